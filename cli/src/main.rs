@@ -1,0 +1,3 @@
+//! The `thunkrt` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A lock-free task-graph scheduler and tensor runtime for code with a deadline.
