@@ -1,6 +1,7 @@
 //! SIMD kernels on slices. Nothing here starts a thread, and nothing allocates once it is planned.
 
 mod element;
+mod simd;
 
 #[doc(hidden)]
 pub mod ops;
@@ -8,3 +9,4 @@ pub mod ops;
 pub mod routine;
 
 pub use element::{Element, ElementType};
+pub use simd::{Isa, IsaError};
