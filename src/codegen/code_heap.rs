@@ -1,0 +1,83 @@
+//! Pages for generated code. They are writable, then executable, and never both.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use memmap2::{Mmap, MmapMut};
+
+/// Functions start on a cache line, which also suits any constants that they embed.
+const FUNCTION_ALIGNMENT: usize = 64;
+
+/// Small functions share a mapping of this size, so that a program's code covers few pages.
+const MAPPING_BYTES: usize = 256 << 10;
+
+/// A function's machine code. Its pages are unmapped when the last function on them is dropped.
+#[derive(Clone, Debug)]
+pub(crate) struct Code {
+    address: usize,
+    _pages: Arc<OnceLock<Mmap>>,
+}
+
+impl Code {
+    /// The first byte. It can be called once [`CodeHeap::seal`] has succeeded.
+    pub(crate) fn entry(&self) -> *const u8 {
+        std::ptr::with_exposed_provenance(self.address)
+    }
+}
+
+struct Mapping {
+    writable: MmapMut,
+    used: usize,
+    sealed: Arc<OnceLock<Mmap>>,
+}
+
+pub(crate) struct CodeHeap {
+    mappings: Vec<Mapping>,
+}
+
+impl CodeHeap {
+    /// `None` where the system forbids generated code.
+    pub(crate) fn new() -> Option<Self> {
+        MmapMut::map_anon(1).and_then(MmapMut::make_exec).ok().map(|_| Self { mappings: Vec::new() })
+    }
+
+    /// Stores position-independent code, aligned to a cache line.
+    pub(crate) fn add(&mut self, code: &[u8]) -> io::Result<Code> {
+        let mut mapping = match self.mappings.pop_if(|last| last.used + code.len() <= last.writable.len()) {
+            Some(mapping) => mapping,
+            None => {
+                Mapping { writable: MmapMut::map_anon(code.len().max(MAPPING_BYTES))?, used: 0, sealed: Arc::default() }
+            }
+        };
+        let target = &mut mapping.writable[mapping.used..][..code.len()];
+        target.copy_from_slice(code);
+        let added = Code { address: target.as_ptr().expose_provenance(), _pages: mapping.sealed.clone() };
+        mapping.used = (mapping.used + code.len()).next_multiple_of(FUNCTION_ALIGNMENT);
+        self.mappings.push(mapping);
+        Ok(added)
+    }
+
+    /// Makes everything that was added executable.
+    pub(crate) fn seal(self) -> io::Result<()> {
+        for mapping in self.mappings {
+            let pages = mapping.writable.make_exec()?;
+            flush_instruction_cache(&pages[..mapping.used.min(pages.len())]);
+            mapping.sealed.get_or_init(|| pages);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn flush_instruction_cache(code: &[u8]) {
+    unsafe extern "C" {
+        fn __clear_cache(start: *const u8, end: *const u8);
+    }
+    let range = code.as_ptr_range();
+    // SAFETY: the range is mapped and readable, and the call changes no memory.
+    unsafe { __clear_cache(range.start, range.end) }
+}
+
+/// x86 keeps its instruction cache coherent by itself.
+#[cfg(not(target_arch = "aarch64"))]
+fn flush_instruction_cache(_code: &[u8]) {}

@@ -1,0 +1,70 @@
+//! Chooses and builds the routine for each computing step.
+
+use std::sync::Arc;
+
+use thunkrt_kernels::Isa;
+
+use super::Routine;
+#[cfg(feature = "jit")]
+use super::code_heap::CodeHeap;
+use crate::plan::{BufferId, Diagnostic, Plan, View, Work};
+use crate::tensor::AllocationKind;
+
+/// Where one of a routine's pointers points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub buffer: BufferId,
+    pub byte_offset: usize,
+}
+
+/// A routine, with the addresses that it takes.
+pub(crate) struct Linked {
+    pub routine: Arc<dyn Routine>,
+    pub addresses: Vec<Address>,
+}
+
+/// Links the steps of one plan. Nothing that it returns may run until [`Linker::finish`] has succeeded.
+pub(crate) struct Linker<'plan> {
+    plan: &'plan Plan,
+    pub(super) isa: Isa,
+    /// `None` if no code is to be generated.
+    #[cfg(feature = "jit")]
+    pub(super) code: Option<CodeHeap>,
+}
+
+impl<'plan> Linker<'plan> {
+    /// `native` allows generated code, where the build and the system do too.
+    pub(crate) fn new(plan: &'plan Plan, native: bool) -> Result<Self, Diagnostic> {
+        #[cfg(not(feature = "jit"))]
+        let _ = native;
+        Ok(Self {
+            plan,
+            isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,
+            #[cfg(feature = "jit")]
+            code: native.then(CodeHeap::new).flatten(),
+        })
+    }
+
+    /// Links a nest, a copy, a dot, a convolution, a sort, a top-k, an FFT or linear algebra.
+    pub(crate) fn routine(&mut self, work: &Work) -> Result<Linked, Diagnostic> {
+        let _ = work;
+        Err(Diagnostic::new("this step is not a routine"))
+    }
+
+    /// The bytes from a view's first element on, if they are constant.
+    pub(super) fn constant(&self, view: &View) -> Option<&'plan [u8]> {
+        let slice = self.plan.buffers[view.buffer.index()];
+        match self.plan.allocations[slice.allocation()].kind() {
+            AllocationKind::Constant(tensor) => tensor.bytes()[slice.offset()..].get(view.span()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<(), Diagnostic> {
+        #[cfg(feature = "jit")]
+        if let Some(code) = self.code {
+            code.seal().map_err(|error| Diagnostic::new(format!("cannot make generated code executable: {error}")))?;
+        }
+        Ok(())
+    }
+}

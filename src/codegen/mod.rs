@@ -1,0 +1,9 @@
+//! Turns the computing steps of a plan into something callable: precompiled kernels, the vector interpreter, or
+//! native code.
+
+#[cfg(feature = "jit")]
+mod code_heap;
+mod link;
+
+pub(crate) use link::{Address, Linked, Linker};
+pub(crate) use thunkrt_kernels::routine::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};

@@ -1,0 +1,93 @@
+//! Modules, functions, blocks and instructions.
+
+use smallvec::SmallVec;
+
+use super::Op;
+use crate::plan::{Devices, Diagnostic, Place};
+use crate::tensor::Shape;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Module {
+    pub name: String,
+    /// No function calls itself, directly or not.
+    pub functions: Vec<Function>,
+    pub main: FunctionId,
+    /// One for each parameter of the main function.
+    pub parameters: Vec<Parameter>,
+    /// One for each result of the main function.
+    pub result_names: Vec<Option<String>>,
+    pub devices: Devices,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Parameter {
+    pub name: Option<String>,
+    pub donation: Option<Donation>,
+}
+
+/// Leave for the program to overwrite an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Donation {
+    /// With this result, which has the same shape.
+    ToResult(usize),
+    /// With any result of the same shape.
+    ToAny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FunctionId(pub u32);
+
+impl FunctionId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An index into [`Function::values`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Value(pub u32);
+
+impl Value {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub(crate) type Values = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Function {
+    pub name: String,
+    /// The shape of every value, those of nested blocks included. Each is defined at most once.
+    pub values: Vec<Shape>,
+    pub body: Block,
+}
+
+impl Function {
+    pub(crate) fn shape(&self, value: Value) -> &Shape {
+        &self.values[value.index()]
+    }
+
+    pub(crate) fn new_value(&mut self, shape: Shape) -> Value {
+        self.values.push(shape);
+        Value(self.values.len() as u32 - 1)
+    }
+}
+
+/// Straight-line code. It may use the values that enclosing blocks define before it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Block {
+    pub parameters: Vec<Value>,
+    pub instructions: Vec<Instruction>,
+    pub results: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Instruction {
+    pub op: Op,
+    pub operands: Values,
+    pub results: Values,
+    pub regions: Vec<Block>,
+    pub place: Place,
+}

@@ -1,0 +1,62 @@
+//! A lowered program as plain data: allocations, steps and loop programs.
+//!
+//! The compiler ends here, and a saved executable holds this, so the order of fields and variants is part of the
+//! saved format. Steps name buffers, and [`Plan::buffers`] places each buffer in an allocation.
+
+mod library;
+mod nest;
+mod origin;
+mod step;
+mod uses;
+mod view;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use library::*;
+pub(crate) use nest::*;
+pub(crate) use origin::{Diagnostic, Origin, Place};
+pub(crate) use step::*;
+pub(crate) use uses::Use;
+pub(crate) use view::{BufferId, View};
+
+use crate::tensor::{Allocation, Shape, Slice};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub name: String,
+    pub signature: Signature,
+    pub allocations: Vec<Allocation>,
+    /// Where each buffer lives. Buffers that are never needed at once may overlap.
+    pub buffers: Vec<Slice>,
+    /// Any order that respects the steps' uses gives the same results as this one.
+    pub steps: Vec<Step>,
+    pub devices: Devices,
+}
+
+/// How many copies of a program make one launch. Each gets the same arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Devices {
+    pub replicas: usize,
+    pub partitions: usize,
+}
+
+impl Default for Devices {
+    fn default() -> Self {
+        Self { replicas: 1, partitions: 1 }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Signature {
+    pub parameters: Vec<Port>,
+    pub results: Vec<Port>,
+}
+
+/// An argument or a result. It is dense and row-major, and fills an allocation of its own, except that a result
+/// shares the allocation of the argument that was donated to it, and a frozen argument's allocation is a constant.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Port {
+    pub name: Option<String>,
+    pub shape: Shape,
+    pub allocation: usize,
+}

@@ -1,0 +1,64 @@
+//! Where an operation came from, and messages that point there.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::tensor::TensorError;
+
+/// A position in a program's text, and in the user's source if the program records it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Place {
+    /// Counted from 1. It is 0 where the program had no text.
+    pub line: u32,
+    pub column: u32,
+    /// Such as `model.py:12:8`.
+    pub source: Option<Arc<str>>,
+}
+
+/// The operation that a step computes, for traces and errors.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub op: String,
+    pub place: Place,
+}
+
+/// A reason why a program cannot be loaded, or a warning about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Diagnostic {
+    pub place: Place,
+    pub message: String,
+}
+
+impl Diagnostic {
+    pub(crate) fn at(place: &Place, message: impl Into<String>) -> Self {
+        Self { place: place.clone(), message: message.into() }
+    }
+
+    /// A message with no place yet.
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self::at(&Place::default(), message)
+    }
+
+    /// Gives the message this place, unless it has one.
+    pub(crate) fn or_at(self, place: &Place) -> Self {
+        if self.place == Place::default() { Self::at(place, self.message) } else { self }
+    }
+}
+
+impl From<TensorError> for Diagnostic {
+    fn from(error: TensorError) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.place.line != 0 {
+            write!(f, "{}:{}: ", self.place.line, self.place.column)?;
+        }
+        f.write_str(&self.message)?;
+        self.place.source.iter().try_for_each(|source| write!(f, " (from {source})"))
+    }
+}

@@ -1,0 +1,155 @@
+//! The steps of a plan. Each step of a sequence becomes one thunk.
+
+use serde::{Deserialize, Serialize};
+
+use super::{BufferId, Convolution, Dot, Fft, Linalg, Nest, Origin, Sort, TopK, View};
+use crate::tensor::BinaryOp;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub work: Work,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Work {
+    /// A nest, with the buffer in each of its slots.
+    Nest {
+        nest: Nest,
+        buffers: Vec<BufferId>,
+    },
+    /// Between views of one shape that do not overlap. The target is dense.
+    Copy {
+        source: View,
+        target: View,
+    },
+    Dot(Box<Dot>),
+    Convolution(Box<Convolution>),
+    Sort(Box<Sort>),
+    TopK(Box<TopK>),
+    Fft(Box<Fft>),
+    Linalg(Box<Linalg>),
+    Region(Region),
+    Call(Vec<Step>),
+    While(Box<While>),
+    /// A predicate takes branch 0 when true and 1 when false. An `i32` out of range takes the last branch.
+    Conditional {
+        selector: View,
+        branches: Vec<Vec<Step>>,
+    },
+    /// Ends the run with an error.
+    Fail {
+        message: String,
+    },
+    /// Work that reaches outside the program, on dense views. Steps that are `ordered` keep their order.
+    External {
+        op: External,
+        operands: Vec<View>,
+        results: Vec<View>,
+        ordered: bool,
+    },
+}
+
+/// Steps that run in order on one thread as one kernel: one native function, where code can be generated.
+/// They hold no external work, call or further region.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Region {
+    pub steps: Vec<Step>,
+    /// Buffers that nothing outside the region uses, so that they can live in registers. Sorted.
+    pub locals: Vec<BufferId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct While {
+    pub test: LoopTest,
+    pub body: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum LoopTest {
+    Trips(u64),
+    /// Before each trip, `steps` run and the predicate `flag` says whether to go on.
+    Condition {
+        steps: Vec<Step>,
+        flag: View,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum External {
+    CustomCall {
+        target: String,
+        attributes: Vec<(String, Attribute)>,
+    },
+    Infeed,
+    Outfeed,
+    /// Writes a `u32`.
+    ReplicaId,
+    /// Writes a `u32`.
+    PartitionId,
+    /// Writes the 128-bit counter as `u64[2]`, then adds to it.
+    RngState {
+        delta: i64,
+    },
+    /// Has one operand and one result. Parts are consecutive, equal ranges of their elements, in rank order.
+    Collective(Collective),
+}
+
+/// A constant that a custom call's handler is given.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Attribute {
+    Bool(bool),
+    Integer(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    Bytes(Vec<u8>),
+    Array(Vec<Attribute>),
+    Dictionary(Vec<(String, Attribute)>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Collective {
+    pub kind: CollectiveKind,
+    /// The groups, or for a permutation the pairs of source and target. No groups means everyone.
+    pub groups: Vec<Vec<u32>>,
+    pub channel: Option<i64>,
+    /// `use_global_device_ids`, for the kinds that have it.
+    pub global_ids: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum CollectiveKind {
+    AllReduce(BinaryOp),
+    AllGather,
+    ReduceScatter(BinaryOp),
+    AllToAll,
+    Permute,
+    Broadcast,
+}
+
+impl Work {
+    /// The sequences directly inside this work.
+    pub(crate) fn sequences(&self) -> Vec<&[Step]> {
+        match self {
+            Self::Region(Region { steps, .. }) | Self::Call(steps) => vec![steps],
+            Self::While(repeat) => match &repeat.test {
+                LoopTest::Trips(_) => vec![&repeat.body],
+                LoopTest::Condition { steps, .. } => vec![steps, &repeat.body],
+            },
+            Self::Conditional { branches, .. } => branches.iter().map(Vec::as_slice).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn sequences_mut(&mut self) -> Vec<&mut Vec<Step>> {
+        match self {
+            Self::Region(Region { steps, .. }) | Self::Call(steps) => vec![steps],
+            Self::While(repeat) => match &mut repeat.test {
+                LoopTest::Trips(_) => vec![&mut repeat.body],
+                LoopTest::Condition { steps, .. } => vec![steps, &mut repeat.body],
+            },
+            Self::Conditional { branches, .. } => branches.iter_mut().collect(),
+            _ => Vec::new(),
+        }
+    }
+}

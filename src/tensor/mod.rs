@@ -1,0 +1,18 @@
+//! Element types, shapes, owned tensors, and the allocations and slices that a program's memory is made of.
+
+mod allocation;
+mod bytes;
+mod owned;
+mod scalar;
+mod shape;
+
+pub use allocation::{Allocation, Slice};
+pub use owned::Tensor;
+pub use shape::{Shape, TensorError};
+pub use thunkrt_kernels::{Element, ElementType};
+
+pub(crate) use allocation::AllocationKind;
+pub(crate) use bytes::{ALIGNMENT, Bytes};
+pub(crate) use scalar::Scalar;
+pub(crate) use shape::{Dims, Strides, row_major_strides};
+pub(crate) use thunkrt_kernels::ops::{BinaryOp, Comparison, Relation, UnaryOp};
