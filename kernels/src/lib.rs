@@ -7,6 +7,8 @@ mod simd;
 pub mod ops;
 #[doc(hidden)]
 pub mod routine;
+#[doc(hidden)]
+pub mod transpose;
 
 pub use element::{Element, ElementType};
 pub use simd::{Isa, IsaError};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use thunkrt_kernels::Isa;
 
-use super::Routine;
 #[cfg(feature = "jit")]
 use super::code_heap::CodeHeap;
+use super::{Routine, library};
 use crate::plan::{BufferId, Diagnostic, Plan, View, Work};
 use crate::tensor::AllocationKind;
 
@@ -47,8 +47,13 @@ impl<'plan> Linker<'plan> {
 
     /// Links a nest, a copy, a dot, a convolution, a sort, a top-k, an FFT or linear algebra.
     pub(crate) fn routine(&mut self, work: &Work) -> Result<Linked, Diagnostic> {
-        let _ = work;
-        Err(Diagnostic::new("this step is not a routine"))
+        let routine = match work {
+            Work::Copy { source, target } => library::copy::link(self, source, target)?,
+            _ => return Err(Diagnostic::new("this step is not a routine")),
+        };
+        let addresses =
+            work.views().into_iter().map(|(view, _)| Address { buffer: view.buffer, byte_offset: view.span().start });
+        Ok(Linked { routine, addresses: addresses.collect() })
     }
 
     /// The bytes from a view's first element on, if they are constant.

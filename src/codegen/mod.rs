@@ -3,6 +3,7 @@
 
 #[cfg(feature = "jit")]
 mod code_heap;
+mod library;
 mod link;
 
 pub(crate) use link::{Address, Linked, Linker};

@@ -1,0 +1,104 @@
+//! Runs a routine as a runtime would, and checks what every routine promises.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use bytemuck::{Pod, Zeroable};
+use thunkrt_kernels::routine::{Memory, Routine};
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every request goes to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's conditions are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's conditions are the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+const GUARD: u8 = 0xff;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Aligned bytes between two lines that must not be written.
+struct Guarded(Vec<Line>, usize);
+
+impl Guarded {
+    fn new(bytes: &[u8]) -> Self {
+        let mut lines = vec![Line([GUARD; 64]); bytes.len() / 64 + 3];
+        bytemuck::cast_slice_mut(&mut lines)[64..][..bytes.len()].copy_from_slice(bytes);
+        Self(lines, bytes.len())
+    }
+
+    fn pointer(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().wrapping_add(1).cast()
+    }
+
+    fn into_bytes(self) -> Vec<u8> {
+        let (before, rest) = bytemuck::cast_slice::<_, u8>(&self.0).split_at(64);
+        let (bytes, after) = rest.split_at(self.1);
+        assert!(before.iter().chain(after).all(|&byte| byte == GUARD), "a write went out of bounds");
+        bytes.to_vec()
+    }
+}
+
+/// The buffers after a run. Checks that nothing is allocated or written out of bounds, and that one call gives the same
+/// bits as single chunks in reverse, whatever the scratch space holds.
+pub fn run(routine: &dyn Routine, buffers: &[Vec<u8>]) -> Vec<Vec<u8>> {
+    let [whole, chunked] = [0xff, 0x11].map(|filler| {
+        let mut buffers: Vec<_> = buffers.iter().map(|bytes| Guarded::new(bytes)).collect();
+        let pointers: Vec<_> = buffers.iter_mut().map(Guarded::pointer).collect();
+        let scratch = routine.scratch();
+        let [mut shared, mut private] = [scratch.shared, scratch.private].map(|size| Guarded::new(&vec![filler; size]));
+        let memory = Memory { buffers: pointers.as_ptr(), shared: shared.pointer(), private: private.pointer() };
+        let allocations = ALLOCATIONS.get();
+        // SAFETY: each test passes the buffers that it planned for, and the stages run in order.
+        unsafe {
+            if filler == 0xff {
+                routine.run_all(memory);
+            } else {
+                for (index, stage) in routine.stages().iter().enumerate() {
+                    (0..stage.chunks).rev().for_each(|chunk| routine.run(index, chunk..chunk + 1, memory));
+                }
+            }
+        }
+        assert_eq!(ALLOCATIONS.get(), allocations, "the routine allocated");
+        drop([shared, private].map(Guarded::into_bytes));
+        buffers.into_iter().map(Guarded::into_bytes).collect::<Vec<_>>()
+    });
+    assert!(whole == chunked, "the result depends on the chunks or on the scratch space");
+    whole
+}
+
+/// A seeded generator (SplitMix64).
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        (self.bits() % limit as u64) as usize
+    }
+
+    pub fn bytes(&mut self, len: usize) -> Vec<u8> {
+        (0..len).map(|_| self.bits() as u8).collect()
+    }
+}
