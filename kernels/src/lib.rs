@@ -1,5 +1,6 @@
 //! SIMD kernels on slices. Nothing here starts a thread, and nothing allocates once it is planned.
 
+mod dot;
 mod element;
 mod simd;
 
@@ -10,5 +11,6 @@ pub mod routine;
 #[doc(hidden)]
 pub mod transpose;
 
+pub use dot::{Activation, Dot, DotDimensions, Layout, ProductError, ProductOptions, Workspace};
 pub use element::{Element, ElementType};
 pub use simd::{Isa, IsaError};

@@ -49,6 +49,7 @@ impl<'plan> Linker<'plan> {
     pub(crate) fn routine(&mut self, work: &Work) -> Result<Linked, Diagnostic> {
         let routine = match work {
             Work::Copy { source, target } => library::copy::link(self, source, target)?,
+            Work::Dot(dot) => library::dot::link(self, dot)?,
             _ => return Err(Diagnostic::new("this step is not a routine")),
         };
         let addresses =

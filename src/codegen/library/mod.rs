@@ -2,3 +2,4 @@
 //! built by hand and saved files come this way too.
 
 pub(super) mod copy;
+pub(super) mod dot;

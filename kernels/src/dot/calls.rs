@@ -1,0 +1,96 @@
+//! Where the kernel calls of a product go: straight to the CPU, or into a list that is played back.
+//!
+//! The loops over blocks cost more than a tiny product does. So they run once, when planning, into a [`Recording`].
+
+use super::micro::{Call, KernelFn};
+
+/// The pieces of memory that a product works on. The first four are in the order of [`super::matrix::Matrices`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Buffer {
+    A,
+    B,
+    Bias,
+    C,
+    Scratch,
+    /// What the plan owns: the scale, and packed constants.
+    Owned,
+}
+
+/// The address of each [`Buffer`].
+pub(crate) type Bases = [*mut u8; 6];
+
+/// An address, before the buffers are known.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub buffer: Buffer,
+    pub offset: isize,
+}
+
+impl Buffer {
+    #[inline]
+    pub fn at(self, offset: isize) -> Place {
+        Place { buffer: self, offset }
+    }
+}
+
+impl Place {
+    #[inline]
+    pub fn plus(self, bytes: isize) -> Self {
+        self.buffer.at(self.offset + bytes)
+    }
+
+    #[inline(always)]
+    fn resolve(self, bases: &Bases) -> *mut u8 {
+        bases[self.buffer as usize].wrapping_offset(self.offset)
+    }
+}
+
+pub(crate) trait Sink {
+    fn call(&mut self, kernel: KernelFn, call: &Call, places: [Place; 3]);
+}
+
+/// Makes each call at once.
+pub(crate) struct Immediate(Bases);
+
+impl Immediate {
+    /// # Safety
+    ///
+    /// The CPU supports every kernel that will be called, and each call's memory lies in these buffers.
+    #[inline(always)]
+    pub unsafe fn new(bases: Bases) -> Self {
+        Self(bases)
+    }
+}
+
+impl Sink for Immediate {
+    #[inline(always)]
+    fn call(&mut self, kernel: KernelFn, call: &Call, [a, b, c]: [Place; 3]) {
+        // SAFETY: promised to `new`.
+        unsafe { kernel(call, a.resolve(&self.0), b.resolve(&self.0), c.resolve(&self.0)) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Recorded {
+    pub kernel: KernelFn,
+    pub call: Call,
+    pub places: [Place; 3],
+}
+
+#[derive(Default)]
+pub(crate) struct Recording(pub Vec<Recorded>);
+
+impl Sink for Recording {
+    fn call(&mut self, kernel: KernelFn, call: &Call, places: [Place; 3]) {
+        self.0.push(Recorded { kernel, call: *call, places });
+    }
+}
+
+impl Recording {
+    #[inline(always)]
+    pub fn play(&self, sink: &mut Immediate) {
+        for recorded in &self.0 {
+            sink.call(recorded.kernel, &recorded.call, recorded.places);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Matrix products, and all else that `dot_general` covers.
+//!
+//! From the outside in: `matrix` reduces any contraction to a batch of products, `strategy` picks a way to run one,
+//! `product` cuts the batch into chunks, `blocks` walks a chunk, `pack` moves what the kernels cannot use in place, and
+//! `micro` holds the kernels.
+
+mod blocks;
+pub(crate) mod calls;
+pub(crate) mod epilogue;
+mod error;
+mod layout;
+pub(crate) mod matrix;
+pub(crate) mod micro;
+mod options;
+pub(crate) mod pack;
+pub(crate) mod product;
+mod slices;
+mod strategy;
+
+use std::ops::Range;
+
+pub use error::ProductError;
+pub(crate) use layout::Contents;
+pub use layout::Layout;
+pub use options::{Activation, ProductOptions};
+pub(crate) use options::{Checked, Extents, Settings};
+pub use slices::Workspace;
+pub(crate) use slices::{Aligned, slice_methods};
+
+use self::matrix::{Contraction, Dimension};
+use self::product::Product;
+use crate::Element;
+use crate::routine::{Memory, Routine, Scratch, Stage};
+
+/// The bytes of a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// Which dimensions of a product's operands are paired, as in `dot_general`.
+///
+/// The output's dimensions are the batch, then the left operand's other dimensions, then the right's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct DotDimensions {
+    batch: Vec<[usize; 2]>,
+    contracting: Vec<[usize; 2]>,
+}
+
+impl DotDimensions {
+    /// Pairs nothing, which gives an outer product.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The product of two matrices.
+    pub fn matmul() -> Self {
+        Self::new().contract(1, 0)
+    }
+
+    /// Sums over a dimension of each operand.
+    pub fn contract(mut self, lhs: usize, rhs: usize) -> Self {
+        self.contracting.push([lhs, rhs]);
+        self
+    }
+
+    /// Makes a separate product for each index of a dimension of each operand.
+    pub fn batch(mut self, lhs: usize, rhs: usize) -> Self {
+        self.batch.push([lhs, rhs]);
+        self
+    }
+
+    /// The dimensions of one operand that are in no pair.
+    fn free(&self, side: usize, operand: &Layout) -> Result<Vec<usize>, String> {
+        let mut free: Vec<usize> = (0..operand.dims.len()).collect();
+        for pair in self.batch.iter().chain(&self.contracting) {
+            let (name, index) = (Dot::OPERANDS[side], pair[side]);
+            match free.iter().position(|&dimension| dimension == index) {
+                Some(position) => free.remove(position),
+                None if index < operand.dims.len() => {
+                    return Err(format!("dimension {index} of the {name} is paired twice"));
+                }
+                None => {
+                    return Err(format!("the {name} has dimensions {:?}, and so no dimension {index}", operand.dims));
+                }
+            };
+        }
+        Ok(free)
+    }
+}
+
+/// A product whose kernels, blocks and chunks have been chosen for its shapes. It can be shared between threads.
+///
+/// ```
+/// use thunkrt_kernels::Dot;
+///
+/// let dot = Dot::matmul::<f32>(2, 2, 3)?;
+/// let mut workspace = dot.workspace()?;
+/// let (a, b) = ([1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], [1.0f32, 0.0, 0.0, 1.0, 1.0, 1.0]);
+/// let mut c = [0.0f32; 4];
+/// dot.run(&a, &b, &mut c, &mut workspace)?;
+/// assert_eq!(c, [4.0, 5.0, 10.0, 11.0]);
+/// # Ok::<(), thunkrt_kernels::ProductError>(())
+/// ```
+pub struct Dot {
+    extents: Extents,
+    /// There is none if the output is empty.
+    product: Option<Product>,
+}
+
+impl Dot {
+    const OPERANDS: [&str; 2] = ["left operand", "right operand"];
+
+    /// Plans the product of an `m × k` and a `k × n` matrix. All three matrices are dense and row-major.
+    ///
+    /// # Errors
+    ///
+    /// If a size overflows, or `THUNKRT_ISA` is wrong.
+    pub fn matmul<T: Element>(m: usize, n: usize, k: usize) -> Result<Self, ProductError> {
+        let [lhs, rhs, output] = [[m, k], [k, n], [m, n]].map(|dims| Layout::row_major(T::TYPE, &dims));
+        Self::new(&lhs, &rhs, &output, &DotDimensions::matmul(), &ProductOptions::new())
+    }
+
+    /// Plans any product.
+    ///
+    /// The tensors are all integers or predicates, all real floats, or all complex, and none has wider elements than
+    /// the output. Integers wrap, and 16-bit floats are summed in `f32`.
+    ///
+    /// # Errors
+    ///
+    /// If the dimensions or types disagree, the output's elements overlap, a size overflows, a constant does not fit
+    /// its layout, or the CPU lacks the instruction set.
+    pub fn new(
+        lhs: &Layout,
+        rhs: &Layout,
+        output: &Layout,
+        dimensions: &DotDimensions,
+        options: &ProductOptions<'_>,
+    ) -> Result<Self, ProductError> {
+        let Checked { settings, types, extents, constants } = options.check(Self::OPERANDS, [lhs, rhs, output])?;
+        let rows = dimensions.free(0, lhs).map_err(ProductError::Shape)?;
+        let columns = dimensions.free(1, rhs).map_err(ProductError::Shape)?;
+        let mut pairs = dimensions.batch.iter().chain(&dimensions.contracting);
+        if let Some(&[left, right]) = pairs.find(|&&[left, right]| lhs.dims[left] != rhs.dims[right]) {
+            return Err(ProductError::Shape(format!(
+                "dimension {left} of the left operand has size {}, but dimension {right} of the right has size {}",
+                lhs.dims[left], rhs.dims[right]
+            )));
+        }
+
+        let pair = |&[left, right]: &[usize; 2]| Dimension {
+            size: lhs.dims[left],
+            strides: [lhs.stride(left), rhs.stride(right), 0, 0],
+        };
+        let mut contraction = Contraction {
+            batch: dimensions.batch.iter().map(pair).collect(),
+            rows: rows.iter().map(|&at| Dimension { size: lhs.dims[at], strides: [lhs.stride(at), 0, 0, 0] }).collect(),
+            columns: columns
+                .iter()
+                .map(|&at| Dimension { size: rhs.dims[at], strides: [0, rhs.stride(at), 0, 0] })
+                .collect(),
+            depth: dimensions.contracting.iter().map(pair).collect(),
+            types,
+        };
+        let kept: Vec<_> =
+            contraction.batch.iter_mut().chain(&mut contraction.rows).chain(&mut contraction.columns).collect();
+        let expected: Vec<usize> = kept.iter().map(|dimension| dimension.size).collect();
+        if expected != output.dims {
+            let message = format!("the product has dimensions {expected:?}, but the output has {:?}", output.dims);
+            return Err(ProductError::Shape(message));
+        }
+        for (index, dimension) in kept.into_iter().enumerate() {
+            dimension.strides[matrix::BIAS] = options.bias.as_ref().map_or(0, |bias| bias.stride(index));
+            dimension.strides[matrix::OUTPUT] = output.stride(index);
+        }
+        // SAFETY: the instruction set and the constants were checked.
+        let product = (!output.is_empty()).then(|| unsafe { Product::new(contraction, &settings, constants) });
+        Ok(Self { extents, product: product.transpose()? })
+    }
+}
+
+slice_methods!(Dot, lhs, rhs);
+
+/// The buffers are the left operand, the right, the bias if there is one, and the output.
+#[doc(hidden)]
+impl Routine for Dot {
+    fn stages(&self) -> &[Stage] {
+        self.product.as_ref().map_or(&[], |product| std::slice::from_ref(&product.stage))
+    }
+
+    #[inline]
+    fn scratch(&self) -> Scratch {
+        Scratch { shared: 0, private: self.product.as_ref().map_or(0, Product::scratch) }
+    }
+
+    unsafe fn run(&self, _: usize, chunks: Range<usize>, memory: Memory) {
+        if let Some(product) = &self.product {
+            // SAFETY: the caller's promise is the one that the product asks for.
+            unsafe { product.run(chunks, self.extents.tensors(memory), memory.private) }
+        }
+    }
+
+    #[inline]
+    unsafe fn run_all(&self, memory: Memory) {
+        if let Some(product) = &self.product {
+            // SAFETY: the caller's promise is the one that the product asks for.
+            unsafe { product.run_all(self.extents.tensors(memory), memory.private) }
+        }
+    }
+}

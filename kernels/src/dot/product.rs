@@ -1,0 +1,299 @@
+//! A planned contraction: its orientation, its packed constants, and its chunks.
+
+use std::ops::Range;
+
+use super::blocks::Blocks;
+use super::calls::{Bases, Buffer, Immediate, Recording, Sink};
+use super::matrix::{Axis, BIAS, Contraction, LHS, Matrices, OUTPUT, RHS};
+use super::micro::{Kernels, Repeat};
+use super::strategy::{Access, Candidate, Method, Strategy, even_blocks};
+use super::{Aligned, LINE, ProductError, Settings};
+use crate::routine::Stage;
+
+/// A typical clock, to turn estimates into time.
+pub(crate) const CYCLES_PER_NANOSECOND: f64 = 3.0;
+/// Less work than this is not worth a chunk of its own.
+const CHUNK_NANOSECONDS: f64 = 2500.0;
+const MOST_CHUNKS: usize = 256;
+/// Below this many cycles, the loops over blocks would be a noticeable part of a product.
+const RECORDED_CYCLES: f64 = 20_000.0;
+
+/// How many chunks some work deserves: a power of two, which divides evenly between the usual numbers of threads.
+pub(crate) fn chunks_for(nanoseconds: f64) -> usize {
+    1 << ((nanoseconds / CHUNK_NANOSECONDS) as usize).clamp(1, MOST_CHUNKS).ilog2()
+}
+
+/// The part of `0..total` that belongs to some of `parts` nearly equal parts.
+#[inline]
+pub(crate) fn share(total: usize, parts: usize, taken: Range<usize>) -> Range<usize> {
+    let edge = |part: usize| part * (total / parts) + part * (total % parts) / parts;
+    edge(taken.start)..edge(taken.end)
+}
+
+/// A cut of rows or columns into parts, at multiples of `unit`.
+#[derive(Clone, Copy, Debug)]
+struct Cut {
+    len: usize,
+    unit: usize,
+    parts: usize,
+}
+
+impl Cut {
+    fn range(self, parts: Range<usize>) -> Range<usize> {
+        let units = share(self.len.div_ceil(self.unit), self.parts, parts);
+        units.start * self.unit..(units.end * self.unit).min(self.len)
+    }
+
+    /// The length of a part, if they were halved.
+    fn halved(self) -> usize {
+        if self.len.div_ceil(self.unit) >= 2 * self.parts { self.len / (2 * self.parts) } else { 0 }
+    }
+}
+
+pub(crate) struct Product {
+    blocks: Blocks,
+    /// Whether `a` is the right operand.
+    swapped: bool,
+    /// Stands in for `a` and `b`.
+    prepacked: [Option<Aligned>; 2],
+    /// The batch, in the order of [`Buffer`].
+    batch: [Axis; 4],
+    /// The calls of one whole product, if it is small.
+    recording: Option<Recording>,
+    /// A chunk is a share of the batch, or else one part of the columns and rows of one product.
+    columns: Cut,
+    rows: Cut,
+    pub stage: Stage,
+}
+
+impl Product {
+    /// Plans a contraction whose output is not empty.
+    ///
+    /// # Safety
+    ///
+    /// The CPU supports the instruction set, and each of `constants` points to the whole of its operand.
+    pub unsafe fn new(
+        mut contraction: Contraction,
+        settings: &Settings,
+        constants: [Option<*const u8>; 2],
+    ) -> Result<Self, ProductError> {
+        contraction.normalise();
+        let orient = |swapped: bool| {
+            let matrices = contraction.matrices(swapped);
+            let constants = if swapped { [constants[RHS], constants[LHS]] } else { constants };
+            let constant = [constants[0].is_some(), constants[1].is_some()];
+            let kernels = Kernels::get(settings.isa, settings.accumulator);
+            let strategy =
+                Candidate { matrices: &matrices, kernels, accumulator: settings.accumulator, constant }.best();
+            (swapped, matrices, strategy, constants)
+        };
+        let (swapped, matrices, strategy, constants) =
+            std::cmp::min_by(orient(false), orient(true), |x, y| x.2.cycles.total_cmp(&y.2.cycles));
+
+        let (m, n, _) = matrices.sizes();
+        let cycles = strategy.cycles.max(memory_cycles(&matrices));
+        let nanoseconds = cycles * matrices.c.batch.len as f64 / CYCLES_PER_NANOSECOND;
+        let batch = [&matrices.a, &matrices.b, &matrices.bias, &matrices.c].map(|matrix| matrix.batch.clone());
+        let mut product = Self {
+            blocks: Blocks::new(matrices, strategy, settings),
+            swapped,
+            prepacked: [None, None],
+            batch,
+            recording: None,
+            columns: Cut { len: n, unit: 1, parts: 1 },
+            rows: Cut { len: m, unit: 1, parts: 1 },
+            stage: Stage { chunks: 1, nanoseconds: nanoseconds.ceil() as u64 },
+        };
+        product.cut(chunks_for(nanoseconds), strategy, settings.accumulator.size());
+        for (operand, access) in [strategy.a, strategy.b].into_iter().enumerate() {
+            if let (Access::Prepacked, Some(contents)) = (access, constants[operand]) {
+                // SAFETY: the caller's promise.
+                unsafe { product.prepack(operand, contents) }?;
+            }
+        }
+        if strategy.cycles < RECORDED_CYCLES {
+            let mut recording = Recording::default();
+            product.blocks.run(&mut recording, 0..m, 0..n);
+            product.recording = Some(recording);
+        }
+        Ok(product)
+    }
+
+    /// Halves the longer side of the output again and again, which keeps each thread on its own part of the larger
+    /// operand. Past two chunks it stops where a part would spend too much on the operand that all of them read.
+    fn cut(&mut self, wanted: usize, strategy: Strategy, size: usize) {
+        let batch = self.batch[OUTPUT].len;
+        if batch >= wanted || batch >= 8 || batch.is_multiple_of(2) && wanted <= 4 * batch {
+            self.stage.chunks = batch.min(wanted);
+            return;
+        }
+        self.columns.unit = lcm(strategy.panel, LINE / size);
+        self.rows.unit = match strategy.method {
+            Method::Tiles(_) if self.rows.len >= 384 => 48,
+            Method::Tiles(_) if strategy.staged => 8,
+            Method::Tiles(class) => self.blocks.kernels.tile_rows(class),
+            Method::Inner => self.blocks.strip,
+        };
+        let fewest_rows = if strategy.b == Access::Packed { 192 } else { 24 };
+        let fewest_columns = match (strategy.method, strategy.b) {
+            (_, Access::Streamed) => 2048 / size,
+            _ if strategy.a == Access::Packed => 256,
+            (Method::Inner, _) => 16,
+            _ => 128,
+        };
+        while batch * self.rows.parts * self.columns.parts < wanted {
+            let first = self.rows.parts * self.columns.parts == 1;
+            let allowed =
+                |cut: Cut, fewest: usize| Some(cut.halved()).filter(|&len| first || len >= fewest).unwrap_or(0);
+            match (allowed(self.rows, fewest_rows), allowed(self.columns, fewest_columns)) {
+                (0, 0) => break,
+                (rows, columns) if rows > columns => self.rows.parts *= 2,
+                _ => self.columns.parts *= 2,
+            }
+        }
+        self.stage.chunks = batch * self.rows.parts * self.columns.parts;
+    }
+
+    /// Packs the whole of `a` or `b`, for every product of the batch.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    unsafe fn prepack(&mut self, operand: usize, contents: *const u8) -> Result<(), ProductError> {
+        let blocks = &self.blocks;
+        let (m, n, k) = (self.rows.len, self.columns.len, blocks.a.matrix.columns.len);
+        let start = Buffer::Scratch.at(0);
+        let each = match operand {
+            0 => (m * blocks.prepacked_a(start).strides.row as usize).next_multiple_of(LINE),
+            _ => blocks.packed_b_bytes(k, n),
+        };
+        let batch = &self.batch[operand];
+        let mut packed = each.checked_mul(batch.len).and_then(Aligned::zeroed).ok_or(ProductError::TooLarge)?;
+        for index in 0..batch.len {
+            let mut bases: Bases = [contents.cast_mut().wrapping_offset(batch.offset(index)); 6];
+            bases[Buffer::Scratch as usize] = packed.bytes_mut()[index * each..].as_mut_ptr();
+            // SAFETY: the calls read one matrix of the operand, and write `each` bytes.
+            let sink = &mut unsafe { Immediate::new(bases) };
+            match operand {
+                0 => blocks.a.transfer(sink, Buffer::A.at(0), 0..m, 0..k, blocks.prepacked_a(start)),
+                _ => blocks.pack_b(sink, 0..k, 0..n, blocks.packed_b(start, k)),
+            }
+        }
+        self.batch[operand] = Axis::even(batch.len, each as isize);
+        self.prepacked[operand] = Some(packed);
+        Ok(())
+    }
+
+    /// The bytes of scratch space that each thread needs.
+    pub fn scratch(&self) -> usize {
+        self.blocks.scratch
+    }
+
+    #[inline(always)]
+    fn bases(&self, tensors: [*mut u8; 4], scratch: *mut u8) -> Bases {
+        let (a, b) = if self.swapped { (tensors[RHS], tensors[LHS]) } else { (tensors[LHS], tensors[RHS]) };
+        let [a, b] = [(a, &self.prepacked[0]), (b, &self.prepacked[1])]
+            .map(|(given, packed)| packed.as_ref().map_or(given, Aligned::address));
+        let owned = self.blocks.finisher.as_ref().map_or(scratch, |finisher| finisher.constants.address());
+        [a, b, tensors[BIAS], tensors[OUTPUT], scratch, owned]
+    }
+
+    #[inline(always)]
+    fn select(&self, mut bases: Bases, index: usize) -> Bases {
+        for (base, axis) in bases.iter_mut().zip(&self.batch) {
+            *base = base.wrapping_offset(axis.offset(index));
+        }
+        bases
+    }
+
+    /// Runs every chunk.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    #[inline(always)]
+    pub unsafe fn run_all(&self, tensors: [*mut u8; 4], scratch: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.recording {
+                Some(recording) if self.batch[OUTPUT].len == 1 => {
+                    recording.play(&mut Immediate::new(self.bases(tensors, scratch)));
+                }
+                _ => self.run(0..self.stage.chunks, tensors, scratch),
+            }
+        }
+    }
+
+    /// Runs some chunks, as the fewest rectangles that cover them.
+    ///
+    /// # Safety
+    ///
+    /// The tensors are as planned, the output overlaps nothing, no other thread runs these chunks, and `scratch` is
+    /// this thread's, with [`Self::scratch`] bytes.
+    pub unsafe fn run(&self, chunks: Range<usize>, tensors: [*mut u8; 4], scratch: *mut u8) {
+        let bases = self.bases(tensors, scratch);
+        let (tall, each) = (self.rows.parts, self.rows.parts * self.columns.parts);
+        if each == 1 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.run_whole(share(self.batch[OUTPUT].len, self.stage.chunks, chunks), bases) };
+        }
+        let mut chunk = chunks.start;
+        while chunk < chunks.end {
+            let (column, row, left) = (chunk % each / tall, chunk % tall, chunks.end - chunk);
+            let rows = row..tall.min(row + left);
+            let columns = column..self.columns.parts.min(column + if rows.len() == tall { left / tall } else { 1 });
+            // SAFETY: the caller's promise. The calls stay inside one product's matrices and the scratch space.
+            let sink = &mut unsafe { Immediate::new(self.select(bases, chunk / each)) };
+            chunk += rows.len() * columns.len();
+            self.blocks.run(sink, self.rows.range(rows), self.columns.range(columns));
+        }
+    }
+
+    /// Runs whole products of the batch.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    unsafe fn run_whole(&self, products: Range<usize>, bases: Bases) {
+        // SAFETY: the caller's promise. The calls stay inside these products' matrices and the scratch space.
+        let sink = |index: usize| unsafe { Immediate::new(self.select(bases, index)) };
+        match &self.recording {
+            // Calls that use no scratch space can each loop over many products by themselves.
+            Some(recording) if self.loops_in_kernels(recording) => {
+                let group = even_blocks(products.len(), (4096.0 / self.blocks.strategy.cycles) as usize, 1);
+                for products in super::matrix::pieces(products, group) {
+                    let sink = &mut sink(products.start);
+                    for recorded in &recording.0 {
+                        let [a, b, _, c] = self.batch.each_ref().map(|axis| axis.stride);
+                        let mut call = recorded.call;
+                        if call.outer.count > 1 {
+                            call.inner = call.outer;
+                        }
+                        call.outer = Repeat { count: products.len(), a, b, c };
+                        sink.call(recorded.kernel, &call, recorded.places);
+                    }
+                }
+            }
+            Some(recording) => products.for_each(|index| recording.play(&mut sink(index))),
+            None => products.for_each(|index| self.blocks.run(&mut sink(index), 0..self.rows.len, 0..self.columns.len)),
+        }
+    }
+
+    fn loops_in_kernels(&self, recording: &Recording) -> bool {
+        self.blocks.scratch == 0
+            && self.blocks.finisher.is_none()
+            && self.batch.iter().all(Axis::is_even)
+            && recording.0.iter().all(|recorded| recorded.call.outer.count == 1 || recorded.call.inner.count == 1)
+    }
+}
+
+/// The cycles to read and write a product's matrices once, from the last cache.
+fn memory_cycles(Matrices { a, b, c, .. }: &Matrices) -> f64 {
+    let bytes =
+        [a, b, c].map(|matrix| matrix.rows.len as f64 * matrix.columns.len as f64 * matrix.element.size() as f64);
+    bytes.iter().sum::<f64>() / 24.0
+}
+
+fn lcm(a: usize, b: usize) -> usize {
+    (1..=b).map(|multiple| a * multiple).find(|multiple| multiple.is_multiple_of(b)).unwrap_or(a)
+}
