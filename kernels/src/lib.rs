@@ -1,13 +1,22 @@
 //! SIMD kernels on slices. Nothing here starts a thread, and nothing allocates once it is planned.
 
+mod batch;
 mod dot;
 mod element;
 mod simd;
 
 #[doc(hidden)]
+pub mod fft;
+#[doc(hidden)]
+pub mod linalg;
+#[doc(hidden)]
 pub mod ops;
 #[doc(hidden)]
 pub mod routine;
+#[doc(hidden)]
+pub mod sort;
+#[doc(hidden)]
+pub mod top_k;
 #[doc(hidden)]
 pub mod transpose;
 

@@ -50,6 +50,10 @@ impl<'plan> Linker<'plan> {
         let routine = match work {
             Work::Copy { source, target } => library::copy::link(self, source, target)?,
             Work::Dot(dot) => library::dot::link(self, dot)?,
+            Work::Sort(sort) => library::sort::link(self, sort)?,
+            Work::TopK(top) => library::sort::link_top_k(top)?,
+            Work::Fft(fft) => library::fft::link(fft)?,
+            Work::Linalg(linalg) => library::linalg::link(self, linalg)?,
             _ => return Err(Diagnostic::new("this step is not a routine")),
         };
         let addresses =

@@ -4,6 +4,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use bytemuck::{Pod, Zeroable};
+use num_complex::Complex64;
+use thunkrt_kernels::ElementType;
 use thunkrt_kernels::routine::{Memory, Routine};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -83,6 +85,28 @@ pub fn run(routine: &dyn Routine, buffers: &[Vec<u8>]) -> Vec<Vec<u8>> {
     whole
 }
 
+/// Rounds numbers to `i32`, `f32`, `f64` or a complex type.
+pub fn encode(element: ElementType, values: &[Complex64]) -> Vec<u8> {
+    let parts =
+        values.iter().flat_map(|value| [value.re, value.im].into_iter().take(1 + element.is_complex() as usize));
+    match element.real() {
+        ElementType::I32 => parts.flat_map(|part| (part as i32).to_ne_bytes()).collect(),
+        ElementType::F32 => parts.flat_map(|part| (part as f32).to_ne_bytes()).collect(),
+        _ => parts.flat_map(f64::to_ne_bytes).collect(),
+    }
+}
+
+pub fn decode(element: ElementType, bytes: &[u8]) -> Vec<Complex64> {
+    let part = |bytes: &[u8]| match (bytes.len(), element) {
+        (0, _) => 0.0,
+        (_, ElementType::I32) => bytemuck::pod_read_unaligned::<i32>(bytes).into(),
+        (4, _) => bytemuck::pod_read_unaligned::<f32>(bytes).into(),
+        _ => bytemuck::pod_read_unaligned::<f64>(bytes),
+    };
+    let parts = bytes.chunks(element.size()).map(|value| value.split_at(element.real().size()));
+    parts.map(|(real, imaginary)| Complex64::new(part(real), part(imaginary))).collect()
+}
+
 /// A seeded generator (SplitMix64).
 pub struct Random(pub u64);
 
@@ -96,6 +120,12 @@ impl Random {
 
     pub fn below(&mut self, limit: usize) -> usize {
         (self.bits() % limit as u64) as usize
+    }
+
+    /// Numbers with parts between −1 and 1, which the type holds exactly.
+    pub fn values(&mut self, element: ElementType, len: usize) -> Vec<Complex64> {
+        let mut part = || self.below(1 << 21) as f64 / f64::from(1 << 20) - 1.0;
+        (0..len).map(|_| Complex64::new(part(), if element.is_complex() { part() } else { 0.0 })).collect()
     }
 
     pub fn bytes(&mut self, len: usize) -> Vec<u8> {

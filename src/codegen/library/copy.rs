@@ -9,12 +9,7 @@ use crate::plan::{Diagnostic, View};
 
 pub(crate) fn link(linker: &Linker<'_>, source: &View, target: &View) -> Result<Arc<dyn Routine>, Diagnostic> {
     let shape = &source.shape;
-    if *shape != target.shape {
-        return Err(Diagnostic::new(format!("cannot copy {shape} to {}: the shapes differ", target.shape)));
-    }
-    if !target.is_dense() {
-        return Err(Diagnostic::new("the target of a copy must be dense and row-major"));
-    }
+    super::expect_shape("the target of this copy", target, shape.element_type(), shape.dims())?;
     let strides: Vec<_> = source.strides.iter().map_while(|&stride| usize::try_from(stride).ok()).collect();
     if strides.len() != shape.rank() {
         return Err(Diagnostic::new(format!("{:?} are not strides of {shape}", source.strides)));
