@@ -2,9 +2,17 @@
 
 #[cfg(feature = "tensor")]
 mod codegen;
+pub mod graph;
 #[cfg(feature = "compiler")]
 mod ir;
 #[cfg(feature = "tensor")]
 mod plan;
+mod sched;
+mod sync;
 #[cfg(feature = "tensor")]
 pub mod tensor;
+
+pub use sched::{
+    Canceller, Completion, Entry, HostJob, Mode, NodeContext, Parent, Pool, PoolBuilder, PoolError, ReadyOrder,
+    RunError, RunErrorKind, RunOptions, Spin, Step, StopSignal, TaskRunner,
+};

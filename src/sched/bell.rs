@@ -1,0 +1,149 @@
+//! Waiting: a timed spin, and a bell to sleep on (P5).
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use super::Spin;
+use crate::sync::{Acquire, AtomicWaker, Futex, Relaxed, Release, SeqCst, fence, pause, thread};
+
+const AWAKE: u32 = 0;
+const THREAD_ASLEEP: u32 = 1;
+const TASK_ASLEEP: u32 = 2;
+
+/// Whom a ring woke.
+#[derive(PartialEq, Eq)]
+pub(super) enum Woke {
+    Nobody,
+    Thread,
+    Task,
+}
+
+/// Where one thread, or one asynchronous task, sleeps.
+#[derive(Default)]
+pub(super) struct Bell {
+    futex: Futex,
+    waker: AtomicWaker,
+}
+
+impl Bell {
+    /// Sleeps unless `ready` holds. It may return early.
+    pub(super) fn sleep_unless(&self, timeout: Option<Duration>, ready: impl FnOnce() -> bool) {
+        self.futex.word.store(THREAD_ASLEEP, Relaxed);
+        // Pairs with the ringer's fence: either it sees us asleep, or we see what it published.
+        fence(SeqCst);
+        if !ready() {
+            self.futex.wait(THREAD_ASLEEP, timeout);
+        }
+        self.futex.word.store(AWAKE, Relaxed);
+    }
+
+    /// Makes the next ring wake `waker`. The caller must then look again at what it waits for.
+    pub(super) fn arm(&self, waker: &Waker) {
+        self.waker.register(waker);
+        // Pairs with the swap in `ring_after_fence`, which then finds the waker.
+        self.futex.word.store(TASK_ASLEEP, Release);
+        // As in `sleep_unless`.
+        fence(SeqCst);
+    }
+
+    pub(super) fn disarm(&self) {
+        self.futex.word.store(AWAKE, Relaxed);
+        drop(self.waker.take());
+    }
+
+    /// Wakes the sleeper, if any, to look at what the caller has just published.
+    pub(super) fn ring(&self) {
+        // Pairs with the sleeper's fence.
+        fence(SeqCst);
+        self.ring_after_fence();
+    }
+
+    /// Like `ring`, for a caller that has issued the fence.
+    #[inline]
+    pub(super) fn ring_after_fence(&self) -> Woke {
+        if self.futex.word.load(Relaxed) == AWAKE {
+            return Woke::Nobody;
+        }
+        // Pairs with the store in `arm`.
+        match self.futex.word.swap(AWAKE, Acquire) {
+            THREAD_ASLEEP => {
+                self.futex.wake();
+                Woke::Thread
+            }
+            TASK_ASLEEP => {
+                // A waker is foreign code, and must not unwind through a run.
+                drop(catch_unwind(AssertUnwindSafe(|| self.waker.take().map(Waker::wake))));
+                Woke::Task
+            }
+            _ => Woke::Nobody,
+        }
+    }
+}
+
+/// One stretch of waiting, measured by the clock.
+pub(super) struct Spinner {
+    spin: Spin,
+    yields: bool,
+    turns: u32,
+    since: Option<Instant>,
+    periods: u32,
+}
+
+impl Spinner {
+    /// Reading the clock costs about as much as a turn.
+    const TURNS_PER_READING: u32 = 16;
+    /// After this long, a worker lets any other thread that wants its core have it.
+    const YIELD_AFTER: Duration = Duration::from_micros(10);
+    const MAX_PERIODS: u32 = 20;
+
+    /// For a thread that somebody's deadline depends on. It never gives its core away while it spins.
+    pub(super) fn new(spin: Spin) -> Self {
+        Self { spin, yields: false, turns: 0, since: None, periods: 1 }
+    }
+
+    /// For a thread that holds no work.
+    pub(super) fn yielding(spin: Spin) -> Self {
+        Self { yields: true, ..Self::new(spin) }
+    }
+
+    pub(super) fn reset(&mut self) {
+        (self.turns, self.since, self.periods) = (0, None, 1);
+    }
+
+    /// How long this stretch has lasted.
+    pub(super) fn elapsed(&mut self) -> Duration {
+        self.since.get_or_insert_with(Instant::now).elapsed()
+    }
+
+    /// Waits a moment, or returns false if it is time to sleep.
+    #[inline]
+    pub(super) fn turn(&mut self) -> bool {
+        self.turn_longer_if(|| false)
+    }
+
+    /// Like `turn`, but each time the spin runs out it goes on for another period if `work_expected` holds.
+    #[inline]
+    pub(super) fn turn_longer_if(&mut self, work_expected: impl FnOnce() -> bool) -> bool {
+        match self.spin {
+            Spin::None => return false,
+            Spin::Always => {}
+            Spin::For(_) if self.turns < Self::TURNS_PER_READING => self.turns += 1,
+            Spin::For(period) => {
+                let elapsed = self.elapsed();
+                if elapsed >= period.saturating_mul(self.periods) {
+                    if self.periods == Self::MAX_PERIODS || !work_expected() {
+                        return false;
+                    }
+                    self.periods += 1;
+                }
+                if self.yields && elapsed >= Self::YIELD_AFTER {
+                    thread::yield_now();
+                }
+                self.turns = 0;
+            }
+        }
+        pause();
+        true
+    }
+}

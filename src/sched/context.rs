@@ -1,0 +1,236 @@
+//! What a running node can ask of the scheduler, and what it answers.
+
+use std::cell::Cell;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::pool::Visitor;
+use super::run::{Run, Settings};
+use super::{Completion, RunError, parallel};
+
+/// The work of a schedule's nodes.
+pub(crate) trait Nodes: Sync {
+    /// Runs `node`. No two threads run one node at once, and a call sees what the node's earlier calls and its
+    /// predecessors wrote. A panic fails the run.
+    fn run(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError>;
+
+    /// The place to put on the node's errors. It must not allocate.
+    fn name(&self, node: u32) -> Option<Arc<str>>;
+}
+
+/// What a node wants when its call returns.
+///
+/// Its scheduling successors start when it is first `Pending` or `Poll`, or else when it is `Done`. A run that stops
+/// early does not call suspended nodes again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Step {
+    /// It has finished.
+    Done,
+    /// Run its nested graph of this index, then call it with [`Entry::Returned`].
+    Enter(u32),
+    /// It has called [`NodeContext::defer`]. Call it with [`Entry::Completed`] once the handle completes.
+    Pending,
+    /// Call it with [`Entry::Polled`] when the thread that waits for the run has nothing else to do.
+    Poll,
+}
+
+/// Why a node is being called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Entry {
+    /// Its predecessors are done.
+    Start,
+    /// Its nested graph of this index has finished.
+    Returned(u32),
+    /// Its handle has completed.
+    Completed,
+    /// It asked to be polled.
+    Polled,
+}
+
+/// An [`Entry`], and whether the node's scheduling successors have been released.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Progress(pub(super) u32);
+
+impl Progress {
+    pub(super) const START: Self = Self(0);
+    pub(super) const COMPLETED: Self = Self(1 << 1 | 1);
+    pub(super) const POLLED: Self = Self(2 << 1 | 1);
+
+    pub(super) fn returned_from(self, index: u32) -> Self {
+        Self((index + 3) << 1 | self.0 & 1)
+    }
+
+    #[inline]
+    pub(super) fn has_released(self) -> bool {
+        self.0 & 1 != 0
+    }
+}
+
+/// A thread inside a run. While one exists, the run cannot end (P1).
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub(super) run: &'a Run,
+    pub(super) settings: &'a Settings,
+    pub(super) visitor: Visitor<'a>,
+    /// The nodes, for their names.
+    pub(super) nodes: &'a dyn Nodes,
+}
+
+impl<'a> Site<'a> {
+    #[inline]
+    pub(super) fn stop_signal(&self) -> StopSignal<'a> {
+        StopSignal { run: self.run }
+    }
+}
+
+/// The scheduler's services to the node that is running.
+pub struct NodeContext<'a> {
+    site: &'a Site<'a>,
+    node: u32,
+    progress: Progress,
+    pub(super) deferred: Cell<bool>,
+}
+
+impl<'a> NodeContext<'a> {
+    #[inline]
+    pub(super) fn new(site: &'a Site<'a>, node: u32, progress: Progress) -> Self {
+        Self { site, node, progress, deferred: Cell::new(false) }
+    }
+
+    /// Why the node is being called.
+    #[inline]
+    pub fn entry(&self) -> Entry {
+        match self.progress.0 >> 1 {
+            0 => Entry::Start,
+            1 => Entry::Completed,
+            2 => Entry::Polled,
+            code => Entry::Returned(code - 3),
+        }
+    }
+
+    /// A number that no other run in this process has.
+    pub fn run_id(&self) -> u64 {
+        self.site.settings.id
+    }
+
+    /// This thread's index, below [`participants`](Self::participants). No two threads of a run have the same at once.
+    #[inline]
+    pub fn participant(&self) -> usize {
+        self.site.visitor.seat
+    }
+
+    /// The pool's [`participants`](super::Pool::participants).
+    pub fn participants(&self) -> usize {
+        self.site.run.pool.seats()
+    }
+
+    /// Calls `body` with ranges that together cover `0..chunks` once, and the index of the thread that runs each.
+    ///
+    /// `cost_ns` is a guess at the whole loop's time on one thread. A loop that is cheap, or has no thread to share
+    /// with, is one range. Otherwise each thread starts on a part of its own, the same from one loop to the next, and
+    /// then takes from the others. A thread in a loop runs nothing else. It fails if the run stops, or `body` panics.
+    #[inline]
+    pub fn parallel_for(
+        &self,
+        chunks: usize,
+        cost_ns: u64,
+        body: impl Fn(Range<usize>, usize) + Sync,
+    ) -> Result<(), RunError> {
+        self.try_parallel_for(chunks, cost_ns, move |range, participant| {
+            body(range, participant);
+            Ok(())
+        })
+    }
+
+    /// Like [`parallel_for`](Self::parallel_for), and stops at the first error of `body`.
+    #[inline]
+    pub fn try_parallel_for(
+        &self,
+        chunks: usize,
+        cost_ns: u64,
+        body: impl Fn(Range<usize>, usize) -> Result<(), RunError> + Sync,
+    ) -> Result<(), RunError> {
+        parallel::run(self.site, chunks, cost_ns, &body)
+    }
+
+    /// Lets the body of a loop ask whether to stop.
+    #[inline]
+    pub fn stop_signal(&self) -> StopSignal<'a> {
+        self.site.stop_signal()
+    }
+
+    /// See [`StopSignal::should_stop`].
+    #[inline]
+    pub fn should_stop(&self) -> bool {
+        self.stop_signal().should_stop()
+    }
+
+    /// Suspends the node until the handle completes. The node then returns [`Step::Pending`].
+    ///
+    /// # Panics
+    /// If this call of the node has already deferred.
+    pub fn defer(&self) -> Completion {
+        assert!(!self.deferred.replace(true), "a task can defer only once");
+        // SAFETY: the berth's pointer is to this run, and came from its `Arc`, of which the runner holds a count.
+        let run = unsafe {
+            let run = self.site.run.berth.run.get().0;
+            Arc::increment_strong_count(run);
+            Arc::from_raw(run)
+        };
+        Completion::new(run, self.node, self.site.nodes.name(self.node))
+    }
+
+    /// Lets another runner's run be part of this node.
+    pub fn as_parent(&self) -> Parent<'_> {
+        Parent { site: self.site }
+    }
+}
+
+/// A running task, as the parent of a nested run.
+///
+/// The nested run keeps the task's thread, and shares its run's threads, worker limit, cancellation and deadline.
+#[derive(Clone, Copy)]
+pub struct Parent<'a> {
+    pub(super) site: &'a Site<'a>,
+}
+
+/// Tells a long computation when to give up.
+#[derive(Clone, Copy)]
+pub struct StopSignal<'a> {
+    run: &'a Run,
+}
+
+impl StopSignal<'_> {
+    /// Whether the run was cancelled, is past its deadline or has failed. It costs one load, and a reading of the
+    /// clock if there is a deadline. Once it is true the task may return anything: the run reports the real cause.
+    #[inline]
+    pub fn should_stop(self) -> bool {
+        // SAFETY: the signal cannot outlive the site that it came from.
+        unsafe { self.run.should_stop() }
+    }
+
+    /// An error if [`should_stop`](Self::should_stop) is true.
+    #[inline]
+    pub fn check(self) -> Result<(), RunError> {
+        if !self.should_stop() {
+            return Ok(());
+        }
+        // SAFETY: as above.
+        unsafe { self.run.stop_reason() }.map_or(Ok(()), |reason| Err(Run::stop_error(reason)))
+    }
+}
+
+macro_rules! opaque_debug {
+    ($($name:ident),*) => {$(
+        impl fmt::Debug for $name<'_> {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+opaque_debug!(NodeContext, Parent, StopSignal);

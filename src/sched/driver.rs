@@ -1,0 +1,396 @@
+//! The thread that starts a run and waits for it, or polls it.
+
+use std::fmt;
+use std::ptr;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use super::bell::Spinner;
+use super::berth::{Admission, Berth, Claim, Lend};
+use super::context::Site;
+use super::error::AbortOnUnwind;
+use super::event::Event;
+use super::float::FlushSubnormals;
+use super::gate::Lent;
+use super::pool::Visitor;
+use super::run::Run;
+use super::{Nodes, Parent, Pool, RunError, RunOptions, Schedule, executor};
+use crate::sync::Relaxed;
+
+/// The bounds on the sleep between two polls of a node. It grows with the time that the node has been waiting.
+const POLL_INTERVAL: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
+
+/// Run ids are taken from the process's counter this many at a time.
+const ID_BLOCK: u64 = 1 << 20;
+
+/// Cancels a runner's runs from any thread.
+#[derive(Clone)]
+pub struct Canceller {
+    run: Arc<Run>,
+}
+
+impl Canceller {
+    /// Stops the run that is going on, or else the next one. Tasks that have started are not interrupted.
+    pub fn cancel(&self) {
+        self.run.request_cancel();
+    }
+
+    /// Withdraws a cancel that no run has seen yet.
+    pub fn reset(&self) {
+        self.run.withdraw_cancel();
+    }
+}
+
+impl fmt::Debug for Canceller {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Canceller").finish_non_exhaustive()
+    }
+}
+
+/// The scheduler's part of a runner: all that one run at a time needs, allocated ahead.
+pub(crate) struct RunState {
+    run: Arc<Run>,
+    pool: Pool,
+    next_id: u64,
+    next_deadline: Option<Instant>,
+    /// The deadline of the latest run, whether enforced or only reported.
+    deadline: Option<Instant>,
+    overrun: Option<Duration>,
+    has_canceller: bool,
+    /// Whether `start` has been called, and `poll` has not yet been ready.
+    started: bool,
+    /// Whether this run's handles have been revoked.
+    revoked: bool,
+}
+
+/// What one look at a run came to.
+#[derive(PartialEq, Eq)]
+enum Look {
+    Over,
+    Worked,
+    /// Nodes were polled in vain.
+    Polled,
+    Nothing,
+}
+
+impl RunState {
+    pub(crate) fn new(schedule: Arc<Schedule>, pool: &Pool) -> Self {
+        let mut state = Self {
+            run: Run::new(schedule, &pool.shared),
+            pool: pool.clone(),
+            next_id: 0,
+            next_deadline: None,
+            deadline: None,
+            overrun: None,
+            has_canceller: false,
+            started: false,
+            revoked: false,
+        };
+        state.set_options(RunOptions::default());
+        state
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    pub(crate) fn options(&self) -> &RunOptions {
+        // SAFETY: the settings change only through `&mut self`.
+        &unsafe { self.run.settings() }.options
+    }
+
+    /// It may allocate, and the next few runs time their nodes again.
+    pub(crate) fn set_options(&mut self, options: RunOptions) {
+        self.abandon();
+        // SAFETY: no run is going on.
+        unsafe { self.run.configure(options) };
+    }
+
+    /// Gives the next run a deadline. With a timeout too, the earlier counts.
+    pub(crate) fn set_deadline(&mut self, deadline: Instant) {
+        self.next_deadline = Some(deadline);
+    }
+
+    /// By how much the last run missed its deadline.
+    pub(crate) fn overrun(&self) -> Option<Duration> {
+        self.overrun
+    }
+
+    pub(crate) fn canceller(&mut self) -> Canceller {
+        self.has_canceller = true;
+        Canceller { run: Arc::clone(&self.run) }
+    }
+
+    /// Runs the schedule. No thread touches `nodes` once it has returned.
+    #[inline]
+    pub(crate) fn run<N: Nodes>(&mut self, nodes: &N) -> Result<(), RunError> {
+        self.run_blocking(nodes, None)
+    }
+
+    /// Runs the schedule as part of a task of another run.
+    pub(crate) fn run_within<N: Nodes>(&mut self, nodes: &N, parent: Parent<'_>) -> Result<(), RunError> {
+        self.run_blocking(nodes, Some(parent.site))
+    }
+
+    #[inline(never)]
+    fn run_blocking<N: Nodes>(&mut self, nodes: &N, outer: Option<&Site<'_>>) -> Result<(), RunError> {
+        self.prepare(nodes, outer, false);
+        let run = &*self.run;
+        let _mode = FlushSubnormals::when(run.pool.flush_subnormals);
+        // On another pool the seats mean nothing, and the run is an outermost one that watches for the outer's stop.
+        let nest = outer.filter(|outer| Arc::ptr_eq(&outer.run.pool, &run.pool));
+        let visitor = nest.map_or(Visitor::outsider(&run.pool), |outer| outer.visitor);
+        AbortOnUnwind::around(|| {
+            let _nesting = nest.map(|outer| Nesting::open(run, outer));
+            // SAFETY: we are the driver, and have prepared the settings.
+            let tokens = unsafe { executor::begin(run, nodes, visitor) };
+            if tokens > 0 {
+                run.berth.return_tokens(tokens);
+                Driver { run, visitor, revoked: &mut false }.wait();
+            }
+        });
+        self.conclude()
+    }
+
+    #[inline]
+    fn prepare<N: Nodes>(&mut self, nodes: *const N, outer: Option<&Site<'_>>, detached: bool) {
+        self.abandon();
+        if self.next_id.is_multiple_of(ID_BLOCK) {
+            static NEXT_BLOCK: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+            self.next_id = NEXT_BLOCK.fetch_add(ID_BLOCK, Relaxed);
+        }
+        let run = &*self.run;
+        let options = self.options();
+        let mut limit = options.worker_limit.min(run.pool.seats()).min(outer.map_or(usize::MAX, |o| o.settings.limit));
+        if let Some(host) = run.pool.host.as_ref().filter(|host| !detached && host.current_worker().is_some()) {
+            limit = limit.min(host.threads()).max(1);
+        }
+        let timeout = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let enforced = !options.report_deadline_only;
+        self.deadline = earlier(self.next_deadline.take(), timeout);
+        let deadline = earlier(self.deadline.filter(|_| enforced), outer.and_then(|outer| outer.settings.deadline));
+        let nested = outer.is_some_and(|outer| Arc::ptr_eq(&outer.run.pool, &run.pool));
+        // SAFETY: no run is going on, so nobody reads the settings.
+        unsafe {
+            run.settings.update(|settings| {
+                settings.nodes = Lend(nodes.cast());
+                settings.work = Some(executor::work::<N>);
+                settings.id = self.next_id;
+                settings.limit = limit;
+                settings.admission = if nested { Admission::NESTED } else { Admission::seats_below(limit) };
+                settings.deadline = deadline;
+                settings.outer = Lend(outer.map_or(ptr::null(), |outer| outer.run));
+                settings.cancellable = self.has_canceller || outer.is_some_and(|outer| outer.settings.cancellable);
+                settings.detached = detached;
+            });
+        }
+        self.next_id += 1;
+        run.set_watched(deadline.is_some() || outer.is_some());
+        if run.berth.seat_limit.load(Relaxed) != limit {
+            run.berth.seat_limit.store(limit, Relaxed);
+        }
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Result<(), RunError> {
+        self.run.berth.live.set(0);
+        // SAFETY: the run is over, and we are its driver.
+        let result = unsafe { self.run.conclude() };
+        self.overrun = self.deadline.and_then(|deadline| Instant::now().checked_duration_since(deadline));
+        result
+    }
+
+    /// Starts a run on the pool's workers, without running any of it here.
+    ///
+    /// # Safety
+    /// `nodes` stays valid and in place until `poll` is ready or `abandon` returns.
+    pub(crate) unsafe fn start<N: Nodes>(&mut self, nodes: *const N) {
+        self.prepare(nodes, None, true);
+        (self.started, self.revoked) = (true, false);
+        let berth = &self.run.berth;
+        // Relaxed: the offer publishes it.
+        berth.tokens.fetch_add(1, Relaxed);
+        // SAFETY: we are the driver.
+        berth.resumed.offer(executor::WHOLE_RUN, unsafe { self.run.settings() }.admission, false);
+        AbortOnUnwind::around(|| berth.call_for_help(Visitor::outsider(&self.run.pool), u32::MAX));
+    }
+
+    /// Works on a started run for as long as there is work, and never waits.
+    pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), RunError>> {
+        assert!(self.started, "a run was polled after it had finished");
+        let run = &*self.run;
+        let _mode = FlushSubnormals::when(run.pool.flush_subnormals);
+        let mut driver = Driver { run, visitor: Visitor::outsider(&run.pool), revoked: &mut self.revoked };
+        loop {
+            match AbortOnUnwind::around(|| driver.look()) {
+                Look::Over => break,
+                Look::Worked => {}
+                Look::Polled => {
+                    // There is no timer to ask.
+                    context.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
+                Look::Nothing => {
+                    run.berth.bell.arm(context.waker());
+                    if !driver.has_news(true) {
+                        return Poll::Pending;
+                    }
+                }
+            }
+        }
+        run.berth.bell.disarm();
+        self.started = false;
+        Poll::Ready(self.conclude())
+    }
+
+    /// Cancels a started run, and waits for the tasks that are running.
+    #[inline]
+    pub(crate) fn abandon(&mut self) {
+        if self.started {
+            self.cancel_and_wait();
+        }
+    }
+
+    #[cold]
+    fn cancel_and_wait(&mut self) {
+        let run = &*self.run;
+        AbortOnUnwind::around(|| {
+            run.berth.bell.disarm();
+            run.request_cancel();
+            Driver { run, visitor: Visitor::outsider(&run.pool), revoked: &mut self.revoked }.wait();
+        });
+        self.started = false;
+        drop(self.conclude());
+    }
+}
+
+impl Drop for RunState {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+#[inline]
+fn earlier(first: Option<Instant>, second: Option<Instant>) -> Option<Instant> {
+    first.zip(second).map(|(first, second)| first.min(second)).or(first).or(second)
+}
+
+/// Opens a nested run to the threads of the run around it, until it is dropped.
+struct Nesting<'a> {
+    run: &'a Run,
+    outer: &'a Site<'a>,
+}
+
+impl<'a> Nesting<'a> {
+    fn open(run: &'a Run, outer: &'a Site<'a>) -> Self {
+        let offers = &outer.run.berth.seats[outer.visitor.seat].offers;
+        Berth::set_link(&run.berth.parent, Some(&outer.run.berth));
+        Berth::set_link(&offers.child, Some(&run.berth));
+        // SAFETY: the caller is the driver.
+        offers.gate.open(Lent::NestedRun, outer.settings.admission, unsafe { run.settings() }.limit - 1);
+        Self { run, outer }
+    }
+}
+
+impl Drop for Nesting<'_> {
+    fn drop(&mut self) {
+        let offers = &self.outer.run.berth.seats[self.outer.visitor.seat].offers;
+        offers.gate.close(&offers.bell, self.run.pool.spin);
+        Berth::set_link(&offers.child, None);
+        Berth::set_link(&self.run.berth.parent, None);
+    }
+}
+
+/// The driver of a run that other threads or suspended nodes are part of.
+struct Driver<'a> {
+    run: &'a Run,
+    visitor: Visitor<'a>,
+    revoked: &'a mut bool,
+}
+
+impl Driver<'_> {
+    fn is_nested(&self) -> bool {
+        // SAFETY: we are the driver.
+        unsafe { self.run.settings() }.admission.is_nested()
+    }
+
+    fn must_revoke(&self) -> bool {
+        // SAFETY: we are the driver.
+        !*self.revoked && unsafe { self.run.should_stop() }
+    }
+
+    /// Does one piece of the run's work, if there is any.
+    fn look(&mut self) -> Look {
+        let (berth, seat, nested) = (&self.run.berth, self.visitor.seat, self.is_nested());
+        if berth.is_over() {
+            return Look::Over;
+        }
+        if self.must_revoke() {
+            *self.revoked = true;
+            // SAFETY: we are the driver.
+            unsafe { Event::revoke_all(self.run) };
+        }
+        let polled = || berth.polled.claim(seat, nested).map(Claim::Suspended);
+        let Some(claim) = berth.claim(seat, nested).or_else(polled) else { return Look::Nothing };
+        self.set_idle(false);
+        berth.pass_on_call(self.visitor, nested);
+        if berth.perform(claim, self.visitor) { Look::Worked } else { Look::Polled }
+    }
+
+    fn set_idle(&self, idle: bool) {
+        if !self.is_nested() {
+            self.run.berth.set_idle(0, idle);
+        }
+    }
+
+    fn has_news(&self, or_polled: bool) -> bool {
+        let berth = &self.run.berth;
+        berth.is_over()
+            || self.must_revoke()
+            || berth.has_work(self.visitor.seat, self.is_nested())
+            || (or_polled && !berth.polled.is_empty())
+    }
+
+    /// Helps until the run is over.
+    #[inline(never)]
+    fn wait(&mut self) {
+        let mut spinner = Spinner::new(self.run.pool.spin);
+        loop {
+            let look = self.look();
+            match look {
+                Look::Over => return self.set_idle(false),
+                Look::Worked => spinner.reset(),
+                Look::Polled | Look::Nothing => {
+                    self.set_idle(true);
+                    if !spinner.turn() {
+                        let polling = look == Look::Polled;
+                        let interval = polling.then(|| (spinner.elapsed() / 4).clamp(POLL_INTERVAL.0, POLL_INTERVAL.1));
+                        let timeout = interval.into_iter().chain(self.longest_sleep()).min();
+                        self.run.berth.bell.sleep_unless(timeout, || self.has_news(!polling));
+                    }
+                }
+            }
+        }
+    }
+
+    /// How long the driver can sleep without missing a stop that nobody will ring for.
+    fn longest_sleep(&self) -> Option<Duration> {
+        if *self.revoked {
+            return None;
+        }
+        // SAFETY: we are the driver, and each outer run goes on until the one inside it is over.
+        let mut settings = unsafe { self.run.settings() };
+        let until_deadline = settings.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        // SAFETY: as above.
+        while let Some(outer) = unsafe { settings.outer.0.as_ref() } {
+            if !settings.admission.is_nested() {
+                // A run on another pool cannot ring our bell.
+                return until_deadline.into_iter().chain([POLL_INTERVAL.1]).min();
+            }
+            // SAFETY: as above.
+            settings = unsafe { outer.settings() };
+        }
+        until_deadline
+    }
+}

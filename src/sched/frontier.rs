@@ -1,0 +1,348 @@
+//! The nodes that one thread holds: how they become ready, and when they are offered to others.
+
+use super::berth::{SLOTS, Slot};
+use super::context::{Progress, Site};
+use super::cost::{HAND_OFF, LONG_NODE, Tuner};
+use super::queue::ReadyQueue;
+use super::schedule::{Link, Scope};
+use super::{Mode, ReadyOrder};
+use crate::sync::{AcqRel, Acquire, Relaxed};
+
+pub(super) struct Frontier<'a> {
+    site: &'a Site<'a>,
+    queue: ReadyQueue<'a>,
+    /// The tokens that this thread holds (P3). None means that it is the driver and has shared nothing yet.
+    tokens: usize,
+    /// How many of the seat's slots may be full.
+    offered: usize,
+    /// Decrements of one counter, saved up to be made at once.
+    owed: Option<(Link, u32)>,
+    /// What sharing is forecast to save in the graph last entered, in nanoseconds.
+    saving: u32,
+}
+
+impl<'a> Frontier<'a> {
+    #[inline]
+    pub(super) fn new(site: &'a Site<'a>) -> Self {
+        let (run, order) = (site.run, site.settings.options.ready_order);
+        let descendants = if order == ReadyOrder::Descendants { run.schedule.descendants() } else { &[] };
+        let queue = ReadyQueue::new(&run.held, &run.estimates, descendants, order);
+        Self { site, queue, tokens: 0, offered: 0, owed: None, saving: 0 }
+    }
+
+    #[inline]
+    pub(super) fn tokens(&self) -> usize {
+        self.tokens
+    }
+
+    #[inline]
+    fn slots(&self) -> &'a [Slot; SLOTS] {
+        &self.site.run.berth.seats[self.site.visitor.seat].offers.slots
+    }
+
+    /// Provides a token for something that is about to be published.
+    fn mint(&mut self) {
+        if self.tokens > 1 {
+            self.tokens -= 1;
+        } else {
+            // Relaxed: our own token keeps the count from zero, and publishing orders this before the token's return.
+            self.site.run.berth.tokens.fetch_add(2 - self.tokens, Relaxed);
+            self.tokens = 1;
+        }
+    }
+
+    /// Takes the token that came with a whole run.
+    pub(super) fn adopt_token(&mut self) {
+        self.tokens += 1;
+    }
+
+    /// # Safety
+    /// The caller has claimed the list that starts at `head`.
+    pub(super) unsafe fn adopt(&mut self, head: u32, token_each: bool) {
+        // SAFETY: the caller's claim.
+        let count = unsafe { self.queue.adopt(head) };
+        self.tokens += if token_each { count } else { 1 };
+    }
+
+    /// Makes a graph's sources ready.
+    ///
+    /// # Safety
+    /// The caller enters the scope, and nobody is in it.
+    pub(super) unsafe fn open(&mut self, scope: &Scope, saving: u32) {
+        self.saving = saving;
+        for &source in &scope.sources {
+            // SAFETY: whoever enters a scope holds its sources.
+            unsafe { self.queue.push(source) };
+        }
+    }
+
+    /// Lets the counters carry on from a plain loop that could not finish `node`.
+    ///
+    /// # Safety
+    /// The caller has finished the scope's nodes before `node`, has started that one, and has touched no other.
+    #[cold]
+    pub(super) unsafe fn take_over(&mut self, scope: &Scope, node: u32) {
+        let run = self.site.run;
+        if run.is_halted() {
+            return;
+        }
+        for &source in &scope.sources[scope.sources.partition_point(|&source| source <= node)..] {
+            // SAFETY: whoever enters a scope holds its sources.
+            unsafe { self.queue.push(source) };
+        }
+        for finished in scope.nodes.start..node {
+            for &link in run.schedule.links(finished).iter().filter(|link| link.target() > node) {
+                self.release(link, 1);
+            }
+        }
+    }
+
+    /// The next node to run: `successor` if there is one, or else one from the queue or taken back from offer.
+    #[inline(always)]
+    pub(super) fn next(&mut self, successor: Option<u32>) -> Option<(u32, Progress)> {
+        if let Some(node) = successor {
+            return Some((node, Progress::START));
+        }
+        let node = match self.queue.pop() {
+            Some(node) => node,
+            None => self.refill()?,
+        };
+        let saved = &self.site.run.held[node as usize].progress;
+        // SAFETY: we hold the node.
+        let progress = Progress(unsafe { saved.get() });
+        if progress != Progress::START {
+            // SAFETY: as above.
+            unsafe { saved.set(Progress::START.0) };
+        }
+        Some((node, progress))
+    }
+
+    #[inline(never)]
+    fn refill(&mut self) -> Option<u32> {
+        if self.take_back() {
+            return self.queue.pop();
+        }
+        self.pay();
+        self.queue.pop()
+    }
+
+    /// Takes back the latest batch that nobody has claimed.
+    fn take_back(&mut self) -> bool {
+        while self.offered > 0 {
+            self.offered -= 1;
+            let Site { visitor, settings, .. } = self.site;
+            if let Some(head) = self.slots()[self.offered].claim(visitor.seat, settings.admission.is_nested()) {
+                // SAFETY: we have claimed it.
+                unsafe { self.adopt(head, false) };
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Drops every node, since the run has stopped.
+    #[cold]
+    pub(super) fn discard(&mut self) {
+        self.queue.clear();
+        while self.take_back() {
+            self.queue.clear();
+        }
+    }
+
+    /// Releases the successors of a finished node, and returns one to run next.
+    ///
+    /// # Safety
+    /// The caller has finished `node`.
+    #[inline(always)]
+    pub(super) unsafe fn finish(&mut self, node: u32, progress: Progress) -> Option<u32> {
+        let schedule = &*self.site.run.schedule;
+        let mut successor = None;
+        for &link in schedule.links(node) {
+            if link.is_scheduling() && progress.has_released() {
+                continue;
+            }
+            if link.is_wide() && self.tokens > 0 {
+                self.owe(link);
+            } else if self.arrive(link, 1) {
+                let target = link.target();
+                if successor.is_none() && (target as usize) < schedule.len() && !self.queue.is_prioritised() {
+                    successor = Some(target);
+                } else {
+                    self.make_ready(target);
+                }
+            }
+        }
+        successor
+    }
+
+    /// Puts off a decrement, so that threads do not pass a much-used counter to and fro.
+    #[inline]
+    fn owe(&mut self, link: Link) {
+        match &mut self.owed {
+            Some((owed, count)) if *owed == link => *count += 1,
+            _ => {
+                self.pay();
+                self.owed = Some((link, 1));
+            }
+        }
+    }
+
+    #[inline]
+    fn pay(&mut self) {
+        if let Some((link, count)) = self.owed.take() {
+            self.release(link, count);
+        }
+    }
+
+    fn release(&mut self, link: Link, count: u32) {
+        if self.arrive(link, count) {
+            self.make_ready(link.target());
+        }
+    }
+
+    /// Takes `count` edges off a counter. If they were the last, this thread holds the target (P2).
+    #[inline(always)]
+    fn arrive(&self, link: Link, count: u32) -> bool {
+        if link.is_sole() {
+            return true;
+        }
+        let run = self.site.run;
+        let counter = &run.counters[link.target() as usize];
+        // Pairs with the other predecessors' decrements. If only ours are left, nobody else will touch the counter.
+        let left = counter.load(Acquire);
+        if left != count {
+            if self.tokens == 0 {
+                counter.store(left - count, Relaxed);
+                return false;
+            }
+            // Releases our predecessor's writes to the last to arrive, and acquires the others' if that is us.
+            if counter.fetch_sub(count, AcqRel) != count {
+                return false;
+            }
+        }
+        counter.store(run.schedule.in_degrees[link.target() as usize], Relaxed);
+        true
+    }
+
+    /// Queues a target that this thread has come to hold. For a join, that is the node that entered its graph.
+    #[inline]
+    fn make_ready(&mut self, target: u32) {
+        let run = self.site.run;
+        let node = (target as usize).checked_sub(run.schedule.len()).map_or(target, |scope| {
+            // SAFETY: we have finished the scope.
+            unsafe { run.tuners[scope].update(Tuner::end) };
+            run.schedule.scopes[scope].parent
+        });
+        // SAFETY: we took the target's last edge.
+        unsafe { self.queue.push(node) };
+    }
+
+    /// Lets go of a started node, with a token, and releases its scheduling successors if it has not failed.
+    ///
+    /// # Safety
+    /// The caller holds `node`.
+    unsafe fn suspend(&mut self, node: u32, from: Progress, until: Progress, failed: bool) {
+        let run = self.site.run;
+        if !from.has_released() && !failed {
+            for &link in run.schedule.links(node).iter().filter(|link| link.is_scheduling()) {
+                self.release(link, 1);
+            }
+        }
+        // SAFETY: the caller holds the node.
+        unsafe { run.held[node as usize].progress.set(until.0) };
+        self.mint();
+    }
+
+    /// # Safety
+    /// The caller holds `node`, whose call has deferred and returned.
+    pub(super) unsafe fn await_handle(&mut self, node: u32, progress: Progress, failed: bool) {
+        let run = self.site.run;
+        // SAFETY: the caller holds the node, and does again if the handle has already settled.
+        unsafe {
+            self.suspend(node, progress, Progress::COMPLETED, failed);
+            if run.events[node as usize].call_returned(run, failed) {
+                self.tokens += 1;
+                self.queue.push(node);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The caller holds `node`.
+    pub(super) unsafe fn await_poll(&mut self, node: u32, progress: Progress) {
+        let Site { run, settings, .. } = self.site;
+        // SAFETY: the caller holds the node, and so its link, until the push succeeds.
+        unsafe {
+            self.suspend(node, progress, Progress::POLLED, false);
+            run.berth.polled.push(node, settings.admission, |next| run.held[node as usize].next.set(next));
+        }
+        run.berth.bell.ring();
+    }
+
+    /// Offers what others should not have to wait for while this thread runs `node`.
+    #[inline(always)]
+    pub(super) fn share_before(&mut self, node: u32, progress: Progress) {
+        let Site { run, settings, .. } = self.site;
+        // Owing delays nothing for as long as the target also waits for the node at hand.
+        if self.owed.is_some_and(|(link, _)| run.schedule.links(node).first() != Some(&link)) {
+            self.pay();
+        }
+        if self.queue.len() == 0 || settings.limit == 1 {
+            return;
+        }
+        if run.estimates[node as usize].cost() >= LONG_NODE || progress != Progress::START {
+            // Most polls come to nothing, and are not worth a worker's time.
+            if progress != Progress::POLLED {
+                self.offer_all();
+            }
+        } else if self.queue.len() > settings.options.split_threshold {
+            self.offer_half(u32::MAX);
+        } else if self.queue.weight() >= HAND_OFF && self.slots_in_use() == 0 {
+            self.offer_half(self.saving);
+        }
+    }
+
+    #[inline]
+    fn slots_in_use(&mut self) -> usize {
+        while self.offered > 0 && self.slots()[self.offered - 1].is_empty() {
+            self.offered -= 1;
+        }
+        self.offered
+    }
+
+    #[inline(never)]
+    fn offer_half(&mut self, saving: u32) {
+        if self.site.settings.options.mode != Mode::Plain && self.slots_in_use() < SLOTS {
+            let weight = self.queue.weight();
+            self.offer(self.queue.len() / 2);
+            self.call_for_help(saving, weight - self.queue.weight().min(weight));
+        }
+    }
+
+    /// Offers the whole queue in batches of halving size, so that neither side has to split them again soon.
+    #[inline(never)]
+    fn offer_all(&mut self) {
+        if self.site.settings.options.mode == Mode::Plain {
+            return;
+        }
+        if self.slots_in_use() == SLOTS {
+            self.take_back();
+        }
+        let weight = self.queue.weight();
+        while self.queue.len() > 0 {
+            self.offer(if self.offered == SLOTS - 1 { 0 } else { self.queue.len() / 2 });
+        }
+        self.call_for_help(self.saving, weight);
+    }
+
+    fn offer(&mut self, keep: usize) {
+        let head = self.queue.split_off(keep);
+        self.mint();
+        self.slots()[self.offered].offer(head, self.site.settings.admission, self.queue.is_prioritised());
+        self.offered += 1;
+    }
+
+    fn call_for_help(&self, saving: u32, weight: u64) {
+        self.site.run.berth.call_for_help(self.site.visitor, u32::try_from(weight).unwrap_or(u32::MAX).max(saving));
+    }
+}

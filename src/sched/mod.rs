@@ -1,0 +1,38 @@
+//! Runs graphs on a pool of threads. It knows nothing of tensors.
+//!
+//! `PROTOCOL.md`, beside this file, states the invariants that the `unsafe` blocks and the orderings cite as P1 to P9.
+
+mod bell;
+mod berth;
+mod builder;
+mod context;
+mod cost;
+mod driver;
+mod error;
+mod event;
+mod executor;
+mod float;
+mod frontier;
+mod gate;
+mod host;
+mod options;
+mod parallel;
+mod pool;
+mod queue;
+mod run;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod tickets;
+
+pub use builder::{PoolBuilder, PoolError};
+pub(crate) use context::Nodes;
+pub use context::{Entry, NodeContext, Parent, Step, StopSignal};
+pub use driver::Canceller;
+pub(crate) use driver::RunState;
+pub use error::{RunError, RunErrorKind};
+pub use event::Completion;
+pub use host::{HostJob, TaskRunner};
+pub use options::{Mode, ReadyOrder, RunOptions, Spin};
+pub use pool::Pool;
+pub(crate) use schedule::{Schedule, ScheduleBuilder};

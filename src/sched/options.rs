@@ -1,0 +1,124 @@
+//! The controls of a run and of a pool's waiting.
+
+use std::time::Duration;
+
+/// Whether a graph's nodes are shared between threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Share a graph if its costs say that this is faster, and otherwise run it as a plain loop.
+    #[default]
+    Auto,
+    /// Run the nodes in order on one thread. Parallel loops are still shared.
+    Plain,
+    /// Always track dependencies and hand work over.
+    Graph,
+}
+
+/// The order in which a thread takes the ready nodes that it holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReadyOrder {
+    /// A successor of the node just finished, and otherwise the oldest.
+    #[default]
+    Fifo,
+    /// A successor of the node just finished, and otherwise the newest.
+    Lifo,
+    /// The node with the most descendants.
+    Descendants,
+    /// The node with the costliest path ahead of it.
+    CriticalPath,
+}
+
+/// How long a thread with nothing to do looks for work before it sleeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Spin {
+    /// Sleep at once.
+    None,
+    /// Spin this long. A worker spins up to 20 times as long while the run that it is helping goes on.
+    For(Duration),
+    /// Never sleep. Runs then make no system call, and each worker uses a whole core for as long as the pool lives.
+    Always,
+}
+
+impl Default for Spin {
+    /// 50 µs: about what it costs to be woken.
+    fn default() -> Self {
+        Self::For(Duration::from_micros(50))
+    }
+}
+
+/// How a runner runs its graph.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct RunOptions {
+    pub(super) mode: Mode,
+    pub(super) ready_order: ReadyOrder,
+    pub(super) split_threshold: usize,
+    pub(super) worker_limit: usize,
+    pub(super) timeout: Option<Duration>,
+    pub(super) report_deadline_only: bool,
+    pub(super) keep_going: bool,
+    pub(super) measure_costs: bool,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Auto,
+            ready_order: ReadyOrder::Fifo,
+            split_threshold: usize::MAX,
+            worker_limit: usize::MAX,
+            timeout: None,
+            report_deadline_only: false,
+            keep_going: false,
+            measure_costs: true,
+        }
+    }
+}
+
+impl RunOptions {
+    /// Forces a plain loop or dependency tracking. The default is [`Mode::Auto`].
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Chooses the ready queue. The default is [`ReadyOrder::Fifo`].
+    pub fn ready_order(self, ready_order: ReadyOrder) -> Self {
+        Self { ready_order, ..self }
+    }
+
+    /// Makes a thread offer half of its ready nodes whenever it holds more than this many, however cheap they are.
+    /// By default only cost decides.
+    pub fn split_threshold(self, split_threshold: usize) -> Self {
+        Self { split_threshold, ..self }
+    }
+
+    /// The most threads that may work on the run at once, with its loops and nested runs. The caller counts, and
+    /// always works, so 0 means 1. By default it is the whole pool.
+    pub fn worker_limit(self, threads: usize) -> Self {
+        Self { worker_limit: threads.max(1), ..self }
+    }
+
+    /// Gives each run a deadline this long after its start.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Lets a late run finish and succeed. The runner's `overrun` then tells how late it was.
+    pub fn report_deadline_only(self, report_deadline_only: bool) -> Self {
+        Self { report_deadline_only, ..self }
+    }
+
+    /// After a task fails, runs every task that does not depend on it. The run still returns the first error.
+    pub fn keep_going(self, keep_going: bool) -> Self {
+        Self { keep_going, ..self }
+    }
+
+    /// Whether some runs are timed to learn what each node costs, which is the default. If not, hints alone decide,
+    /// and a node without one counts as heavy.
+    pub fn measure_costs(self, measure_costs: bool) -> Self {
+        Self { measure_costs, ..self }
+    }
+}

@@ -1,0 +1,220 @@
+//! The pool: its workers, and the berths that it leases to runners.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::bell::Spinner;
+use super::berth::{Berth, MAX_SEATS};
+use super::builder::{self, PoolBuilder, PoolError};
+use super::error::AbortOnUnwind;
+use super::float::FlushSubnormals;
+use super::tickets::{Request, Ticket, Tickets};
+use super::{HostJob, Spin, TaskRunner};
+use crate::sync::{AtomicBool, Mutex, Relaxed, Worker, lock, thread};
+
+/// Threads that help run graphs. Clones share them, and any number of runners can use a pool from any threads.
+///
+/// The thread that runs a graph counts as one of the pool's threads, so a pool of one starts none. The workers end
+/// when the last clone and the last runner are dropped.
+#[derive(Clone)]
+pub struct Pool {
+    pub(super) shared: Arc<PoolShared>,
+    _workers: Arc<Workers>,
+}
+
+impl Pool {
+    /// A pool with a thread for each core that the process may use, and default settings.
+    pub fn new() -> Result<Self, PoolError> {
+        Self::builder().build()
+    }
+
+    /// A pool with no workers: everything runs on the thread that calls.
+    pub fn inline() -> Self {
+        Self::from_workers(Workers::new(PoolShared::new(1, &[], Spin::default())))
+    }
+
+    /// Starts to configure a pool.
+    pub fn builder() -> PoolBuilder {
+        PoolBuilder::default()
+    }
+
+    /// The number of threads, counting the caller.
+    pub fn threads(&self) -> usize {
+        self.shared.threads
+    }
+
+    /// The most threads that work on one run: [`threads`](Self::threads), up to 64. Participant indices are below it.
+    pub fn participants(&self) -> usize {
+        self.shared.seats()
+    }
+
+    /// Pins the calling thread to the core that a pinned pool keeps for it. A thread cannot be unpinned, and the
+    /// threads that it starts later inherit its core.
+    pub fn pin_caller(&self) -> Result<(), PoolError> {
+        builder::pin(self.shared.caller_core.ok_or(PoolError::NotPinned)?)
+    }
+
+    pub(super) fn from_workers(workers: Workers) -> Self {
+        Self { shared: Arc::clone(&workers.shared), _workers: Arc::new(workers) }
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let PoolShared { threads, spin, .. } = &*self.shared;
+        formatter.debug_struct("Pool").field("threads", threads).field("spin", spin).finish_non_exhaustive()
+    }
+}
+
+/// A thread at work in a pool.
+#[derive(Clone, Copy)]
+pub(super) struct Visitor<'a> {
+    pub(super) pool: &'a Arc<PoolShared>,
+    /// Its seat in the outermost run, which it keeps in nested ones.
+    pub(super) seat: usize,
+    /// Its deque, if it is one of the pool's workers.
+    pub(super) deque: Option<&'a Worker<Ticket>>,
+}
+
+impl<'a> Visitor<'a> {
+    /// A driver, or a thread that only publishes work.
+    #[inline]
+    pub(super) fn outsider(pool: &'a Arc<PoolShared>) -> Self {
+        Self { pool, seat: 0, deque: None }
+    }
+}
+
+#[derive(Default)]
+struct Berths {
+    /// Every berth ever made. Tickets and links point into these, so none is freed before the pool.
+    all: Vec<Arc<Berth>>,
+    free: Vec<Arc<Berth>>,
+}
+
+pub(super) struct PoolShared {
+    threads: usize,
+    pub(super) spin: Spin,
+    pub(super) flush_subnormals: bool,
+    pub(super) caller_core: Option<usize>,
+    pub(super) host: Option<Box<dyn TaskRunner>>,
+    tickets: Tickets,
+    shutting_down: AtomicBool,
+    berths: Mutex<Berths>,
+    epoch: Instant,
+}
+
+impl PoolShared {
+    pub(super) fn new(threads: usize, deques: &[Worker<Ticket>], spin: Spin) -> Self {
+        Self {
+            threads,
+            spin,
+            flush_subnormals: false,
+            caller_core: None,
+            host: None,
+            tickets: Tickets::new(deques),
+            shutting_down: AtomicBool::new(false),
+            berths: Mutex::default(),
+            epoch: Instant::now(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn seats(&self) -> usize {
+        self.threads.min(MAX_SEATS)
+    }
+
+    pub(super) fn lease(&self) -> Arc<Berth> {
+        let mut berths = lock(&self.berths);
+        berths.free.pop().unwrap_or_else(|| {
+            let berth = Arc::new(Berth::new(self.seats()));
+            berths.all.push(Arc::clone(&berth));
+            // Giving one back must not allocate: the last handle of a run may be dropped anywhere.
+            let count = berths.all.len();
+            berths.free.reserve(count);
+            berth
+        })
+    }
+
+    pub(super) fn give_back(&self, berth: Arc<Berth>) {
+        lock(&self.berths).free.push(berth);
+    }
+
+    /// Sends for one more thread. A sleeping one is woken only if that is worth `saving` nanoseconds.
+    pub(super) fn request_help(self: &Arc<Self>, berth: &Berth, deque: Option<&Worker<Ticket>>, saving: u32) {
+        let request = &berth.request;
+        let state = request.state();
+        if state & Request::ROUSED != 0 {
+            return;
+        }
+        let rouse = request.is_worth_waking(saving, self.epoch);
+        if !rouse && (state != 0 || self.host.is_some()) {
+            return;
+        }
+        let raised = request.raise(Request::POSTED | if rouse { Request::ROUSED } else { 0 });
+        if let Some(host) = &self.host {
+            if raised != 0 {
+                let job = HostJob::new(Arc::clone(self), berth);
+                // The host is foreign code, and the run can do without its help.
+                drop(catch_unwind(AssertUnwindSafe(|| host.spawn(job))));
+            }
+            return;
+        }
+        if raised & Request::POSTED != 0 {
+            self.tickets.post(berth, deque);
+        }
+        // Another thread may have raised the second flag, and woken a worker, before our ticket could be seen.
+        if raised != 0 && (rouse || request.was_roused()) {
+            self.tickets.wake_one();
+        }
+    }
+
+    /// The life of worker `index`, counted from 0.
+    pub(super) fn work(self: &Arc<Self>, index: usize, deque: &Worker<Ticket>) {
+        let _mode = FlushSubnormals::when(self.flush_subnormals);
+        let visitor = Visitor { pool: self, seat: 0, deque: Some(deque) };
+        let must_end = || self.shutting_down.load(Relaxed);
+        let elsewhere = || if must_end() { Some(None) } else { self.tickets.take(deque).map(Some) };
+        let mut spinner = Spinner::yielding(self.spin);
+        AbortOnUnwind::around(|| {
+            while !must_end() {
+                let mut next = self.tickets.take(deque);
+                while let Some(ticket) = next {
+                    spinner.reset();
+                    // SAFETY: we hold the pool.
+                    next = unsafe { ticket.berth() }.visit(visitor, &mut spinner, elsewhere);
+                }
+                if !spinner.turn() {
+                    self.tickets.bells[index].sleep_unless(None, || must_end() || self.tickets.any());
+                    spinner.reset();
+                }
+            }
+        });
+    }
+}
+
+/// Ends the workers when the last pool handle goes. Every runner holds one, so no run is going on by then.
+pub(super) struct Workers {
+    pub(super) shared: Arc<PoolShared>,
+    pub(super) threads: Vec<thread::JoinHandle<()>>,
+}
+
+impl Workers {
+    pub(super) fn new(shared: PoolShared) -> Self {
+        Self { shared: Arc::new(shared), threads: Vec::new() }
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.shared.shutting_down.store(true, Relaxed);
+        self.shared.tickets.bells.iter().for_each(|bell| bell.ring());
+        for worker in self.threads.drain(..) {
+            // A waker can drop the last runner on a worker, which then ends by itself.
+            if worker.thread().id() != thread::current().id() {
+                drop(worker.join());
+            }
+        }
+    }
+}

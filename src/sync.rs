@@ -1,0 +1,306 @@
+//! Every atomic, cell, thread and deque that the scheduler uses.
+//!
+//! Under `cfg(thunkrt_loom)` each is replaced by loom's, so that the models check the shipped code.
+
+#[cfg(thunkrt_loom)]
+use loom::{cell::UnsafeCell as RawCell, sync as imp};
+#[cfg(not(thunkrt_loom))]
+use std::sync as imp;
+
+pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use imp::{Mutex, MutexGuard};
+pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+pub(crate) use deque::{Steal, Stealer, Worker};
+pub(crate) use futex::Futex;
+pub(crate) use waker::AtomicWaker;
+
+/// Locks a mutex whose data stays valid if a holder panics.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// One turn of a busy wait.
+#[inline]
+pub(crate) fn pause() {
+    #[cfg(thunkrt_loom)]
+    loom::thread::yield_now();
+    #[cfg(not(thunkrt_loom))]
+    std::hint::spin_loop();
+}
+
+/// A number that only steers heuristics. Any value is correct, so it orders nothing and loom does not explore it.
+#[derive(Debug, Default)]
+pub(crate) struct Hint(std::sync::atomic::AtomicU32);
+
+impl Hint {
+    #[inline]
+    pub(crate) fn get(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, value: u32) {
+        self.0.store(value, Relaxed);
+    }
+}
+
+#[cfg(not(thunkrt_loom))]
+struct RawCell<T>(std::cell::UnsafeCell<T>);
+
+#[cfg(not(thunkrt_loom))]
+impl<T> RawCell<T> {
+    fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    #[inline]
+    fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        read(self.0.get())
+    }
+
+    #[inline]
+    fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.0.get())
+    }
+}
+
+/// Plain memory that passes between threads by some protocol of atomics. loom checks each access for races.
+pub(crate) struct Guarded<T>(RawCell<T>);
+
+// SAFETY: every shared access is `unsafe`, and its caller rules out races. The value may be used on any thread.
+unsafe impl<T: Send> Sync for Guarded<T> {}
+
+impl<T> Guarded<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(RawCell::new(value))
+    }
+
+    /// # Safety
+    /// Nobody writes the value while the reference is in use, and it is shared between threads only if it is `Sync`.
+    #[inline]
+    pub(crate) unsafe fn as_ref(&self) -> &T {
+        // SAFETY: the caller rules out writers.
+        self.0.with(|value| unsafe { &*value })
+    }
+
+    /// # Safety
+    /// Nobody else reads or writes the value meanwhile.
+    #[inline]
+    pub(crate) unsafe fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: the caller has exclusive access.
+        self.0.with_mut(|value| change(unsafe { &mut *value }))
+    }
+}
+
+impl<T: Copy> Guarded<T> {
+    /// # Safety
+    /// Nobody writes the value meanwhile.
+    #[inline]
+    pub(crate) unsafe fn get(&self) -> T {
+        // SAFETY: the caller rules out writers.
+        unsafe { *self.as_ref() }
+    }
+
+    /// # Safety
+    /// Nobody else reads or writes the value meanwhile.
+    #[inline]
+    pub(crate) unsafe fn set(&self, value: T) {
+        // SAFETY: the caller has exclusive access.
+        unsafe { self.update(|slot| *slot = value) }
+    }
+}
+
+#[cfg(all(target_os = "linux", not(thunkrt_loom)))]
+mod futex {
+    use super::AtomicU32;
+    use std::time::Duration;
+
+    /// A word that one thread can sleep on.
+    #[derive(Default)]
+    pub(crate) struct Futex {
+        pub(crate) word: AtomicU32,
+    }
+
+    impl Futex {
+        /// Sleeps if the word is `expected`. It may return early.
+        pub(crate) fn wait(&self, expected: u32, timeout: Option<Duration>) {
+            let timeout = timeout.map(|timeout| libc::timespec {
+                tv_sec: timeout.as_secs().min(1 << 20) as _,
+                tv_nsec: timeout.subsec_nanos() as _,
+            });
+            self.call(libc::FUTEX_WAIT, expected, timeout.as_ref());
+        }
+
+        pub(crate) fn wake(&self) {
+            self.call(libc::FUTEX_WAKE, 1, None);
+        }
+
+        fn call(&self, operation: i32, value: u32, timeout: Option<&libc::timespec>) {
+            let timeout = timeout.map_or(std::ptr::null(), std::ptr::from_ref);
+            // SAFETY: the kernel only reads the word and the timeout, and both outlive the call.
+            unsafe {
+                libc::syscall(libc::SYS_futex, self.word.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, timeout)
+            };
+        }
+    }
+}
+
+#[cfg(any(not(target_os = "linux"), thunkrt_loom))]
+mod futex {
+    use super::{AtomicU32, Mutex, Relaxed, imp::Condvar, lock};
+    use std::time::Duration;
+
+    /// A word that one thread can sleep on. Like the kernel's futex, it locks only to sleep and to wake.
+    #[derive(Default)]
+    pub(crate) struct Futex {
+        pub(crate) word: AtomicU32,
+        mutex: Mutex<()>,
+        changed: Condvar,
+    }
+
+    impl Futex {
+        /// Sleeps if the word is `expected`. It may return early.
+        pub(crate) fn wait(&self, expected: u32, timeout: Option<Duration>) {
+            if cfg!(thunkrt_loom) && timeout.is_some() {
+                // loom has no clock: the time is up as soon as the others have had a turn.
+                return super::pause();
+            }
+            let guard = lock(&self.mutex);
+            if self.word.load(Relaxed) == expected {
+                match timeout {
+                    Some(timeout) => drop(self.changed.wait_timeout(guard, timeout)),
+                    None => drop(self.changed.wait(guard)),
+                }
+            }
+        }
+
+        pub(crate) fn wake(&self) {
+            let _guard = lock(&self.mutex);
+            self.changed.notify_one();
+        }
+    }
+}
+
+#[cfg(not(thunkrt_loom))]
+use {atomic_waker as waker, crossbeam_deque as deque};
+
+/// loom cannot see inside `atomic-waker`.
+#[cfg(thunkrt_loom)]
+mod waker {
+    use super::{Mutex, lock};
+    use std::task::Waker;
+
+    #[derive(Default)]
+    pub(crate) struct AtomicWaker(Mutex<Option<Waker>>);
+
+    impl AtomicWaker {
+        pub(crate) fn register(&self, waker: &Waker) {
+            *lock(&self.0) = Some(waker.clone());
+        }
+
+        pub(crate) fn take(&self) -> Option<Waker> {
+            lock(&self.0).take()
+        }
+    }
+}
+
+/// loom cannot see inside `crossbeam-deque`. This model has relaxed indices, so it orders less than the real deque.
+#[cfg(thunkrt_loom)]
+mod deque {
+    use super::{AtomicUsize, Relaxed};
+    use std::sync::{Arc, Mutex};
+
+    pub(crate) use crossbeam_deque::Steal;
+
+    struct Log<T> {
+        /// Every item ever pushed. No loom operation happens under this lock, so loom does not see it.
+        items: Mutex<Vec<T>>,
+        front: AtomicUsize,
+        back: AtomicUsize,
+    }
+
+    pub(crate) struct Stealer<T>(Arc<Log<T>>);
+    pub(crate) struct Worker<T>(Stealer<T>);
+
+    impl<T: Copy> Stealer<T> {
+        pub(crate) fn is_empty(&self) -> bool {
+            self.0.front.load(Relaxed) >= self.0.back.load(Relaxed)
+        }
+
+        pub(crate) fn steal(&self) -> Steal<T> {
+            let back = self.0.back.load(Relaxed);
+            match self.0.front.fetch_update(Relaxed, Relaxed, |front| (front < back).then_some(front + 1)) {
+                Ok(front) => Steal::Success(self.0.items.lock().unwrap()[front]),
+                Err(_) => Steal::Empty,
+            }
+        }
+    }
+
+    impl<T: Copy> Worker<T> {
+        pub(crate) fn new_fifo() -> Self {
+            let log = Log { items: Mutex::default(), front: AtomicUsize::new(0), back: AtomicUsize::new(0) };
+            Self(Stealer(Arc::new(log)))
+        }
+
+        pub(crate) fn stealer(&self) -> Stealer<T> {
+            Stealer(Arc::clone(&self.0.0))
+        }
+
+        pub(crate) fn len(&self) -> usize {
+            self.0.0.back.load(Relaxed) - self.0.0.front.load(Relaxed)
+        }
+
+        pub(crate) fn push(&self, item: T) {
+            let back = {
+                let mut items = self.0.0.items.lock().unwrap();
+                items.push(item);
+                items.len()
+            };
+            self.0.0.back.store(back, Relaxed);
+        }
+
+        pub(crate) fn pop(&self) -> Option<T> {
+            self.0.steal().success()
+        }
+    }
+}
+
+/// Worker threads.
+pub(crate) mod thread {
+    #[cfg(thunkrt_loom)]
+    use loom::thread as imp;
+    #[cfg(not(thunkrt_loom))]
+    use std::thread as imp;
+
+    pub(crate) use imp::{Builder, JoinHandle, current, yield_now};
+
+    /// Starts a thread that calls `prepare` and, if that succeeds, `work`. Returns once `prepare` has, with its error.
+    #[cfg(not(thunkrt_loom))]
+    pub(crate) fn start<E: Send + 'static>(
+        builder: Builder,
+        prepare: impl FnOnce() -> Result<(), E> + Send + 'static,
+        work: impl FnOnce() + Send + 'static,
+    ) -> std::io::Result<Result<JoinHandle<()>, E>> {
+        let (report, outcome) = std::sync::mpsc::sync_channel(1);
+        let thread = builder.spawn(move || {
+            let prepared = prepare();
+            if prepared.is_ok() & report.send(prepared).is_ok() {
+                drop(report);
+                work();
+            }
+        })?;
+        let outcome = outcome.recv().map_err(|_| std::io::Error::other("the thread panicked while starting"))?;
+        Ok(outcome.map(|()| thread))
+    }
+
+    /// Starts a thread that calls `work`. Preparing one involves no protocol of ours, so the models leave it out.
+    #[cfg(thunkrt_loom)]
+    pub(crate) fn start<E>(
+        builder: Builder,
+        _prepare: impl FnOnce() -> Result<(), E>,
+        work: impl FnOnce() + Send + 'static,
+    ) -> std::io::Result<Result<JoinHandle<()>, E>> {
+        builder.spawn(work).map(Ok)
+    }
+}
