@@ -4,6 +4,8 @@
 mod codegen;
 pub mod graph;
 #[cfg(feature = "compiler")]
+mod import;
+#[cfg(feature = "compiler")]
 mod ir;
 #[cfg(feature = "tensor")]
 mod plan;

@@ -2,8 +2,36 @@
 //!
 //! There are no tuples or tokens. Importers flatten the former, and instructions with effects keep their order.
 
+mod emit;
 mod op;
+mod print;
 mod program;
+mod verify;
 
+pub(crate) use emit::Emitter;
 pub(crate) use op::*;
 pub(crate) use program::*;
+pub(crate) use verify::verify;
+
+/// How deep regions and calls may nest, counted together. Passes recurse that far.
+pub(crate) const MAX_DEPTH: usize = 100;
+
+/// The most dimensions that a tensor may have.
+pub(crate) const MAX_RANK: usize = 32;
+
+/// The most instructions that a program may have once its calls are inlined.
+pub(crate) const MAX_INSTRUCTIONS: usize = 1 << 22;
+
+/// The most devices that a program may run on.
+pub(crate) const MAX_DEVICES: usize = 1 << 12;
+
+/// Returns a [`Diagnostic`](crate::plan::Diagnostic) with the formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::plan::Diagnostic::new(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

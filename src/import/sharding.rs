@@ -1,0 +1,82 @@
+//! Shardy's meshes of devices, and the ways that tensors and collectives are laid over them.
+
+use super::syntax::Attribute;
+use crate::ir::MAX_DEVICES;
+use crate::plan::Diagnostic;
+
+#[derive(Debug, Default)]
+pub(super) struct Mesh<'a> {
+    /// Names and sizes, outermost first.
+    pub axes: Vec<(&'a str, i64)>,
+    /// The device at each position. Empty means that they count up.
+    pub device_ids: Vec<i64>,
+}
+
+/// An axis of a mesh, or a factor of one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axis<'a> {
+    pub name: &'a str,
+    /// The product of the more major factors, and the size of this one.
+    pub part: Option<(i64, i64)>,
+}
+
+#[derive(Debug)]
+pub(super) struct Sharding<'a> {
+    /// A mesh or its symbol.
+    pub mesh: Attribute<'a>,
+    /// For each dimension of the tensor, the axes that it is split along, outermost first.
+    pub dimensions: Vec<Vec<Axis<'a>>>,
+}
+
+/// Groups of the devices that differ only along some axes.
+#[derive(Debug)]
+pub(super) struct MeshGroups<'a> {
+    /// A mesh or its symbol.
+    pub mesh: Attribute<'a>,
+    pub axes: Vec<Axis<'a>>,
+}
+
+impl Mesh<'_> {
+    /// The device at each position.
+    pub fn devices(&self) -> Result<Vec<u32>, Diagnostic> {
+        let count = self.axes.iter().try_fold(1i64, |count, &(_, size)| count.checked_mul(size).filter(|_| size > 0));
+        let count = count.filter(|&count| count <= MAX_DEVICES as i64);
+        let count = count.ok_or_else(|| Diagnostic::new(format!("a mesh must have 1 to {MAX_DEVICES} devices")))?;
+        let mut sorted = self.device_ids.clone();
+        sorted.sort_unstable();
+        match &self.device_ids[..] {
+            [] => Ok((0..count as u32).collect()),
+            ids if sorted.into_iter().eq(0..count) => Ok(ids.iter().map(|&id| id as u32).collect()),
+            _ => Err(Diagnostic::new("a mesh must list each of its devices once")),
+        }
+    }
+
+    /// The groups of devices that differ only along `axes`, each ordered by its coordinates on them.
+    pub fn groups(&self, axes: &[Axis<'_>]) -> Result<Vec<Vec<u32>>, Diagnostic> {
+        let devices = self.devices()?;
+        let spans = axes.iter().map(|axis| self.span(axis)).collect::<Result<Vec<_>, _>>()?;
+        let repeated = || Diagnostic::new("a sharding uses an axis of its mesh twice");
+        let mut offsets = vec![0];
+        for &(size, stride) in &spans {
+            if offsets.len() * size > devices.len() {
+                return Err(repeated());
+            }
+            offsets = offsets.iter().flat_map(|offset| (0..size).map(move |step| offset + step * stride)).collect();
+        }
+        let firsts = (0..devices.len()).filter(|first| spans.iter().all(|(size, stride)| first / stride % size == 0));
+        let group = |first| offsets.iter().map(|offset| devices.get(first + offset).copied()).collect();
+        let groups: Option<Vec<Vec<u32>>> = firsts.map(group).collect();
+        groups.filter(|groups| groups.len() * offsets.len() == devices.len()).ok_or_else(repeated)
+    }
+
+    /// The size of an axis and the distance between neighbours along it, in a mesh whose sizes have been checked.
+    fn span(&self, axis: &Axis<'_>) -> Result<(usize, usize), Diagnostic> {
+        let unknown = || Diagnostic::new(format!("the mesh has no axis \"{}\" of that size", axis.name));
+        let position = self.axes.iter().position(|(name, _)| *name == axis.name).ok_or_else(unknown)?;
+        let whole = self.axes[position].1;
+        let inner: i64 = self.axes[position + 1..].iter().map(|(_, size)| size).product();
+        let (before, size) = axis.part.unwrap_or((1, whole));
+        let outer = before.checked_mul(size).filter(|&outer| before > 0 && size > 0 && whole % outer == 0);
+        Ok((size as usize, (inner * whole / outer.ok_or_else(unknown)?) as usize))
+    }
+}

@@ -1,0 +1,257 @@
+//! The generic operations that every reader produces. Names and attributes are those of StableHLO's generic form.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::location::{LocationId, Locations};
+use super::sharding::{Mesh, MeshGroups, Sharding};
+use crate::ir::MAX_RANK;
+use crate::tensor::{ElementType, Shape, Strides, Tensor};
+
+/// An index into [`Program::types`].
+pub(super) type ValueId = u32;
+
+#[derive(Default)]
+pub(super) struct Program<'a> {
+    /// A module, or the contents of one.
+    pub operations: Vec<Operation<'a>>,
+    /// The type of every value.
+    pub types: Vec<Type>,
+    pub locations: Locations<'a>,
+}
+
+impl Program<'_> {
+    pub fn new_values(&mut self, types: impl IntoIterator<Item = Type>) -> Range<ValueId> {
+        let first = self.types.len() as ValueId;
+        self.types.extend(types);
+        first..self.types.len() as ValueId
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Operation<'a> {
+    /// As it was written, for messages.
+    pub name: &'a str,
+    /// What it does: the name without its version, and without its dialect if that is StableHLO, `func` or `builtin`.
+    pub kind: &'a str,
+    pub operands: SmallVec<[ValueId; 4]>,
+    pub results: Range<ValueId>,
+    /// The fields of dimension numbers and of channel handles stand here directly.
+    pub attributes: Fields<'a>,
+    /// Shared, because HLO can use one computation in many places.
+    pub regions: Vec<Rc<Region<'a>>>,
+    pub line: u32,
+    pub column: u32,
+    pub location: Option<LocationId>,
+}
+
+impl<'a> Operation<'a> {
+    pub fn named(name: &'a str) -> Self {
+        let kind = match name.split_once('.') {
+            Some(("stablehlo" | "mhlo" | "func" | "builtin", kind)) => kind,
+            Some(("vhlo", versioned)) => versioned.rsplit_once("_v").map_or(versioned, |(kind, _)| kind),
+            _ => name,
+        };
+        Self { name, kind, ..Self::default() }
+    }
+
+    pub fn set(&mut self, name: &'a str, value: Attribute<'a>) {
+        match value {
+            Attribute::Struct(fields) => self.attributes.extend(fields),
+            value => self.attributes.push((name, value)),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Attribute<'a>> {
+        field(&self.attributes, name)
+    }
+}
+
+/// One block, whose last operation returns.
+#[derive(Default)]
+pub(super) struct Region<'a> {
+    pub parameters: Vec<(ValueId, Option<LocationId>)>,
+    pub operations: Vec<Operation<'a>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Type {
+    Tensor(Shape),
+    Token,
+    Tuple(Rc<[Type]>),
+    Function(Rc<(Vec<Type>, Vec<Type>)>),
+    /// A bare element type.
+    Element(ElementType),
+    /// Holds the message that refuses it.
+    Unsupported(Rc<str>),
+}
+
+impl Type {
+    /// A tensor type. `None` stands for a dynamic dimension.
+    pub fn tensor(element: &Type, dims: &[Option<usize>]) -> Self {
+        let element = match element {
+            Self::Element(element) => *element,
+            Self::Unsupported(_) => return element.clone(),
+            other => return Self::Unsupported(format!("a tensor cannot hold elements of type {other}").into()),
+        };
+        let Some(dims) = dims.iter().copied().collect::<Option<crate::tensor::Dims>>() else { return Self::dynamic() };
+        if dims.len() > MAX_RANK {
+            let message = format!("a tensor has {} dimensions, and the limit is {MAX_RANK}: merge some", dims.len());
+            return Self::Unsupported(message.into());
+        }
+        Shape::new(element, &dims).map_or_else(|error| Self::Unsupported(error.to_string().into()), Self::Tensor)
+    }
+
+    pub fn dynamic() -> Self {
+        Self::Unsupported(
+            "dynamic shapes are not supported: export with fixed sizes in place of symbolic dimensions, \
+             once for each size that you need"
+                .into(),
+        )
+    }
+
+    pub fn quantised() -> Self {
+        Self::Unsupported(
+            "quantised types are not supported: keep the weights as int8 tensors and apply their scales explicitly"
+                .into(),
+        )
+    }
+
+    pub fn unsupported_element(name: &str) -> Self {
+        let advice =
+            "convert to bool, an integer of 8 to 64 bits, f16, bf16, f32, f64 or a complex type before exporting";
+        Self::Unsupported(format!("the element type `{name}` is not supported: {advice}").into())
+    }
+
+    pub fn complex(part: &Type) -> Self {
+        match part {
+            Self::Element(ElementType::F32) => Self::Element(ElementType::C64),
+            Self::Element(ElementType::F64) => Self::Element(ElementType::C128),
+            other => Self::unsupported_element(&format!("complex<{other}>")),
+        }
+    }
+
+    /// How many tensors a value of this type is flattened into.
+    pub fn leaves(&self) -> usize {
+        match self {
+            Self::Token => 0,
+            Self::Tuple(members) => members.iter().map(Self::leaves).sum(),
+            _ => 1,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tensor(shape) => shape.fmt(f),
+            Self::Element(element) => element.fmt(f),
+            Self::Token => f.write_str("token"),
+            Self::Tuple(members) => write!(f, "a tuple of {}", members.len()),
+            Self::Function(_) => f.write_str("a function"),
+            Self::Unsupported(_) => f.write_str("an unsupported type"),
+        }
+    }
+}
+
+pub(super) type Fields<'a> = Vec<(&'a str, Attribute<'a>)>;
+
+pub(super) fn field<'f, 'a>(fields: &'f [(&'a str, Attribute<'a>)], name: &str) -> Option<&'f Attribute<'a>> {
+    fields.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
+}
+
+/// Cloning one is cheap, because bytecode refers to each from many places.
+#[derive(Clone, Debug)]
+pub(super) enum Attribute<'a> {
+    /// A flag, or something that makes no difference to the results.
+    Unit,
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    /// A string, a symbol or the name of an enumerator.
+    String(Cow<'a, [u8]>),
+    Integers(Strides),
+    Array(Rc<[Attribute<'a>]>),
+    Dictionary(Rc<[(&'a str, Attribute<'a>)]>),
+    /// Fields that [`Operation::set`] spreads among the operation's own.
+    Struct(Fields<'a>),
+    /// The tensor has the shape, or is a scalar that fills it.
+    Dense(Shape, Arc<Tensor>),
+    Type(Type),
+    Mesh(Rc<Mesh<'a>>),
+    Sharding(Rc<Sharding<'a>>),
+    MeshGroups(Rc<MeshGroups<'a>>),
+    /// Holds the message that refuses it.
+    Unsupported(Rc<str>),
+}
+
+/// Lists of integers describe dimensions and devices, so a longer one is a fault, and a splat could exhaust memory.
+const MAX_INTEGERS: usize = 1 << 20;
+
+impl<'a> Attribute<'a> {
+    pub fn word(text: &'a str) -> Self {
+        Self::String(Cow::Borrowed(text.as_bytes()))
+    }
+
+    pub fn elided(advice: &str) -> Self {
+        Self::Unsupported(format!("the values of this constant were left out of the file: {advice}").into())
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::String(bytes) => str::from_utf8(bytes).ok(),
+            _ => None,
+        }
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        match *self {
+            Self::Integer(value) => Some(value),
+            Self::Bool(value) => Some(value.into()),
+            _ => None,
+        }
+    }
+
+    /// The integers of a list or a table, row by row.
+    pub fn integers(&self) -> Option<Strides> {
+        match self {
+            Self::Integers(values) => Some(values.clone()),
+            Self::Array(items) => items.iter().try_fold(Strides::new(), |mut all, item| {
+                match item {
+                    Self::Array(row) => all.extend(row.iter().map(Self::integer).collect::<Option<Strides>>()?),
+                    Self::Integers(row) => all.extend_from_slice(row),
+                    _ => all.push(item.integer()?),
+                }
+                (all.len() <= MAX_INTEGERS).then_some(all)
+            }),
+            Self::Dense(shape, data) => dense_integers(shape, data),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        match self {
+            Self::Array(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        match self {
+            Self::Dictionary(fields) => field(fields, name),
+            _ => None,
+        }
+    }
+}
+
+/// The elements of an integer constant, which has `shape` or is a scalar that fills it.
+pub(super) fn dense_integers(shape: &Shape, data: &Tensor) -> Option<Strides> {
+    let step = usize::from(data.shape().rank() != 0);
+    let element = |position| i64::try_from(data.scalar_at(position * step).integer()?).ok();
+    (shape.len() <= MAX_INTEGERS).then(|| (0..shape.len()).map(element).collect())?
+}

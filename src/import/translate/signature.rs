@@ -1,0 +1,85 @@
+//! The entry point: its devices, and the names and donations of its arguments.
+
+use super::Translator;
+use crate::import::Result;
+use crate::import::syntax::{Attribute, Operation, Type};
+use crate::ir::{Donation, Parameter, ensure};
+use crate::plan::{Devices, Diagnostic};
+
+pub(super) fn devices(module: &Operation<'_>) -> Devices {
+    let count =
+        |name| module.get(name).and_then(Attribute::integer).map_or(1, |count| usize::try_from(count).unwrap_or(0));
+    Devices { replicas: count("mhlo.num_replicas"), partitions: count("mhlo.num_partitions") }
+}
+
+/// The name of `main`, or else of the only public function.
+pub(super) fn entry_point<'p>(contents: &'p [Operation<'p>]) -> Result<&'p str> {
+    let text = |function: &'p Operation<'p>, name| function.get(name).and_then(Attribute::text);
+    let functions = contents.iter().filter(|symbol| symbol.kind == "func");
+    if functions.clone().any(|function| text(function, "sym_name") == Some("main")) {
+        return Ok("main");
+    }
+    let public = functions.filter(|function| text(function, "sym_visibility") != Some("private"));
+    match public.filter_map(|function| text(function, "sym_name")).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        _ => Err(Diagnostic::new("the program has no function named `main`")),
+    }
+}
+
+impl<'p> Translator<'p> {
+    fn returned_types(&self, function: &Operation<'_>) -> Vec<&'p Type> {
+        let last = function.regions[0].operations.last();
+        last.iter().flat_map(|last| &last.operands).map(|&value| self.type_of(value)).collect()
+    }
+
+    pub(super) fn check_returned_types(&self, function: &Operation<'_>) -> Result<()> {
+        if let Some(Attribute::Type(Type::Function(signature))) = function.get("function_type") {
+            let as_declared = self.returned_types(function).into_iter().eq(&signature.1);
+            ensure!(as_declared, "the function does not return the types that it declares");
+        }
+        Ok(())
+    }
+
+    /// Describes each tensor that the main function takes, and names each that it returns.
+    pub(super) fn ports(&mut self, main: &'p Operation<'p>) -> (Vec<Parameter>, Vec<Option<String>>) {
+        self.emitter.place = self.place(main);
+        let attribute = |list, position: usize, name| main.get(list)?.items().get(position)?.get(name);
+        let (mut result_names, mut first_tensors) = (Vec::new(), Vec::new());
+        for (position, type_) in self.returned_types(main).into_iter().enumerate() {
+            let name = attribute("res_attrs", position, "jax.result_info").and_then(Attribute::text);
+            let name = name.filter(|name| !name.is_empty() && type_.leaves() == 1).map(str::to_owned);
+            first_tensors.push(result_names.len());
+            result_names.extend(std::iter::repeat_n(name, type_.leaves()));
+        }
+        let mut parameters = Vec::new();
+        for (position, &(value, location)) in main.regions[0].parameters.iter().enumerate() {
+            let (type_, attribute) = (self.type_of(value), |name| attribute("arg_attrs", position, name));
+            let is_set = |name| attribute(name).and_then(Attribute::integer) == Some(1);
+            if is_set("jax.const") {
+                self.fault(Diagnostic::new(format!(
+                    "argument {position} ({type_}) is marked `jax.const`: it is a weight that the function closed over, and \
+                     `as_text()` left its values out. Save the program with `jax.export.export`, which keeps them, \
+                     raise `jax_embedded_constants_max_bytes`, or pass the weight as an argument"
+                )));
+            }
+            if is_set("jax.platform_index") || attribute("jax.global_constant").is_some() {
+                self.fault(Diagnostic::new(format!(
+                    "argument {position} selects a platform or gives a symbolic dimension: export with \
+                     `platforms=[\"cpu\"]` and fixed sizes"
+                )));
+            }
+            let name =
+                attribute("jax.arg_info").and_then(Attribute::text).or_else(|| self.program.locations.name(location?));
+            let result = attribute("tf.aliasing_output").and_then(Attribute::integer);
+            let donation = match result.map(|result| first_tensors.get(result as usize)) {
+                Some(first) => Some(Donation::ToResult(first.copied().unwrap_or(usize::MAX))),
+                None => is_set("jax.buffer_donor").then_some(Donation::ToAny),
+            };
+            match type_ {
+                Type::Tensor(_) => parameters.push(Parameter { name: name.map(str::to_owned), donation }),
+                _ => parameters.extend(std::iter::repeat_n(Parameter::default(), type_.leaves())),
+            }
+        }
+        (parameters, result_names)
+    }
+}

@@ -1,0 +1,193 @@
+//! Checks everything that later passes take for granted.
+//!
+//! Each value is defined once, before its uses and in their scope. Operands, results, regions and attributes fit
+//! their op. No function calls itself. Nesting, ranks and the size of the inlined program are within their limits.
+
+mod indexing;
+mod library;
+mod ops;
+
+use super::{Block, Donation, Function, FunctionId, Instruction, Module, Op, Value, ensure};
+use super::{MAX_DEPTH, MAX_DEVICES, MAX_INSTRUCTIONS, MAX_RANK};
+use crate::plan::Diagnostic;
+use crate::tensor::Shape;
+
+type Result<T = ()> = std::result::Result<T, Diagnostic>;
+
+/// Lists every fault of a module, which may hold anything at all.
+pub(crate) fn verify(module: &Module) -> std::result::Result<(), Vec<Diagnostic>> {
+    let mut faults = Vec::new();
+    // Calls look at their callees' signatures, so those must be readable first.
+    for function in &module.functions {
+        let ends = function.body.parameters.iter().chain(&function.body.results);
+        if ends.into_iter().any(|value| value.index() >= function.values.len()) {
+            return Err(vec![Diagnostic::new(format!(
+                "`{}` takes or returns a value that does not exist",
+                function.name
+            ))]);
+        }
+    }
+    signature(module).map_err(|fault| vec![fault])?;
+    for function in &module.functions {
+        let mut scopes =
+            Scopes { module, function, states: vec![State::Unseen; function.values.len()], faults: &mut faults };
+        if let Err(fault) = scopes.block(&function.body, 0) {
+            faults.push(fault);
+        }
+    }
+    if faults.is_empty() {
+        let mut calls = Calls { module, extents: vec![None; module.functions.len()] };
+        faults.extend((0..module.functions.len()).find_map(|id| calls.function(FunctionId(id as u32), 0).err()));
+    }
+    if faults.is_empty() { Ok(()) } else { Err(faults) }
+}
+
+fn signature(module: &Module) -> Result {
+    let devices = module.devices.replicas.saturating_mul(module.devices.partitions);
+    ensure!((1..=MAX_DEVICES).contains(&devices), "a program must run on 1 to {MAX_DEVICES} devices, not {devices}");
+    let main = module.functions.get(module.main.index()).ok_or_else(|| Diagnostic::new("there is no main function"))?;
+    let Block { parameters, results, .. } = &main.body;
+    ensure!(
+        module.parameters.len() == parameters.len() && module.result_names.len() == results.len(),
+        "the module does not describe each argument and result of its main function once"
+    );
+    let mut taken = vec![false; results.len()];
+    for (position, (parameter, &value)) in module.parameters.iter().zip(parameters).enumerate() {
+        if let Some(Donation::ToResult(result)) = parameter.donation {
+            let fits = results.get(result).is_some_and(|&result| main.shape(result) == main.shape(value));
+            ensure!(fits, "argument {position} is donated to result {result}, which does not have its shape");
+            ensure!(!std::mem::replace(&mut taken[result], true), "two arguments are donated to result {result}");
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unseen,
+    Visible,
+    OutOfScope,
+}
+
+struct Scopes<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    states: Vec<State>,
+    faults: &'a mut Vec<Diagnostic>,
+}
+
+impl Scopes<'_> {
+    /// Records the faults of single instructions. A fault in the structure is returned, and ends the check.
+    fn block(&mut self, block: &Block, depth: usize) -> Result {
+        ensure!(depth <= MAX_DEPTH, "regions nest more than {MAX_DEPTH} levels deep");
+        self.define(&block.parameters)?;
+        for instruction in &block.instructions {
+            self.instruction(instruction, depth).map_err(|fault| fault.or_at(&instruction.place))?;
+        }
+        self.check_visible(&block.results)?;
+        for value in block.instructions.iter().flat_map(|instruction| &instruction.results).chain(&block.parameters) {
+            self.states[value.index()] = State::OutOfScope;
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, instruction: &Instruction, depth: usize) -> Result {
+        self.check_visible(&instruction.operands)?;
+        instruction.regions.iter().try_for_each(|region| self.block(region, depth + 1))?;
+        self.define(&instruction.results)?;
+        self.faults.extend(ops::check(self.module, self.function, instruction).err());
+        Ok(())
+    }
+
+    fn define(&mut self, values: &[Value]) -> Result {
+        for &value in values {
+            ensure!(
+                self.states.get(value.index()) == Some(&State::Unseen),
+                "value %{} cannot be defined here",
+                value.0
+            );
+            ensure!(self.function.shape(value).rank() <= MAX_RANK, "a tensor has more than {MAX_RANK} dimensions");
+            self.states[value.index()] = State::Visible;
+        }
+        Ok(())
+    }
+
+    fn check_visible(&self, values: &[Value]) -> Result {
+        for value in values {
+            ensure!(self.states.get(value.index()) == Some(&State::Visible), "value %{} is not defined here", value.0);
+        }
+        Ok(())
+    }
+}
+
+/// The size of a function or a block once its calls are inlined.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    instructions: usize,
+    depth: usize,
+}
+
+struct Calls<'a> {
+    module: &'a Module,
+    /// `Some(None)` while a function is being measured.
+    extents: Vec<Option<Option<Extent>>>,
+}
+
+impl Calls<'_> {
+    fn function(&mut self, id: FunctionId, depth: usize) -> Result<Extent> {
+        let function = &self.module.functions[id.index()];
+        if let Some(known) = self.extents[id.index()] {
+            return known
+                .ok_or_else(|| Diagnostic::new(format!("`{}` calls itself: use a loop instead", function.name)));
+        }
+        self.extents[id.index()] = Some(None);
+        let extent = self.block(&function.body, depth)?;
+        self.extents[id.index()] = Some(Some(extent));
+        Ok(extent)
+    }
+
+    fn block(&mut self, block: &Block, depth: usize) -> Result<Extent> {
+        let mut total = Extent { instructions: block.instructions.len(), depth: 0 };
+        for instruction in &block.instructions {
+            self.nested(instruction, depth, &mut total).map_err(|fault| fault.or_at(&instruction.place))?;
+        }
+        Ok(total)
+    }
+
+    fn nested(&mut self, instruction: &Instruction, depth: usize, total: &mut Extent) -> Result {
+        let mut add = |inner: Extent| {
+            total.instructions += inner.instructions;
+            total.depth = total.depth.max(inner.depth + 1);
+            ensure!(depth + total.depth <= MAX_DEPTH, "calls and regions nest more than {MAX_DEPTH} levels deep");
+            ensure!(
+                total.instructions <= MAX_INSTRUCTIONS,
+                "the program has more than {MAX_INSTRUCTIONS} operations once its calls are inlined: roll repeated work into a loop"
+            );
+            Ok(())
+        };
+        if let Op::Call(callee) = instruction.op {
+            add(Extent::default())?;
+            add(self.function(callee, depth + 1)?)?;
+        }
+        instruction.regions.iter().try_for_each(|region| {
+            add(Extent::default())?;
+            add(self.block(region, depth + 1)?)
+        })
+    }
+}
+
+/// Whether `dimensions` are distinct and below `rank`.
+fn are_dimensions<'a>(dimensions: impl IntoIterator<Item = &'a usize>, rank: usize) -> bool {
+    let mut seen = 0u64;
+    dimensions.into_iter().all(|&dimension| {
+        dimension < rank.min(64) && {
+            let before = seen;
+            seen |= 1 << dimension;
+            seen != before
+        }
+    })
+}
+
+fn list<'a>(shapes: impl IntoIterator<Item = &'a Shape>) -> String {
+    shapes.into_iter().map(Shape::to_string).collect::<Vec<_>>().join(", ")
+}
