@@ -1,6 +1,7 @@
 //! SIMD kernels on slices. Nothing here starts a thread, and nothing allocates once it is planned.
 
 mod batch;
+mod conv;
 mod dot;
 mod element;
 mod simd;
@@ -20,6 +21,7 @@ pub mod top_k;
 #[doc(hidden)]
 pub mod transpose;
 
+pub use conv::{Convolution, ConvolutionDimensions};
 pub use dot::{Activation, Dot, DotDimensions, Layout, ProductError, ProductOptions, Workspace};
 pub use element::{Element, ElementType};
 pub use simd::{Isa, IsaError};

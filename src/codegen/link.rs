@@ -54,6 +54,7 @@ impl<'plan> Linker<'plan> {
             Work::TopK(top) => library::sort::link_top_k(top)?,
             Work::Fft(fft) => library::fft::link(fft)?,
             Work::Linalg(linalg) => library::linalg::link(self, linalg)?,
+            Work::Convolution(convolution) => library::convolution::link(self, convolution)?,
             _ => return Err(Diagnostic::new("this step is not a routine")),
         };
         let addresses =

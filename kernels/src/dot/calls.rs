@@ -38,11 +38,6 @@ impl Place {
     pub fn plus(self, bytes: isize) -> Self {
         self.buffer.at(self.offset + bytes)
     }
-
-    #[inline(always)]
-    fn resolve(self, bases: &Bases) -> *mut u8 {
-        bases[self.buffer as usize].wrapping_offset(self.offset)
-    }
 }
 
 pub(crate) trait Sink {
@@ -60,13 +55,18 @@ impl Immediate {
     pub unsafe fn new(bases: Bases) -> Self {
         Self(bases)
     }
+
+    #[inline(always)]
+    pub fn address(&self, place: Place) -> *mut u8 {
+        self.0[place.buffer as usize].wrapping_offset(place.offset)
+    }
 }
 
 impl Sink for Immediate {
     #[inline(always)]
     fn call(&mut self, kernel: KernelFn, call: &Call, [a, b, c]: [Place; 3]) {
         // SAFETY: promised to `new`.
-        unsafe { kernel(call, a.resolve(&self.0), b.resolve(&self.0), c.resolve(&self.0)) }
+        unsafe { kernel(call, self.address(a), self.address(b), self.address(c)) }
     }
 }
 

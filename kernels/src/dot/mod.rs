@@ -15,7 +15,7 @@ mod options;
 pub(crate) mod pack;
 pub(crate) mod product;
 mod slices;
-mod strategy;
+pub(crate) mod strategy;
 
 use std::ops::Range;
 

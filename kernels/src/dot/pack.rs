@@ -37,11 +37,11 @@ pub(crate) struct Mover {
 
 impl Mover {
     pub fn reader(matrix: Matrix, isa: Isa, accumulator: ElementType) -> Self {
-        Self { kernel: kernel(isa, matrix.element, accumulator, accumulator), matrix, writes: false }
+        Self { kernel: moving_kernel(isa, matrix.element, accumulator, accumulator), matrix, writes: false }
     }
 
     pub fn writer(matrix: Matrix, isa: Isa, accumulator: ElementType) -> Self {
-        Self { kernel: kernel(isa, accumulator, matrix.element, accumulator), matrix, writes: true }
+        Self { kernel: moving_kernel(isa, accumulator, matrix.element, accumulator), matrix, writes: true }
     }
 
     /// The matrix where it is. That is only of use if [`Matrix::is_usable`] allows it.
@@ -110,7 +110,8 @@ impl Mover {
     }
 }
 
-fn kernel(isa: Isa, from: ElementType, to: ElementType, accumulator: ElementType) -> KernelFn {
+/// The kernel that copies `a` to `c`, one of which has the type of the accumulator.
+pub(crate) fn moving_kernel(isa: Isa, from: ElementType, to: ElementType, accumulator: ElementType) -> KernelFn {
     if from.has_the_bits_of(to) {
         Kernels::get(isa, accumulator).copy
     } else {

@@ -4,14 +4,12 @@ use std::ops::Range;
 
 use super::blocks::Blocks;
 use super::calls::{Bases, Buffer, Immediate, Recording, Sink};
-use super::matrix::{Axis, BIAS, Contraction, LHS, Matrices, OUTPUT, RHS};
-use super::micro::{Kernels, Repeat};
-use super::strategy::{Access, Candidate, Method, Strategy, even_blocks};
+use super::matrix::{Axis, BIAS, Contraction, LHS, OUTPUT, RHS};
+use super::micro::Repeat;
+use super::strategy::{Access, Choice, Method, Strategy, even_blocks};
 use super::{Aligned, LINE, ProductError, Settings};
 use crate::routine::Stage;
 
-/// A typical clock, to turn estimates into time.
-pub(crate) const CYCLES_PER_NANOSECOND: f64 = 3.0;
 /// Less work than this is not worth a chunk of its own.
 const CHUNK_NANOSECONDS: f64 = 2500.0;
 const MOST_CHUNKS: usize = 256;
@@ -73,26 +71,14 @@ impl Product {
     ///
     /// The CPU supports the instruction set, and each of `constants` points to the whole of its operand.
     pub unsafe fn new(
-        mut contraction: Contraction,
+        contraction: Contraction,
         settings: &Settings,
         constants: [Option<*const u8>; 2],
     ) -> Result<Self, ProductError> {
-        contraction.normalise();
-        let orient = |swapped: bool| {
-            let matrices = contraction.matrices(swapped);
-            let constants = if swapped { [constants[RHS], constants[LHS]] } else { constants };
-            let constant = [constants[0].is_some(), constants[1].is_some()];
-            let kernels = Kernels::get(settings.isa, settings.accumulator);
-            let strategy =
-                Candidate { matrices: &matrices, kernels, accumulator: settings.accumulator, constant }.best();
-            (swapped, matrices, strategy, constants)
-        };
-        let (swapped, matrices, strategy, constants) =
-            std::cmp::min_by(orient(false), orient(true), |x, y| x.2.cycles.total_cmp(&y.2.cycles));
-
+        let Choice { swapped, matrices, strategy, nanoseconds } =
+            Choice::new(contraction, settings, constants.map(|constant| constant.is_some()));
+        let constants = if swapped { [constants[RHS], constants[LHS]] } else { constants };
         let (m, n, _) = matrices.sizes();
-        let cycles = strategy.cycles.max(memory_cycles(&matrices));
-        let nanoseconds = cycles * matrices.c.batch.len as f64 / CYCLES_PER_NANOSECOND;
         let batch = [&matrices.a, &matrices.b, &matrices.bias, &matrices.c].map(|matrix| matrix.batch.clone());
         let mut product = Self {
             blocks: Blocks::new(matrices, strategy, settings),
@@ -117,6 +103,11 @@ impl Product {
             product.recording = Some(recording);
         }
         Ok(product)
+    }
+
+    /// About how many nanoseconds a contraction would take, given which operands are constant.
+    pub fn estimate(contraction: Contraction, settings: &Settings, constant: [bool; 2]) -> f64 {
+        Choice::new(contraction, settings, constant).nanoseconds
     }
 
     /// Halves the longer side of the output again and again, which keeps each thread on its own part of the larger
@@ -285,13 +276,6 @@ impl Product {
             && self.batch.iter().all(Axis::is_even)
             && recording.0.iter().all(|recorded| recorded.call.outer.count == 1 || recorded.call.inner.count == 1)
     }
-}
-
-/// The cycles to read and write a product's matrices once, from the last cache.
-fn memory_cycles(Matrices { a, b, c, .. }: &Matrices) -> f64 {
-    let bytes =
-        [a, b, c].map(|matrix| matrix.rows.len as f64 * matrix.columns.len as f64 * matrix.element.size() as f64);
-    bytes.iter().sum::<f64>() / 24.0
 }
 
 fn lcm(a: usize, b: usize) -> usize {

@@ -3,10 +3,15 @@
 //! The kernel and the blocks of depth decide a result's bits, so they depend on shapes and the instruction set alone.
 //! The sizes here are those of a small core; the real caches choose only the blocks of rows and columns.
 
-use super::matrix::{Axis, Matrices, Matrix};
+use super::Settings;
+use super::matrix::{Axis, Contraction, Matrices, Matrix};
 use super::micro::{INNER_WIDTH, Kernels, WIDTHS};
 use crate::ElementType;
 
+/// A typical clock, to turn estimates into time.
+pub(crate) const CYCLES_PER_NANOSECOND: f64 = 3.0;
+/// What one core reads from the last cache.
+const BYTES_PER_CYCLE: f64 = 20.0;
 /// A matrix of up to so many bytes stays in the first cache, however it is read.
 const RESIDENT: usize = 32 << 10;
 
@@ -45,17 +50,45 @@ pub(crate) struct Strategy {
     pub cycles: f64,
 }
 
+/// The better orientation of a contraction, and the best way to run that.
+pub(crate) struct Choice {
+    /// Whether `a` is the right operand.
+    pub swapped: bool,
+    pub matrices: Matrices,
+    pub strategy: Strategy,
+    /// For the whole batch.
+    pub nanoseconds: f64,
+}
+
+impl Choice {
+    pub fn new(mut contraction: Contraction, settings: &Settings, constant: [bool; 2]) -> Self {
+        contraction.normalise();
+        let (accumulator, kernels) = (settings.accumulator, Kernels::get(settings.isa, settings.accumulator));
+        let orient = |swapped: bool| {
+            let matrices = contraction.matrices(swapped);
+            let constant = if swapped { [constant[1], constant[0]] } else { constant };
+            let strategy = Candidate { matrices: &matrices, kernels, accumulator, constant }.best();
+            let bytes = [&matrices.a, &matrices.b, &matrices.c]
+                .map(|matrix| matrix.rows.len as f64 * matrix.columns.len as f64 * matrix.element.size() as f64);
+            let cycles = strategy.cycles.max(bytes.iter().sum::<f64>() / BYTES_PER_CYCLE);
+            let nanoseconds = cycles * matrices.c.batch.len as f64 / CYCLES_PER_NANOSECOND;
+            Self { swapped, matrices, strategy, nanoseconds }
+        };
+        std::cmp::min_by(orient(false), orient(true), |x, y| x.strategy.cycles.total_cmp(&y.strategy.cycles))
+    }
+}
+
 /// One orientation of a product.
-pub(crate) struct Candidate<'a> {
-    pub matrices: &'a Matrices,
-    pub kernels: &'a Kernels,
-    pub accumulator: ElementType,
+struct Candidate<'a> {
+    matrices: &'a Matrices,
+    kernels: &'a Kernels,
+    accumulator: ElementType,
     /// Whether `a` and `b` can be packed when planning.
-    pub constant: [bool; 2],
+    constant: [bool; 2],
 }
 
 impl Candidate<'_> {
-    pub fn best(&self) -> Strategy {
+    fn best(&self) -> Strategy {
         let classes = (1..WIDTHS.len()).filter(|&class| self.kernels.tile_rows(class) > 0);
         let inner = (self.matrices.sizes().2 > 1).then(|| self.inner());
         let strategies = classes.map(|class| self.tiles(class)).chain(inner);

@@ -1,7 +1,9 @@
 //! The safe interface: what it computes, and what it refuses.
 
 use thunkrt_kernels::ElementType::*;
-use thunkrt_kernels::{Activation, Dot, DotDimensions, Isa, Layout, ProductError, ProductOptions};
+use thunkrt_kernels::{
+    Activation, Convolution, ConvolutionDimensions, Dot, DotDimensions, Isa, Layout, ProductError, ProductOptions,
+};
 
 fn dense(dims: &[usize]) -> Layout {
     Layout::row_major(F32, dims)
@@ -91,4 +93,44 @@ fn slices_that_disagree_are_refused_before_anything_is_written() {
     let small = &mut Dot::matmul::<f32>(0, 0, 0).unwrap().workspace().unwrap();
     assert_refused(dot.run(&ones, &ones, &mut output, small), "workspace");
     assert_eq!(output, [half::f16::MAX; 4]);
+}
+
+#[test]
+fn convolutions_that_disagree_are_refused() {
+    let plan = |input: &[usize], kernel: &[usize], output: &[usize], dimensions: ConvolutionDimensions| {
+        Convolution::new(&dense(input), &dense(kernel), &dense(output), &dimensions, &ProductOptions::new())
+    };
+    let roles = || ConvolutionDimensions::new(&[0, 1, 2], &[0, 1, 2], &[0, 1, 2]);
+    let (input, kernel, output) = (&[2, 4, 9], &[6, 4, 3], &[2, 6, 7]);
+    assert!(plan(input, kernel, output, roles()).is_ok());
+    assert_refused(
+        plan(input, &[6, 4], output, roles()),
+        "the kernel has dimensions [6, 4], but the convolution has rank 3",
+    );
+    assert_refused(plan(input, kernel, output, ConvolutionDimensions::new(&[0], &[0], &[0])), "a batch and a feature");
+    assert_refused(plan(input, kernel, output, ConvolutionDimensions::new(&[0, 1, 2], &[0, 1, 1], &[0, 1, 2])), "once");
+    assert_refused(plan(input, kernel, output, roles().padding(&[])), "0 entries for the padding");
+    assert_refused(plan(input, kernel, output, roles().strides(&[0])), "the strides must be positive");
+    assert_refused(plan(input, kernel, output, roles().kernel_dilation(&[0])), "the kernel dilation must be positive");
+    assert_refused(plan(input, kernel, output, roles().feature_groups(0)), "the fewer must be 1");
+    assert_refused(plan(input, kernel, output, roles().feature_groups(2).batch_groups(2)), "the fewer must be 1");
+    assert_refused(
+        plan(input, kernel, output, roles().feature_groups(3)),
+        "3 groups do not divide the input's features",
+    );
+    assert_refused(
+        plan(input, kernel, output, roles().feature_groups(4)),
+        "do not divide the kernel's output features",
+    );
+    assert_refused(
+        plan(input, kernel, output, roles().feature_groups(2)),
+        "takes 4 features, but a group of the input has 2",
+    );
+    for wrong in [[3, 6, 7], [2, 5, 7], [2, 6, 8]] {
+        assert_refused(plan(input, kernel, &wrong, roles()), "must be [2, 6, 7]");
+    }
+    assert_refused(
+        plan(input, kernel, &[2, 6, 2], roles().padding(&[(i64::MAX, i64::MAX)]).strides(&[usize::MAX])),
+        "too large",
+    );
 }

@@ -45,7 +45,15 @@ impl Random {
     pub fn types(&mut self) -> (ElementType, ElementType) {
         let same = match self.below(8) {
             0 => {
-                return self.pick(&[(I8, I32), (U8, I32), (F16, F32), (BF16, F32), (F32, F64), (U32, I64), (C64, C128)]);
+                return self.pick(&[
+                    (I8, I32),
+                    (U8, I32),
+                    (F16, F32),
+                    (BF16, F32),
+                    (F32, F64),
+                    (U32, I64),
+                    (C64, C128),
+                ]);
             }
             1 | 2 => self.pick(ElementType::ALL),
             _ => self.pick(&[F32, F32, F32, F64, F64, C64, C128, I32]),
@@ -165,10 +173,6 @@ impl Tensor {
     /// The value at every position, poison included.
     pub fn values(&self) -> Vec<Value> {
         (0..self.contents().len() / self.element.size()).map(|position| self.get(position)).collect()
-    }
-
-    pub fn position(&self, index: &[usize]) -> usize {
-        index.iter().zip(&self.strides).map(|(at, stride)| at * stride).sum()
     }
 
     /// The positions reached by some dimensions, in row-major order.

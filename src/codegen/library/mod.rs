@@ -2,6 +2,7 @@
 //! built by hand and saved files come this way too.
 
 pub(super) mod copy;
+pub(super) mod convolution;
 pub(super) mod dot;
 pub(super) mod fft;
 pub(super) mod linalg;
