@@ -11,6 +11,10 @@ pub mod fft;
 #[doc(hidden)]
 pub mod linalg;
 #[doc(hidden)]
+pub mod map;
+#[doc(hidden)]
+pub mod maths;
+#[doc(hidden)]
 pub mod ops;
 #[doc(hidden)]
 pub mod routine;

@@ -48,6 +48,10 @@ impl<'plan> Linker<'plan> {
     /// Links a nest, a copy, a dot, a convolution, a sort, a top-k, an FFT or linear algebra.
     pub(crate) fn routine(&mut self, work: &Work) -> Result<Linked, Diagnostic> {
         let routine = match work {
+            Work::Nest { nest, buffers } => {
+                let addresses = buffers.iter().map(|&buffer| Address { buffer, byte_offset: 0 }).collect();
+                return Ok(Linked { routine: super::nest::link(nest, self)?, addresses });
+            }
             Work::Copy { source, target } => library::copy::link(self, source, target)?,
             Work::Dot(dot) => library::dot::link(self, dot)?,
             Work::Sort(sort) => library::sort::link(self, sort)?,

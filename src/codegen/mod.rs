@@ -5,6 +5,8 @@
 mod code_heap;
 mod library;
 mod link;
+pub(crate) mod nest;
+mod vector;
 
 pub(crate) use link::{Address, Linked, Linker};
 pub(crate) use thunkrt_kernels::routine::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};

@@ -1,0 +1,106 @@
+//! Turns a nest into a routine: cuts it into chunks, then gives each piece to the x86 emitter or to the interpreter.
+
+mod body;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use thunkrt_kernels::Isa;
+
+pub(super) use body::{Body, Computed, Role};
+pub(crate) use body::{evaluate, operation};
+pub(super) use split::PARTIALS;
+
+use super::{Linker, Memory, Routine, Scratch, Stage, vector};
+use crate::plan::{Diagnostic, Nest};
+
+/// The routine's buffers are the nest's slots, each pointing at the start of its buffer.
+pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>, Diagnostic> {
+    let split = split::split(nest, is_native(linker));
+    let mut scratch = Scratch { shared: split.shared, private: 0 };
+    let mut parts = Vec::new();
+    for piece in &split.pieces {
+        let kernel = Kernel::new(&piece.nest, linker)?;
+        scratch.private = scratch.private.max(kernel.scratch());
+        parts.push(Part { stage: piece.stage, chunks: piece.first..piece.first + piece.nest.extents[0], kernel });
+    }
+    Ok(Arc::new(NestRoutine { stages: split.stages, scratch, parts }))
+}
+
+fn is_native(_linker: &Linker) -> bool {
+    false
+}
+
+/// Runs a piece of a nest over a range of its first axis.
+enum Kernel {
+    Interpreted(vector::Program),
+}
+
+impl Kernel {
+    fn new(piece: &Nest, linker: &mut Linker) -> Result<Self, Diagnostic> {
+        let isa: Isa = linker.isa;
+        Ok(Self::Interpreted(vector::Program::new(&Body::new(piece, isa))))
+    }
+
+    fn scratch(&self) -> usize {
+        match self {
+            Self::Interpreted(program) => program.scratch(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Routine::run`], and `chunks` is a range of the first axis that is not empty.
+    #[inline]
+    unsafe fn run(&self, chunks: Range<usize>, memory: Memory) {
+        // SAFETY: the caller vouches for the memory and the range.
+        unsafe {
+            match self {
+                Self::Interpreted(program) => program.run(chunks, memory),
+            }
+        }
+    }
+}
+
+struct Part {
+    stage: usize,
+    chunks: Range<usize>,
+    kernel: Kernel,
+}
+
+struct NestRoutine {
+    stages: Vec<Stage>,
+    scratch: Scratch,
+    /// In the order of their stages.
+    parts: Vec<Part>,
+}
+
+impl Routine for NestRoutine {
+    fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    fn scratch(&self) -> Scratch {
+        self.scratch
+    }
+
+    unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
+        for part in &self.parts {
+            let (start, end) = (chunks.start.max(part.chunks.start), chunks.end.min(part.chunks.end));
+            if part.stage == stage && start < end {
+                // SAFETY: the caller vouches for the memory, and the range lies within the part's.
+                unsafe { part.kernel.run(start - part.chunks.start..end - part.chunks.start, memory) }
+            }
+        }
+    }
+
+    unsafe fn run_all(&self, memory: Memory) {
+        for part in &self.parts {
+            // SAFETY: the caller vouches for the memory, and the parts are in order.
+            unsafe { part.kernel.run(0..part.chunks.end - part.chunks.start, memory) }
+        }
+    }
+}

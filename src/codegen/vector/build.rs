@@ -1,0 +1,296 @@
+//! Translates a nest's body into the interpreter's instructions, and gives their values registers.
+
+use rustc_hash::FxHashMap;
+use thunkrt_kernels::map::{Along, BLOCK, Fold, Kind, Map, Operation};
+
+use super::{Action, FIRST_TILE, Instruction, Loop, Operand, Position, Program, Site, Span, Term, Value, tiling};
+use crate::codegen::SCRATCH_ALIGNMENT;
+use crate::codegen::nest::{Body, Computed, Role};
+use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
+use crate::tensor::{BinaryOp, ElementType, Scalar, UnaryOp};
+
+impl Program {
+    pub(in crate::codegen) fn new(body: &Body) -> Self {
+        let (loops, tile) = tiling::choose(body);
+        let mut builder = Builder {
+            body,
+            loops,
+            tile,
+            instructions: Vec::with_capacity(body.nodes.len() + 4),
+            values: Vec::with_capacity(body.nodes.len()),
+            spreads: FxHashMap::default(),
+        };
+        for index in 0..body.nodes.len() {
+            let value = builder.node(NodeId(index as u32));
+            builder.values.push(value);
+        }
+        let stores: Vec<Instruction> = body.nest.stores.iter().map(|store| builder.store(store)).collect();
+        builder.finish(stores)
+    }
+}
+
+struct Builder<'a> {
+    body: &'a Body<'a>,
+    loops: Vec<Loop>,
+    tile: [Option<usize>; 2],
+    instructions: Vec<Instruction>,
+    /// The value of each node.
+    values: Vec<Value>,
+    spreads: FxHashMap<(Value, Span), Value>,
+}
+
+impl Builder<'_> {
+    fn span(&self, axes: u64) -> Span {
+        let [rows, columns] = self.tile.map(|at| at.is_some_and(|at| axes >> self.loops[at].axis & 1 == 1));
+        Span { rows, columns }
+    }
+
+    fn push(&mut self, depends: u64, span: Span, size: usize, action: Action) -> Value {
+        self.instructions.push(Instruction { depends: depends | FIRST_TILE, span, size, register: 0, action });
+        self.instructions.len() - 1
+    }
+
+    fn node(&mut self, node: NodeId) -> Value {
+        let (element, varies) = (self.body.nest.element_of(node), self.body.varies[node.index()]);
+        let action = match &self.body.nodes[node.index()] {
+            Computed::Unused => return Value::MAX,
+            Computed::Constant(value) => Action::Constant(splat(*value)),
+            Computed::Index(position) => Action::Index(self.position(position), element),
+            Computed::Load(access) => Action::Load { site: self.site(access), borrow: true },
+            Computed::Operation(operation, operands) => {
+                let operands: Vec<Value> = operands.iter().map(|operand| self.values[operand.index()]).collect();
+                return self.operation(*operation, &operands);
+            }
+        };
+        let loads = matches!(action, Action::Load { .. });
+        let value = self.push(varies, self.span(varies), element.size(), action);
+        if loads && element == ElementType::Bool { self.convert(value, ElementType::U8, element) } else { value }
+    }
+
+    fn convert(&mut self, value: Value, operand: ElementType, result: ElementType) -> Value {
+        self.operation(Operation { kind: Kind::Convert, operand, result, isa: self.body.isa }, &[value])
+    }
+
+    fn operation(&mut self, operation: Operation, operands: &[Value]) -> Value {
+        let Operation { kind, operand, result, .. } = operation;
+        if kind == Kind::Bitcast || (kind == Kind::Convert && operand == result) {
+            return operands[0];
+        }
+        if let Some(map) = Map::vector(operation) {
+            return self.map(map, result, operands);
+        }
+        let wide = Operation { operand: widen(operand), result: widen(result), ..operation };
+        let unchanged = kind == Kind::Convert && wide.operand == wide.result;
+        if wide == operation || !survives_widening(&operation) || !(unchanged || Map::vector(wide).is_some()) {
+            return self.map(Map::new(operation), result, operands);
+        }
+        let operands: Vec<Value> = operands.iter().map(|&value| self.convert(value, operand, wide.operand)).collect();
+        let value = self.operation(wide, &operands);
+        self.convert(value, wide.result, result)
+    }
+
+    fn map(&mut self, map: Map, result: ElementType, operands: &[Value]) -> Value {
+        let depends = operands.iter().fold(0, |axes, &value| axes | self.instructions[value].depends);
+        let span = self.span(depends);
+        let mut inputs = [Operand { value: operands[0], mask: 0 }; 3];
+        for (input, &value) in inputs.iter_mut().zip(operands) {
+            *input = self.operand(value, span);
+        }
+        self.push(depends, span, result.size(), Action::Map(map, inputs, None))
+    }
+
+    fn operand(&mut self, value: Value, span: Span) -> Operand {
+        if self.instructions[value].span == Span::UNIFORM {
+            return Operand { value, mask: 0 };
+        }
+        Operand { value: self.spread(value, span), mask: usize::MAX }
+    }
+
+    /// A spread need not run again when the axis that it adds moves, since no tile is larger than the first.
+    /// Only a tile of one row has columns that move.
+    fn spread(&mut self, value: Value, span: Span) -> Value {
+        let Instruction { depends, span: from, size, .. } = self.instructions[value];
+        if from == span {
+            return value;
+        }
+        if let Some(&spread) = self.spreads.get(&(value, span)) {
+            return spread;
+        }
+        let spread = self.push(depends, span, size, Action::Spread(value, [from.rows.into(), from.columns.into()]));
+        self.spreads.insert((value, span), spread);
+        spread
+    }
+
+    fn position(&self, affine: &Affine) -> Position {
+        let stride = |each: &Loop| affine.strides[each.axis];
+        Position {
+            offset: affine.offset,
+            strides: self.loops.iter().map(stride).collect(),
+            tile: self.tile.map(|at| at.map_or(0, |at| stride(&self.loops[at]) as isize)),
+        }
+    }
+
+    fn site(&mut self, access: &Access) -> Site {
+        let offsets = (!access.indirect.is_empty()).then(|| {
+            let depends = self.body.indirect_axes(access);
+            let span = self.span(depends);
+            let terms = access.indirect.iter().map(|term| Term {
+                index: self.operand(self.values[term.index.index()], span),
+                wide: self.body.nest.element_of(term.index).size() == 8,
+                max: i64::try_from(term.max).unwrap_or(i64::MAX),
+                stride: term.stride,
+            });
+            let action = Action::Offsets(terms.collect());
+            (self.push(depends, span, size_of::<i64>(), action), span)
+        });
+        Site { slot: access.slot, position: self.position(&access.position), offsets }
+    }
+
+    fn store(&mut self, store: &Store) -> Instruction {
+        let element = self.body.nest.element_of(store.value);
+        let whole = self.span(u64::MAX);
+        let site = self.site(&store.target);
+        let value = self.spread(self.values[store.value.index()], whole);
+        let fold = |op| Fold::new(op, element, self.body.isa);
+        let (span, action) = match store.mode {
+            StoreMode::Assign => (whole, Action::Assign(site, value)),
+            StoreMode::Scatter { combine, guard } => {
+                let combine = combine.map(fold);
+                let guard = guard.map(|guard| self.spread(self.values[guard.index()], whole));
+                (whole, Action::Scatter { site, value, guard, combine })
+            }
+            StoreMode::Reduce { op, initial } => {
+                let span = self.span(self.body.access_axes(&store.target));
+                let along = if span.columns { Along::Columns } else { Along::Rows };
+                (span, Action::Reduce { site, value, fold: fold(op), along, initial: initial.bits() })
+            }
+        };
+        Instruction { depends: u64::MAX, span, size: element.size(), register: 0, action }
+    }
+
+    fn finish(mut self, mut stores: Vec<Instruction>) -> Program {
+        // One store could overwrite what another has borrowed.
+        if stores.len() > 1 || self.body.scatters {
+            for store in &stores {
+                store.action.for_each_operand(|value| {
+                    if let Action::Load { borrow, .. } = &mut self.instructions[value].action {
+                        *borrow = false;
+                    }
+                });
+            }
+        }
+        // Only the last computation can write to memory, since every load has been used by then.
+        let last = self.instructions.len().saturating_sub(1);
+        if let Some(Instruction { action: Action::Map(_, _, direct), depends, .. }) = self.instructions.last_mut()
+            && let Some(at) =
+                stores.iter().position(|store| matches!(store.action, Action::Assign(_, value) if value == last))
+        {
+            stores[..=at].rotate_right(1);
+            if let Action::Assign(site, _) = &stores[0].action {
+                *direct = Some(Box::new(site.clone()));
+                *depends = u64::MAX;
+            }
+        }
+        self.instructions.append(&mut stores);
+        let scratch = self.allocate_registers();
+        let reduced = self.loops.iter().take_while(|each| self.body.roles[each.axis] != Role::Reduced).count();
+        Program { loops: self.loops, tile: self.tile, reduced, instructions: self.instructions, scratch }
+    }
+
+    /// The scratch space starts with a word for each loop and for each instruction. Returns its size.
+    fn allocate_registers(&mut self) -> usize {
+        let mut last_use = vec![0; self.instructions.len()];
+        for (index, instruction) in self.instructions.iter().enumerate() {
+            instruction.action.for_each_operand(|value| last_use[value] = index);
+        }
+        // What runs in every tile can share registers. The rest must keep their values from one tile to the next.
+        let fastest = self.loops.iter().rfind(|each| each.step < each.extent);
+        let every_tile = fastest.map_or(FIRST_TILE, |each| 1 << each.axis);
+        let [rows, columns] = self.tile.map(|at| at.map_or(1, |at| self.loops[at].step));
+        let bytes = |instruction: &Instruction| {
+            let count = [1, columns, rows, rows * columns][instruction.span.index()];
+            (count.next_multiple_of(BLOCK) * instruction.size).next_multiple_of(SCRATCH_ALIGNMENT)
+        };
+        let needs_none =
+            |action: &Action| matches!(action, Action::Constant(_) | Action::Assign(..) | Action::Scatter { .. });
+        let shares = |instruction: &Instruction| {
+            instruction.depends & every_tile != 0
+                && !matches!(instruction.action, Action::Reduce { .. } | Action::Constant(_))
+        };
+        let mut end = ((self.loops.len() + last_use.len()) * size_of::<usize>()).next_multiple_of(SCRATCH_ALIGNMENT);
+        let mut free: Vec<(usize, usize)> = Vec::new();
+        for index in 0..last_use.len() {
+            let instruction = &self.instructions[index];
+            let size = if needs_none(&instruction.action) { 0 } else { bytes(instruction) };
+            let spare = free.iter().rposition(|&(_, spare)| spare == size).filter(|_| shares(instruction));
+            self.instructions[index].register = spare.map(|at| free.remove(at).0).unwrap_or_else(|| {
+                end += size;
+                end - size
+            });
+            self.instructions[index].action.for_each_operand(|value| {
+                let operand = &self.instructions[value];
+                if last_use[value] == index && shares(operand) {
+                    last_use[value] = 0;
+                    free.push((operand.register, bytes(operand)));
+                }
+            });
+        }
+        end
+    }
+}
+
+impl Action {
+    fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
+        let site = match self {
+            Self::Constant(_) | Self::Index(..) => return,
+            Self::Spread(value, _) => return visit(*value),
+            Self::Offsets(terms) => return terms.iter().for_each(|term| visit(term.index.value)),
+            Self::Map(_, inputs, _) => return inputs.iter().for_each(|input| visit(input.value)),
+            Self::Load { site, .. } => site,
+            Self::Assign(site, value) | Self::Reduce { site, value, .. } => {
+                visit(*value);
+                site
+            }
+            Self::Scatter { site, value, guard, .. } => {
+                [*value].into_iter().chain(*guard).for_each(&mut visit);
+                site
+            }
+        };
+        site.offsets.iter().for_each(|&(value, _)| visit(value));
+    }
+}
+
+fn splat(value: Scalar) -> Box<[u128; BLOCK]> {
+    let (mut block, size) = (Box::new([0; BLOCK]), value.element_type().size());
+    let elements = bytemuck::bytes_of_mut(&mut *block).chunks_exact_mut(size).take(BLOCK);
+    elements.for_each(|element| element.copy_from_slice(&value.to_bytes()[..size]));
+    block
+}
+
+/// The type with vector kernels that holds every value of `element`.
+fn widen(element: ElementType) -> ElementType {
+    match element {
+        ElementType::F16 | ElementType::BF16 => ElementType::F32,
+        _ if element.is_integer() && element.size() < 4 => ElementType::I32,
+        _ => element,
+    }
+}
+
+/// Whether computing in wider types and narrowing the result gives the same.
+fn survives_widening(operation: &Operation) -> bool {
+    let Operation { kind, operand, result, .. } = *operation;
+    match kind {
+        // Floats must saturate at the narrow type's limits, and must not be rounded twice.
+        Kind::Convert => {
+            widen(result) == result
+                || (!operand.is_float() && !result.is_float())
+                || operand.size() <= 2 && result.is_float()
+        }
+        Kind::Binary(BinaryOp::ShiftRightArithmetic) => operand.is_signed(),
+        Kind::Binary(BinaryOp::ShiftRightLogical) => operand.is_unsigned(),
+        Kind::Binary(BinaryOp::NextAfter | BinaryOp::MultiplyHigh) => false,
+        Kind::Unary(UnaryOp::CountLeadingZeros | UnaryOp::PopCount) => false,
+        Kind::Unary(_) | Kind::Binary(_) | Kind::Compare(_) => true,
+        _ => false,
+    }
+}
