@@ -2,6 +2,8 @@
 
 #[cfg(feature = "tensor")]
 mod codegen;
+#[cfg(feature = "compiler")]
+mod compiler;
 pub mod graph;
 #[cfg(feature = "compiler")]
 mod import;

@@ -66,6 +66,10 @@ impl<'plan> Linker<'plan> {
         Ok(Linked { routine, addresses: addresses.collect() })
     }
 
+    pub(super) fn plan(&self) -> &'plan Plan {
+        self.plan
+    }
+
     /// The bytes from a view's first element on, if they are constant.
     pub(super) fn constant(&self, view: &View) -> Option<&'plan [u8]> {
         let slice = self.plan.buffers[view.buffer.index()];

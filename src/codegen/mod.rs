@@ -6,7 +6,13 @@ mod code_heap;
 mod library;
 mod link;
 pub(crate) mod nest;
+#[cfg(feature = "compiler")]
+mod once;
+mod region;
 mod vector;
 
 pub(crate) use link::{Address, Linked, Linker};
+#[cfg(feature = "compiler")]
+pub(crate) use once::run_once;
+pub(crate) use region::{Exit, LinkedRegion};
 pub(crate) use thunkrt_kernels::routine::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};

@@ -3,9 +3,11 @@
 //! The compiler ends here, and a saved executable holds this, so the order of fields and variants is part of the
 //! saved format. Steps name buffers, and [`Plan::buffers`] places each buffer in an allocation.
 
+mod cost;
 mod library;
 mod nest;
 mod origin;
+mod print;
 mod step;
 mod uses;
 mod view;

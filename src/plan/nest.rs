@@ -208,6 +208,31 @@ impl Nest {
         })
     }
 
+    /// Every load and store.
+    pub(crate) fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        let loads = self.nodes.iter_mut().filter_map(|node| match &mut node.expr {
+            Expr::Load(access) => Some(access),
+            _ => None,
+        });
+        loads.chain(self.stores.iter_mut().map(|store| &mut store.target))
+    }
+
+    /// For each axis, whether a node's value can change along it.
+    pub(crate) fn axes_of(&self, node: NodeId) -> Vec<bool> {
+        let (mut varies, mut is_used) = (vec![false; self.extents.len()], vec![false; node.index() + 1]);
+        is_used[node.index()] = true;
+        for id in (0..=node.index()).rev() {
+            let expr = &self.nodes[id].expr;
+            if is_used[id] {
+                expr.for_each_operand(|operand| is_used[operand.index()] = true);
+                if let Expr::Index(position) | Expr::Load(Access { position, .. }) = expr {
+                    varies.iter_mut().zip(&position.strides).for_each(|(varies, &stride)| *varies |= stride != 0);
+                }
+            }
+        }
+        varies
+    }
+
     /// Every function of the point: in indices, loads and stores.
     pub(crate) fn affines_mut(&mut self) -> impl Iterator<Item = &mut Affine> {
         let nodes = self.nodes.iter_mut().filter_map(|node| match &mut node.expr {

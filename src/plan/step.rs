@@ -141,6 +141,11 @@ impl Work {
         }
     }
 
+    /// Whether this work, or any nested in it, passes a test.
+    pub(crate) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.sequences().into_iter().flatten().any(|step| step.work.any(test))
+    }
+
     pub(crate) fn sequences_mut(&mut self) -> Vec<&mut Vec<Step>> {
         match self {
             Self::Region(Region { steps, .. }) | Self::Call(steps) => vec![steps],

@@ -1,0 +1,88 @@
+//! Links a region: small steps, with their loops and branches, that run on one thread as one kernel.
+
+mod layout;
+mod stepper;
+
+use self::layout::Layout;
+use self::stepper::Stepper;
+use super::{Address, Linker, Memory, Scratch};
+use crate::plan::{Diagnostic, Region, Step, Work};
+
+/// About how long a region runs before it asks whether to stop.
+const POLL_NANOSECONDS: i64 = 10_000;
+
+/// How a region's run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done,
+    Stopped,
+    /// With this entry of [`LinkedRegion::failures`].
+    Failed(usize),
+}
+
+pub(crate) struct LinkedRegion {
+    /// One for each allocation that the region uses. It reaches the others of its buffers there by offset.
+    pub addresses: Vec<Address>,
+    pub failures: Vec<Diagnostic>,
+    scratch: Scratch,
+    nanoseconds: u64,
+    body: Body,
+}
+
+enum Body {
+    Stepped(Stepper),
+}
+
+impl Linker<'_> {
+    pub(crate) fn region(&mut self, region: &Region) -> Result<LinkedRegion, Diagnostic> {
+        self.confine(&region.steps)
+    }
+
+    pub(super) fn confine(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
+        let mut layout = Layout::new(self.plan(), steps);
+        let body = Body::Stepped(Stepper::new(self, &mut layout, steps)?);
+        let nanoseconds = steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
+        Ok(LinkedRegion {
+            scratch: layout.scratch(),
+            addresses: layout.addresses,
+            failures: layout.failures,
+            nanoseconds,
+            body,
+        })
+    }
+}
+
+impl LinkedRegion {
+    pub(crate) fn scratch(&self) -> Scratch {
+        self.scratch
+    }
+
+    /// A rough estimate of a run's time.
+    pub(crate) fn nanoseconds(&self) -> u64 {
+        self.nanoseconds
+    }
+
+    /// Runs the region, calling `should_stop` between loop trips about every [`POLL_NANOSECONDS`]. It must not unwind.
+    ///
+    /// # Safety
+    ///
+    /// The linker has finished. `memory.buffers` holds a pointer for each of [`Self::addresses`], through which the
+    /// rest of its allocation can be reached. No other thread writes what the region uses, or reads what it writes.
+    /// The scratch space is as [`super::Routine::run`] needs it.
+    pub(crate) unsafe fn run(&self, memory: Memory, should_stop: &dyn Fn() -> bool) -> Exit {
+        match &self.body {
+            // SAFETY: the caller's promise.
+            Body::Stepped(stepper) => unsafe { stepper.run(memory, should_stop) },
+        }
+    }
+}
+
+/// What a trip of a loop counts towards the next poll. Inner loops count their own trips.
+fn trip_nanoseconds(repeat: &Work, step_overhead: u64) -> i64 {
+    let cost = |step: &Step| match step.work {
+        Work::While(_) => 0,
+        Work::Conditional { .. } => trip_nanoseconds(&step.work, step_overhead) as u64,
+        _ => step.work.nanoseconds().saturating_add(step_overhead),
+    };
+    repeat.sequences().into_iter().flatten().map(cost).fold(1, u64::saturating_add).min(POLL_NANOSECONDS as u64) as i64
+}

@@ -1,0 +1,147 @@
+//! Runs a region with no generated code, by calling a routine for each step.
+
+use std::ops::ControlFlow;
+
+use super::layout::{Call, Layout, Location};
+use super::{Exit, POLL_NANOSECONDS};
+use crate::codegen::{Linker, Memory};
+use crate::plan::{Diagnostic, LoopTest, Step, Work};
+use crate::tensor::ElementType;
+
+/// What a step costs beyond its arithmetic.
+const STEP_NANOSECONDS: u64 = 20;
+
+pub(super) struct Stepper {
+    actions: Vec<Action>,
+    shared_offset: usize,
+    table_offset: usize,
+}
+
+enum Action {
+    Call(Call),
+    Copy { from: Location, to: Location, bytes: usize },
+    Repeat { trips: Option<u64>, test: Option<(Vec<Action>, Location)>, body: Vec<Action>, trip_nanoseconds: i64 },
+    Branch { selector: Location, is_predicate: bool, branches: Vec<Vec<Action>> },
+    Fail(usize),
+}
+
+impl Stepper {
+    pub(super) fn new(linker: &mut Linker, layout: &mut Layout, steps: &[Step]) -> Result<Self, Diagnostic> {
+        let actions = link(linker, layout, steps)?;
+        Ok(Self { actions, shared_offset: layout.shared_offset(), table_offset: layout.table_offset() })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`super::LinkedRegion::run`].
+    pub(super) unsafe fn run(&self, memory: Memory, should_stop: &dyn Fn() -> bool) -> Exit {
+        let table = memory.private.wrapping_add(self.table_offset).cast::<*mut u8>();
+        let callee =
+            Memory { buffers: table, shared: memory.private.wrapping_add(self.shared_offset), private: memory.private };
+        let mut walk = Walk { bases: memory.buffers, table, callee, should_stop, until_poll: POLL_NANOSECONDS };
+        // SAFETY: the caller's promise.
+        unsafe { walk.actions(&self.actions) }.break_value().unwrap_or(Exit::Done)
+    }
+}
+
+fn link(linker: &mut Linker, layout: &mut Layout, steps: &[Step]) -> Result<Vec<Action>, Diagnostic> {
+    let mut actions = Vec::new();
+    for step in steps {
+        actions.push(match &step.work {
+            Work::Copy { source, target } if source.is_dense() && !source.shape.is_empty() => Action::Copy {
+                from: layout.locate_view(source),
+                to: layout.locate_view(target),
+                bytes: source.shape.byte_len(),
+            },
+            Work::While(repeat) => {
+                let (trips, test) = match &repeat.test {
+                    LoopTest::Trips(trips) => (Some(*trips), None),
+                    LoopTest::Condition { steps, flag } => {
+                        (None, Some((link(linker, layout, steps)?, layout.locate_view(flag))))
+                    }
+                };
+                let trip_nanoseconds = super::trip_nanoseconds(&step.work, STEP_NANOSECONDS);
+                Action::Repeat { trips, test, body: link(linker, layout, &repeat.body)?, trip_nanoseconds }
+            }
+            Work::Conditional { selector, branches } => Action::Branch {
+                selector: layout.locate_view(selector),
+                is_predicate: selector.shape.element_type() == ElementType::Bool,
+                branches: branches.iter().map(|branch| link(linker, layout, branch)).collect::<Result<_, _>>()?,
+            },
+            Work::Fail { message } => Action::Fail(layout.add_failure(step, message)),
+            _ => Action::Call(layout.link_call(linker, step)?),
+        });
+    }
+    Ok(actions)
+}
+
+struct Walk<'a> {
+    bases: *const *mut u8,
+    table: *mut *mut u8,
+    callee: Memory,
+    should_stop: &'a dyn Fn() -> bool,
+    until_poll: i64,
+}
+
+impl Walk<'_> {
+    /// # Safety
+    ///
+    /// The location is one of this region's.
+    unsafe fn pointer(&self, Location { base, offset }: Location) -> *mut u8 {
+        // SAFETY: the region was given a pointer for each of its bases.
+        unsafe { *self.bases.add(base) }.wrapping_add(offset)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`super::LinkedRegion::run`], of the region that these actions belong to.
+    unsafe fn actions(&mut self, actions: &[Action]) -> ControlFlow<Exit> {
+        for action in actions {
+            // SAFETY: a verified plan keeps every view inside its buffer, and the caller vouches for the buffers. The
+            // layout made room in the scratch space for the largest routine and the longest table.
+            unsafe {
+                match action {
+                    Action::Call(Call { routine, buffers }) => {
+                        buffers.iter().enumerate().for_each(|(slot, &at)| self.table.add(slot).write(self.pointer(at)));
+                        routine.run_all(self.callee);
+                    }
+                    Action::Copy { from, to, bytes } => self.pointer(*to).copy_from(self.pointer(*from), *bytes),
+                    Action::Repeat { trips, test, body, trip_nanoseconds } => {
+                        for _ in 0..trips.unwrap_or(u64::MAX) {
+                            if let Some((condition, flag)) = test {
+                                self.actions(condition)?;
+                                if *self.pointer(*flag) == 0 {
+                                    break;
+                                }
+                            }
+                            self.actions(body)?;
+                            self.account(*trip_nanoseconds)?;
+                        }
+                    }
+                    Action::Branch { selector, is_predicate, branches } => {
+                        let index = match is_predicate {
+                            true => u32::from(*self.pointer(*selector) == 0),
+                            false => self.pointer(*selector).cast::<u32>().read_unaligned(),
+                        };
+                        if let Some(branch) = branches.get(index as usize).or(branches.last()) {
+                            self.actions(branch)?;
+                        }
+                    }
+                    Action::Fail(failure) => return ControlFlow::Break(Exit::Failed(*failure)),
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn account(&mut self, nanoseconds: i64) -> ControlFlow<Exit> {
+        self.until_poll -= nanoseconds;
+        if self.until_poll <= 0 {
+            self.until_poll = POLL_NANOSECONDS;
+            if (self.should_stop)() {
+                return ControlFlow::Break(Exit::Stopped);
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}

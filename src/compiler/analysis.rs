@@ -1,0 +1,113 @@
+//! Questions about the IR that several passes ask.
+
+use crate::ir::{Block, Function, Instruction, Op, Value};
+use crate::tensor::{BinaryOp, Relation, Scalar};
+
+/// Visits every instruction of a block, each before those nested in it.
+pub(super) fn for_each_instruction<'f>(block: &'f Block, visit: &mut impl FnMut(&'f Instruction)) {
+    for instruction in &block.instructions {
+        visit(instruction);
+        instruction.regions.iter().for_each(|region| for_each_instruction(region, visit));
+    }
+}
+
+/// Visits every use of a value in an instruction and its regions.
+pub(super) fn for_each_use(instruction: &Instruction, visit: &mut impl FnMut(Value)) {
+    instruction.operands.iter().copied().for_each(&mut *visit);
+    for region in &instruction.regions {
+        region.instructions.iter().for_each(|nested| for_each_use(nested, visit));
+        region.results.iter().copied().for_each(&mut *visit);
+    }
+}
+
+fn any_nested(instruction: &Instruction, test: &impl Fn(&Op) -> bool) -> bool {
+    test(&instruction.op)
+        || instruction.regions.iter().flat_map(|region| &region.instructions).any(|nested| any_nested(nested, test))
+}
+
+/// Whether an instruction must run, and in order, even if nothing uses its results.
+pub(super) fn has_effects(instruction: &Instruction) -> bool {
+    any_nested(instruction, &|op| {
+        matches!(op, Op::External { ordered: true, .. } | Op::Callback { .. } | Op::Fail { .. } | Op::Call(_))
+    })
+}
+
+/// Whether an instruction always ends, and with results that depend on its operands alone.
+pub(super) fn is_pure(instruction: &Instruction) -> bool {
+    !any_nested(instruction, &|op| {
+        matches!(op, Op::External { .. } | Op::Callback { .. } | Op::Fail { .. } | Op::Call(_) | Op::While)
+    })
+}
+
+/// Whether each element of the result depends only on the operands' elements at the same position.
+pub(super) fn is_elementwise(op: &Op) -> bool {
+    use Op::*;
+    matches!(op, Unary(_) | Binary(_) | Compare(_) | Select | Fma | Convert | ReducePrecision { .. } | Barrier)
+}
+
+/// Whether the op only picks elements of its one operand, by a rule known ahead.
+pub(super) fn is_view(op: &Op) -> bool {
+    matches!(op, Op::Broadcast { .. } | Op::Reshape | Op::Transpose { .. } | Op::Reverse { .. } | Op::Slice { .. })
+}
+
+/// The operation, if all that a region does is to apply one to its two parameters.
+pub(super) fn combiner(region: &Block) -> Option<BinaryOp> {
+    let (&[left, right], [only]) = (&region.parameters[..], &region.instructions[..]) else { return None };
+    let Op::Binary(op) = only.op else { return None };
+    let applies = only.operands[..] == [left, right] || (op.is_reduction() && only.operands[..] == [right, left]);
+    (applies && only.results[..] == region.results[..]).then_some(op)
+}
+
+/// The value of every element, if the op is a constant with just one.
+pub(super) fn splat(op: &Op) -> Option<Scalar> {
+    match op {
+        Op::Constant(tensor) if tensor.shape().len() == 1 => Some(tensor.scalar_at(0)),
+        _ => None,
+    }
+}
+
+/// The instruction that defines each value of a function.
+pub(super) struct Definitions<'f>(Vec<Option<&'f Instruction>>);
+
+impl<'f> Definitions<'f> {
+    pub(super) fn of(function: &'f Function) -> Self {
+        let mut definitions = vec![None; function.values.len()];
+        for_each_instruction(&function.body, &mut |instruction| {
+            instruction.results.iter().for_each(|result| definitions[result.index()] = Some(instruction));
+        });
+        Self(definitions)
+    }
+
+    /// `None` for a block's parameter.
+    pub(super) fn get(&self, value: Value) -> Option<&'f Instruction> {
+        self.0[value.index()]
+    }
+
+    pub(super) fn splat(&self, value: Value) -> Option<Scalar> {
+        splat(&self.get(value)?.op)
+    }
+
+    /// How often a loop runs, if it counts up from one constant to another.
+    pub(super) fn trip_count(&self, repeat: &Instruction) -> Option<u64> {
+        let [condition, body] = &repeat.regions[..] else { return None };
+        let test = self.get(condition.results[0])?;
+        let Op::Compare(comparison) = test.op else { return None };
+        let (counter, limit, inclusive) = match comparison.relation {
+            Relation::Less => (test.operands[0], test.operands[1], 0),
+            Relation::LessOrEqual => (test.operands[0], test.operands[1], 1),
+            Relation::Greater => (test.operands[1], test.operands[0], 0),
+            Relation::GreaterOrEqual => (test.operands[1], test.operands[0], 1),
+            _ => return None,
+        };
+        let position = condition.parameters.iter().position(|&parameter| parameter == counter)?;
+        let increment = self.get(body.results[position]).filter(|next| next.op == Op::Binary(BinaryOp::Add))?;
+        let counter_side = increment.operands.iter().position(|&operand| operand == body.parameters[position])?;
+        let step = self.splat(increment.operands[1 - counter_side])?.integer().filter(|&step| step > 0)?;
+        let first = self.splat(repeat.operands[position])?;
+        let (start, end) = (first.integer()?, self.splat(limit)?.integer()? + inclusive);
+        let trips = ((end - start).max(0) + step - 1) / step;
+        let last = start + trips * step;
+        let wraps = Scalar::from_integer(first.element_type(), last).integer() != Some(last);
+        (!wraps && !condition.instructions.iter().any(has_effects)).then_some(trips as u64)
+    }
+}

@@ -1,0 +1,99 @@
+//! Computes ahead whatever depends on constants alone, with the kernels that a run would use.
+
+use std::sync::Arc;
+
+use smallvec::smallvec;
+
+use super::analysis::{for_each_use, is_pure, is_view};
+use super::buffers::assign_buffers;
+use super::dead_code::remove_dead_code;
+use super::lower::lower_function;
+use crate::codegen::run_once;
+use crate::ir::{Block, Function, Instruction, Op, Value, Values};
+use crate::plan::Diagnostic;
+use crate::tensor::Tensor;
+
+/// A result larger than this, and than its operands, is cheaper to compute in each run than to keep.
+const MAX_GROWN_BYTES: usize = 1 << 20;
+
+/// Folds the instructions of the outermost block, where the simplifier puts them. Returns whether there were any.
+pub(super) fn fold_constants(function: &mut Function) -> Result<bool, Diagnostic> {
+    let (is_constant, wanted) = survey(function);
+    if wanted.is_empty() {
+        return Ok(false);
+    }
+    let instructions = function.body.instructions.iter().filter(|instruction| defines(instruction, &is_constant));
+    let body = Block { parameters: Vec::new(), instructions: instructions.cloned().collect(), results: wanted.clone() };
+    let mut constants = Function { name: String::new(), values: function.values.clone(), body };
+    remove_dead_code(&mut constants);
+    let tensors = run_once(&assign_buffers(lower_function(&constants, &[], &[])?))?;
+
+    let mut folded: Vec<Option<Tensor>> = vec![None; function.values.len()];
+    wanted.iter().zip(tensors).for_each(|(value, tensor)| folded[value.index()] = Some(tensor));
+    for mut instruction in std::mem::take(&mut function.body.instructions) {
+        let mut definitions = Vec::new();
+        for result in &mut instruction.results {
+            if let Some(tensor) = folded[result.index()].take() {
+                let (op, place) = (Op::Constant(Arc::new(compact(tensor)?)), instruction.place.clone());
+                let results = smallvec![*result];
+                definitions.push(Instruction { op, operands: Values::new(), results, regions: Vec::new(), place });
+                *result = function.new_value(function.shape(*result).clone());
+            }
+        }
+        function.body.instructions.push(instruction);
+        function.body.instructions.extend(definitions);
+    }
+    remove_dead_code(function);
+    Ok(true)
+}
+
+fn defines(instruction: &Instruction, values: &[bool]) -> bool {
+    instruction.results.iter().any(|result| values[result.index()])
+}
+
+/// Which values can be computed ahead, and which of those should become constants.
+fn survey(function: &Function) -> (Vec<bool>, Vec<Value>) {
+    let count = function.values.len();
+    let bytes = |values: &[Value]| values.iter().map(|&value| function.shape(value).byte_len()).sum::<usize>();
+    let (mut is_constant, mut is_outer) = (vec![false; count], vec![false; count]);
+    function.body.parameters.iter().for_each(|parameter| is_outer[parameter.index()] = true);
+    // What a value would take to store if broadcasts were not spelled out.
+    let mut weights = vec![0; count];
+    for instruction in &function.body.instructions {
+        let mut foldable = is_pure(instruction) && !matches!(instruction.op, Op::Barrier | Op::Case);
+        for_each_use(instruction, &mut |value| foldable &= is_constant[value.index()] || !is_outer[value.index()]);
+        let given = match &instruction.op {
+            Op::Constant(tensor) => tensor.bytes().len(),
+            _ => instruction.operands.iter().map(|operand| weights[operand.index()]).fold(0, usize::saturating_add),
+        };
+        let (size, is_lazy) =
+            (bytes(&instruction.results), is_view(&instruction.op) || instruction.operands.is_empty());
+        foldable &= is_lazy || size <= given.saturating_mul(2).max(MAX_GROWN_BYTES);
+        for result in &instruction.results {
+            (is_constant[result.index()], is_outer[result.index()]) = (foldable, true);
+            weights[result.index()] = if is_lazy { given.min(size) } else { size };
+        }
+    }
+
+    let (mut is_needed, mut wanted) = (vec![false; count], Vec::new());
+    function.body.results.iter().for_each(|result| is_needed[result.index()] = true);
+    for instruction in function.body.instructions.iter().rev() {
+        let stays = match instruction.op {
+            Op::Constant(_) | Op::Iota { .. } | Op::Broadcast { .. } => true,
+            ref op => is_view(op) && bytes(&instruction.results) > MAX_GROWN_BYTES,
+        };
+        if !defines(instruction, &is_constant) || (stays && defines(instruction, &is_needed)) {
+            for_each_use(instruction, &mut |value| is_needed[value.index()] = true);
+        } else {
+            wanted.extend(instruction.results.iter().filter(|result| is_needed[result.index()]));
+        }
+    }
+    (is_constant, wanted)
+}
+
+/// Keeps one element of a tensor whose elements are all the same.
+fn compact(tensor: Tensor) -> Result<Tensor, Diagnostic> {
+    let (bytes, size) = (tensor.bytes(), tensor.shape().element_type().size());
+    let is_splat = !bytes.is_empty() && bytes[size..] == bytes[..bytes.len() - size];
+    Ok(if is_splat { Tensor::from_scalar(tensor.scalar_at(0))? } else { tensor })
+}

@@ -1,0 +1,195 @@
+//! Flattens a module into one function, and settles its frozen arguments and Python callbacks.
+
+use super::Options;
+use super::emit::{Appender, Emit};
+use crate::ir::{Block, Function, FunctionId, Instruction, Module, Op, Value, Values};
+use crate::plan::{Diagnostic, External, Place};
+
+/// A few calls can stand for exponentially many instructions.
+const MAX_INSTRUCTIONS: usize = 20_000_000;
+
+/// Calls and regions together. Later passes recurse once for each region.
+const MAX_DEPTH: usize = 200;
+
+pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
+    let main = &module.functions[module.main.index()];
+    if inlined_size(&module, &main.body, &mut vec![None; module.functions.len()], 0)? > MAX_INSTRUCTIONS {
+        return Err(vec![Diagnostic::new(format!("the program has over {MAX_INSTRUCTIONS} operations once inlined"))]);
+    }
+    let function = Function { name: main.name.clone(), ..Function::default() };
+    let mut inliner = Inliner { module: &module, options, function, errors: Vec::new(), warnings: Vec::new() };
+    let body = inliner.main(main).map_err(|error| vec![error])?;
+    let Inliner { function, mut errors, mut warnings, .. } = inliner;
+    if !errors.is_empty() {
+        errors.dedup();
+        return Err(errors);
+    }
+    warnings.sort_by_key(|warning| (warning.place.line, warning.place.column));
+    warnings.dedup();
+    let warnings = [module.warnings, warnings].concat();
+    Ok(Module { functions: vec![Function { body, ..function }], main: FunctionId(0), warnings, ..module })
+}
+
+fn too_deep(place: &Place) -> Diagnostic {
+    Diagnostic::at(place, format!("calls and regions are nested over {MAX_DEPTH} deep"))
+}
+
+fn inlined_size(
+    module: &Module,
+    block: &Block,
+    known: &mut [Option<usize>],
+    depth: usize,
+) -> Result<usize, Vec<Diagnostic>> {
+    let mut size = block.instructions.len();
+    for instruction in &block.instructions {
+        if depth > MAX_DEPTH {
+            return Err(vec![too_deep(&instruction.place)]);
+        }
+        if let Op::Call(callee) = instruction.op {
+            let callee_size = match known[callee.index()] {
+                Some(size) => size,
+                None => inlined_size(module, &module.functions[callee.index()].body, known, depth + 1)?,
+            };
+            known[callee.index()] = Some(callee_size);
+            size = size.saturating_add(callee_size);
+        }
+        for region in &instruction.regions {
+            size = size.saturating_add(inlined_size(module, region, known, depth + 1)?);
+        }
+    }
+    Ok(size)
+}
+
+struct Inliner<'m> {
+    module: &'m Module,
+    options: &'m Options,
+    function: Function,
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+/// One call of one function.
+struct Frame<'m> {
+    source: &'m Function,
+    renamed: Vec<Value>,
+}
+
+impl<'m> Frame<'m> {
+    fn new(source: &'m Function, arguments: &[Value]) -> Self {
+        let mut frame = Self { source, renamed: vec![Value(0); source.values.len()] };
+        frame.bind(&source.body.parameters, arguments);
+        frame
+    }
+
+    fn bind(&mut self, old: &[Value], new: &[Value]) {
+        old.iter().zip(new).for_each(|(old, &new)| self.renamed[old.index()] = new);
+    }
+
+    fn get<List: FromIterator<Value>>(&self, old: &[Value]) -> List {
+        old.iter().map(|value| self.renamed[value.index()]).collect()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    depth: usize,
+    in_branch: bool,
+}
+
+impl<'m> Inliner<'m> {
+    fn main(&mut self, main: &'m Function) -> Result<Block, Diagnostic> {
+        let parameters: Vec<Value> = self.fresh(main, &main.body.parameters);
+        let (mut arguments, mut instructions) = (parameters.clone(), Vec::new());
+        let mut out =
+            Appender { function: &mut self.function, instructions: &mut instructions, place: Place::default() };
+        for (number, tensor) in &self.options.frozen {
+            let Some(argument) = arguments.get_mut(*number) else {
+                let count = parameters.len();
+                return Err(Diagnostic::new(format!("cannot freeze argument {number}: the program has {count}")));
+            };
+            let (expected, found) = (out.shape(*argument).clone(), tensor.shape());
+            if expected != *found {
+                return Err(Diagnostic::new(format!("frozen argument {number}: expected {expected}, found {found}")));
+            }
+            *argument = out.emit(Op::Constant(tensor.clone()), &[], expected)?;
+        }
+        let results =
+            self.copy(&main.body, &mut Frame::new(main, &arguments), Nesting::default(), &mut instructions)?;
+        Ok(Block { parameters, instructions, results })
+    }
+
+    fn fresh<List: FromIterator<Value>>(&mut self, source: &Function, old: &[Value]) -> List {
+        old.iter().map(|&value| self.function.new_value(source.shape(value).clone())).collect()
+    }
+
+    /// Copies a block's instructions to `out`, and returns its results.
+    fn copy(
+        &mut self,
+        block: &'m Block,
+        frame: &mut Frame<'m>,
+        nesting: Nesting,
+        out: &mut Vec<Instruction>,
+    ) -> Result<Vec<Value>, Diagnostic> {
+        for instruction in &block.instructions {
+            if nesting.depth > MAX_DEPTH {
+                return Err(too_deep(&instruction.place));
+            }
+            let inner =
+                Nesting { depth: nesting.depth + 1, in_branch: nesting.in_branch || instruction.op == Op::Case };
+            let mut operands: Values = frame.get(&instruction.operands);
+            let op = match instruction.op {
+                Op::Call(callee) => {
+                    let callee = &self.module.functions[callee.index()];
+                    let results = self.copy(&callee.body, &mut Frame::new(callee, &operands), inner, out)?;
+                    frame.bind(&instruction.results, &results);
+                    continue;
+                }
+                Op::Callback { index } => match self.settle_callback(index, instruction, nesting.in_branch) {
+                    Some(op) => op,
+                    None => continue,
+                },
+                ref op => op.clone(),
+            };
+            if matches!(op, Op::Fail { .. }) {
+                operands.clear();
+            }
+            let mut regions = Vec::new();
+            for region in &instruction.regions {
+                let (parameters, mut instructions): (Vec<_>, _) =
+                    (self.fresh(frame.source, &region.parameters), vec![]);
+                frame.bind(&region.parameters, &parameters);
+                let results = self.copy(region, frame, inner, &mut instructions)?;
+                regions.push(Block { parameters, instructions, results });
+            }
+            let results: Values = self.fresh(frame.source, &instruction.results);
+            frame.bind(&instruction.results, &results);
+            out.push(Instruction { op, operands, results, regions, place: instruction.place.clone() });
+        }
+        Ok(frame.get(&block.results))
+    }
+
+    /// What takes the place of a Python callback, if anything does.
+    fn settle_callback(&mut self, index: u64, callback: &Instruction, in_branch: bool) -> Option<Op> {
+        if let Some((_, target)) = self.options.callbacks.iter().find(|(bound, _)| *bound == index) {
+            let op = Box::new(External::CustomCall { target: target.clone(), attributes: Vec::new() });
+            return Some(Op::External { op, ordered: true });
+        }
+        if self.options.drop_callbacks && callback.results.is_empty() {
+            return None;
+        }
+        if in_branch {
+            let message = format!("Python callback {index} is in a branch; a run that reaches it ends with an error");
+            self.warnings.push(Diagnostic::at(&callback.place, message));
+        } else {
+            let advice = if callback.results.is_empty() { ", drop the callbacks that return nothing," } else { "" };
+            let message = format!(
+                "Python callback {index} cannot run without Python: bind a Rust handler to it{advice} or remove it from \
+                 the function"
+            );
+            self.errors.push(Diagnostic::at(&callback.place, message));
+        }
+        Some(Op::Fail {
+            message: format!("reached Python callback {index}, which usually means a failed run-time check"),
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! Rewrites instructions into the forms that lowering takes. Running it twice changes nothing more.
+
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
+use super::analysis::{combiner, splat};
+use super::emit::{Appender, Emit, Emitted};
+use crate::ir::{Block, Function, Indexing, Instruction, Op, Value, Values};
+use crate::plan::{Diagnostic, DotDimensions, WindowDimension};
+use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
+
+/// A product with at most this many multiplications is cheaper inside its neighbours' code than behind a call.
+const TINY_PRODUCT: usize = 64;
+
+pub(super) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
+    let mut body = std::mem::take(&mut function.body);
+    legalize_block(function, &mut body, &mut Splats::default())?;
+    function.body = body;
+    Ok(())
+}
+
+/// The values seen so far whose elements are all one constant.
+type Splats = FxHashMap<Value, Scalar>;
+
+fn legalize_block(function: &mut Function, block: &mut Block, splats: &mut Splats) -> Result<(), Diagnostic> {
+    for mut instruction in std::mem::take(&mut block.instructions) {
+        instruction.regions.iter_mut().try_for_each(|region| legalize_block(function, region, splats))?;
+        let source = instruction.operands.first().and_then(|operand| splats.get(operand)).copied();
+        let scalar = match instruction.op {
+            Op::Broadcast { .. } | Op::Reshape => source,
+            Op::Convert => (source.and_then(Scalar::float))
+                .map(|value| Scalar::from_float(function.shape(instruction.results[0]).element_type(), value)),
+            ref op => splat(op),
+        };
+        splats.extend(scalar.map(|scalar| (instruction.results[0], scalar)));
+        let mut out = Appender { function, instructions: &mut block.instructions, place: instruction.place.clone() };
+        match rewrite(&mut out, &mut instruction, splats).map_err(|error| error.or_at(&out.place))? {
+            None => block.instructions.push(instruction),
+            // A reshape to the same shape costs nothing, and spares renaming the result's users.
+            Some(value) => block.instructions.push(Instruction {
+                op: Op::Reshape,
+                operands: smallvec![value],
+                regions: Vec::new(),
+                ..instruction
+            }),
+        }
+    }
+    Ok(())
+}
+
+/// Changes an instruction in place, or returns the value that replaces its one result.
+fn rewrite(out: &mut Appender, instruction: &mut Instruction, splats: &Splats) -> Result<Option<Value>, Diagnostic> {
+    match instruction.op.clone() {
+        Op::Dot(dimensions) => {
+            agree_on_types(out, instruction)?;
+            product_as_reduction(out, instruction, &dimensions)
+        }
+        Op::Convolution(_) => agree_on_types(out, instruction).map(|()| None),
+        Op::Reduce { .. } => reduce_in_f32(out, instruction),
+        Op::ReduceWindow(mut window) => {
+            let operand = out.shape(instruction.operands[0]);
+            let (op, initial) = (combiner(&instruction.regions[0]), splats.get(&instruction.operands[1]));
+            let starts_neutral = op.zip(initial).is_some_and(|(op, &initial)| is_neutral(op, initial));
+            if !starts_neutral || running_dimension(&window, operand.dims()).is_none() {
+                let (operands, initials) = instruction.operands.split_at_mut(instruction.results.len());
+                for (operand, &initial) in operands.iter_mut().zip(&*initials) {
+                    *operand = pad_for_window(out, *operand, initial, &window)?;
+                }
+                window.iter_mut().for_each(unpad);
+                instruction.op = Op::ReduceWindow(window);
+            }
+            reduce_in_f32(out, instruction)
+        }
+        Op::SelectAndScatter(window) => select_and_scatter(out, instruction, window).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn is_half(element: ElementType) -> bool {
+    matches!(element, ElementType::F16 | ElementType::BF16)
+}
+
+/// Converts a product's operands, unless the kernels take their types as they are.
+fn agree_on_types(out: &mut Appender, product: &mut Instruction) -> Result<(), Diagnostic> {
+    let [lhs, rhs, result] =
+        [product.operands[0], product.operands[1], product.results[0]].map(|value| out.shape(value).element_type());
+    let widens = (is_half(lhs) && result == ElementType::F32)
+        || (matches!(lhs, ElementType::I8 | ElementType::U8) && result == ElementType::I32);
+    if !(lhs == rhs && widens) {
+        for operand in &mut product.operands {
+            *operand = out.convert(*operand, result)?;
+        }
+    }
+    Ok(())
+}
+
+/// Spells out a tiny, outer or inner product, which then fuses with its neighbours.
+fn product_as_reduction(
+    out: &mut Appender,
+    dot: &Instruction,
+    dimensions: &DotDimensions,
+) -> Result<Option<Value>, Diagnostic> {
+    let [lhs, rhs, result] = [dot.operands[0], dot.operands[1], dot.results[0]].map(|value| out.shape(value).clone());
+    let contracted: Dims = dimensions.lhs_contracting.iter().map(|&dim| lhs.dims()[dim]).collect();
+    let depth: usize = contracted.iter().product();
+    let element = result.element_type();
+    let reuses_nothing = depth == 1 || (lhs.len() == rhs.len() && result.len().saturating_mul(depth) == lhs.len());
+    let plain = element.is_integer() || matches!(element, ElementType::F32 | ElementType::F64);
+    if !plain || !(reuses_nothing || result.len().saturating_mul(depth) <= TINY_PRODUCT) {
+        return Ok(None);
+    }
+    let dims: Dims = result.dims().iter().chain(&contracted).copied().collect();
+    let mut next_free = dimensions.lhs_batch.len();
+    let mut spread = |operand: Value, batch: &Dims, contracting: &Dims| -> Emitted {
+        let place = |dim| {
+            let within = |list: &Dims| list.iter().position(|&listed| listed == dim);
+            within(batch).or(within(contracting).map(|position| result.rank() + position)).unwrap_or_else(|| {
+                next_free += 1;
+                next_free - 1
+            })
+        };
+        let places = (0..out.shape(operand).rank()).map(place).collect();
+        let operand = out.convert(operand, element)?;
+        out.broadcast(operand, places, &dims)
+    };
+    let left = spread(dot.operands[0], &dimensions.lhs_batch, &dimensions.lhs_contracting)?;
+    let right = spread(dot.operands[1], &dimensions.rhs_batch, &dimensions.rhs_contracting)?;
+    let products = out.binary(BinaryOp::Multiply, left, right)?;
+    let zero = if depth == 0 { Scalar::zero(element) } else { Scalar::identity(BinaryOp::Add, element) };
+    let (zero, sum) = (out.splat(zero, &[])?, out.combining_region(BinaryOp::Add, element)?);
+    let op = Op::Reduce { dimensions: (result.rank()..dims.len()).collect() };
+    Ok(Some(out.with_regions(op, &[products, zero], vec![sum], [result])[0]))
+}
+
+/// A sum kept in 16 bits would stop growing after a few hundred terms.
+fn reduce_in_f32(out: &mut Appender, reduce: &Instruction) -> Result<Option<Value>, Diagnostic> {
+    let result = out.shape(reduce.results[0]).clone();
+    let Some(op) = combiner(&reduce.regions[0]).filter(|op| op.is_reduction() && is_half(result.element_type())) else {
+        return Ok(None);
+    };
+    let operands = reduce.operands.iter().map(|&operand| out.convert(operand, ElementType::F32));
+    let operands = operands.collect::<Result<Values, _>>()?;
+    let region = out.combining_region(op, ElementType::F32)?;
+    let wide = out.with_regions(reduce.op.clone(), &operands, vec![region], [result.with_element(ElementType::F32)]);
+    out.convert(wide[0], result.element_type()).map(Some)
+}
+
+/// Whether it makes no difference how often a reduction takes in `value`, so long as it does once.
+fn is_neutral(op: BinaryOp, value: Scalar) -> bool {
+    match op {
+        BinaryOp::And | BinaryOp::Or | BinaryOp::Maximum | BinaryOp::Minimum => true,
+        BinaryOp::Add | BinaryOp::Xor => value.bits() == 0 || value == Scalar::identity(op, value.element_type()),
+        BinaryOp::Multiply => value == Scalar::identity(op, value.element_type()),
+        _ => false,
+    }
+}
+
+/// If a window is that of a running reduction such as `cumsum`: its dimension, and whether it runs backwards.
+/// No other window is left with padding.
+pub(super) fn running_dimension(window: &[WindowDimension], dims: &[usize]) -> Option<(usize, bool)> {
+    let dimension = window.iter().position(|axis| axis.size > 1)?;
+    let steps_by_one = |axis: &WindowDimension| (axis.stride, axis.input_dilation, axis.window_dilation) == (1, 1, 1);
+    let others_untouched =
+        window.iter().enumerate().all(|(dim, axis)| dim == dimension || (axis.size == 1 && axis.padding == (0, 0)));
+    let (axis, reach) = (window[dimension], dims[dimension] as i64 - 1);
+    let covers = axis.size == dims[dimension] && [(reach, 0), (0, reach)].contains(&axis.padding);
+    (covers && others_untouched && window.iter().all(steps_by_one)).then_some((dimension, axis.padding.0 == 0))
+}
+
+fn unpad(axis: &mut WindowDimension) {
+    (axis.padding, axis.input_dilation) = ((0, 0), 1);
+}
+
+fn pad_for_window(out: &mut Appender, operand: Value, filler: Value, window: &[WindowDimension]) -> Emitted {
+    if window.iter().all(|axis| axis.padding == (0, 0) && axis.input_dilation == 1) {
+        return Ok(operand);
+    }
+    let padded = |(&dim, axis): (&usize, &WindowDimension)| {
+        let dilated = ((dim as i128 - 1) * axis.input_dilation as i128 + 1).max(0);
+        usize::try_from((dilated + i128::from(axis.padding.0) + i128::from(axis.padding.1)).max(0))
+            .unwrap_or(usize::MAX)
+    };
+    let dims: Dims = out.shape(operand).dims().iter().zip(window).map(padded).collect();
+    let low = window.iter().map(|axis| axis.padding.0).collect();
+    let interior = window.iter().map(|axis| axis.input_dilation - 1).collect();
+    out.rearrange(Op::Pad { low, interior }, &[operand, filler], &dims)
+}
+
+/// Finds each window's chosen position with a reduction, then scatters there. Padding has position −1.
+fn select_and_scatter(out: &mut Appender, instruction: &mut Instruction, mut window: Vec<WindowDimension>) -> Emitted {
+    let [operand, source, initial] = [0, 1, 2].map(|position| instruction.operands[position]);
+    let (shape, source_shape) = (out.shape(operand).clone(), out.shape(source).clone());
+    let element = shape.element_type();
+    let index = if i32::try_from(shape.len()).is_ok() { ElementType::I32 } else { ElementType::I64 };
+    let scatter = instruction.regions.remove(1);
+    let mut select = instruction.regions.remove(0);
+
+    let (held, offered, prefers_held) = (select.parameters[0], select.parameters[1], select.results[0]);
+    let [held_at, offered_at] = [(); 2].map(|()| out.function.new_value(Shape::scalar(index)));
+    let mut region = out.within(&mut select.instructions);
+    let zero = region.integer(index, 0)?;
+    let holds_nothing = region.compare(Relation::Less, held_at, zero)?;
+    let prefers_offered = region.rearrange(Op::Unary(UnaryOp::Not), &[prefers_held], &[])?;
+    let wanted = region.binary(BinaryOp::Or, holds_nothing, prefers_offered)?;
+    let is_real = region.compare(Relation::GreaterOrEqual, offered_at, zero)?;
+    let takes = region.binary(BinaryOp::And, wanted, is_real)?;
+    select.results = vec![region.select(takes, offered, held)?, region.select(takes, offered_at, held_at)?];
+    select.parameters = vec![held, held_at, offered, offered_at];
+
+    let flat_positions = out.emit(Op::Iota { dimension: 0 }, &[], Shape::new(index, &[shape.len()])?)?;
+    let positions = out.reshape(flat_positions, shape.dims())?;
+    let (anything, nowhere) = (out.splat(Scalar::zero(element), &[])?, out.integer(index, -1)?);
+    let values = pad_for_window(out, operand, anything, &window)?;
+    let positions = pad_for_window(out, positions, nowhere, &window)?;
+    window.iter_mut().for_each(unpad);
+    let shapes = [element, index].map(|element| source_shape.with_element(element));
+    let chosen =
+        out.with_regions(Op::ReduceWindow(window), &[values, positions, anything, nowhere], vec![select], shapes);
+
+    let target = out.broadcast(initial, Dims::new(), &[shape.len()])?;
+    let indexing = Indexing {
+        collapsed_dims: smallvec![0],
+        index_map: smallvec![0],
+        index_vector_dim: source_shape.rank(),
+        ..Indexing::default()
+    };
+    let flat = out.shape(target).clone();
+    Ok(out.with_regions(Op::Scatter(Box::new(indexing)), &[target, chosen[1], source], vec![scatter], [flat])[0])
+}

@@ -1,0 +1,306 @@
+//! Lowers the operations that place or pick elements by position: dynamic slices, gather, scatter, pad, concatenate.
+
+use super::draft::Index;
+use super::{DraftId, Lowering, Request};
+use crate::compiler::analysis::combiner;
+use crate::ir::{Gather, Indexing, Instruction, Op, Value};
+use crate::plan::{BufferId, Diagnostic, Expr, NodeId, StoreMode};
+use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Strides, row_major_strides};
+
+impl<'f> Lowering<'f> {
+    /// An element of an integer tensor as an `i32` or `i64` node, with its type.
+    fn index_node(&mut self, draft: DraftId, indices: Value, at: Index) -> (NodeId, ElementType) {
+        let (mut node, element) = (self.request(draft, indices, at), self.shape(indices).element_type());
+        let draft = self.draft(draft);
+        if element == ElementType::U64 {
+            let most = draft.push(element, Expr::Constant(Scalar::from_integer(element, i64::MAX.into())));
+            node = draft.push(element, Expr::Binary(BinaryOp::Minimum, node, most));
+        }
+        let signed =
+            if element.size() < 4 || element == ElementType::I32 { ElementType::I32 } else { ElementType::I64 };
+        (if element == signed { node } else { draft.push(signed, Expr::Convert(node)) }, signed)
+    }
+
+    /// An element of an integer tensor, clamped to `0..=max`.
+    fn start_index(&mut self, draft: DraftId, indices: Value, at: Index, max: usize) -> Index {
+        match self.facts.definitions.splat(self.facts.root(indices)).and_then(Scalar::integer) {
+            _ if max == 0 => Index::default(),
+            Some(start) => Index::constant(start.clamp(0, max as i128) as i64),
+            None => Index::dynamic(self.index_node(draft, indices, at).0, max),
+        }
+    }
+
+    /// The position in a tensor of a point of the window that starts at `starts`.
+    fn in_window(
+        &mut self,
+        draft: DraftId,
+        whole: &[usize],
+        window: &[usize],
+        starts: &[Value],
+        at: &[Index],
+    ) -> Index {
+        let start =
+            |(dim, &start): (usize, &Value)| self.start_index(draft, start, Index::default(), whole[dim] - window[dim]);
+        let (starts, units): (Vec<Index>, _) =
+            (starts.iter().enumerate().map(start).collect(), row_major_strides(whole));
+        self.draft(draft).sum(0, starts.iter().zip(units.clone()).chain(at.iter().zip(units)))
+    }
+
+    pub(super) fn dynamic_slice_index(&mut self, slice: &Instruction, request: &Request) -> Option<Index> {
+        let (whole, window) = (self.shape(slice.operands[0]).dims(), self.shape(slice.results[0]).dims());
+        let at = self.draft(request.draft).coordinates(&request.index, window)?;
+        Some(self.in_window(request.draft, whole, window, &slice.operands[1..], &at))
+    }
+
+    pub(super) fn update_slice(&mut self, update: &Instruction, result: BufferId) -> Vec<DraftId> {
+        let (whole, window) = (self.shape(update.operands[0]).dims(), self.shape(update.operands[1]).dims());
+        let Some(draft) = self.new_draft(window, 0) else { return Vec::new() };
+        let (at, position) = (self.draft(draft).point(), self.draft(draft).identity());
+        let value = self.request(draft, update.operands[1], position);
+        let target = self.in_window(draft, whole, window, &update.operands[2..], &at);
+        self.draft(draft).store(result, target, value, StoreMode::Assign);
+        vec![draft]
+    }
+
+    pub(super) fn gather_index(
+        &mut self,
+        instruction: &Instruction,
+        gather: &Gather,
+        request: &Request,
+    ) -> Option<Index> {
+        let (draft, indexing, indices) = (request.draft, &gather.indexing, instruction.operands[1]);
+        let (whole, dims) = (self.shape(instruction.operands[0]).dims(), self.shape(instruction.results[0]).dims());
+        let at = self.draft(draft).coordinates(&request.index, dims)?;
+        let lookup = Lookup::new(indexing, &at, self.shape(indices).dims(), whole);
+        let mut terms = lookup.within_window();
+        for (component, &dim) in indexing.index_map.iter().enumerate() {
+            let max = whole[dim] - gather.slice_sizes[dim].max(1);
+            let start = match self.evenly_spaced(indices, &lookup, component, max) {
+                Some((first, steps)) => self.draft(draft).sum(first, lookup.batch.iter().zip(steps)),
+                None => {
+                    let position = self.draft(draft).sum(lookup.component_offset(component), lookup.batch_terms());
+                    self.start_index(draft, indices, position, max)
+                }
+            };
+            terms.push((start, lookup.operand_units[dim]));
+        }
+        Some(self.draft(draft).sum(0, terms.iter().map(|(index, unit)| (index, *unit))))
+    }
+
+    /// The first value and the step along each batch dimension, if a component of constant indices is affine.
+    fn evenly_spaced(&self, indices: Value, lookup: &Lookup, component: usize, max: usize) -> Option<(i64, Strides)> {
+        let Op::Constant(tensor) = &self.facts.definitions.get(self.facts.root(indices))?.op else { return None };
+        let read = |position: i64| {
+            let position = (position + lookup.component_offset(component)) as usize % tensor.shape().len();
+            tensor.scalar_at(position).integer().map_or(0, |index| index.clamp(0, max as i128) as i64)
+        };
+        let axes = || lookup.batch_dims.iter().zip(&lookup.batch_units);
+        let steps: Strides = axes().map(|(&dim, &unit)| if dim > 1 { read(unit) - read(0) } else { 0 }).collect();
+        let (first, count) = (read(0), lookup.batch_dims.iter().product::<usize>());
+        let fits = |mut rest: usize| {
+            let (mut position, mut expected) = (0, first);
+            for ((&dim, unit), step) in axes().zip(&steps).rev() {
+                (position, expected) = (position + (rest % dim) as i64 * unit, expected + (rest % dim) as i64 * step);
+                rest /= dim;
+            }
+            read(position) == expected
+        };
+        (tensor.shape().len() > 1 && (0..count).all(fits)).then_some((first, steps))
+    }
+
+    /// As XLA does, this drops a whole window if any of it is out of bounds.
+    pub(super) fn scatter(
+        &mut self,
+        scatter: &Instruction,
+        indexing: &Indexing,
+        results: &[BufferId],
+    ) -> Result<Vec<DraftId>, Diagnostic> {
+        let (indices, updates) = (scatter.operands[results.len()], &scatter.operands[results.len() + 1..]);
+        let (whole, dims) = (self.shape(scatter.operands[0]).dims(), self.shape(updates[0]).dims());
+        let batch_dims = (0..dims.len()).filter(|dim| !indexing.window_dims.contains(dim));
+        let axes: Dims = batch_dims.chain(indexing.window_dims.iter().copied()).collect();
+        let batch_rank = dims.len() - indexing.window_dims.len();
+        let extents: Dims = axes.iter().map(|&dim| dims[dim]).collect();
+
+        let region = &scatter.regions[0];
+        let overwrites = results.len() == 1 && region.results[0] == region.parameters[1];
+        let combine = combiner(region).filter(|op| op.is_reduction());
+        let is_plain = (overwrites || combine.is_some()) && extents[..batch_rank].iter().any(|&extent| extent > 1);
+        let ordered = if is_plain { 0 } else { batch_rank };
+        let Some(draft) = self.new_draft(&extents, ordered) else { return Ok(Vec::new()) };
+        let mut at = vec![Index::default(); dims.len()];
+        axes.iter().zip(self.draft(draft).point()).for_each(|(&dim, coordinate)| at[dim] = coordinate);
+
+        let lookup = Lookup::new(indexing, &at, self.shape(indices).dims(), whole);
+        let (mut terms, mut guard) = (lookup.within_window(), None);
+        for (component, &dim) in indexing.index_map.iter().enumerate() {
+            let max = whole[dim] - lookup.window_dim(dim).map_or(1, |window_dim| dims[window_dim]);
+            let position = self.draft(draft).sum(lookup.component_offset(component), lookup.batch_terms());
+            let (start, element) = self.index_node(draft, indices, position);
+            let draft = self.draft(draft);
+            let highest = Scalar::identity(BinaryOp::Minimum, element).integer().unwrap_or(0).min(max as i128);
+            for (relation, bound) in [(Relation::GreaterOrEqual, 0), (Relation::LessOrEqual, highest)] {
+                let bound = draft.push(element, Expr::Constant(Scalar::from_integer(element, bound)));
+                let holds = draft
+                    .push(ElementType::Bool, Expr::Compare(Comparison { relation, total_order: false }, start, bound));
+                guard =
+                    Some(guard.map_or(holds, |so_far| {
+                        draft.push(ElementType::Bool, Expr::Binary(BinaryOp::And, so_far, holds))
+                    }));
+            }
+            terms.push((Index::dynamic(start, max), lookup.operand_units[dim]));
+        }
+        let target = self.draft(draft).sum(0, terms.iter().map(|(index, unit)| (index, *unit)));
+        let position = self.draft(draft).flatten(&at, dims);
+        let values: Vec<NodeId> = updates.iter().map(|&update| self.request(draft, update, position.clone())).collect();
+        if is_plain {
+            self.draft(draft).store(results[0], target, values[0], StoreMode::Scatter { combine, guard });
+            return Ok(vec![draft]);
+        }
+        let held = self.load_results(draft, scatter, results, &target);
+        let combined = self.apply(draft, region, &[&held[..], &values].concat())?;
+        for (position, mut value) in combined.into_iter().enumerate() {
+            let element = self.shape(scatter.results[position]).element_type();
+            if let Some(guard) = guard {
+                value = self.draft(draft).push(element, Expr::Select(guard, value, held[position]));
+            }
+            self.draft(draft).store(results[position], target.clone(), value, StoreMode::Assign);
+        }
+        Ok(vec![draft])
+    }
+
+    /// What each of an instruction's result buffers holds so far.
+    pub(super) fn load_results(
+        &mut self,
+        draft: DraftId,
+        instruction: &Instruction,
+        buffers: &[BufferId],
+        at: &Index,
+    ) -> Vec<NodeId> {
+        let load = |(&result, &buffer): (&Value, &BufferId)| {
+            let element = self.shape(result).element_type();
+            self.draft(draft).push(element, Expr::Load(at.clone().within(buffer)))
+        };
+        instruction.results.iter().zip(buffers).map(load).collect()
+    }
+
+    pub(super) fn pad(&mut self, pad: &Instruction, low: &[i64], interior: &[usize], result: BufferId) -> Vec<DraftId> {
+        let (from, dims) = (self.shape(pad.operands[0]).dims(), self.shape(pad.results[0]).dims());
+        let background = self.fill_with(result, dims, pad.operands[1]);
+        let (from_units, units) = (row_major_strides(from), row_major_strides(dims));
+        let (mut extents, mut steps, mut source_offset, mut target_offset) = (Dims::new(), Strides::new(), 0, 0);
+        for dim in 0..dims.len() {
+            let (low, step) = (i128::from(low[dim]), interior[dim] as i128 + 1);
+            // The first element that lands at or after a position of the result.
+            let first_from = |position: i128| (position - low + step - 1).div_euclid(step).clamp(0, from[dim] as i128);
+            let (first, end) = (first_from(0), first_from(dims[dim] as i128));
+            if first == end {
+                return background.into_iter().collect();
+            }
+            extents.push((end - first) as usize);
+            steps.push(if end - first > 1 { step as i64 * units[dim] } else { 0 });
+            source_offset += first as i64 * from_units[dim];
+            target_offset += (low + first * step) as i64 * units[dim];
+        }
+        let foreground = self.new_draft(&extents, 0).inspect(|&draft| {
+            let at = self.draft(draft).point();
+            let source = self.draft(draft).sum(source_offset, at.iter().zip(from_units));
+            let (value, target) = (
+                self.request(draft, pad.operands[0], source),
+                self.draft(draft).sum(target_offset, at.iter().zip(steps)),
+            );
+            self.draft(draft).store(result, target, value, StoreMode::Assign);
+        });
+        background.into_iter().chain(foreground).collect()
+    }
+
+    pub(super) fn concatenate(&mut self, joined: &Instruction, dimension: usize, result: BufferId) -> Vec<DraftId> {
+        let units = row_major_strides(self.shape(joined.results[0]).dims());
+        let (mut nests, mut start) = (Vec::new(), 0);
+        for &part in &joined.operands {
+            let dims = self.shape(part).dims();
+            if let Some(draft) = self.new_draft(dims, 0) {
+                let (at, position) = (self.draft(draft).point(), self.draft(draft).identity());
+                let value = self.request(draft, part, position);
+                let target = self.draft(draft).sum(start * units[dimension], at.iter().zip(units.clone()));
+                self.draft(draft).store(result, target, value, StoreMode::Assign);
+                nests.push(draft);
+            }
+            start += dims[dimension] as i64;
+        }
+        nests
+    }
+
+    /// The operand of a concatenation that holds all that a request reads, if one does, and where.
+    pub(super) fn concatenated_part(
+        &mut self,
+        joined: &Instruction,
+        dimension: usize,
+        request: &Request,
+    ) -> Option<(Value, Index)> {
+        let dims = self.shape(joined.results[0]).dims();
+        let mut at = self.draft(request.draft).coordinates(&request.index, dims)?;
+        let (mut low, mut high) = self.draft(request.draft).bounds(&at[dimension]);
+        for &part in &joined.operands {
+            let dims = self.shape(part).dims();
+            let size = dims[dimension] as i64;
+            if low < size {
+                return (high < size).then(|| (part, self.draft(request.draft).flatten(&at, dims)));
+            }
+            (low, high, at[dimension].position.offset) =
+                (low - size, high - size, at[dimension].position.offset - size);
+        }
+        None
+    }
+}
+
+/// Sorts the coordinates of a gather's result, or a scatter's updates, by what they pick.
+struct Lookup<'a> {
+    indexing: &'a Indexing,
+    at: &'a [Index],
+    operand_units: Strides,
+    /// The coordinates that pick an index vector, and the sizes and strides of the indices' dimensions for them.
+    batch: Vec<Index>,
+    batch_dims: Dims,
+    batch_units: Strides,
+    component_unit: i64,
+}
+
+impl<'a> Lookup<'a> {
+    fn new(indexing: &'a Indexing, at: &'a [Index], indices: &[usize], operand: &[usize]) -> Self {
+        let batch =
+            (0..at.len()).filter(|dim| !indexing.window_dims.contains(dim)).map(|dim| at[dim].clone()).collect();
+        let (mut batch_dims, mut batch_units, mut component_unit) =
+            (Dims::from(indices), row_major_strides(indices), 0);
+        if indexing.index_vector_dim < indices.len() {
+            batch_dims.remove(indexing.index_vector_dim);
+            component_unit = batch_units.remove(indexing.index_vector_dim);
+        }
+        Self { indexing, at, operand_units: row_major_strides(operand), batch, batch_dims, batch_units, component_unit }
+    }
+
+    fn component_offset(&self, component: usize) -> i64 {
+        component as i64 * self.component_unit
+    }
+
+    fn batch_terms(&self) -> impl Iterator<Item = (&Index, i64)> {
+        self.batch.iter().zip(self.batch_units.iter().copied())
+    }
+
+    /// The dimension of the result or the updates that runs along one of the operand's.
+    fn window_dim(&self, operand_dim: usize) -> Option<usize> {
+        let is_window = |dim: &usize| {
+            !self.indexing.collapsed_dims.contains(dim) && !self.indexing.operand_batching_dims.contains(dim)
+        };
+        is_window(&operand_dim).then(|| self.indexing.window_dims[(0..operand_dim).filter(is_window).count()])
+    }
+
+    /// The terms of the position in the operand, less those that come from the indices.
+    fn within_window(&self) -> Vec<(Index, i64)> {
+        let Indexing { operand_batching_dims, indices_batching_dims, index_vector_dim, .. } = self.indexing;
+        let window = (0..self.operand_units.len()).filter_map(|dim| Some((&self.at[self.window_dim(dim)?], dim)));
+        let batching = indices_batching_dims.iter().map(|&dim| &self.batch[dim - usize::from(dim > *index_vector_dim)]);
+        let terms = window.chain(batching.zip(operand_batching_dims.iter().copied()));
+        terms.map(|(index, dim)| (index.clone(), self.operand_units[dim])).collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! Lowers a sort: by a key where the comparator compares one, and by the comparator otherwise.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Lowering;
+use super::draft::Index;
+use super::task::{Job, Transfer};
+use crate::compiler::analysis::for_each_use;
+use crate::ir::{Block, Instruction, Op, Value};
+use crate::plan::{BufferId, Diagnostic, Expr, Sort, SortOrder, StoreMode, View, Work};
+use crate::tensor::{BinaryOp, ElementType, Relation, Scalar};
+
+/// What a comparator orders by.
+struct Key {
+    /// The value that it computes from the left elements.
+    value: Value,
+    descending: bool,
+    /// Whether −0 and +0 tie, unlike in the total order that the kernel sorts by.
+    zeros_tie: bool,
+}
+
+impl<'f> Lowering<'f> {
+    pub(super) fn sort(
+        &mut self,
+        sort: &'f Instruction,
+        dimension: usize,
+        stable: bool,
+        results: &[BufferId],
+    ) -> Result<(Job, Vec<Transfer>), Diagnostic> {
+        let comparator = &sort.regions[0];
+        let mut operands: Vec<View> = sort.results.iter().map(|&result| self.whole_view(result)).collect();
+        let mut transfers: Vec<_> =
+            sort.operands.iter().zip(results).map(|(&operand, &to)| self.transfer(operand, to)).collect();
+        let order = match self.key(comparator) {
+            Some(key) => {
+                if key.zeros_tie || key.value != comparator.parameters[0] {
+                    operands.insert(0, self.extra_operand(sort, key.value, key.zeros_tie, &mut transfers)?);
+                }
+                SortOrder::Key { descending: key.descending }
+            }
+            None => {
+                // A comparator is given elements and nothing else, so what it captures is sorted along with them.
+                let captured = self.captured(sort);
+                for &value in &captured {
+                    operands.push(self.extra_operand(sort, value, false, &mut transfers)?);
+                }
+                self.comparator(comparator, &captured)?
+            }
+        };
+        Ok((Job::Work(Work::Sort(Box::new(Sort { operands, dimension, stable, order }))), transfers))
+    }
+
+    /// The key, if the comparator is `f(left) < f(right)` or `f(left) > f(right)`.
+    fn key(&self, comparator: &Block) -> Option<Key> {
+        let last = self.facts.definitions.get(comparator.results[0])?;
+        let Op::Compare(comparison) = last.op else { return None };
+        let element = self.shape(last.operands[0]).element_type();
+        if !matches!(comparison.relation, Relation::Less | Relation::Greater) || element.is_complex() {
+            return None;
+        }
+        let (left, right) = (last.operands[0], last.operands[1]);
+        let (value, swapped) = [(left, right, false), (right, left, true)]
+            .into_iter()
+            .find_map(|(left, right, swapped)| self.mirrors(comparator, left, right).then_some((left, swapped)))?;
+        let descending = (comparison.relation == Relation::Greater) != swapped;
+        Some(Key { value, descending, zeros_tie: element.is_float() && !comparison.total_order })
+    }
+
+    /// Whether `right` is to the right elements what `left` is to the left ones.
+    fn mirrors(&self, comparator: &Block, left: Value, right: Value) -> bool {
+        let (mut pending, mut seen) = (vec![(left, right)], FxHashSet::default());
+        while let Some((left, right)) = pending.pop() {
+            let is_outer = left == right && self.facts.get(left).depth <= self.depth;
+            if is_outer
+                || !seen.insert((left, right))
+                || comparator.parameters.chunks(2).any(|pair| pair == [left, right])
+            {
+                continue;
+            }
+            match [left, right].map(|value| self.facts.definitions.get(value)) {
+                [Some(a), Some(b)] if a.op == b.op && a.regions.is_empty() && self.shape(left) == self.shape(right) => {
+                    pending.extend(a.operands.iter().copied().zip(b.operands.iter().copied()));
+                }
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    fn captured(&self, sort: &Instruction) -> Vec<Value> {
+        let mut captured = Vec::new();
+        let comparator = &sort.regions[0];
+        comparator
+            .instructions
+            .iter()
+            .for_each(|instruction| for_each_use(instruction, &mut |value| captured.push(value)));
+        captured.extend(&comparator.results);
+        captured.retain(|&value| {
+            self.facts.get(value).depth <= self.depth && self.facts.definitions.splat(value).is_none()
+        });
+        captured.sort();
+        captured.dedup();
+        captured
+    }
+
+    /// A further tensor to sort, which holds what `value` is when each element is the comparator's left one.
+    fn extra_operand(
+        &mut self,
+        sort: &'f Instruction,
+        value: Value,
+        zeros_tie: bool,
+        transfers: &mut Vec<Transfer>,
+    ) -> Result<View, Diagnostic> {
+        let (comparator, element) = (&sort.regions[0], self.shape(value).element_type());
+        let shape = self.shape(sort.operands[0]).with_element(element);
+        let (from, to) = (self.temporary(&shape), self.temporary(&shape));
+        self.just_before(|lowering| {
+            let Some(draft) = lowering.new_draft(shape.dims(), 0) else { return Ok(()) };
+            let at = lowering.draft(draft).identity();
+            let elements = sort.operands.iter().map(|&operand| lowering.request(draft, operand, at.clone()));
+            let known = comparator.parameters.iter().copied().step_by(2).zip(elements).collect();
+            let mut node = lowering.evaluate(draft, comparator, known, &[value])?[0];
+            let nest = lowering.draft(draft);
+            if zeros_tie {
+                let zero = nest.push(element, Expr::Constant(Scalar::zero(element)));
+                node = nest.push(element, Expr::Binary(BinaryOp::Add, node, zero));
+            }
+            nest.store(from, at, node, StoreMode::Assign);
+            lowering.add_task(Job::Nests(vec![draft]), Vec::new());
+            Ok::<(), Diagnostic>(())
+        })?;
+        transfers.push(Transfer { from, to });
+        Ok(View::dense(to, shape))
+    }
+
+    fn comparator(&mut self, comparator: &Block, captured: &[Value]) -> Result<SortOrder, Diagnostic> {
+        let draft = self.new_draft(&[], 0).expect("a box with no axes has one point");
+        let slot = |number: usize| Index::default().within(BufferId(number as u32));
+        let count = comparator.parameters.len();
+        let captures = captured.iter().enumerate().map(|(position, value)| (count + 2 * position, value));
+        let mut known = FxHashMap::default();
+        for (number, &value) in comparator.parameters.iter().enumerate().chain(captures) {
+            let element = self.shape(value).element_type();
+            known.insert(value, self.draft(draft).push(element, Expr::Load(slot(number))));
+        }
+        let verdict = self.evaluate(draft, comparator, known, &comparator.results)?[0];
+        debug_assert_eq!(self.shape(comparator.results[0]).element_type(), ElementType::Bool);
+        self.draft(draft).store(
+            BufferId((count + 2 * captured.len()) as u32),
+            Index::default(),
+            verdict,
+            StoreMode::Assign,
+        );
+        let finished = self.drafts.pop().map(|placed| placed.draft.finish());
+        let Some(Work::Nest { mut nest, buffers }) = finished else { unreachable!("a draft finishes as a nest") };
+        nest.accesses_mut().for_each(|access| access.slot = buffers[access.slot].index());
+        Ok(SortOrder::Comparator(nest))
+    }
+}

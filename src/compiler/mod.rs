@@ -1,0 +1,119 @@
+//! The named phases that take a verified module to a plan.
+
+mod analysis;
+mod buffers;
+mod dead_code;
+mod dependences;
+mod emit;
+mod fold;
+mod inline;
+mod legalize;
+mod lower;
+mod regions;
+mod simplify;
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::ir::Module;
+use crate::plan::{Diagnostic, Plan};
+use crate::tensor::Tensor;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    /// Arguments whose values are fixed, by number.
+    pub frozen: Vec<(usize, Arc<Tensor>)>,
+    pub fold_constants: bool,
+    /// The custom-call target that stands in for a Python callback, by the callback's number.
+    pub callbacks: Vec<(u64, String)>,
+    /// Whether to leave out the other callbacks that return nothing.
+    pub drop_callbacks: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { frozen: Vec::new(), fold_constants: true, callbacks: Vec::new(), drop_callbacks: false }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Compiled {
+    pub plan: Plan,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// What passes from one phase to the next.
+#[derive(Clone, Debug)]
+pub(crate) enum Program {
+    Module(Module),
+    Plan(Compiled),
+}
+
+type Outcome<T> = Result<T, Vec<Diagnostic>>;
+
+pub(crate) struct Phase {
+    pub name: &'static str,
+    pub run: fn(Program, &Options) -> Outcome<Program>,
+}
+
+/// The pipeline, in order. Only `inline` and `lower` are needed for a plan that runs.
+pub(crate) const PHASES: &[Phase] = &[
+    Phase {
+        name: "inline",
+        run: |program, options| inline::inline(program.into_module()?, options).map(Program::Module),
+    },
+    Phase { name: "simplify", run: |program, options| simplify(program.into_module()?, options).map(Program::Module) },
+    Phase { name: "lower", run: |program, options| lower(program.into_module()?, options).map(Program::Plan) },
+    Phase { name: "form-regions", run: |program, _| program.map_plan(regions::form_regions) },
+    Phase { name: "assign-buffers", run: |program, _| program.map_plan(buffers::assign_buffers) },
+];
+
+/// Runs every phase.
+pub(crate) fn compile(module: Module, options: &Options) -> Outcome<Compiled> {
+    PHASES.iter().try_fold(Program::Module(module), |program, phase| (phase.run)(program, options))?.into_compiled()
+}
+
+fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
+    let main = &mut module.functions[module.main.index()];
+    *main = simplify::simplify(std::mem::take(main), options.fold_constants).map_err(|error| vec![error])?;
+    Ok(module)
+}
+
+fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {
+    let main = &mut module.functions[module.main.index()];
+    let lowered =
+        legalize::legalize(main).and_then(|()| lower::lower_function(main, &module.parameters, &options.frozen));
+    let mut plan = Plan { name: module.name, devices: module.devices, ..lowered.map_err(|error| vec![error])? };
+    plan.signature.results.iter_mut().zip(module.result_names).for_each(|(port, name)| port.name = name);
+    Ok(Compiled { plan, warnings: module.warnings })
+}
+
+impl Program {
+    fn into_module(self) -> Outcome<Module> {
+        match self {
+            Self::Module(module) => Ok(module),
+            Self::Plan(_) => Err(vec![Diagnostic::new("this phase cannot run after the phase `lower`")]),
+        }
+    }
+
+    fn into_compiled(self) -> Outcome<Compiled> {
+        match self {
+            Self::Plan(compiled) => Ok(compiled),
+            Self::Module(_) => Err(vec![Diagnostic::new("this phase cannot run before the phase `lower`")]),
+        }
+    }
+
+    fn map_plan(self, pass: fn(Plan) -> Plan) -> Outcome<Self> {
+        let Compiled { plan, warnings } = self.into_compiled()?;
+        Ok(Self::Plan(Compiled { plan: pass(plan), warnings }))
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Module(module) => module.fmt(f),
+            Self::Plan(compiled) => compiled.plan.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Identities of element-wise operations. Each keeps the IEEE result, so `x + 0` and `x * 0` stay for floats.
+
+use smallvec::SmallVec;
+
+use super::Simplifier;
+use crate::codegen::nest::evaluate;
+use crate::compiler::emit::Emit;
+use crate::compiler::lower::elementwise_expr;
+use crate::ir::{Op, Value, Values};
+use crate::plan::{Diagnostic, NodeId};
+use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, UnaryOp};
+
+type Simpler = Result<Option<Value>, Diagnostic>;
+
+impl Simplifier<'_> {
+    pub(super) fn simplify_arithmetic(&mut self, op: &Op, operands: &[Value], shape: &Shape) -> Simpler {
+        if *op == Op::Barrier {
+            return Ok(None);
+        }
+        let splats: Option<SmallVec<[Scalar; 3]>> = operands.iter().map(|&operand| self.splat_of(operand)).collect();
+        if let Some(splats) = splats.filter(|_| self.fold)
+            && let Some(expr) = elementwise_expr(op, &[0, 1, 2].map(NodeId))
+            && let Some(result) = evaluate(&expr, shape.element_type(), |node| splats.get(node.index()).copied())
+        {
+            return self.splat(result, shape.dims()).map(Some);
+        }
+        let simpler = match *op {
+            Op::Convert => self.conversion(operands[0], shape),
+            Op::Select => match self.splat_of(operands[0]) {
+                Some(predicate) => Some(operands[if predicate.bits() != 0 { 1 } else { 2 }]),
+                None => (operands[1] == operands[2]).then_some(operands[1]),
+            },
+            Op::Unary(UnaryOp::Negate | UnaryOp::Not) => {
+                self.definition(operands[0]).filter(|inner| inner.op == *op).map(|inner| inner.operands[0])
+            }
+            Op::Binary(op) => self.with_constant(op, operands[0], operands[1])?,
+            _ => None,
+        };
+        match simpler {
+            Some(value) => Ok(Some(value)),
+            None => self.before_broadcast(op, operands, shape),
+        }
+    }
+
+    /// A conversion does nothing if it keeps the type, or undoes one from a predicate.
+    fn conversion(&self, operand: Value, shape: &Shape) -> Option<Value> {
+        let undone = self.definition(operand).filter(|inner| inner.op == Op::Convert).map(|inner| inner.operands[0]);
+        let undone = undone.filter(|_| shape.element_type() == ElementType::Bool);
+        [Some(operand), undone].into_iter().flatten().find(|&value| self.shape(value) == shape)
+    }
+
+    fn with_constant(&mut self, op: BinaryOp, left: Value, right: Value) -> Simpler {
+        use BinaryOp::*;
+        let (value, other, constant) = match (self.splat_of(left), self.splat_of(right)) {
+            (_, Some(constant)) => (left, right, constant),
+            (Some(constant), _) if op.is_reduction() => (right, left, constant),
+            _ => return Ok((left == right && matches!(op, And | Or | Maximum | Minimum)).then_some(left)),
+        };
+        let element = constant.element_type();
+        if element.is_complex() {
+            return Ok(None);
+        }
+        let equals = |number| constant == Scalar::from_integer(element, number);
+        Ok(match op {
+            _ if op.is_reduction() && constant == Scalar::identity(op, element) => Some(value),
+            Subtract | ShiftLeft | ShiftRightArithmetic | ShiftRightLogical if equals(0) => Some(value),
+            Divide | Power if equals(1) => Some(value),
+            And | Multiply if equals(0) && !element.is_float() => Some(other),
+            Or if equals(-1) => Some(other),
+            Power if equals(2) => Some(self.binary(Multiply, value, value)?),
+            Divide => match exact_reciprocal(constant) {
+                Some(reciprocal) => {
+                    let shape = self.shape(value).clone();
+                    let reciprocal = self.splat(reciprocal, shape.dims())?;
+                    Some(self.binary(Multiply, value, reciprocal)?)
+                }
+                None => None,
+            },
+            _ => None,
+        })
+    }
+
+    /// Computes on the small tensors, where all the operands are broadcast alike.
+    fn before_broadcast(&mut self, op: &Op, operands: &[Value], shape: &Shape) -> Simpler {
+        let mut common = None;
+        for &operand in operands.iter().filter(|&&operand| self.splat_of(operand).is_none()) {
+            let Some(inner) = self.definition(operand) else { return Ok(None) };
+            let Op::Broadcast { dimensions } = &inner.op else { return Ok(None) };
+            let spread = (dimensions, self.shape(inner.operands[0]).dims());
+            if *common.get_or_insert(spread) != spread {
+                return Ok(None);
+            }
+        }
+        let Some((dimensions, dims)) = common else { return Ok(None) };
+        let (dimensions, small) = (dimensions.clone(), Shape::new(shape.element_type(), dims)?);
+        let mut sources = Values::new();
+        for &operand in operands {
+            match self.splat_of(operand) {
+                Some(scalar) => sources.push(self.splat(scalar, small.dims())?),
+                None => sources.extend(self.definition(operand).map(|inner| inner.operands[0])),
+            }
+        }
+        let result = self.emit(op.clone(), &sources, small)?;
+        self.broadcast(result, dimensions, shape.dims()).map(Some)
+    }
+}
+
+/// The reciprocal of a power of two, if its type can hold it.
+fn exact_reciprocal(divisor: Scalar) -> Option<Scalar> {
+    let value = divisor.float().filter(|value| value.is_normal() && value.to_bits() << 12 == 0)?;
+    let reciprocal = Scalar::from_float(divisor.element_type(), value.recip());
+    (reciprocal.float() == Some(value.recip())).then_some(reciprocal)
+}

@@ -1,0 +1,212 @@
+//! Rebuilds a function with identities applied, common subexpressions shared and loop invariants hoisted.
+
+mod arithmetic;
+mod control;
+mod movement;
+
+use rustc_hash::FxHashMap;
+
+use super::analysis::{self, Definitions, combiner, is_elementwise, is_pure, is_view};
+use super::dead_code::remove_dead_code;
+use super::emit::{Emit, Emitted};
+use super::fold::fold_constants;
+use super::legalize::legalize;
+use crate::ir::{Block, Function, Instruction, Op, Value, Values};
+use crate::plan::{Diagnostic, Place};
+use crate::tensor::{BinaryOp, Scalar, Shape};
+
+/// Each round can expose work for the next, but little is left after a few.
+const MAX_ROUNDS: usize = 5;
+
+pub(super) fn simplify(mut function: Function, fold: bool) -> Result<Function, Diagnostic> {
+    legalize(&mut function)?;
+    for round in 1..=MAX_ROUNDS {
+        let (simpler, restructured) = Simplifier::run(&function, fold)?;
+        function = simpler;
+        remove_dead_code(&mut function);
+        let folded = fold && round < MAX_ROUNDS && fold_constants(&mut function)?;
+        if !folded && !restructured {
+            break;
+        }
+    }
+    Ok(function)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ScopeKind {
+    Function,
+    Loop,
+    Branch,
+    /// The region of a reduction, a scatter or a sort.
+    Element,
+}
+
+/// An op, its operands, its first result's shape, and what its region computes.
+type Key = (Op, Values, Shape, Option<BinaryOp>);
+
+/// A block under construction.
+struct Scope {
+    kind: ScopeKind,
+    instructions: Vec<Instruction>,
+    known: FxHashMap<Key, Values>,
+}
+
+/// Where a new value is defined.
+#[derive(Clone, Copy)]
+struct Site {
+    depth: usize,
+    /// The position in its scope. A parameter has none.
+    instruction: Option<usize>,
+    /// Whether it derives from constants alone.
+    constant: bool,
+}
+
+struct Simplifier<'f> {
+    old: &'f Function,
+    old_definitions: Definitions<'f>,
+    /// The new value for each old one.
+    renamed: Vec<Value>,
+    new: Function,
+    sites: Vec<Site>,
+    scopes: Vec<Scope>,
+    place: Place,
+    fold: bool,
+    /// Whether a loop or a branch changed in a way that another round can build on.
+    restructured: bool,
+}
+
+impl<'f> Simplifier<'f> {
+    fn run(old: &'f Function, fold: bool) -> Result<(Function, bool), Diagnostic> {
+        let mut simplifier = Self {
+            old,
+            old_definitions: Definitions::of(old),
+            renamed: vec![Value(0); old.values.len()],
+            new: Function { name: old.name.clone(), ..Function::default() },
+            sites: Vec::new(),
+            scopes: Vec::new(),
+            place: Place::default(),
+            fold,
+            restructured: false,
+        };
+        let body = simplifier.region(&old.body, ScopeKind::Function, &[])?;
+        Ok((Function { body, ..simplifier.new }, simplifier.restructured))
+    }
+
+    /// Rebuilds a block in a scope of its own. A parameter with an entry in `fixed` is replaced by that value.
+    fn region(&mut self, old: &'f Block, kind: ScopeKind, fixed: &[Option<Value>]) -> Result<Block, Diagnostic> {
+        let site = Site { depth: self.scopes.len(), instruction: None, constant: false };
+        self.scopes.push(Scope { kind, instructions: Vec::new(), known: FxHashMap::default() });
+        let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
+        for (position, &parameter) in old.parameters.iter().enumerate() {
+            arguments.push(fixed.get(position).copied().flatten().unwrap_or_else(|| {
+                parameters.push(self.new_value(self.old.shape(parameter).clone(), site));
+                parameters[parameters.len() - 1]
+            }));
+        }
+        let results = self.splice(old, &arguments)?.into_vec();
+        let instructions = self.scopes.pop().map(|scope| scope.instructions).unwrap_or_default();
+        Ok(Block { parameters, instructions, results })
+    }
+
+    /// Rebuilds a block's instructions in the current scope, and returns its results.
+    fn splice(&mut self, old: &'f Block, arguments: &[Value]) -> Result<Values, Diagnostic> {
+        self.bind(&old.parameters, arguments);
+        for instruction in &old.instructions {
+            self.place = instruction.place.clone();
+            let results = self.instruction(instruction).map_err(|error| error.or_at(&instruction.place))?;
+            self.bind(&instruction.results, &results);
+        }
+        Ok(self.renamed(&old.results))
+    }
+
+    fn bind(&mut self, old: &[Value], new: &[Value]) {
+        old.iter().zip(new).for_each(|(old, &new)| self.renamed[old.index()] = new);
+    }
+
+    fn renamed(&self, old: &[Value]) -> Values {
+        old.iter().map(|value| self.renamed[value.index()]).collect()
+    }
+
+    fn instruction(&mut self, old: &'f Instruction) -> Result<Values, Diagnostic> {
+        let operands = self.renamed(&old.operands);
+        let mut shapes = old.results.iter().map(|&result| self.old.shape(result).clone());
+        let replacement = match &old.op {
+            Op::While => return self.repeat(old, operands),
+            Op::Case => return self.case(old, operands[0]),
+            Op::Reduce { dimensions } => self.short_reduction(old, &operands, dimensions)?,
+            Op::Scatter(indexing) => self.scatter_to_one_place(old, &operands, indexing)?,
+            op if old.regions.is_empty() && old.results.len() == 1 => {
+                shapes.next().map(|shape| self.emit(op.clone(), &operands, shape)).transpose()?
+            }
+            _ => None,
+        };
+        if let Some(value) = replacement {
+            return Ok(Values::from_slice(&[value]));
+        }
+        let regions = old.regions.iter().map(|region| self.region(region, ScopeKind::Element, &[]));
+        let regions = regions.collect::<Result<_, _>>()?;
+        let shapes: Vec<Shape> = old.results.iter().map(|&result| self.old.shape(result).clone()).collect();
+        self.place = old.place.clone();
+        Ok(self.insert(old.op.clone(), operands, regions, &shapes))
+    }
+
+    fn new_value(&mut self, shape: Shape, site: Site) -> Value {
+        self.sites.push(site);
+        self.new.new_value(shape)
+    }
+
+    /// The instruction behind a value that is in scope.
+    fn definition(&self, value: Value) -> Option<&Instruction> {
+        let site = self.sites[value.index()];
+        self.scopes.get(site.depth)?.instructions.get(site.instruction?)
+    }
+
+    fn splat_of(&self, value: Value) -> Option<Scalar> {
+        analysis::splat(&self.definition(value)?.op)
+    }
+
+    /// Adds an instruction as far out as it belongs, unless an equal one is in scope.
+    fn insert(&mut self, op: Op, operands: Values, regions: Vec<Block>, shapes: &[Shape]) -> Values {
+        let mut instruction = Instruction { op, operands, results: Values::new(), regions, place: self.place.clone() };
+        let region = instruction.regions.first().and_then(combiner);
+        let shareable =
+            !shapes.is_empty() && (instruction.regions.is_empty() || region.is_some()) && is_pure(&instruction);
+        let mut site = Site { depth: self.scopes.len() - 1, instruction: None, constant: false };
+        let mut key = None;
+        if shareable {
+            let operand_sites = || instruction.operands.iter().map(|operand| self.sites[operand.index()]);
+            let outermost = operand_sites().map(|site| site.depth).max().unwrap_or(0);
+            let wanted = (instruction.op.clone(), instruction.operands.clone(), shapes[0].clone(), region);
+            if let Some(known) = self.scopes[outermost..].iter().find_map(|scope| scope.known.get(&wanted)) {
+                return known.clone();
+            }
+            site.constant = self.fold && instruction.op != Op::Barrier && operand_sites().all(|site| site.constant);
+            // Work leaves a branch only if it costs nothing in a run.
+            let is_free = is_view(&instruction.op) || instruction.operands.is_empty() || site.constant;
+            while site.depth > outermost && (is_free || self.scopes[site.depth].kind != ScopeKind::Branch) {
+                site.depth -= 1;
+            }
+            key = Some(wanted);
+        }
+        site.instruction = Some(self.scopes[site.depth].instructions.len());
+        instruction.results = shapes.iter().map(|shape| self.new_value(shape.clone(), site)).collect();
+        let (scope, results) = (&mut self.scopes[site.depth], instruction.results.clone());
+        scope.known.extend(key.map(|key| (key, results.clone())));
+        scope.instructions.push(instruction);
+        results
+    }
+}
+
+impl Emit for Simplifier<'_> {
+    fn shape(&self, value: Value) -> &Shape {
+        self.new.shape(value)
+    }
+
+    fn emit(&mut self, op: Op, operands: &[Value], shape: Shape) -> Emitted {
+        let simpler = match is_elementwise(&op) {
+            true => self.simplify_arithmetic(&op, operands, &shape)?,
+            false => self.simplify_movement(&op, operands, &shape)?,
+        };
+        Ok(simpler.unwrap_or_else(|| self.insert(op, operands.into(), Vec::new(), &[shape])[0]))
+    }
+}

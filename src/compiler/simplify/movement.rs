@@ -1,0 +1,143 @@
+//! Identities of the operations that move elements.
+
+use smallvec::smallvec;
+
+use super::Simplifier;
+use crate::compiler::analysis::{combiner, is_view};
+use crate::compiler::emit::Emit;
+use crate::ir::{Indexing, Instruction, Op, Value, Values};
+use crate::plan::Diagnostic;
+use crate::tensor::{Dims, ElementType, Shape};
+
+type Simpler = Result<Option<Value>, Diagnostic>;
+
+/// A reduction of this few elements, such as the three of a position, fuses better as element-wise operations.
+const SHORT_REDUCTION: usize = 4;
+
+impl Simplifier<'_> {
+    pub(super) fn simplify_movement(&mut self, op: &Op, operands: &[Value], shape: &Shape) -> Simpler {
+        let Some(&operand) = operands.first() else { return Ok(None) };
+        let (from, dims) = (self.shape(operand).clone(), shape.dims());
+        if let Some(scalar) = self.splat_of(operand)
+            && (is_view(op) || matches!(op, Op::DynamicSlice | Op::Gather(_)))
+        {
+            return self.splat(scalar, dims).map(Some);
+        }
+        let keeps_order = match op {
+            Op::Broadcast { dimensions } => from.len() == shape.len() && is_ascending(dimensions, from.dims()),
+            Op::Transpose { permutation } => is_ascending(permutation, dims),
+            Op::Reverse { dimensions } => dimensions.iter().all(|&dim| dims[dim] == 1),
+            Op::Slice { .. } | Op::DynamicSlice | Op::Concatenate { .. } => from.len() == shape.len(),
+            Op::Pad { low, interior } => {
+                from == *shape && low.iter().all(|&low| low == 0) && interior.iter().all(|&gap| gap == 0)
+            }
+            Op::Bitcast => from == *shape,
+            _ => false,
+        };
+        if keeps_order && !shape.is_empty() {
+            return self.reshape(operand, dims).map(Some);
+        }
+        let inner = self.definition(operand).filter(|inner| is_view(&inner.op));
+        let composed = match (op, inner.map(|inner| &inner.op)) {
+            (Op::Reshape, _) if from == *shape => return Ok(Some(operand)),
+            (Op::Reshape, Some(Op::Reshape)) => Some(Op::Reshape),
+            (Op::Broadcast { dimensions: outer }, Some(Op::Broadcast { dimensions })) => {
+                Some(Op::Broadcast { dimensions: dimensions.iter().map(|&dim| outer[dim]).collect() })
+            }
+            (Op::Transpose { permutation: outer }, Some(Op::Transpose { permutation })) => {
+                Some(Op::Transpose { permutation: outer.iter().map(|&dim| permutation[dim]).collect() })
+            }
+            _ => None,
+        };
+        if let (Some(op), Some(source)) = (composed, inner.map(|inner| inner.operands[0])) {
+            return self.emit(op, &[source], shape.clone()).map(Some);
+        }
+        match op {
+            Op::Broadcast { .. } if from.len() == 1 && from.rank() > 0 => {
+                let scalar = self.reshape(operand, &[])?;
+                self.broadcast(scalar, Dims::new(), dims).map(Some)
+            }
+            Op::DynamicUpdateSlice if self.shape(operands[1]) == shape => Ok(Some(operands[1])),
+            Op::DynamicSlice => {
+                let start = |(dim, &start): (usize, &Value)| {
+                    let last = from.dims()[dim] - dims[dim];
+                    Some(if last == 0 { 0 } else { self.splat_of(start)?.integer()?.clamp(0, last as i128) as usize })
+                };
+                let starts: Option<Dims> = operands[1..].iter().enumerate().map(start).collect();
+                starts.map(|starts| self.slice(operand, starts, dims)).transpose()
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn short_reduction(&mut self, old: &Instruction, operands: &[Value], reduced: &[usize]) -> Simpler {
+        let (from, result) = (self.shape(operands[0]).clone(), self.old.shape(old.results[0]));
+        let long: Dims = reduced.iter().copied().filter(|&dim| from.dims()[dim] != 1).collect();
+        let (dimension, count) = match long[..] {
+            [] => (None, 1),
+            [dimension] => (Some(dimension), from.dims()[dimension]),
+            _ => return Ok(None),
+        };
+        let Some(op) =
+            combiner(&old.regions[0]).filter(|_| count == 1 || (count <= SHORT_REDUCTION && result.len() > 16))
+        else {
+            return Ok(None);
+        };
+        let mut total = self.broadcast(operands[1], Dims::new(), result.dims())?;
+        for step in 0..count {
+            let (mut starts, mut dims): (Dims, Dims) = (smallvec![0; from.rank()], from.dims().into());
+            if let Some(dimension) = dimension {
+                (starts[dimension], dims[dimension]) = (step, 1);
+            }
+            let part = self.slice(operands[0], starts, &dims)?;
+            let part = self.reshape(part, result.dims())?;
+            total = self.binary(op, total, part)?;
+        }
+        Ok(Some(total))
+    }
+
+    /// Turns `x.at[constant].set(y)` and its kin into a slice update.
+    pub(super) fn scatter_to_one_place(
+        &mut self,
+        old: &Instruction,
+        operands: &[Value],
+        indexing: &Indexing,
+    ) -> Simpler {
+        let &[operand, indices, updates] = operands else { return Ok(None) };
+        let Some(Instruction { op: Op::Constant(index), .. }) = self.definition(indices) else { return Ok(None) };
+        let (shape, region) = (self.shape(operand).clone(), &old.regions[0]);
+        let (op, overwrites) = (combiner(region), region.results[0] == region.parameters[1]);
+        let is_single = self.shape(indices).len() == indexing.index_map.len() && !indexing.index_map.is_empty();
+        if !is_single || !indexing.operand_batching_dims.is_empty() || !(overwrites || op.is_some()) {
+            return Ok(None);
+        }
+        let mut window = indexing.window_dims.iter().map(|&dim| self.shape(updates).dims()[dim]);
+        let size = |dim| if indexing.collapsed_dims.contains(&dim) { 1 } else { window.next().unwrap_or(1) };
+        let sizes: Dims = (0..shape.rank()).map(size).collect();
+        let mut starts: Dims = smallvec![0; shape.rank()];
+        for (position, &dim) in indexing.index_map.iter().enumerate() {
+            starts[dim] = match index.scalar_at(position % index.shape().len()).integer().map(usize::try_from) {
+                Some(Ok(start)) => start,
+                _ => return Ok(Some(operand)),
+            };
+        }
+        if (0..shape.rank()).any(|dim| starts[dim].saturating_add(sizes[dim]) > shape.dims()[dim]) {
+            return Ok(Some(operand));
+        }
+        let mut update = self.reshape(updates, &sizes)?;
+        if let Some(op) = op {
+            let current = self.slice(operand, starts.clone(), &sizes)?;
+            update = self.binary(op, current, update)?;
+        }
+        let mut operands: Values = smallvec![operand, update];
+        for start in starts {
+            operands.push(self.integer(ElementType::I64, start as i128)?);
+        }
+        self.emit(Op::DynamicUpdateSlice, &operands, shape).map(Some)
+    }
+}
+
+/// Whether the numbers rise, leaving out those whose size is 1.
+fn is_ascending(numbers: &[usize], sizes: &[usize]) -> bool {
+    numbers.iter().zip(sizes).filter(|(_, size)| **size != 1).map(|(number, _)| number).is_sorted()
+}

@@ -1,0 +1,82 @@
+//! Rough times for work that is not linked yet. They decide what is grouped and what is kept apart, never a result.
+
+use super::{Expr, LoopTest, Nest, Step, Work};
+use crate::tensor::{BinaryOp, UnaryOp};
+
+/// What a loop whose trip count depends on its data is assumed to make.
+const ASSUMED_TRIPS: u64 = 1000;
+
+impl Expr {
+    /// About how many instructions it takes.
+    pub(crate) fn instructions(&self) -> u64 {
+        use {BinaryOp::*, UnaryOp::*};
+        match self {
+            Self::Constant(_) => 0,
+            Self::Load(access) => 1 + 3 * access.indirect.len() as u64,
+            Self::Unary(Abs | Ceil | Floor | Imag | IsFinite | Negate | Not | Real | RoundEven, _) => 1,
+            Self::Unary(CountLeadingZeros | PopCount | RoundAway | Rsqrt | Sign | Sqrt, _) => 4,
+            Self::Binary(Divide | NextAfter, ..) => 4,
+            Self::Unary(..) | Self::Binary(Atan2 | Polygamma | Power | Remainder | Zeta, ..) => 24,
+            _ => 1,
+        }
+    }
+}
+
+impl Nest {
+    /// About how many instructions one point takes.
+    pub(crate) fn instructions(&self) -> u64 {
+        self.nodes.iter().map(|node| node.expr.instructions()).sum::<u64>() + self.stores.len() as u64
+    }
+
+    /// How many points can be computed side by side.
+    pub(crate) fn width(&self) -> usize {
+        self.extents.iter().skip(self.ordered).fold(1, |points: usize, &extent| points.saturating_mul(extent))
+    }
+}
+
+impl Work {
+    /// About how long it takes on one thread.
+    pub(crate) fn nanoseconds(&self) -> u64 {
+        let total = |steps: &[Step]| steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
+        let bytes = || self.views().iter().map(|(view, _)| view.span().len() as u64).fold(0, u64::saturating_add);
+        // A core does about 128 bytes of multiply-adds, or six other vector instructions, in a nanosecond.
+        let product =
+            |outputs: usize, depth: usize| (outputs as u64).saturating_mul(depth as u64) / 128 + bytes() / 64 + 10;
+        match self {
+            Self::Nest { nest, .. } => {
+                let widest = nest.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
+                let lanes = (32 / widest.max(4)).min(nest.width()).max(1);
+                (nest.points().div_ceil(lanes) as u64).saturating_mul(nest.instructions()) / 6 + 1
+            }
+            Self::Copy { .. } => bytes() / 64 + 1,
+            Self::Dot(dot) => {
+                let contracted = dot.dimensions.lhs_contracting.iter().filter_map(|&dim| dot.lhs.shape.dims().get(dim));
+                product(dot.output.shape.byte_len(), contracted.fold(1, |depth, &dim| dim.saturating_mul(depth)))
+            }
+            Self::Convolution(conv) => {
+                let filters = conv.dimensions.kernel.first().and_then(|&dim| conv.kernel.shape.dims().get(dim));
+                product(
+                    conv.output.shape.byte_len(),
+                    conv.kernel.shape.len() / filters.map_or(1, |&count| count.max(1)),
+                )
+            }
+            Self::Linalg(linalg) => {
+                let order =
+                    linalg.operands.first().and_then(|matrix| matrix.shape.dims().last()).map_or(1, |&n| n as u64);
+                bytes().saturating_mul(order) / 32 + 20
+            }
+            Self::Sort(_) => bytes().saturating_mul(4),
+            Self::TopK(_) | Self::Fft(_) | Self::External { .. } => bytes() / 4 + 20,
+            Self::Fail { .. } => 0,
+            Self::Region(region) => total(&region.steps),
+            Self::Call(steps) => total(steps),
+            Self::While(repeat) => match &repeat.test {
+                LoopTest::Trips(trips) => total(&repeat.body).saturating_add(1).saturating_mul(*trips),
+                LoopTest::Condition { steps, .. } => {
+                    total(steps).saturating_add(total(&repeat.body)).saturating_add(1).saturating_mul(ASSUMED_TRIPS)
+                }
+            },
+            Self::Conditional { branches, .. } => branches.iter().map(|branch| total(branch)).max().unwrap_or(0),
+        }
+    }
+}
