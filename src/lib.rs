@@ -20,3 +20,7 @@ pub use sched::{
     Canceller, Completion, Entry, HostJob, Mode, NodeContext, Parent, Pool, PoolBuilder, PoolError, ReadyOrder,
     RunError, RunErrorKind, RunOptions, Spin, Step, StopSignal, TaskRunner,
 };
+
+#[cfg(feature = "compiler")]
+#[doc(hidden)]
+pub use import::evaluate_reference;

@@ -3,9 +3,11 @@
 //! There are no tuples or tokens. Importers flatten the former, and instructions with effects keep their order.
 
 mod emit;
+mod encode;
 mod op;
 mod print;
 mod program;
+pub(crate) mod reference;
 mod verify;
 
 pub(crate) use emit::Emitter;

@@ -4,14 +4,16 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::FunctionId;
 use crate::plan::{ConvolutionDimensions, DotDimensions, External, FftKind, LinalgOp, WindowDimension};
 use crate::tensor::{BinaryOp, Comparison, Dims, Strides, Tensor, UnaryOp};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Op {
     /// Has the result's shape, or is a scalar that fills it.
-    Constant(Arc<Tensor>),
+    Constant(#[serde(with = "super::encode::constant")] Arc<Tensor>),
     Iota {
         dimension: usize,
     },
@@ -103,7 +105,7 @@ pub(crate) enum Op {
 }
 
 /// How a gather's result or a scatter's updates, and their indices, map onto the operand.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Indexing {
     /// `offset_dims`, or `update_window_dims`.
     pub window_dims: Dims,
@@ -116,7 +118,7 @@ pub(crate) struct Indexing {
     pub index_vector_dim: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Gather {
     pub indexing: Indexing,
     pub slice_sizes: Dims,

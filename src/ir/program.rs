@@ -1,12 +1,13 @@
 //! Modules, functions, blocks and instructions.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Op;
 use crate::plan::{Devices, Diagnostic, Place};
 use crate::tensor::Shape;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Module {
     pub name: String,
     /// No function calls itself, directly or not.
@@ -20,14 +21,14 @@ pub(crate) struct Module {
     pub warnings: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Parameter {
     pub name: Option<String>,
     pub donation: Option<Donation>,
 }
 
 /// Leave for the program to overwrite an argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Donation {
     /// With this result, which has the same shape.
     ToResult(usize),
@@ -35,7 +36,7 @@ pub(crate) enum Donation {
     ToAny,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct FunctionId(pub u32);
 
 impl FunctionId {
@@ -45,7 +46,7 @@ impl FunctionId {
 }
 
 /// An index into [`Function::values`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Value(pub u32);
 
 impl Value {
@@ -56,7 +57,7 @@ impl Value {
 
 pub(crate) type Values = SmallVec<[Value; 4]>;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Function {
     pub name: String,
     /// The shape of every value, those of nested blocks included. Each is defined at most once.
@@ -76,18 +77,19 @@ impl Function {
 }
 
 /// Straight-line code. It may use the values that enclosing blocks define before it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Block {
     pub parameters: Vec<Value>,
     pub instructions: Vec<Instruction>,
     pub results: Vec<Value>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Instruction {
     pub op: Op,
     pub operands: Values,
     pub results: Values,
+    #[serde(deserialize_with = "super::encode::regions")]
     pub regions: Vec<Block>,
     pub place: Place,
 }
