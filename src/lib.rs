@@ -4,6 +4,8 @@
 mod codegen;
 #[cfg(feature = "compiler")]
 mod compiler;
+#[cfg(feature = "tensor")]
+mod error;
 pub mod graph;
 #[cfg(feature = "compiler")]
 mod import;
@@ -11,11 +13,22 @@ mod import;
 mod ir;
 #[cfg(feature = "tensor")]
 mod plan;
+#[cfg(feature = "tensor")]
+mod runtime;
 mod sched;
 mod sync;
 #[cfg(feature = "tensor")]
 pub mod tensor;
+#[cfg(feature = "tensor")]
+pub mod thunk;
 
+#[cfg(feature = "tensor")]
+pub use error::{Error, ErrorKind, Message};
+#[cfg(feature = "tensor")]
+pub use runtime::{
+    Binding, CompileOptions, Executable, ExecutableBuilder, Input, InputKey, Key, MemoryUse, Output, OutputKey, Port,
+    Program, Runner, RunnerOptions, Signature, ThunkProfile,
+};
 pub use sched::{
     Canceller, Completion, Entry, HostJob, Mode, NodeContext, Parent, Pool, PoolBuilder, PoolError, ReadyOrder,
     RunError, RunErrorKind, RunOptions, Spin, Step, StopSignal, TaskRunner,

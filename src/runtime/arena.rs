@@ -1,0 +1,69 @@
+//! A runner's memory: one aligned block, touched before the first run.
+
+use memmap2::MmapMut;
+
+use crate::tensor::{ALIGNMENT, Bytes, TensorError};
+
+const PAGE: usize = 4 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Zeroed memory that is reached only through pointers.
+pub(super) struct Arena {
+    start: *mut u8,
+    _owner: Owner,
+}
+
+#[expect(dead_code, reason = "each is held only to be dropped")]
+enum Owner {
+    Heap(Bytes),
+    Mapping(MmapMut),
+}
+
+// SAFETY: an arena owns its memory, and never reads or writes it once it is made.
+unsafe impl Send for Arena {}
+// SAFETY: as above.
+unsafe impl Sync for Arena {}
+
+impl Arena {
+    pub(super) fn new(size: usize) -> Result<Self, TensorError> {
+        if size < HUGE_PAGE / 2 {
+            let mut bytes = Bytes::zeroed(size)?;
+            return Ok(Self { start: bytes.as_mut_ptr(), _owner: Owner::Heap(bytes) });
+        }
+        let too_much = || TensorError::OutOfMemory { bytes: size };
+        // Whole huge pages on their own boundaries need up to one more at each end. The spare part is never touched.
+        let mut mapping =
+            MmapMut::map_anon(size.checked_add(2 * HUGE_PAGE).ok_or_else(too_much)?).map_err(|_| too_much())?;
+        // A system that has no huge pages refuses, and ordinary ones serve.
+        #[cfg(target_os = "linux")]
+        let _ = mapping.advise(memmap2::Advice::HugePage);
+        let skipped = mapping.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let used = &mut mapping[skipped..][..size];
+        used.chunks_mut(PAGE).for_each(|page| page[0] = std::hint::black_box(0));
+        Ok(Self { start: used.as_mut_ptr(), _owner: Owner::Mapping(mapping) })
+    }
+
+    pub(super) fn at(&self, offset: usize) -> *mut u8 {
+        self.start.wrapping_add(offset)
+    }
+}
+
+/// Lays blocks out one after another. The size saturates, and an arena of that size is then refused.
+#[derive(Default)]
+pub(super) struct Packing {
+    size: usize,
+}
+
+impl Packing {
+    /// Returns the offset of a new block.
+    pub(super) fn add(&mut self, bytes: usize) -> usize {
+        // Blocks that are whole pages apart compete for cache sets, and their loads are mistaken for their stores.
+        let stagger = if bytes >= PAGE { 5 * ALIGNMENT } else { 0 };
+        let end = self.size.saturating_add(bytes).saturating_add(stagger);
+        std::mem::replace(&mut self.size, end.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX))
+    }
+
+    pub(super) fn allocate(self) -> Result<Arena, TensorError> {
+        Arena::new(self.size)
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns each step of a plan into a thunk.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::executable::Linked;
+use super::{CompileOptions, Executable};
+use crate::Error;
+use crate::codegen::Linker;
+use crate::graph::Resource;
+use crate::plan::{Diagnostic, External, LoopTest, Plan, Step, View, Work};
+use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
+
+pub(super) fn link(
+    file: Option<Arc<str>>,
+    plan: Plan,
+    warnings: Vec<Diagnostic>,
+    options: &CompileOptions,
+) -> Result<Executable, Error> {
+    let refuse = |diagnostics| Error::program(file.clone(), diagnostics);
+    let thunks = Sequencer::link(&plan, options).map_err(refuse)?;
+    let linked = Linked::new(plan.name.clone(), &plan.signature, plan.allocations.clone(), thunks, plan.devices)
+        .map_err(|error| refuse(vec![diagnostic(error)]))?;
+    Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
+}
+
+struct Sequencer<'a> {
+    plan: &'a Plan,
+    options: &'a CompileOptions,
+    linker: Linker<'a>,
+    module: (Arc<str>, u64),
+    problems: Vec<Diagnostic>,
+}
+
+impl<'a> Sequencer<'a> {
+    fn link(plan: &'a Plan, options: &'a CompileOptions) -> Result<ThunkSequence, Vec<Diagnostic>> {
+        static NEXT_MODULE_ID: AtomicU64 = AtomicU64::new(1);
+        // Only uniqueness matters.
+        let module = (plan.name.as_str().into(), NEXT_MODULE_ID.fetch_add(1, Ordering::Relaxed));
+        let linker = Linker::new(plan, options.native_code).map_err(|problem| vec![problem])?;
+        let mut sequencer = Self { plan, options, linker, module, problems: Vec::new() };
+        let thunks = sequencer.sequence(&plan.steps);
+        if !sequencer.problems.is_empty() {
+            return Err(sequencer.problems);
+        }
+        sequencer.linker.finish().map_err(|problem| vec![problem])?;
+        Ok(thunks)
+    }
+
+    /// Goes on past a step that cannot be linked, so that all of them are reported at once.
+    fn sequence(&mut self, steps: &[Step]) -> ThunkSequence {
+        let mut sequence = ThunkSequence::new();
+        for step in steps {
+            let info = ThunkInfo::new(&step.origin.op).in_module(self.module.0.clone(), self.module.1);
+            if let Err(problem) =
+                self.step(step, Next { sequence: &mut sequence, info: info.at(step.origin.place.clone()) })
+            {
+                self.problems.push(problem.or_at(&step.origin.place));
+            }
+        }
+        sequence
+    }
+
+    fn step(&mut self, step: &Step, next: Next<'_>) -> Result<(), Diagnostic> {
+        match &step.work {
+            Work::Call(steps) => next.is(Ok(thunk::call(self.sequence(steps)))),
+            Work::While(repeat) => match &repeat.test {
+                LoopTest::Trips(trips) => next.is(Ok(While::counted(*trips, self.sequence(&repeat.body)))),
+                LoopTest::Condition { steps, flag } => next.is(thunk::while_loop(
+                    &self.buffer(flag)?,
+                    self.sequence(steps),
+                    self.sequence(&repeat.body),
+                    None,
+                )),
+            },
+            Work::Conditional { selector, branches } => {
+                let branches = branches.iter().map(|branch| self.sequence(branch)).collect();
+                next.is(thunk::conditional(&self.buffer(selector)?, branches))
+            }
+            Work::Fail { message } => {
+                let failure = Failure::new(&Diagnostic::at(&step.origin.place, message));
+                next.after(Some(thunk::effects_token()), Ok(Fail(failure)))
+            }
+            Work::External { op, operands, results, ordered } => {
+                self.external(op, &self.buffers(operands)?, &self.buffers(results)?, *ordered, next)
+            }
+            work => next.is(Ok(CodeThunk::link(self.plan, &mut self.linker, work)?)),
+        }
+    }
+
+    fn external(
+        &self,
+        op: &External,
+        operands: &[Buffer],
+        results: &[Buffer],
+        ordered: bool,
+        next: Next<'_>,
+    ) -> Result<(), Diagnostic> {
+        let token = ordered.then(thunk::effects_token);
+        match (op, operands, results) {
+            (External::CustomCall { target, attributes }, ..) => {
+                let attributes = thunk::Attributes::of_plan(attributes);
+                next.after(token, thunk::custom_call(&self.options.handlers, target, attributes, operands, results))
+            }
+            (External::Infeed, [], _) => next.after(token, Ok(thunk::infeed(results))),
+            (External::Outfeed, _, []) => next.after(token, Ok(thunk::outfeed(operands))),
+            (External::ReplicaId, [], [result]) => next.after(token, thunk::replica_id(result)),
+            (External::PartitionId, [], [result]) => next.after(token, thunk::partition_id(result)),
+            (External::RngState { delta }, [], [result]) => next.after(token, thunk::rng_state(result, *delta)),
+            // The communicator keeps collectives in order, and lets them overlap as a token would not.
+            (External::Collective(collective), [source], [result]) => {
+                next.is(thunk::Collective::of_plan(collective, self.plan.devices, source, result))
+            }
+            _ => Err(Diagnostic::new("the step has the wrong number of operands or results")),
+        }
+    }
+
+    fn buffers(&self, views: &[View]) -> Result<Vec<Buffer>, Diagnostic> {
+        views.iter().map(|view| self.buffer(view)).collect()
+    }
+
+    fn buffer(&self, view: &View) -> Result<Buffer, Diagnostic> {
+        if !view.is_dense() {
+            return Err(Diagnostic::new(format!("the plan's view of {} is not dense", view.shape)));
+        }
+        Buffer::new(slice_of(self.plan, view.buffer, view.span())?, view.shape.clone()).map_err(diagnostic)
+    }
+}
+
+/// The place in a sequence for the thunk of one step.
+struct Next<'a> {
+    sequence: &'a mut ThunkSequence,
+    info: ThunkInfo,
+}
+
+impl Next<'_> {
+    fn is(self, thunk: Result<impl Thunk, Error>) -> Result<(), Diagnostic> {
+        self.sequence.push(self.info, thunk.map_err(diagnostic)?);
+        Ok(())
+    }
+
+    fn after(self, token: Option<Resource>, thunk: Result<impl Thunk, Error>) -> Result<(), Diagnostic> {
+        self.is(thunk.map(|thunk| thunk::ordered(thunk, &[], token.as_slice())))
+    }
+}
+
+fn diagnostic(error: Error) -> Diagnostic {
+    Diagnostic::new(error.to_string())
+}

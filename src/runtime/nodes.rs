@@ -1,0 +1,179 @@
+//! What the scheduler calls: a runner's thunks, each with its state and its resolved addresses.
+
+use std::cell::UnsafeCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use super::Executable;
+use super::arena::Arena;
+use super::profile::Timers;
+use crate::Error;
+use crate::codegen::{Memory, Routine};
+use crate::sched::{Entry, NodeContext, Nodes, RunError, Step};
+use crate::tensor::Slice;
+use crate::thunk::{Code, Device, FailedRun, Instance, Pointers, ScratchSpace, SequencedThunk, ThunkContext};
+
+pub(super) struct NodeTable {
+    nodes: Box<[Node]>,
+    /// Every node's addresses, one node after another. They change only between runs.
+    pointers: Box<[AtomicPtr<u8>]>,
+    scratch: ScratchSpace,
+    pub timers: Timers,
+    pub devices: Vec<Device>,
+    pub executable: Executable,
+    _arena: Arena,
+}
+
+// SAFETY: a thunk's state is `Send`, and is reached only by the one thread that runs its node, or between runs.
+unsafe impl Sync for NodeTable {}
+
+struct Node {
+    action: Action,
+    first_pointer: usize,
+}
+
+enum Action {
+    /// A routine that runs whole on this thread. Its shared scratch space is at this offset in the private one.
+    Inline(Arc<dyn Routine>, usize),
+    Code {
+        code: Arc<Code>,
+        needs_lane: bool,
+    },
+    Thunk(Box<Stateful>),
+    /// Runs one device's copy of the program.
+    Launch,
+}
+
+struct Stateful {
+    instance: UnsafeCell<Box<dyn Instance>>,
+    thunk: SequencedThunk,
+    device: usize,
+}
+
+impl NodeTable {
+    /// `resolve(device, slice, slot)` gives the address for a slot of the pointer table. Those addresses and `scratch`
+    /// lie in the arena, in the executable's constants, or in memory that the runner keeps.
+    pub(super) fn new(
+        executable: &Executable,
+        devices: Vec<Device>,
+        arena: Arena,
+        scratch: ScratchSpace,
+        mut resolve: impl FnMut(usize, Slice, usize) -> *mut u8,
+    ) -> Result<Self, Error> {
+        let launches = if devices.len() == 1 { 0 } else { devices.len() };
+        let mut nodes: Vec<_> = (0..launches).map(|_| Node { action: Action::Launch, first_pointer: 0 }).collect();
+        let mut pointers = Vec::new();
+        for device in &devices {
+            for thunk in &executable.0.flattened.thunks {
+                nodes.push(Node { action: Action::new(thunk, device)?, first_pointer: pointers.len() });
+                for slice in thunk.addresses() {
+                    pointers.push(AtomicPtr::new(resolve(device.ordinal(), slice, pointers.len())));
+                }
+            }
+        }
+        let (timers, executable) = (Timers::new(nodes.len()), executable.clone());
+        Ok(Self { nodes: nodes.into(), pointers: pointers.into(), scratch, timers, devices, executable, _arena: arena })
+    }
+
+    /// Changes an address, between runs.
+    #[inline]
+    pub(super) fn patch(&self, slot: usize, address: *mut u8) {
+        // Starting a run publishes this to the threads that help with it.
+        self.pointers[slot].store(address, Ordering::Relaxed);
+    }
+
+    /// The position in the executable's flat list of the thunk that a node runs.
+    pub(super) fn thunk_of(&self, node: usize) -> Option<usize> {
+        let thunks = self.executable.0.flattened.thunks.len();
+        let launches = self.nodes.len() - thunks * self.devices.len();
+        node.checked_sub(launches)?.checked_rem(thunks)
+    }
+
+    /// Tells every thunk that the run has failed.
+    ///
+    /// # Safety
+    ///
+    /// No run is in progress, and no other thread calls this.
+    #[cold]
+    pub(super) unsafe fn recover(&self, error: &RunError) {
+        for node in &self.nodes {
+            if let Action::Thunk(stateful) = &node.action {
+                // SAFETY: with no run, nothing else reaches the state.
+                unsafe { &mut *stateful.instance.get() }.recover(&FailedRun(error));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn execute(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
+        let Node { action, first_pointer } = &self.nodes[node as usize];
+        // An atomic pointer is laid out as a pointer, and nothing stores to the table during a run.
+        let pointers = Pointers(self.pointers.as_ptr().wrapping_add(*first_pointer).cast());
+        match action {
+            Action::Inline(routine, shared) => {
+                let private = self.scratch.private(context.participant());
+                // SAFETY: the executable checked the routine's claims, and the graph keeps conflicting nodes apart.
+                // This thread's scratch block was sized for both parts.
+                unsafe {
+                    routine.run_all(Memory { buffers: pointers.0, shared: private.wrapping_add(*shared), private })
+                };
+                Ok(Step::Done)
+            }
+            _ => self.execute_general(action, pointers, context),
+        }
+    }
+
+    #[inline(never)]
+    fn execute_general(
+        &self,
+        action: &Action,
+        pointers: Pointers,
+        context: &NodeContext<'_>,
+    ) -> Result<Step, RunError> {
+        match action {
+            // SAFETY: as for an inline routine.
+            Action::Code { code, needs_lane } => unsafe { code.run(context, pointers, &self.scratch, *needs_lane) },
+            Action::Thunk(stateful) => {
+                let Stateful { instance, thunk, device } = &**stateful;
+                // SAFETY: the table was laid out from this thunk's checked declaration, and the graph keeps
+                // conflicting nodes apart.
+                let call =
+                    unsafe { ThunkContext::new(context, thunk, pointers, &self.scratch, &self.devices[*device]) };
+                // SAFETY: one node is never run by two threads at once.
+                unsafe { &mut *instance.get() }.execute(call)
+            }
+            Action::Launch if matches!(context.entry(), Entry::Start) => Ok(Step::Enter(0)),
+            Action::Launch | Action::Inline(..) => Ok(Step::Done),
+        }
+    }
+
+    #[inline(never)]
+    fn execute_timed(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
+        self.timers.time(node as usize, matches!(context.entry(), Entry::Start), || self.execute(node, context))
+    }
+}
+
+impl Action {
+    fn new(thunk: &SequencedThunk, device: &Device) -> Result<Self, Error> {
+        let Some(code) = thunk.code().filter(|_| thunk.is_only_code()) else {
+            let placed = |error: Error| Error::new(error.kind(), format!("{}: {error}", thunk.info()));
+            let instance = UnsafeCell::new(thunk.instantiate(device).map_err(placed)?);
+            return Ok(Self::Thunk(Box::new(Stateful { instance, thunk: thunk.clone(), device: device.ordinal() })));
+        };
+        Ok(match code.inline() {
+            Some((routine, shared)) => Self::Inline(routine.clone(), shared),
+            None => Self::Code { code: code.clone(), needs_lane: code.scratch().shared != 0 },
+        })
+    }
+}
+
+impl Nodes for NodeTable {
+    #[inline]
+    fn run(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
+        if self.timers.are_on() { self.execute_timed(node, context) } else { self.execute(node, context) }
+    }
+
+    fn name(&self, node: u32) -> Option<Arc<str>> {
+        Some(self.executable.0.flattened.thunks[self.thunk_of(node as usize)?].label().clone())
+    }
+}

@@ -1,0 +1,183 @@
+//! Choices made when compiling a program and when making a runner.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Key, Signature};
+use crate::Error;
+use crate::error::PortProblem;
+use crate::sched::{RunError, Step};
+use crate::tensor::Tensor;
+use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, ThunkContext};
+
+/// How to compile a program.
+#[derive(Clone, Debug)]
+pub struct CompileOptions {
+    frozen: Vec<(OwnedKey, Arc<Tensor>)>,
+    pub(super) native_code: bool,
+    fold_constants: bool,
+    drop_callbacks: bool,
+    callbacks: Vec<(u64, String)>,
+    pub(super) handlers: Handlers,
+}
+
+#[derive(Clone, Debug)]
+enum OwnedKey {
+    Index(usize),
+    Name(String),
+}
+
+impl Default for CompileOptions {
+    fn default() -> Self {
+        Self {
+            frozen: Vec::new(),
+            native_code: true,
+            fold_constants: true,
+            drop_callbacks: false,
+            callbacks: Vec::new(),
+            handlers: Handlers::new(),
+        }
+    }
+}
+
+impl CompileOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Fixes an input, such as a weight, so that it can be packed or folded ahead of time. It keeps its position in
+    /// the signature, and cannot be set again.
+    #[must_use]
+    pub fn freeze<'a>(mut self, key: impl Into<Key<'a>>, value: impl Into<Arc<Tensor>>) -> Self {
+        let key = match key.into() {
+            Key::Index(index) => OwnedKey::Index(index),
+            Key::Name(name) => OwnedKey::Name(name.to_owned()),
+        };
+        self.frozen.push((key, value.into()));
+        self
+    }
+
+    /// Whether loop programs may become machine code. The default is yes, where the build and the system allow it.
+    #[must_use]
+    pub fn native_code(self, native_code: bool) -> Self {
+        Self { native_code, ..self }
+    }
+
+    /// Whether operations on constants are evaluated when compiling. The default is yes.
+    #[must_use]
+    pub fn fold_constants(self, fold_constants: bool) -> Self {
+        Self { fold_constants, ..self }
+    }
+
+    /// Whether to remove the Python callbacks that return no data and have no handler, such as `jax.debug.print`.
+    /// The default is no.
+    #[must_use]
+    pub fn drop_callbacks(self, drop_callbacks: bool) -> Self {
+        Self { drop_callbacks, ..self }
+    }
+
+    /// Runs `handler` in place of the Python callback with this index, which the warning or error about it gives.
+    #[must_use]
+    pub fn callback(
+        mut self,
+        index: u64,
+        handler: impl Fn(ThunkContext<'_>, &Attributes) -> Result<Step, RunError> + Send + Sync + 'static,
+    ) -> Self {
+        let target = format!("callback {index}");
+        self.callbacks.push((index, target.clone()));
+        self.custom_call(target, handler)
+    }
+
+    /// Runs `handler` for the custom calls with this target. See [`Handlers::add`].
+    #[must_use]
+    pub fn custom_call(
+        mut self,
+        target: impl Into<String>,
+        handler: impl Fn(ThunkContext<'_>, &Attributes) -> Result<Step, RunError> + Send + Sync + 'static,
+    ) -> Self {
+        self.handlers.add(target, handler);
+        self
+    }
+
+    /// Adds a set of custom-call handlers.
+    #[must_use]
+    pub fn handlers(mut self, handlers: &Handlers) -> Self {
+        self.handlers.add_all(handlers);
+        self
+    }
+
+    #[cfg(feature = "compiler")]
+    pub(super) fn for_passes(&self, signature: &Signature) -> Result<crate::compiler::Options, Error> {
+        Ok(crate::compiler::Options {
+            frozen: self.frozen_inputs(signature)?,
+            fold_constants: self.fold_constants,
+            callbacks: self.callbacks.clone(),
+            drop_callbacks: self.drop_callbacks,
+        })
+    }
+
+    /// The frozen inputs by position, checked against a signature.
+    pub(super) fn frozen_inputs(&self, signature: &Signature) -> Result<Vec<(usize, Arc<Tensor>)>, Error> {
+        let mut frozen: Vec<(usize, Arc<Tensor>)> = Vec::new();
+        for (key, value) in &self.frozen {
+            let index = match key {
+                OwnedKey::Index(index) => signature.input_index(*index)?,
+                OwnedKey::Name(name) => signature.input_index(name.as_str())?,
+            };
+            signature.check_input(index, value.shape())?;
+            if frozen.iter().any(|&(earlier, _)| earlier == index) {
+                return Err(signature.inputs[index].error(PortProblem::Misuse("is frozen twice")));
+            }
+            frozen.push((index, value.clone()));
+        }
+        Ok(frozen)
+    }
+}
+
+/// How to make a runner.
+#[derive(Default)]
+pub struct RunnerOptions {
+    pub(super) assignment: Option<DeviceAssignment>,
+    pub(super) communicator: Option<Box<dyn Communicator>>,
+    pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
+    pub(super) feed_depth: Option<usize>,
+}
+
+impl RunnerOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Which device plays each replica and partition. By default they are numbered from 0, replica by replica.
+    #[must_use]
+    pub fn assignment(self, assignment: DeviceAssignment) -> Self {
+        Self { assignment: Some(assignment), ..self }
+    }
+
+    /// What carries collectives, and so which devices are in this process. By default all are, and share memory.
+    #[must_use]
+    pub fn communicator(self, communicator: impl Communicator + 'static) -> Self {
+        Self { communicator: Some(Box::new(communicator)), ..self }
+    }
+
+    /// A value that handlers and thunks reach through [`Device::context`](crate::thunk::Device::context).
+    #[must_use]
+    pub fn context<T: Any + Send + Sync>(self, context: Arc<T>) -> Self {
+        Self { context: Some(context), ..self }
+    }
+
+    /// For how many infeed or outfeed thunks each queue has room. The default is 4, and the least is 1.
+    #[must_use]
+    pub fn feed_depth(self, depth: usize) -> Self {
+        Self { feed_depth: Some(depth), ..self }
+    }
+}
+
+impl fmt::Debug for RunnerOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunnerOptions").field("assignment", &self.assignment).finish_non_exhaustive()
+    }
+}

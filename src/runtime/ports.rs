@@ -1,0 +1,430 @@
+//! The memory of a runner's inputs and outputs, which can move between runs.
+//!
+//! Each allocation of a port is a block. A block has a home in the runner, and for one run it may be lent a slice of
+//! the caller's instead. Feeding back passes homes round between blocks. The pointer table follows every move.
+
+use std::ptr::{self, null_mut};
+
+use super::Port;
+use super::arena::Arena;
+use super::executable::Linked;
+use super::nodes::NodeTable;
+use crate::Error;
+use crate::error::PortProblem;
+use crate::tensor::AllocationKind;
+
+const LOST: &str = "was donated to a run that failed or gave its memory away, and must be set again";
+
+pub(super) struct Ports {
+    blocks: Vec<Block>,
+    /// The block of each input, unless it is frozen.
+    inputs: Vec<Option<usize>>,
+    outputs: Vec<OutputPort>,
+    /// The blocks of the donated inputs.
+    donated: Vec<usize>,
+    /// After a good run each block of a cycle takes the home of the one before it, and the first that of the last.
+    cycles: Vec<Vec<usize>>,
+    /// Whether some block may have a loan, or still be bound to one.
+    lending: bool,
+    /// Whether the last run succeeded, and nothing has made its outputs meaningless since.
+    finished: bool,
+}
+
+// SAFETY: the pointers lead to memory that the runner owns, or to a loan that is followed only inside its borrow.
+unsafe impl Send for Ports {}
+// SAFETY: shared access only reads.
+unsafe impl Sync for Ports {}
+
+struct Block {
+    home: Home,
+    size: usize,
+    /// What the thunks need of the address.
+    alignment: usize,
+    /// The caller's memory for this run, or null.
+    loan: *mut u8,
+    /// What the pointer table holds.
+    bound: *mut u8,
+    /// The slots of the pointer table that point into the block, each with its offset.
+    patches: Vec<(usize, usize)>,
+    donated: bool,
+    /// Whether the contents are a donated input's that nobody may read.
+    lost: bool,
+    /// The block whose output becomes this input.
+    fed_from: Option<usize>,
+    /// Whether the home passes on after a run.
+    moves: bool,
+    /// Keeps a donated input that is fed back, in case the run fails.
+    backup: Option<Arena>,
+    /// The other local devices' copies of an output.
+    copies: Vec<*mut u8>,
+}
+
+struct Home {
+    start: *mut u8,
+    /// State has memory of its own and not the arena's, so that it can move to another runner.
+    owner: Option<Arena>,
+}
+
+struct OutputPort {
+    block: usize,
+    /// The block whose home holds the output once the run is over.
+    settled: usize,
+    /// The caller's memory that gets a copy after this run, or null.
+    copy_to: *mut u8,
+}
+
+/// Finds the address of each slice while a runner is made, and notes those that may move.
+pub(super) struct PortsBuilder {
+    ports: Ports,
+    block_of: Vec<Option<usize>>,
+}
+
+impl PortsBuilder {
+    /// `bases[device][allocation]` is the memory set aside for each allocation.
+    pub(super) fn new(linked: &Linked, bases: &[Vec<*mut u8>]) -> Self {
+        let (mut blocks, mut block_of) = (Vec::new(), vec![None; linked.allocations.len()]);
+        let mut block = |allocation: usize| {
+            if matches!(linked.allocations[allocation].kind(), AllocationKind::Constant(_)) {
+                return None;
+            }
+            Some(*block_of[allocation].get_or_insert_with(|| {
+                let start = bases[0][allocation];
+                let copies = bases[1..].iter().map(|bases| bases[allocation]).collect();
+                blocks.push(Block::new(
+                    start,
+                    linked.allocations[allocation].size(),
+                    linked.alignments[allocation],
+                    copies,
+                ));
+                blocks.len() - 1
+            }))
+        };
+        let inputs: Vec<_> = linked.inputs.iter().map(|&allocation| block(allocation)).collect();
+        let output = |block| OutputPort { block, settled: block, copy_to: null_mut() };
+        let outputs = linked.outputs.iter().filter_map(|&allocation| block(allocation)).map(output).collect();
+        let donated: Vec<_> = inputs
+            .iter()
+            .zip(&linked.signature.inputs)
+            .filter_map(|(&block, port)| block.filter(|_| port.donated))
+            .collect();
+        donated.iter().for_each(|&block| blocks[block].donated = true);
+        let ports = Ports { blocks, inputs, outputs, donated, cycles: Vec::new(), lending: false, finished: false };
+        Self { ports, block_of }
+    }
+
+    /// Notes that a slot of the pointer table holds `base + offset`, for the allocation's memory on some device.
+    pub(super) fn note(&mut self, allocation: usize, base: *mut u8, offset: usize, slot: usize) {
+        if let Some(block) = self.block_of[allocation].map(|block| &mut self.ports.blocks[block])
+            && block.bound == base
+        {
+            block.patches.push((slot, offset));
+        }
+    }
+
+    pub(super) fn finish(self) -> Ports {
+        self.ports
+    }
+}
+
+impl Block {
+    fn new(start: *mut u8, size: usize, alignment: usize, copies: Vec<*mut u8>) -> Self {
+        Self {
+            home: Home { start, owner: None },
+            size,
+            alignment,
+            loan: null_mut(),
+            bound: start,
+            patches: Vec::new(),
+            donated: false,
+            lost: false,
+            fed_from: None,
+            moves: false,
+            backup: None,
+            copies,
+        }
+    }
+
+    /// Points the table at the loan if there is one, and else at the home.
+    #[inline]
+    fn bind(&mut self, table: &NodeTable) {
+        let start = if self.loan.is_null() { self.home.start } else { self.loan };
+        if start != self.bound {
+            self.bound = start;
+            self.patches.iter().for_each(|&(slot, offset)| table.patch(slot, start.wrapping_add(offset)));
+        }
+    }
+
+    #[inline]
+    fn can_borrow(&self, start: *const u8) -> bool {
+        !self.moves && self.fed_from.is_none() && start.addr() & (self.alignment - 1) == 0
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the home holds this many initialised bytes, and a run needs `&mut` of the ports.
+        unsafe { std::slice::from_raw_parts(self.home.start, self.size) }
+    }
+
+    /// The caller is taken to fill it.
+    #[inline]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        self.lost = false;
+        // SAFETY: as in `bytes`, and no two blocks have one home.
+        unsafe { std::slice::from_raw_parts_mut(self.home.start, self.size) }
+    }
+
+    /// Moves the contents out of the arena.
+    fn own_home(&mut self, table: &NodeTable) -> Result<(), Error> {
+        if self.home.owner.is_none() {
+            let owner = Arena::new(self.size)?;
+            // SAFETY: both hold `size` bytes, and the new one is nobody else's.
+            unsafe { ptr::copy_nonoverlapping(self.home.start, owner.at(0), self.size) };
+            self.home = Home { start: owner.at(0), owner: Some(owner) };
+            self.bind(table);
+        }
+        Ok(())
+    }
+}
+
+impl Ports {
+    #[inline]
+    fn input_block(&self, index: usize, port: &Port) -> Result<usize, Error> {
+        self.inputs[index].ok_or_else(|| port.error(PortProblem::Misuse("is frozen, so it cannot be set")))
+    }
+
+    /// `None` if the input is frozen.
+    pub(super) fn input(&self, index: usize, port: &Port) -> Result<Option<&[u8]>, Error> {
+        match self.inputs[index].map(|block| &self.blocks[block]) {
+            Some(block) if block.lost => Err(port.error(PortProblem::Unavailable(LOST))),
+            block => Ok(block.map(Block::bytes)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn input_mut(&mut self, index: usize, port: &Port) -> Result<&mut [u8], Error> {
+        self.input_block(index, port).map(|block| self.blocks[block].bytes_mut())
+    }
+
+    #[inline]
+    pub(super) fn output(&self, index: usize, port: &Port) -> Result<&[u8], Error> {
+        let output = &self.outputs[index];
+        self.check_finished(port)?;
+        if !self.blocks[output.block].loan.is_null() {
+            return Err(port.error(PortProblem::Unavailable("was written to the caller's own slice")));
+        }
+        Ok(self.blocks[output.settled].bytes())
+    }
+
+    /// An output of one of the other local devices, which are counted from 0.
+    pub(super) fn output_copy(&self, other: usize, index: usize, port: &Port) -> Result<&[u8], Error> {
+        let block = &self.blocks[self.outputs[index].block];
+        // SAFETY: the copy holds this many initialised bytes of the arena, and a run needs `&mut self`.
+        self.check_finished(port).map(|()| unsafe { std::slice::from_raw_parts(block.copies[other], block.size) })
+    }
+
+    #[inline]
+    fn check_finished(&self, port: &Port) -> Result<(), Error> {
+        match self.finished {
+            true => Ok(()),
+            false => Err(port.error(PortProblem::Unavailable("is not available until a run has succeeded"))),
+        }
+    }
+
+    /// Forgets every loan, ready for new ones.
+    #[inline]
+    pub(super) fn start_lending(&mut self) {
+        self.blocks.iter_mut().for_each(|block| block.loan = null_mut());
+        self.outputs.iter_mut().for_each(|output| output.copy_to = null_mut());
+        (self.lending, self.finished) = (true, false);
+    }
+
+    /// Reads an input from the caller's memory, or else from a copy that is made now. `bytes` has the input's size.
+    #[inline]
+    pub(super) fn lend_input(&mut self, index: usize, port: &Port, bytes: &[u8]) -> Result<(), Error> {
+        let block = self.input_block(index, port)?;
+        let block = &mut self.blocks[block];
+        if !block.donated && block.can_borrow(bytes.as_ptr()) {
+            block.loan = bytes.as_ptr().cast_mut();
+        } else {
+            block.loan = null_mut();
+            block.bytes_mut().copy_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Writes an output to the caller's memory, or else copies it there after the run. `bytes` has the output's size.
+    #[inline]
+    pub(super) fn lend_output(&mut self, index: usize, bytes: &mut [u8]) {
+        let (output, start) = (&mut self.outputs[index], bytes.as_mut_ptr());
+        let block = &mut self.blocks[output.block];
+        if block.donated {
+            output.copy_to = start;
+        } else {
+            (block.loan, output.copy_to) =
+                if block.can_borrow(start) { (start, null_mut()) } else { (null_mut(), start) };
+        }
+    }
+
+    /// Updates the caller's memory as a donated input. `bytes` has the input's size.
+    pub(super) fn lend_in_place(&mut self, index: usize, port: &Port, bytes: &mut [u8]) -> Result<(), Error> {
+        let number = self.input_block(index, port)?;
+        let block = &mut self.blocks[number];
+        if !block.donated {
+            return Err(port.error(PortProblem::Misuse("is not donated, so the program does not update it in place")));
+        }
+        if block.can_borrow(bytes.as_ptr()) {
+            block.loan = bytes.as_mut_ptr();
+            return Ok(());
+        }
+        self.lend_input(index, port, bytes)?;
+        let output = self.outputs.iter_mut().filter(|output| output.block == number);
+        output.for_each(|output| output.copy_to = bytes.as_mut_ptr());
+        Ok(())
+    }
+
+    /// Gets ready for a run on the runner's own memory.
+    #[inline]
+    pub(super) fn prepare(&mut self, table: &NodeTable) -> Result<(), usize> {
+        if self.lending {
+            self.end_lending(table);
+        }
+        self.prepare_donated()
+    }
+
+    #[cold]
+    fn end_lending(&mut self, table: &NodeTable) {
+        self.start_lending();
+        self.blocks.iter_mut().for_each(|block| block.bind(table));
+        self.lending = false;
+    }
+
+    /// Gets ready for a run on the loans.
+    ///
+    /// # Safety
+    ///
+    /// Everything lent since `start_lending` stays borrowed until `conclude` has returned.
+    #[inline]
+    pub(super) unsafe fn prepare_loans(&mut self, table: &NodeTable) -> Result<(), usize> {
+        self.blocks.iter_mut().for_each(|block| block.bind(table));
+        self.prepare_donated()
+    }
+
+    /// Fails with the position of a donated input that is lost.
+    #[inline]
+    fn prepare_donated(&mut self) -> Result<(), usize> {
+        self.finished = false;
+        for &number in &self.donated {
+            let block = &self.blocks[number];
+            if block.lost && block.loan.is_null() {
+                return Err(self.inputs.iter().position(|&input| input == Some(number)).unwrap_or_default());
+            }
+            for copy in block.copies.iter().copied().chain(block.backup.as_ref().map(|backup| backup.at(0))) {
+                // SAFETY: the block is bound to its home or to a live loan, and each copy is as large and apart.
+                unsafe { ptr::copy_nonoverlapping(block.bound, copy, block.size) };
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles the inputs and outputs after a run that `prepare` or `prepare_loans` got ready for.
+    #[inline]
+    pub(super) fn conclude(&mut self, table: &NodeTable, succeeded: bool) {
+        self.finished = succeeded;
+        if !succeeded {
+            return self.roll_back();
+        }
+        if self.lending {
+            for output in self.outputs.iter().filter(|output| !output.copy_to.is_null()) {
+                let block = &self.blocks[output.block];
+                // SAFETY: `lending` is left set only by `prepare_loans`, so the target is still borrowed mutably. It
+                // has the output's size, and cannot overlap the runner's memory or another loan.
+                unsafe { ptr::copy_nonoverlapping(block.bound, output.copy_to, block.size) };
+            }
+        }
+        if !self.cycles.is_empty() {
+            self.pass_homes_on(table);
+        }
+    }
+
+    fn pass_homes_on(&mut self, table: &NodeTable) {
+        for cycle in &self.cycles {
+            for pair in cycle.windows(2).rev() {
+                let [earlier, later] =
+                    self.blocks.get_disjoint_mut([pair[0], pair[1]]).expect("a cycle repeats no block");
+                std::mem::swap(&mut earlier.home, &mut later.home);
+            }
+            for &number in cycle {
+                let block = &mut self.blocks[number];
+                block.lost = block.donated && block.fed_from.is_none();
+                block.bind(table);
+            }
+        }
+    }
+
+    #[cold]
+    fn roll_back(&mut self) {
+        for &number in &self.donated {
+            let block = &mut self.blocks[number];
+            match &block.backup {
+                // SAFETY: both hold `size` bytes of the runner's, and the run is over.
+                Some(backup) => unsafe { ptr::copy_nonoverlapping(backup.at(0), block.home.start, block.size) },
+                None => block.lost |= block.loan.is_null(),
+            }
+        }
+    }
+
+    /// Makes an output the value of an input of the same shape after every good run.
+    pub(super) fn feed_back(
+        &mut self,
+        table: &NodeTable,
+        output: (usize, &Port),
+        input: (usize, &Port),
+    ) -> Result<(), Error> {
+        let (source, target) = (self.outputs[output.0].block, self.input_block(input.0, input.1)?);
+        match self.blocks[target].fed_from {
+            Some(earlier) if earlier == source => return Ok(()),
+            Some(_) => return Err(input.1.error(PortProblem::Misuse("is already fed by another result"))),
+            None if self.fed_by(source).is_some() => {
+                return Err(output.1.error(PortProblem::Misuse("already feeds another argument")));
+            }
+            None => {}
+        }
+        self.end_lending(table);
+        self.blocks[source].own_home(table)?;
+        let block = &mut self.blocks[target];
+        block.own_home(table)?;
+        block.backup = block.donated.then(|| Arena::new(block.size)).transpose()?;
+        block.fed_from = Some(source);
+        self.find_cycles();
+        Ok(())
+    }
+
+    fn fed_by(&self, source: usize) -> Option<usize> {
+        self.blocks.iter().position(|block| block.fed_from == Some(source))
+    }
+
+    /// Follows the feeds. They form rings, and chains, which are closed by giving the last block's home to the first.
+    fn find_cycles(&mut self) {
+        let mut next = vec![None; self.blocks.len()];
+        for (target, block) in self.blocks.iter().enumerate() {
+            block.fed_from.iter().for_each(|&source| next[source] = Some(target));
+        }
+        self.cycles.clear();
+        let heads = (0..self.blocks.len()).filter(|&number| self.blocks[number].fed_from.is_none());
+        for first in heads.chain(0..self.blocks.len()) {
+            let mut cycle = vec![first];
+            while let Some(following) = next[cycle[cycle.len() - 1]].take().filter(|&following| following != first) {
+                cycle.push(following);
+            }
+            self.cycles.extend((cycle.len() > 1).then_some(cycle));
+        }
+        let mut settled: Vec<_> = (0..self.blocks.len()).collect();
+        for cycle in &self.cycles {
+            for (position, &number) in cycle.iter().enumerate() {
+                settled[number] = cycle[(position + 1) % cycle.len()];
+                self.blocks[number].moves = true;
+            }
+        }
+        self.outputs.iter_mut().for_each(|output| output.settled = settled[output.block]);
+    }
+}

@@ -1,0 +1,157 @@
+//! A program that has been read but not yet linked.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::executable::signature_of;
+use super::{CompileOptions, Executable, Signature, link};
+use crate::Error;
+use crate::error::PortProblem;
+#[cfg(feature = "compiler")]
+use crate::ir;
+use crate::plan::{Diagnostic, Plan};
+use crate::tensor::{Allocation, AllocationKind};
+
+/// A program at any point between parsing and linking. It displays as its operations, or as its plan once lowered.
+#[derive(Clone)]
+pub struct Program {
+    pub(super) file: Option<Arc<str>>,
+    pub(super) body: Body,
+}
+
+#[derive(Clone)]
+pub(super) enum Body {
+    #[cfg(feature = "compiler")]
+    Module(ir::Module),
+    Plan(Plan, Vec<Diagnostic>),
+}
+
+impl Program {
+    /// Reads a file that holds a program in any form. The form is recognised by its content.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or the program is malformed or unsupported.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|error| Error::io(path, error))?;
+        Self::parse_named(&path.to_string_lossy(), &bytes)
+    }
+
+    /// Parses a program in any form.
+    ///
+    /// # Errors
+    ///
+    /// If the program is malformed or unsupported. [`Error::messages`] lists the problems.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        Self::decode(None, bytes)
+    }
+
+    /// As [`Self::parse`], with a file name for messages to give.
+    ///
+    /// # Errors
+    ///
+    /// If the program is malformed or unsupported.
+    pub fn parse_named(file: &str, bytes: &[u8]) -> Result<Self, Error> {
+        Self::decode(Some(file.into()), bytes)
+    }
+
+    fn decode(file: Option<Arc<str>>, bytes: &[u8]) -> Result<Self, Error> {
+        match import(bytes) {
+            Ok(body) => Ok(Self { file, body }),
+            Err(problems) => Err(Error::program(file, problems)),
+        }
+    }
+
+    pub(crate) fn from_plan(file: Option<Arc<str>>, plan: Plan, warnings: Vec<Diagnostic>) -> Self {
+        Self { file, body: Body::Plan(plan, warnings) }
+    }
+
+    /// The inputs and outputs.
+    pub fn signature(&self) -> Signature {
+        match &self.body {
+            #[cfg(feature = "compiler")]
+            Body::Module(module) => module_signature(module),
+            Body::Plan(plan, _) => signature_of(&plan.signature, &plan.allocations),
+        }
+    }
+
+    /// Runs the phases that remain, and links the result.
+    ///
+    /// # Errors
+    ///
+    /// If the options do not fit the program, or it needs something that is not supported or not registered.
+    pub fn compile(self, options: &CompileOptions) -> Result<Executable, Error> {
+        let (plan, warnings) = match self.body {
+            #[cfg(feature = "compiler")]
+            Body::Module(module) => {
+                let options = options.for_passes(&module_signature(&module))?;
+                let compiled = crate::compiler::compile(module, &options)
+                    .map_err(|problems| Error::program(self.file.clone(), problems))?;
+                (compiled.plan, compiled.warnings)
+            }
+            Body::Plan(plan, warnings) => (freeze(plan, options)?, warnings),
+        };
+        link::link(self.file, plan, warnings, options)
+    }
+}
+
+#[cfg(feature = "compiler")]
+fn import(bytes: &[u8]) -> Result<Body, Vec<Diagnostic>> {
+    crate::import::import(bytes).map(Body::Module)
+}
+
+#[cfg(not(feature = "compiler"))]
+fn import(_: &[u8]) -> Result<Body, Vec<Diagnostic>> {
+    Err(vec![Diagnostic::new("this is not a saved executable, and reading other forms needs the `compiler` feature")])
+}
+
+#[cfg(feature = "compiler")]
+fn module_signature(module: &ir::Module) -> Signature {
+    let main = &module.functions[module.main.index()];
+    let shapes = |values: &[ir::Value]| values.iter().map(|&value| main.shape(value).clone()).collect::<Vec<_>>();
+    let names = module.parameters.iter().map(|parameter| parameter.name.clone());
+    let outputs = module.result_names.iter().cloned().zip(shapes(&main.body.results));
+    let mut signature = Signature::new(names.zip(shapes(&main.body.parameters)), outputs);
+    for (port, parameter) in signature.inputs.iter_mut().zip(&module.parameters) {
+        port.donated = parameter.donation.is_some();
+    }
+    signature
+}
+
+/// Turns inputs of a finished plan into constants, which linking can still pack.
+fn freeze(mut plan: Plan, options: &CompileOptions) -> Result<Plan, Error> {
+    let signature = signature_of(&plan.signature, &plan.allocations);
+    for (index, value) in options.frozen_inputs(&signature)? {
+        let (input, allocation) =
+            (&signature.inputs[index], &mut plan.allocations[plan.signature.parameters[index].allocation]);
+        match allocation.kind() {
+            AllocationKind::Constant(earlier) if *earlier == value => {}
+            AllocationKind::Constant(_) => {
+                return Err(input.error(PortProblem::Misuse("was already frozen to another value")));
+            }
+            _ if input.donated => {
+                return Err(input.error(PortProblem::Misuse("was compiled as donated, so it cannot be frozen now")));
+            }
+            _ => *allocation = Allocation::new(allocation.size(), AllocationKind::Constant(value)),
+        }
+    }
+    Ok(plan)
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.body {
+            #[cfg(feature = "compiler")]
+            Body::Module(module) => fmt::Display::fmt(module, f),
+            Body::Plan(plan, _) => fmt::Display::fmt(plan, f),
+        }
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").field("file", &self.file).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,304 @@
+//! The part that every computing kind shares: running a linked routine or region on resolved addresses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashSet;
+
+use super::declaration::Raw;
+use super::scratch::ScratchSpace;
+use super::views::{Pointers, invalid};
+use super::{Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkKind, effects_token};
+use crate::Error;
+use crate::codegen::{Address, Exit, Linked, LinkedRegion, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch};
+use crate::graph::ResourceUse;
+use crate::plan::{BufferId, Devices, Diagnostic, Origin, Plan, Signature, View, Work};
+use crate::sched::{NodeContext, RunError, Step};
+use crate::tensor::{Allocation, AllocationKind, ElementType, Shape, Slice};
+
+/// A routine that takes less time than this is never worth offering to other threads.
+const INLINE_NANOSECONDS: u64 = 1_000;
+
+/// An inline routine takes its shared scratch space from its thread's, which every thread has, so it must be small.
+const INLINE_SHARED_BYTES: usize = 64 << 10;
+
+pub(crate) enum Code {
+    Routine(Arc<dyn Routine>),
+    Region(Box<LinkedRegion>, Vec<Failure>),
+}
+
+/// An error that a run can return without allocating, however long its text.
+pub(crate) struct Failure(Arc<str>);
+
+impl Failure {
+    pub(crate) fn new(diagnostic: &Diagnostic) -> Self {
+        Self(diagnostic.to_string().into())
+    }
+
+    pub(super) fn error(&self) -> RunError {
+        RunError::new("the program stopped").at(self.0.clone())
+    }
+}
+
+impl Code {
+    /// If the code is best run whole on one thread: its routine, and where in the thread's scratch space its shared
+    /// part starts.
+    pub(crate) fn inline(&self) -> Option<(&Arc<dyn Routine>, usize)> {
+        let Self::Routine(routine) = self else { return None };
+        let scratch = routine.scratch();
+        let whole =
+            routine.nanoseconds() < INLINE_NANOSECONDS || matches!(routine.stages(), [stage] if stage.chunks == 1);
+        (whole && scratch.shared <= INLINE_SHARED_BYTES).then(|| (routine, round_up(scratch.private)))
+    }
+
+    /// The scratch space that [`Self::run`] needs.
+    pub(crate) fn scratch(&self) -> Scratch {
+        let scratch = match self {
+            Self::Routine(routine) => routine.scratch(),
+            Self::Region(region, _) => region.scratch(),
+        };
+        Scratch { shared: round_up(scratch.shared), private: round_up(scratch.private) }
+    }
+
+    fn nanoseconds(&self) -> u64 {
+        match self {
+            Self::Routine(routine) => routine.nanoseconds(),
+            Self::Region(region, _) => region.nanoseconds(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `pointers` holds the addresses that the code was linked with, and nothing else touches what it claimed.
+    /// `scratch` was sized for it. `needs_lane` is true if it has shared scratch space.
+    #[inline]
+    pub(crate) unsafe fn run(
+        &self,
+        node: &NodeContext<'_>,
+        pointers: Pointers,
+        scratch: &ScratchSpace,
+        needs_lane: bool,
+    ) -> Result<Step, RunError> {
+        let lane = needs_lane.then(|| scratch.lane(node.participant()));
+        let memory = |participant| {
+            let (private, pointers) = (scratch.private(participant), &pointers);
+            Memory { buffers: pointers.0, shared: lane.as_ref().map_or(private, |lane| lane.address()), private }
+        };
+        match self {
+            Self::Routine(routine) => {
+                for (index, stage) in routine.stages().iter().enumerate().filter(|(_, stage)| stage.chunks != 0) {
+                    node.parallel_for(stage.chunks, stage.nanoseconds, |chunks, participant| {
+                        // SAFETY: the caller vouches for the memory. A loop gives each chunk to one thread, and ends
+                        // before the next starts. No two threads are the same participant.
+                        unsafe { routine.run(index, chunks, memory(participant)) }
+                    })?;
+                }
+            }
+            Self::Region(region, failures) => {
+                // SAFETY: the caller vouches for the memory, and the private block is this thread's.
+                match unsafe { region.run(memory(node.participant()), &|| node.should_stop()) } {
+                    Exit::Done => {}
+                    Exit::Stopped => node.stop_signal().check()?,
+                    Exit::Failed(index) => return Err(failures[index].error()),
+                }
+            }
+        }
+        Ok(Step::Done)
+    }
+}
+
+fn round_up(bytes: usize) -> usize {
+    bytes.checked_next_multiple_of(SCRATCH_ALIGNMENT).unwrap_or(usize::MAX)
+}
+
+/// A thunk that does nothing but run its code.
+#[derive(Clone)]
+pub(crate) struct CodeThunk {
+    kind: ThunkKind,
+    raw: Raw,
+}
+
+impl CodeThunk {
+    /// Links a computing step or a region of a plan.
+    pub(crate) fn link(plan: &Plan, linker: &mut Linker<'_>, work: &Work) -> Result<Self, Diagnostic> {
+        if let Work::Region(region) = work {
+            let region = linker.region(region)?;
+            let (addresses, failures) = (region.addresses.clone(), region.failures.iter().map(Failure::new).collect());
+            return Self::new(plan, work, Code::Region(Box::new(region), failures), &addresses);
+        }
+        let Linked { routine, addresses } = linker.routine(work)?;
+        Self::new(plan, work, Code::Routine(routine), &addresses)
+    }
+
+    fn new(plan: &Plan, work: &Work, code: Code, addresses: &[Address]) -> Result<Self, Diagnostic> {
+        let mut touched = Touched { plan, seen: FxHashSet::default(), sides: Default::default() };
+        touched.add_work(work)?;
+        let [operands, results] = touched.sides;
+        let arguments = KernelArguments::new(&plan.allocations, Alignments::default(), &operands, &results)
+            .map_err(|error| Diagnostic::new(error.to_string()))?;
+        let address = |address: &Address| {
+            let buffer = plan.buffers[address.buffer.index()];
+            let size = plan.allocations.get(buffer.allocation()).map_or(0, Allocation::size);
+            Slice::new(buffer.allocation(), buffer.offset().wrapping_add(address.byte_offset), size)
+        };
+        let addresses = addresses.iter().map(address).collect();
+        let raw = Raw { arguments: Arc::new(arguments), addresses, code: Some(Arc::new(code)) };
+        Ok(Self { kind: kind_of(work), raw })
+    }
+}
+
+fn kind_of(work: &Work) -> ThunkKind {
+    match work {
+        Work::Copy { .. } => ThunkKind::Copy,
+        Work::Dot(dot) if dot.epilogue == Default::default() => ThunkKind::Dot,
+        Work::Convolution(convolution) if convolution.epilogue == Default::default() => ThunkKind::Convolution,
+        Work::Dot(_) | Work::Convolution(_) => ThunkKind::LibraryFusion,
+        Work::Sort(_) => ThunkKind::Sort,
+        Work::TopK(_) => ThunkKind::TopK,
+        Work::Fft(_) => ThunkKind::Fft,
+        Work::Linalg(_) => ThunkKind::LinearAlgebra,
+        _ => ThunkKind::Kernel,
+    }
+}
+
+impl Thunk for CodeThunk {
+    type State = ();
+
+    fn kind(&self) -> ThunkKind {
+        self.kind
+    }
+
+    fn declare(&self, declaration: &mut Declaration) {
+        declaration.raw = Some(self.raw.clone());
+        if matches!(self.raw.code.as_deref(), Some(Code::Region(_, failures)) if !failures.is_empty()) {
+            declaration.resource(ResourceUse::write(effects_token()));
+        }
+        declaration.cost = self.raw.code.as_ref().map(|code| Duration::from_nanos(code.nanoseconds()));
+    }
+
+    /// Runners call the code directly. This serves a thunk of the user's that wraps a built-in one.
+    fn execute(&self, (): &mut (), context: ThunkContext<'_>) -> Result<Step, RunError> {
+        let pointers = context.raw_pointers(&self.raw)?;
+        let code = self.raw.code.as_deref().ok_or_else(|| invalid(format_args!("the thunk has no code")))?;
+        // SAFETY: `raw_pointers` has checked that the table and the scratch space were made for this code, and the
+        // context is consumed, so none of its views is alive.
+        unsafe { code.run(context.node, pointers, context.scratch, code.scratch().shared != 0) }
+    }
+}
+
+impl ThunkContext<'_> {
+    /// The addresses of `raw`, provided that it is what this thunk declared.
+    pub(super) fn raw_pointers(&self, raw: &Raw) -> Result<Pointers, RunError> {
+        let declaration = self.thunk.declaration();
+        match &declaration.raw {
+            Some(declared) if Arc::ptr_eq(&declared.arguments, &raw.arguments) => {
+                Ok(self.pointers.skip(declaration.reads.len() + declaration.writes.len()))
+            }
+            _ => Err(invalid(format_args!("a thunk can run only the last built-in thunk that it declared"))),
+        }
+    }
+}
+
+/// Gathers the distinct runs of elements that a step reads and writes.
+struct Touched<'a> {
+    plan: &'a Plan,
+    seen: FxHashSet<(Slice, ElementType, bool)>,
+    /// Operands, then results.
+    sides: [Vec<Buffer>; 2],
+}
+
+impl Touched<'_> {
+    fn add_work(&mut self, work: &Work) -> Result<(), Diagnostic> {
+        if let Work::Nest { nest, buffers } = work {
+            let loads = nest.loads().map(|(access, element)| (access, element, false));
+            let stores = nest.stores.iter().map(|store| (&store.target, nest.element_of(store.value), true));
+            for (access, element, writes) in loads.chain(stores) {
+                self.add(buffers[access.slot], access.span(&nest.extents, element), element, writes)?;
+            }
+        }
+        for (view, writes) in work.views() {
+            self.add(view.buffer, view.span(), view.shape.element_type(), writes)?;
+        }
+        work.sequences().into_iter().flatten().try_for_each(|step| self.add_work(&step.work))
+    }
+
+    fn add(
+        &mut self,
+        buffer: BufferId,
+        bytes: std::ops::Range<usize>,
+        element: ElementType,
+        writes: bool,
+    ) -> Result<(), Diagnostic> {
+        let slice = slice_of(self.plan, buffer, bytes)?;
+        if slice.size() != 0 && self.seen.insert((slice, element, writes)) {
+            let shape = Shape::new(element, &[slice.size() / element.size()])?;
+            self.sides[usize::from(writes)].push(Buffer::row_major(slice, shape));
+        }
+        Ok(())
+    }
+}
+
+/// Where some bytes of a plan's buffer are.
+pub(crate) fn slice_of(plan: &Plan, buffer: BufferId, bytes: std::ops::Range<usize>) -> Result<Slice, Diagnostic> {
+    match plan.buffers.get(buffer.index()) {
+        Some(whole) if bytes.end <= whole.size() => {
+            Ok(Slice::new(whole.allocation(), whole.offset().saturating_add(bytes.start), bytes.len()))
+        }
+        _ => Err(Diagnostic::new(format!("the plan reaches bytes {bytes:?}, outside buffer {}", buffer.index()))),
+    }
+}
+
+/// A plan of one step, through which a thunk that is built by hand gets the same routine as a compiled one.
+#[derive(Default)]
+pub(super) struct OneStep {
+    slices: Vec<Slice>,
+}
+
+impl OneStep {
+    pub(super) fn view(&mut self, buffer: &Buffer) -> View {
+        self.slices.push(buffer.slice());
+        let id = BufferId(self.slices.len() as u32 - 1);
+        View { buffer: id, shape: buffer.shape().clone(), offset: 0, strides: buffer.strides() }
+    }
+
+    /// Links work whose shapes have been checked. A result that overlaps anything else is refused.
+    pub(super) fn link(self, work: Work) -> Result<CodeThunk, Error> {
+        let views = work.views();
+        for (index, &(view, _)) in views.iter().enumerate().filter(|(_, (_, writes))| *writes) {
+            let overlaps = |other: &View| self.slices[other.buffer.index()].overlaps(self.slices[view.buffer.index()]);
+            if views.iter().enumerate().any(|(position, (other, _))| position != index && overlaps(other)) {
+                return Err(Error::thunk(format!("a result of a {} overlaps another of its buffers", kind_of(&work))));
+            }
+        }
+        drop(views);
+        self.link_with(work, Ok)
+    }
+
+    /// Links work, and lets `adapt` replace the routine. It answers for any overlap.
+    pub(super) fn link_with(
+        self,
+        work: Work,
+        adapt: impl FnOnce(Linked) -> Result<Linked, Diagnostic>,
+    ) -> Result<CodeThunk, Error> {
+        // The real allocations are not known yet, so each buffer stands alone while the routine is chosen.
+        let allocations =
+            self.slices.iter().map(|slice| Allocation::new(slice.size(), AllocationKind::Result)).collect();
+        let buffers = self.slices.iter().enumerate().map(|(index, slice)| Slice::new(index, 0, slice.size())).collect();
+        let steps = vec![crate::plan::Step { work, origin: Origin::default() }];
+        let (name, signature, devices) = (String::new(), Signature::default(), Devices::default());
+        let plan = Plan { name, signature, allocations, buffers, steps, devices };
+        let link = || {
+            let (mut linker, work) = (Linker::new(&plan, false)?, &plan.steps[0].work);
+            let Linked { routine, addresses } = adapt(linker.routine(work)?)?;
+            linker.finish()?;
+            CodeThunk::new(&plan, work, Code::Routine(routine), &addresses)
+        };
+        let CodeThunk { kind, raw } = link().map_err(|diagnostic| Error::thunk(diagnostic.message))?;
+        let place = |slice: Slice| {
+            let real = self.slices[slice.allocation()];
+            Slice::new(real.allocation(), real.offset().wrapping_add(slice.offset()), slice.size())
+        };
+        let (arguments, addresses) = (raw.arguments.moved(place), raw.addresses.into_iter().map(place).collect());
+        Ok(CodeThunk { kind, raw: Raw { arguments: Arc::new(arguments), addresses, code: raw.code } })
+    }
+}

@@ -1,0 +1,315 @@
+//! Collectives: thunks that exchange data between the devices of a launch.
+//!
+//! Each is one or two rounds in which every member of a group offers some bytes and gets ranges of the others'. A
+//! [`Communicator`] only carries those bytes. Folding happens here, in rank order, so every one gives the same bits.
+
+mod communicator;
+mod groups;
+
+mod reduce;
+mod shared;
+
+use std::ops::Range;
+use std::time::Duration;
+
+pub use communicator::{Communicator, Exchange, Route, Transfer};
+pub use groups::{GroupMode, Groups};
+
+pub use reduce::Reduction;
+pub(super) use shared::SharedMemory;
+
+use super::views::share;
+use super::{Buffer, Declaration, Device, FailedRun, Thunk, ThunkContext, ThunkKind};
+use crate::Error;
+use crate::graph::{Resource, ResourceKind, ResourceUse};
+use crate::plan::{self, CollectiveKind, Devices};
+use crate::sched::{Entry, RunError, Step};
+use reduce::Fold;
+
+/// An all-reduce of more than two ranks that would read more than this on each has every rank fold only its share.
+const SPLIT_REDUCTION_BYTES: usize = 64 << 10;
+
+/// Gives every member of a group the element-wise reduction of all their sources. It may work in place.
+///
+/// # Errors
+///
+/// If the buffers differ in shape or are not row-major, or the reduction does not take their elements.
+pub fn all_reduce(
+    groups: Groups,
+    reduction: Reduction,
+    source: &Buffer,
+    result: &Buffer,
+) -> Result<impl Thunk + use<>, Error> {
+    Collective::new(Pattern::AllReduce(reduction.fold(source.shape().element_type())?), groups, source, result)
+}
+
+/// Gives every member of a group all their sources, joined in rank order.
+///
+/// # Errors
+///
+/// If the buffers differ in type or are not row-major. Making a runner checks their sizes against the group's.
+pub fn all_gather(groups: Groups, source: &Buffer, result: &Buffer) -> Result<impl Thunk + use<>, Error> {
+    Collective::new(Pattern::AllGather, groups, source, result)
+}
+
+/// Cuts each source into a part for each member, and gives rank `r` the reduction of everybody's part `r`.
+///
+/// # Errors
+///
+/// As for [`all_gather`], or if the reduction does not take the elements.
+pub fn reduce_scatter(
+    groups: Groups,
+    reduction: Reduction,
+    source: &Buffer,
+    result: &Buffer,
+) -> Result<impl Thunk + use<>, Error> {
+    Collective::new(Pattern::ReduceScatter(reduction.fold(source.shape().element_type())?), groups, source, result)
+}
+
+/// Cuts each source into a part for each member, and gives rank `r` everybody's part `r`, joined in rank order.
+///
+/// # Errors
+///
+/// As for [`all_gather`].
+pub fn all_to_all(groups: Groups, source: &Buffer, result: &Buffer) -> Result<impl Thunk + use<>, Error> {
+    Collective::new(Pattern::AllToAll, groups, source, result)
+}
+
+/// Sends each source to its targets, given as pairs of source and target in the numbering of `mode`. A device that
+/// nobody targets gets zeros.
+///
+/// # Errors
+///
+/// If two pairs have one target, or as for [`all_gather`].
+pub fn collective_permute(
+    mode: GroupMode,
+    pairs: &[(u32, u32)],
+    source: &Buffer,
+    result: &Buffer,
+) -> Result<impl Thunk + use<>, Error> {
+    Collective::new(Pattern::Permute(pairs.to_vec()), Groups::all(mode), source, result)
+}
+
+/// Gives every member of a group the source of its first member. A device in no group gets zeros.
+///
+/// # Errors
+///
+/// As for [`all_gather`].
+pub fn collective_broadcast(groups: Groups, source: &Buffer, result: &Buffer) -> Result<impl Thunk + use<>, Error> {
+    Collective::new(Pattern::Broadcast, groups, source, result)
+}
+
+enum Pattern {
+    AllReduce(Fold),
+    AllGather,
+    ReduceScatter(Fold),
+    AllToAll,
+    Permute(Vec<(u32, u32)>),
+    Broadcast,
+}
+
+pub(crate) struct Collective {
+    pattern: Pattern,
+    groups: Groups,
+    source: Buffer,
+    result: Buffer,
+}
+
+/// One round on one device, before it is connected.
+struct Round {
+    route: Route,
+    /// Combines the parts that arrive. Without it they are joined, and none at all gives zeros.
+    fold: Option<Fold>,
+    /// The bytes of the result that the round writes, and that a second round then offers.
+    target: Range<usize>,
+}
+
+impl Collective {
+    fn new(pattern: Pattern, groups: Groups, source: &Buffer, result: &Buffer) -> Result<Self, Error> {
+        source.expect_dense("a collective's source", source.shape())?;
+        let expected = match pattern {
+            Pattern::AllReduce(_) | Pattern::Permute(_) | Pattern::Broadcast => source.shape().clone(),
+            _ => result.shape().with_element(source.shape().element_type()),
+        };
+        result.expect_dense("a collective's result", &expected)?;
+        if let Pattern::Permute(pairs) = &pattern {
+            let mut targets = rustc_hash::FxHashSet::default();
+            if let Some((_, target)) = pairs.iter().find(|(_, target)| !targets.insert(target)) {
+                return Err(Error::thunk(format!("two pairs of the permutation have the target {target}")));
+            }
+        }
+        Ok(Self { pattern, groups, source: source.clone(), result: result.clone() })
+    }
+
+    /// Also checks the groups, since the devices are known.
+    pub(crate) fn of_plan(
+        collective: &plan::Collective,
+        devices: Devices,
+        source: &Buffer,
+        result: &Buffer,
+    ) -> Result<Self, Error> {
+        let fold = |op| Reduction::of_op(op)?.fold(source.shape().element_type());
+        let pair = |pair: &Vec<u32>| match pair[..] {
+            [source, target] => Ok((source, target)),
+            _ => Err(Error::thunk(format!("{pair:?} is not a pair of source and target"))),
+        };
+        let pattern = match collective.kind {
+            CollectiveKind::AllReduce(op) => Pattern::AllReduce(fold(op)?),
+            CollectiveKind::AllGather => Pattern::AllGather,
+            CollectiveKind::ReduceScatter(op) => Pattern::ReduceScatter(fold(op)?),
+            CollectiveKind::AllToAll => Pattern::AllToAll,
+            CollectiveKind::Permute => Pattern::Permute(collective.groups.iter().map(pair).collect::<Result<_, _>>()?),
+            CollectiveKind::Broadcast => Pattern::Broadcast,
+        };
+        let mode = GroupMode::of(collective.channel.is_some(), collective.global_ids)?;
+        let groups = if matches!(pattern, Pattern::Permute(_)) {
+            Groups::all(mode)
+        } else {
+            Groups::new(mode, &collective.groups)?
+        };
+        let thunk = Self::new(pattern, groups, source, result)?;
+        if matches!(devices.replicas.checked_mul(devices.partitions), Some(1..=1024)) {
+            let assignment = super::DeviceAssignment::in_order(devices);
+            assignment.devices().iter().try_for_each(|&id| thunk.rounds(&assignment, id, 0).map(drop))?;
+        }
+        Ok(thunk)
+    }
+
+    /// What a device does for the collective with this number.
+    fn rounds(&self, assignment: &super::DeviceAssignment, id: u32, number: u32) -> Result<Vec<Round>, Error> {
+        let (offered, whole) = (self.source.slice().size(), 0..self.result.slice().size());
+        let group = match self.groups.members(assignment, id)? {
+            Some(group) => group,
+            None if matches!(self.pattern, Pattern::Broadcast) => {
+                return Ok(vec![Round {
+                    route: Route::new(2 * number, &[id], 0, 0, |_, _| None),
+                    fold: None,
+                    target: whole,
+                }]);
+            }
+            None => return Err(Error::thunk(format!("device {id} is in none of the collective's groups"))),
+        };
+        let (ranks, rank) = (group.len(), group.iter().position(|&member| member == id).unwrap_or_default());
+        self.check_sizes(ranks)?;
+
+        let size = self.source.shape().element_type().size();
+        let part = |rank: usize| {
+            let elements = share(offered / size, rank, ranks);
+            elements.start * size..elements.end * size
+        };
+        let round = |wanted: &dyn Fn(usize, usize) -> Option<Range<usize>>, fold, target| Round {
+            route: Route::new(2 * number, &group, rank, offered, wanted),
+            fold,
+            target,
+        };
+        Ok(match &self.pattern {
+            &Pattern::AllReduce(fold) if ranks > 2 && offered.saturating_mul(ranks) > SPLIT_REDUCTION_BYTES => {
+                let route =
+                    Route::new(2 * number + 1, &group, rank, part(rank).len(), |from, _| Some(0..part(from).len()));
+                vec![round(&|_, to| Some(part(to)), Some(fold), part(rank)), Round { route, fold: None, target: whole }]
+            }
+            &Pattern::AllReduce(fold) => vec![round(&|_, _| Some(0..offered), Some(fold), whole)],
+            Pattern::AllGather => vec![round(&|_, _| Some(0..offered), None, whole)],
+            &Pattern::ReduceScatter(fold) => vec![round(&|_, to| Some(part(to)), Some(fold), whole)],
+            Pattern::AllToAll => vec![round(&|_, to| Some(part(to)), None, whole)],
+            Pattern::Broadcast => vec![round(&|from, _| (from == 0).then_some(0..offered), None, whole)],
+            Pattern::Permute(pairs) => {
+                if let Some(pair) = pairs.iter().find(|&&(from, to)| from.max(to) as usize >= ranks) {
+                    return Err(Error::thunk(format!("the pair {pair:?} is out of range for {ranks} devices")));
+                }
+                vec![round(&|from, to| pairs.contains(&(from as u32, to as u32)).then_some(0..offered), None, whole)]
+            }
+        })
+    }
+
+    fn check_sizes(&self, ranks: usize) -> Result<(), Error> {
+        let (source, result) = (self.source.shape(), self.result.shape());
+        let fits = match self.pattern {
+            Pattern::AllGather => source.len().checked_mul(ranks) == Some(result.len()),
+            Pattern::ReduceScatter(_) => result.len().checked_mul(ranks) == Some(source.len()),
+            Pattern::AllToAll => source.len() == result.len() && source.len().is_multiple_of(ranks),
+            _ => true,
+        };
+        if !fits {
+            return Err(Error::thunk(format!(
+                "a collective from {source} to {result} does not fit a group of {ranks}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// A collective's rounds on one device, and which of them is under way.
+#[derive(Default)]
+pub(crate) struct Progress {
+    rounds: Vec<(Round, Box<dyn Exchange>)>,
+    current: usize,
+}
+
+impl Thunk for Collective {
+    type State = Progress;
+
+    fn kind(&self) -> ThunkKind {
+        ThunkKind::Collective
+    }
+
+    fn declare(&self, declaration: &mut Declaration) {
+        let bytes = self.source.slice().size() as u64 + self.result.slice().size() as u64;
+        declaration.read(&self.source).write(&self.result).cost(Duration::from_nanos(200 + bytes / 8));
+        declaration.resource(ResourceUse::write(Resource::new(ResourceKind::Communicator, 0)));
+    }
+
+    fn prepare(&self, device: &Device) -> Result<Progress, Error> {
+        let connect = |round: Round| device.communicator().connect(&round.route).map(|exchange| (round, exchange));
+        let rounds = self.rounds(device.assignment(), device.id(), device.next_collective())?;
+        Ok(Progress { rounds: rounds.into_iter().map(connect).collect::<Result<_, _>>()?, current: 0 })
+    }
+
+    fn execute(&self, progress: &mut Progress, mut context: ThunkContext<'_>) -> Result<Step, RunError> {
+        let Progress { rounds, current } = progress;
+        if matches!(context.entry(), Entry::Start) {
+            let (reads, mut writes) = context.buffers();
+            let source = if reads.is_shadowed(0) { writes.bytes(0)? } else { reads.bytes(0)? };
+            let (round, exchange) = &mut rounds[0];
+            *current = 0;
+            exchange.start(&source[..round.route.offered()])?;
+        }
+        loop {
+            let (round, exchange) = &mut rounds[*current];
+            match exchange.advance(&context)? {
+                Step::Done => {}
+                waiting => return Ok(waiting),
+            }
+            let (_, mut writes) = context.buffers();
+            let target = &mut writes.bytes(0)?[round.target.clone()];
+            round.combine(&**exchange, target);
+            *current += 1;
+            let Some((_, next)) = rounds.get_mut(*current) else { return Ok(Step::Done) };
+            next.start(target)?;
+        }
+    }
+
+    fn recover(&self, progress: &mut Progress, _: &FailedRun<'_>) {
+        progress.rounds.iter_mut().for_each(|(_, exchange)| exchange.abandon());
+    }
+}
+
+impl Round {
+    fn combine(&self, exchange: &dyn Exchange, mut target: &mut [u8]) {
+        let mut parts = (0..self.route.receives().len()).map(|index| exchange.received(index));
+        match (parts.next(), self.fold) {
+            (None, _) => target.fill(0),
+            (Some(first), Some(fold)) => {
+                target.copy_from_slice(first);
+                parts.for_each(|part| fold(target, part));
+            }
+            (Some(first), None) => {
+                for part in [first].into_iter().chain(parts) {
+                    let (filled, rest) = target.split_at_mut(part.len());
+                    filled.copy_from_slice(part);
+                    target = rest;
+                }
+            }
+        }
+    }
+}

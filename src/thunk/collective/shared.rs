@@ -1,0 +1,137 @@
+//! The communicator for devices that share one runner.
+//!
+//! A member copies what it offers into its mailbox, leaves a completion handle and counts itself in. The last to arrive
+//! completes the others, and each then reads the mailboxes for itself. Rounds alternate between two sets of mailboxes:
+//! a member can be one round ahead of a reader but not two, since finishing a round takes everybody's arrival.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::{Communicator, Exchange, Route};
+use crate::Error;
+use crate::sched::{Completion, RunError, Step};
+use crate::tensor::Bytes;
+use crate::thunk::{DeviceAssignment, ThunkContext};
+
+#[derive(Default)]
+pub(crate) struct SharedMemory {
+    /// By round and first member. It is locked only while a runner is made.
+    meetings: Mutex<FxHashMap<(u32, u32), Arc<Meeting>>>,
+}
+
+struct Meeting {
+    seats: Vec<OnceLock<Seat>>,
+    arrived: AtomicUsize,
+    /// How many rounds everyone has arrived for since the last failure.
+    finished: AtomicUsize,
+}
+
+struct Seat {
+    mailboxes: [UnsafeCell<Bytes>; 2],
+    waiter: UnsafeCell<Option<Completion>>,
+}
+
+// SAFETY: a seat's member writes it before arriving. The others read it only after everyone has arrived.
+unsafe impl Sync for Seat {}
+
+impl Communicator for SharedMemory {
+    fn local_devices(&self, assignment: &DeviceAssignment) -> Result<Vec<u32>, Error> {
+        Ok(assignment.devices().to_vec())
+    }
+
+    fn connect(&self, route: &Route) -> Result<Box<dyn Exchange>, Error> {
+        let mut meetings = self.meetings.lock().unwrap_or_else(PoisonError::into_inner);
+        let meeting = meetings.entry((route.id(), route.group()[0])).or_insert_with(|| {
+            let seats = route.group().iter().map(|_| OnceLock::new()).collect();
+            Arc::new(Meeting { seats, arrived: AtomicUsize::new(0), finished: AtomicUsize::new(0) })
+        });
+        let mailbox = || Bytes::zeroed(route.offered()).map(UnsafeCell::new);
+        let seat = Seat { mailboxes: [mailbox()?, mailbox()?], waiter: UnsafeCell::new(None) };
+        if meeting.seats.len() != route.group().len() || meeting.seats[route.rank()].set(seat).is_err() {
+            return Err(Error::thunk("the devices do not prepare the same collectives in the same order"));
+        }
+        Ok(Box::new(Member { meeting: meeting.clone(), route: route.clone(), rounds: 0, phase: Phase::Idle }))
+    }
+}
+
+struct Member {
+    meeting: Arc<Meeting>,
+    route: Route,
+    /// How many rounds this member has started since the last failure.
+    rounds: usize,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Idle,
+    Started,
+    Arrived,
+    Done,
+}
+
+impl Member {
+    fn seat(&self, rank: usize) -> &Seat {
+        self.meeting.seats[rank].get().expect("every device of a runner is connected before its first run")
+    }
+
+    fn arrive(&self, context: &ThunkContext<'_>) {
+        let (meeting, rank) = (&*self.meeting, self.route.rank());
+        // SAFETY: the last arrival of the round before took the waiter before it published `finished`.
+        unsafe { *self.seat(rank).waiter.get() = Some(context.node.defer()) };
+        // Releases this seat's writes, and acquires those of every earlier arrival.
+        if meeting.arrived.fetch_add(1, Ordering::AcqRel) + 1 < meeting.seats.len() {
+            return;
+        }
+        // Nobody arrives again before being completed below, which publishes both of these.
+        meeting.arrived.store(0, Ordering::Relaxed);
+        meeting.finished.store(self.rounds, Ordering::Release);
+        for rank in 0..meeting.seats.len() {
+            // SAFETY: that member has arrived, and stays suspended until this handle is completed.
+            unsafe { (*self.seat(rank).waiter.get()).take() }.into_iter().for_each(Completion::complete);
+        }
+    }
+}
+
+impl Exchange for Member {
+    fn start(&mut self, offered: &[u8]) -> Result<(), RunError> {
+        if !matches!(self.phase, Phase::Idle | Phase::Done) {
+            return Err(RunError::new("a collective was started again before it had finished"));
+        }
+        (self.rounds, self.phase) = (self.rounds.wrapping_add(1), Phase::Started);
+        // SAFETY: this mailbox was last read two rounds ago, by members that have all arrived for the round between.
+        unsafe { &mut *self.seat(self.route.rank()).mailboxes[self.rounds % 2].get() }.copy_from_slice(offered);
+        Ok(())
+    }
+
+    fn advance(&mut self, context: &ThunkContext<'_>) -> Result<Step, RunError> {
+        if self.phase == Phase::Started && self.meeting.seats.len() > 1 {
+            self.phase = Phase::Arrived;
+            self.arrive(context);
+            return Ok(Step::Pending);
+        }
+        // Pairs with the release in `arrive`.
+        if self.phase == Phase::Arrived && self.meeting.finished.load(Ordering::Acquire) != self.rounds {
+            return Err(RunError::new("a collective was resumed before its group had arrived"));
+        }
+        self.phase = Phase::Done;
+        Ok(Step::Done)
+    }
+
+    fn received(&self, index: usize) -> &[u8] {
+        let transfer = &self.route.receives()[index];
+        // SAFETY: everyone has arrived for this round, and nobody writes its mailboxes until this member arrives again.
+        let mailbox = unsafe { &*self.seat(transfer.rank()).mailboxes[self.rounds % 2].get() };
+        &mailbox[transfer.bytes()]
+    }
+
+    fn abandon(&mut self) {
+        // All the members are in the run that has ended, and each is told before the next starts.
+        self.meeting.arrived.store(0, Ordering::Relaxed);
+        self.meeting.finished.store(0, Ordering::Relaxed);
+        (self.rounds, self.phase) = (0, Phase::Idle);
+    }
+}

@@ -1,0 +1,144 @@
+//! What a running thunk is given.
+
+use std::time::Duration;
+
+use super::scratch::ScratchSpace;
+use super::views::Pointers;
+use super::{Device, Reads, SequencedThunk, Writes};
+use crate::sched::{Completion, Entry, NodeContext, Parent, RunError};
+
+/// One call of a thunk: its buffers, its device and its run.
+pub struct ThunkContext<'a> {
+    pub(super) node: &'a NodeContext<'a>,
+    pub(super) thunk: &'a SequencedThunk,
+    pub(super) pointers: Pointers,
+    pub(super) scratch: &'a ScratchSpace,
+    device: &'a Device,
+}
+
+impl<'a> ThunkContext<'a> {
+    /// # Safety
+    ///
+    /// `pointers` holds the thunk's addresses, and its claims have been checked against that memory. Both stay as they
+    /// are until the run ends. The scheduler orders this node against every conflicting one. `scratch` was sized for
+    /// the thunk.
+    pub(crate) unsafe fn new(
+        node: &'a NodeContext<'a>,
+        thunk: &'a SequencedThunk,
+        pointers: Pointers,
+        scratch: &'a ScratchSpace,
+        device: &'a Device,
+    ) -> Self {
+        Self { node, thunk, pointers, scratch, device }
+    }
+
+    /// Why the thunk is being called: to start, or to go on after a nested sequence or a wait.
+    pub fn entry(&self) -> Entry {
+        self.node.entry()
+    }
+
+    /// A number that is the same for every thunk and local device of this run, and unique in the process.
+    pub fn run_id(&self) -> u64 {
+        self.node.run_id()
+    }
+
+    /// The device that the thunk runs on, which also gives the pool and the user's context.
+    pub fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    /// Whether the run has failed, been cancelled or missed its deadline. A long thunk should ask now and then.
+    pub fn should_stop(&self) -> bool {
+        self.node.should_stop()
+    }
+
+    /// The handle for running a graph or a program inside this thunk, under this run's cancel, deadline and limits.
+    pub fn as_parent(&self) -> Parent<'_> {
+        self.node.as_parent()
+    }
+
+    /// The buffers that the thunk declared.
+    pub fn buffers(&mut self) -> (Reads<'_>, Writes<'_>) {
+        // SAFETY: `new` vouches for the table and for other nodes, and `&mut self` rules out this call's other views.
+        unsafe { self.pointers.views(self.thunk.declaration()) }
+    }
+
+    /// Runs `body` for each of `chunks` chunks, on the pool if `cost`, the time of them all, makes that worthwhile.
+    /// A chunk gets all of every read, and its own share of every write.
+    ///
+    /// # Errors
+    ///
+    /// If a chunk fails, or the run stops first.
+    pub fn parallel_for(
+        &mut self,
+        chunks: usize,
+        cost: Duration,
+        body: impl Fn(usize, Reads<'_>, Writes<'_>) -> Result<(), RunError> + Sync,
+    ) -> Result<(), RunError> {
+        let node = self.node;
+        let (reads, writes) = self.buffers();
+        node.try_parallel_for(chunks, nanoseconds(cost), |mut range, _| {
+            // SAFETY: the loop gives each chunk below `chunks` to one thread, and `writes` itself is not used.
+            range.try_for_each(|chunk| body(chunk, reads, unsafe { writes.part(chunk, chunks) }))
+        })
+    }
+
+    /// Leaves the work to be finished later, on any thread. Return [`Step::Pending`](crate::Step::Pending) after this.
+    /// The thunk is called again, with [`Entry::Completed`], once the handle has been completed.
+    pub fn defer(self) -> Deferred {
+        Deferred { completion: self.node.defer(), thunk: self.thunk.clone(), pointers: self.pointers }
+    }
+}
+
+pub(crate) fn nanoseconds(time: Duration) -> u64 {
+    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// A run that has failed, and that no thread is in any more.
+#[derive(Debug)]
+pub struct FailedRun<'a>(pub(crate) &'a RunError);
+
+impl FailedRun<'_> {
+    /// Why it failed.
+    pub fn error(&self) -> &RunError {
+        self.0
+    }
+}
+
+/// The right to finish a pending thunk. Dropping it fails the thunk.
+///
+/// If the run fails or is cancelled first, the handle is revoked and does nothing.
+#[must_use = "dropping the handle fails the thunk"]
+pub struct Deferred {
+    completion: Completion,
+    thunk: SequencedThunk,
+    pointers: Pointers,
+}
+
+impl Deferred {
+    /// Calls `work` on the thunk's buffers, unless the handle has been revoked. The run cannot end meanwhile.
+    pub fn access<R>(&mut self, work: impl FnOnce(Reads<'_>, Writes<'_>) -> R) -> Option<R> {
+        let (pointers, declaration) = (self.pointers, self.thunk.declaration());
+        self.completion.access(|| {
+            // SAFETY: inside `access` the run is alive and the node is pending, so it still holds its buffers. Making
+            // this handle consumed the context, and `&mut self` rules out a second access.
+            let (reads, writes) = unsafe { pointers.views(declaration) };
+            work(reads, writes)
+        })
+    }
+
+    /// Whether the run no longer waits for this handle.
+    pub fn is_revoked(&self) -> bool {
+        self.completion.is_revoked()
+    }
+
+    /// Lets the run go on.
+    pub fn complete(self) {
+        self.completion.complete();
+    }
+
+    /// Ends the run with an error.
+    pub fn fail(self, error: RunError) {
+        self.completion.fail(error);
+    }
+}

@@ -1,0 +1,68 @@
+//! Copies, with or without a change of layout.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::code::OneStep;
+use super::{Buffer, Thunk};
+use crate::Error;
+use crate::codegen::{Linked, Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
+use crate::plan::{Diagnostic, Work};
+
+/// Copies a tensor. The layouts may differ, and the buffers may overlap. A large copy is shared between threads.
+///
+/// # Errors
+///
+/// If the element types or the dimensions differ.
+pub fn copy(source: &Buffer, target: &Buffer) -> Result<impl Thunk + use<>, Error> {
+    target.expect("the target of a copy", source.shape())?;
+    let mut step = OneStep::default();
+    let work =
+        Work::Copy { source: step.view(&source.in_order_of(target)?), target: step.view(&target.in_order_of(target)?) };
+    if !source.slice().overlaps(target.slice()) {
+        return step.link(work);
+    }
+    step.link_with(work, |Linked { routine, addresses }| match addresses.len() {
+        2 => Ok(Linked { routine: Arc::new(Staged::new(routine, source.slice().size())), addresses }),
+        _ => Err(Diagnostic::new("a copy must have one source and one target")),
+    })
+}
+
+/// A copy that first moves its source into scratch space, so that the target may overlap it.
+struct Staged {
+    copy: Arc<dyn Routine>,
+    bytes: usize,
+    /// Where the source goes, after the copy's own shared scratch space.
+    offset: usize,
+    stages: Vec<Stage>,
+}
+
+impl Staged {
+    fn new(copy: Arc<dyn Routine>, bytes: usize) -> Self {
+        let first = Stage { chunks: 1, nanoseconds: bytes as u64 / 16 };
+        let stages = [first].into_iter().chain(copy.stages().iter().copied()).collect();
+        Self { offset: copy.scratch().shared.next_multiple_of(SCRATCH_ALIGNMENT), copy, bytes, stages }
+    }
+}
+
+impl Routine for Staged {
+    fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    fn scratch(&self) -> Scratch {
+        Scratch { shared: self.offset + self.bytes, ..self.copy.scratch() }
+    }
+
+    unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
+        // SAFETY: there are two buffers of `bytes` bytes, and the scratch space has room for one more after `offset`.
+        // The inner copy reads only that one, which the first stage has filled and which overlaps nothing.
+        unsafe {
+            let staged = [memory.shared.add(self.offset), *memory.buffers.add(1)];
+            match stage.checked_sub(1) {
+                None => std::ptr::copy_nonoverlapping(*memory.buffers, staged[0], self.bytes),
+                Some(stage) => self.copy.run(stage, chunks, Memory { buffers: staged.as_ptr(), ..memory }),
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What a thunk tells the runtime about itself, once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::code::Code;
+use super::{Buffer, KernelArguments, ThunkSequence};
+use crate::Error;
+use crate::graph::ResourceUse;
+use crate::tensor::Slice;
+
+/// Collects everything that a thunk uses. The thunk is given views of these buffers and of no others.
+///
+/// Two writes may not overlap. A read may overlap a write only if both are the same slice, and the thunk then gets
+/// just the mutable view.
+pub struct Declaration {
+    pub(super) reads: Vec<Buffer>,
+    pub(super) writes: Vec<Buffer>,
+    /// For each read, whether a write shares its bytes.
+    pub(super) shadowed: Vec<bool>,
+    pub(super) raw: Option<Raw>,
+    pub(super) resources: Vec<ResourceUse>,
+    pub(super) nested: Vec<(String, ThunkSequence)>,
+    pub(super) cost: Option<Duration>,
+    /// The size of the largest buffer that goes through a feed, and how many go at once.
+    pub(super) infeed: Option<(usize, usize)>,
+    pub(super) outfeed: Option<(usize, usize)>,
+}
+
+/// Memory that a built-in thunk reaches through pointers, and never through views.
+#[derive(Clone)]
+pub(super) struct Raw {
+    pub arguments: Arc<KernelArguments>,
+    /// Only the allocation and the offset of each count, unless it is empty.
+    pub addresses: Vec<Slice>,
+    pub code: Option<Arc<Code>>,
+}
+
+/// Some bytes that a thunk may touch.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    pub slice: Slice,
+    pub writes: bool,
+    pub alignment: usize,
+}
+
+impl Declaration {
+    pub(super) fn new() -> Self {
+        Self {
+            reads: Vec::new(),
+            writes: Vec::new(),
+            shadowed: Vec::new(),
+            raw: None,
+            resources: Vec::new(),
+            nested: Vec::new(),
+            cost: None,
+            infeed: None,
+            outfeed: None,
+        }
+    }
+
+    /// Adds a buffer to read. Reads are numbered from 0 in the order of these calls.
+    pub fn read(&mut self, buffer: &Buffer) -> &mut Self {
+        self.reads.push(buffer.clone());
+        self
+    }
+
+    /// Adds a buffer to write, which may be read too. Writes are numbered from 0 in the order of these calls.
+    pub fn write(&mut self, buffer: &Buffer) -> &mut Self {
+        self.writes.push(buffer.clone());
+        self
+    }
+
+    /// Adds a use of a token or another resource, which orders thunks that share no memory.
+    pub fn resource(&mut self, usage: ResourceUse) -> &mut Self {
+        self.resources.push(usage);
+        self
+    }
+
+    /// Adds a nested sequence. [`Step::Enter`](crate::Step::Enter) numbers them from 0 in the order of these calls.
+    pub fn nest(&mut self, name: impl Into<String>, sequence: &ThunkSequence) -> &mut Self {
+        self.nested.push((name.into(), sequence.clone()));
+        self
+    }
+
+    /// Says roughly how long the thunk takes on one thread, nested sequences aside. Without this it counts as heavy
+    /// until it has been timed.
+    pub fn cost(&mut self, cost: Duration) -> &mut Self {
+        self.cost = Some(cost);
+        self
+    }
+
+    pub(super) fn transfer(&mut self, reads: &[Buffer], writes: &[Buffer]) -> &mut Self {
+        self.reads.extend_from_slice(reads);
+        self.writes.extend_from_slice(writes);
+        self
+    }
+
+    /// Finds the reads that writes shadow.
+    pub(super) fn seal(&mut self) {
+        let shadowed = |read: &Buffer| self.writes.iter().any(|write| write.slice().overlaps(read.slice()));
+        self.shadowed = self.reads.iter().map(shadowed).collect();
+    }
+
+    /// Refuses views that could not be held together.
+    pub(super) fn check_overlaps(&self) -> Result<(), Error> {
+        for (index, write) in self.writes.iter().map(Buffer::slice).enumerate() {
+            if let Some(other) = self.writes[..index].iter().position(|other| other.slice().overlaps(write)) {
+                return Err(Error::thunk(format!("writes {other} and {index} overlap")));
+            }
+            let partly = |read: &Buffer| read.slice().overlaps(write) && read.slice() != write;
+            if let Some(read) = self.reads.iter().position(partly) {
+                return Err(Error::thunk(format!("read {read} overlaps write {index} without being the same slice")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The thunk's own claims on memory, without those of its nested sequences. None is empty.
+    pub(super) fn claims(&self) -> impl Iterator<Item = Claim> {
+        let claim =
+            |writes| move |buffer: &Buffer| Claim { slice: buffer.slice(), writes, alignment: buffer.alignment() };
+        let raw = self.raw.iter().flat_map(|raw| raw.arguments.claims());
+        let views = self.reads.iter().map(claim(false)).chain(self.writes.iter().map(claim(true)));
+        views.chain(raw).filter(|claim| claim.slice.size() != 0)
+    }
+
+    /// What the thunk's part of a runner's pointer table points at: reads, then writes, then raw addresses.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = Slice> {
+        let raw = self.raw.iter().flat_map(|raw| raw.addresses.iter().copied());
+        self.reads.iter().chain(&self.writes).map(Buffer::slice).chain(raw)
+    }
+}

@@ -1,0 +1,192 @@
+//! The devices of a launch: copies of one program that differ in their ids and their own memory.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::collective::SharedMemory;
+use super::queue::Queue;
+use super::rng::Counter;
+use super::{Communicator, Declaration, SequencedThunk};
+use crate::Error;
+use crate::plan::Devices;
+use crate::sched::Pool;
+
+const DEFAULT_FEED_DEPTH: usize = 4;
+
+/// Which device plays each replica and partition of a launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceAssignment {
+    partitions: usize,
+    ids: Vec<u32>,
+}
+
+impl DeviceAssignment {
+    /// An assignment from the devices' global ids, with a row for each replica and a column for each partition.
+    ///
+    /// # Errors
+    ///
+    /// If the table is empty or ragged, or holds a device twice.
+    pub fn new(rows: &[impl AsRef<[u32]>]) -> Result<Self, Error> {
+        let partitions = rows.first().map_or(0, |row| row.as_ref().len());
+        if partitions == 0 || rows.iter().any(|row| row.as_ref().len() != partitions) {
+            return Err(Error::argument("a device assignment needs rows of one length, which is not zero"));
+        }
+        let ids: Vec<u32> = rows.iter().flat_map(AsRef::as_ref).copied().collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        match ids.iter().find(|&&id| !seen.insert(id)) {
+            Some(id) => Err(Error::argument(format!("device {id} appears twice in the assignment"))),
+            None => Ok(Self { partitions, ids }),
+        }
+    }
+
+    pub(super) fn in_order(devices: Devices) -> Self {
+        Self { partitions: devices.partitions, ids: (0..).take(devices.replicas * devices.partitions).collect() }
+    }
+
+    /// The number of rows.
+    pub fn replicas(&self) -> usize {
+        self.ids.len() / self.partitions
+    }
+
+    /// The number of columns.
+    pub fn partitions(&self) -> usize {
+        self.partitions
+    }
+
+    /// The global ids, row by row.
+    pub fn devices(&self) -> &[u32] {
+        &self.ids
+    }
+
+    /// The replica and the partition that a device plays.
+    pub fn logical_id(&self, device: u32) -> Option<(usize, usize)> {
+        let position = self.ids.iter().position(|&id| id == device)?;
+        Some((position / self.partitions, position % self.partitions))
+    }
+}
+
+/// What the devices of one runner share.
+pub(crate) struct Launch {
+    pool: Pool,
+    assignment: DeviceAssignment,
+    communicator: Box<dyn Communicator>,
+    context: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Launch {
+    pub(crate) fn new(
+        devices: Devices,
+        pool: &Pool,
+        assignment: Option<DeviceAssignment>,
+        communicator: Option<Box<dyn Communicator>>,
+        context: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Result<Arc<Self>, Error> {
+        let assignment = assignment.unwrap_or_else(|| DeviceAssignment::in_order(devices));
+        let (Devices { replicas, partitions }, rows, columns) = (devices, assignment.replicas(), assignment.partitions);
+        if (rows, columns) != (replicas, partitions) {
+            return Err(Error::argument(format!(
+                "the program has {replicas} replicas of {partitions} partitions, but the assignment is {rows} by {columns}"
+            )));
+        }
+        let communicator = communicator.unwrap_or_else(|| Box::new(SharedMemory::default()));
+        Ok(Arc::new(Self { pool: pool.clone(), assignment, communicator, context }))
+    }
+
+    /// The devices that are in this process, with the queues that these thunks need. There is at least one.
+    pub(crate) fn local_devices(
+        self: Arc<Self>,
+        thunks: &[SequencedThunk],
+        feed_depth: Option<usize>,
+    ) -> Result<Vec<Device>, Error> {
+        let depth = feed_depth.unwrap_or(DEFAULT_FEED_DEPTH).max(1);
+        let queue = |need: fn(&Declaration) -> Option<(usize, usize)>| {
+            let needs = thunks.iter().filter_map(|thunk| need(thunk.declaration()));
+            let most = needs.reduce(|most, need| (most.0.max(need.0), most.1.max(need.1)));
+            most.map(|(bytes, count)| Queue::new(bytes, count.saturating_mul(depth)).map(Arc::new)).transpose()
+        };
+        let device = |(ordinal, id): (usize, u32)| {
+            let missing = || Error::argument(format!("this process has device {id}, which is not in the assignment"));
+            Ok(Device {
+                id,
+                ordinal,
+                logical_id: self.assignment.logical_id(id).ok_or_else(missing)?,
+                launch: self.clone(),
+                collectives: AtomicU32::new(0),
+                counter: Counter::default(),
+                infeed: queue(|declaration| declaration.infeed)?,
+                outfeed: queue(|declaration| declaration.outfeed)?,
+            })
+        };
+        match self.communicator.local_devices(&self.assignment)? {
+            ids if ids.is_empty() => Err(Error::argument("the communicator gives this process no device")),
+            ids => ids.into_iter().enumerate().map(device).collect(),
+        }
+    }
+}
+
+/// One copy of a program in a runner.
+pub struct Device {
+    id: u32,
+    ordinal: usize,
+    logical_id: (usize, usize),
+    launch: Arc<Launch>,
+    collectives: AtomicU32,
+    pub(super) counter: Counter,
+    pub(super) infeed: Option<Arc<Queue>>,
+    pub(super) outfeed: Option<Arc<Queue>>,
+}
+
+impl Device {
+    /// The global id, which the assignment holds.
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// The position among the devices of this runner.
+    pub fn ordinal(&self) -> usize {
+        self.ordinal
+    }
+
+    /// The row of the assignment.
+    pub fn replica(&self) -> usize {
+        self.logical_id.0
+    }
+
+    /// The column of the assignment.
+    pub fn partition(&self) -> usize {
+        self.logical_id.1
+    }
+
+    /// All the devices of the launch.
+    pub fn assignment(&self) -> &DeviceAssignment {
+        &self.launch.assignment
+    }
+
+    /// The pool that the runner works on.
+    pub fn pool(&self) -> &Pool {
+        &self.launch.pool
+    }
+
+    /// The value given to [`RunnerOptions::context`](crate::RunnerOptions::context), if it is a `T`.
+    pub fn context<T: Any>(&self) -> Option<&T> {
+        self.launch.context.as_deref()?.downcast_ref()
+    }
+
+    pub(super) fn communicator(&self) -> &dyn Communicator {
+        &*self.launch.communicator
+    }
+
+    /// Numbers collectives as they are prepared, which happens in one order on every device.
+    pub(super) fn next_collective(&self) -> u32 {
+        // One thread prepares a runner.
+        self.collectives.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "device {} (replica {}, partition {})", self.id, self.replica(), self.partition())
+    }
+}

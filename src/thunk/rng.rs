@@ -1,0 +1,72 @@
+//! The random-number counter of a device.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::control::BOOKKEEPING;
+use super::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
+use crate::Error;
+use crate::graph::{Resource, ResourceKind, ResourceUse};
+use crate::sched::{RunError, Step};
+
+/// Where XLA's counter starts, so that both draw the same numbers.
+const INITIAL_STATE: u64 = 0x701_2395;
+
+/// Writes the device's 128-bit counter, low half first, and then adds `delta` to it.
+///
+/// Each device of a runner has one counter. All its thunks of this kind share it, in program order, and it lasts from
+/// run to run.
+///
+/// # Errors
+///
+/// If the result is not 16 bytes.
+pub fn rng_state(result: &Buffer, delta: i64) -> Result<impl Thunk + use<>, Error> {
+    if result.slice().size() != size_of::<u128>() {
+        return Err(Error::thunk(format!("the random-number state is 16 bytes, but its buffer is {}", result.shape())));
+    }
+    Ok(RngState { result: result.clone(), delta })
+}
+
+/// The low and the high half. A resource orders the thunks that use it, so relaxed accesses are enough.
+pub(super) struct Counter([AtomicU64; 2]);
+
+impl Default for Counter {
+    fn default() -> Self {
+        Self([INITIAL_STATE, 0].map(AtomicU64::new))
+    }
+}
+
+impl Counter {
+    fn fetch_add(&self, delta: i64) -> u128 {
+        let [low, high] = &self.0;
+        let old = u128::from(high.load(Relaxed)) << 64 | u128::from(low.load(Relaxed));
+        let new = old.wrapping_add_signed(delta.into());
+        low.store(new as u64, Relaxed);
+        high.store((new >> 64) as u64, Relaxed);
+        old
+    }
+}
+
+struct RngState {
+    result: Buffer,
+    delta: i64,
+}
+
+impl Thunk for RngState {
+    type State = ();
+
+    fn kind(&self) -> ThunkKind {
+        ThunkKind::RngState
+    }
+
+    fn declare(&self, declaration: &mut Declaration) {
+        let counter = Resource::new(ResourceKind::State, super::RNG_RESOURCE);
+        declaration.write(&self.result).resource(ResourceUse::write(counter)).cost(BOOKKEEPING);
+    }
+
+    fn execute(&self, (): &mut (), mut context: ThunkContext<'_>) -> Result<Step, RunError> {
+        let state = context.device().counter.fetch_add(self.delta);
+        context.buffers().1.bytes(0)?.copy_from_slice(&state.to_le_bytes());
+        Ok(Step::Done)
+    }
+}
