@@ -6,6 +6,7 @@
 mod blocks;
 mod element;
 mod fold;
+mod functions;
 mod moves;
 mod table;
 

@@ -4,10 +4,11 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use super::blocks::{Arguments, BLOCK, Block, BlockFunction, Kernel, compile, fused_lanes, lanes};
+use super::blocks::{BLOCK, Block, BlockFunction, Kernel, compile, fused_lanes, lanes};
+use super::functions::{Vectorise, call_binary, call_unary};
 use super::{Kind, Operation};
 use crate::ElementType::*;
-use crate::maths::{self, Real};
+use crate::maths::{self, Real, Visitor};
 use crate::ops::BinaryOp::*;
 use crate::ops::UnaryOp::{self, Abs, Ceil, Floor, Imag, IsFinite, Negate, Not, RoundEven, Rsqrt, Sign, Sqrt};
 use crate::ops::{Comparison, Relation};
@@ -77,6 +78,9 @@ macro_rules! float {
             Kind::Binary(Maximum) => of!($op, $type, |a, b| a.greater(b)),
             Kind::Binary(Minimum) => of!($op, $type, |a, b| a.lesser(b)),
             Kind::Binary(crate::ops::BinaryOp::Complex) => of!($op, $type, |a, b| [a, b]),
+            Kind::Binary(Power) if let Some(kernel) = Vectorise::<$type>::new($op).visit::<maths::Power>() => {
+                Some(kernel)
+            }
             Kind::Binary(op) => maths::binary::<$type>(op, $op.isa).map(|_| call_binary::<$type> as Kernel),
             Kind::Unary(Abs) => of!($op, $type, |a| a.abs()),
             Kind::Unary(Negate) => of!($op, $type, |a| -a),
@@ -87,6 +91,9 @@ macro_rules! float {
             Kind::Unary(Floor) => fused_lanes($op.isa, |a: $type, (), ()| a.floor()),
             Kind::Unary(Ceil) => fused_lanes($op.isa, |a: $type, (), ()| a.ceil()),
             Kind::Unary(RoundEven) => fused_lanes($op.isa, |a: $type, (), ()| a.round_ties_even()),
+            Kind::Unary(op) if let Some(Some(kernel)) = maths::visit_unary(op, Vectorise::<$type>::new($op)) => {
+                Some(kernel)
+            }
             Kind::Unary(op) => maths::unary::<$type>(op, $op.isa).map(|_| call_unary::<$type> as Kernel),
             Kind::Fma => fused_lanes($op.isa, |a: $type, b, c| a.mul_add(b, c)),
             Kind::FusedSubtract => fused_lanes($op.isa, |a: $type, b, c: $type| a.mul_add(b, -c)),
@@ -209,37 +216,5 @@ impl BlockFunction for ToHalf {
         let mut out = [f16::ZERO; BLOCK];
         out.convert_from_f32_slice(&a);
         out
-    }
-}
-
-unsafe fn call_unary<T: Real>(arguments: &Arguments, operation: &Operation) {
-    if let Kind::Unary(op) = operation.kind
-        && let Some(function) = maths::unary::<T>(op, operation.isa)
-    {
-        let arguments = Arguments { inputs: [arguments.inputs[0]; 3], masks: [arguments.masks[0]; 3], ..*arguments };
-        // SAFETY: the caller vouches for the one operand.
-        unsafe { call(&arguments, |a, _| function(a)) }
-    }
-}
-
-unsafe fn call_binary<T: Real>(arguments: &Arguments, operation: &Operation) {
-    if let Kind::Binary(op) = operation.kind
-        && let Some(function) = maths::binary::<T>(op, operation.isa)
-    {
-        // SAFETY: the caller vouches for both operands.
-        unsafe { call(arguments, |a, b| function(a, b)) }
-    }
-}
-
-/// Calls a scalar function for exactly `count` elements, or once if they are all alike.
-unsafe fn call<T: Real>(arguments: &Arguments, function: impl Fn(T, T) -> T) {
-    let Arguments { out, inputs: [a, b, _], masks, count } = *arguments;
-    let (out, a, b) = (out.cast::<T>(), a.cast::<T>(), b.cast::<T>());
-    for index in 0..count {
-        // SAFETY: these are elements within `count`, for which the caller of `Map::run` vouches.
-        unsafe {
-            let repeats = index > 0 && masks[0] | masks[1] == 0;
-            *out.add(index) = if repeats { *out } else { function(*a.add(index & masks[0]), *b.add(index & masks[1])) };
-        }
     }
 }

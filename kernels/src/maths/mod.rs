@@ -1,14 +1,91 @@
 //! Elementary and special functions.
+//!
+//! The common ones are written once over [`Lanes`], for kernels, scalar calls and code generators alike. They need a
+//! fused multiply-add, so an instruction set without one uses `libm` for them, as every set does for the rest.
 
 pub(crate) mod complex;
+mod functions;
+mod lanes;
+mod one_lane;
+mod polynomials;
 mod scalar;
 mod special;
 
+pub use lanes::{Fallback, Lanes};
+pub(crate) use one_lane::OneLane;
 pub use scalar::{Binary, Real, Unary, binary, unary};
 
+use crate::Isa;
+use crate::ops::UnaryOp;
+
 /// Whether the instruction set fuses a multiplication and an addition.
-pub fn has_fma(isa: crate::Isa) -> bool {
-    !matches!(isa, crate::Isa::Portable | crate::Isa::Portable512)
+pub fn has_fma(isa: Isa) -> bool {
+    !matches!(isa, Isa::Portable | Isa::Portable512)
+}
+
+/// A function that is written over [`Lanes`]. One of one argument ignores its second.
+pub(crate) trait Function {
+    fn apply<L: Lanes>(lanes: &mut L, a: L::Float, b: L::Float) -> L::Float;
+}
+
+/// Does something with the type of a [`Function`].
+pub(crate) trait Visitor {
+    type Output;
+
+    fn visit<F: Function>(self) -> Self::Output;
+}
+
+macro_rules! visit_unary {
+    ($($op:ident => $function:ident),*) => {
+        pub(crate) fn visit_unary<V: Visitor>(op: UnaryOp, visitor: V) -> Option<V::Output> {
+            match op {
+                $(UnaryOp::$op => {
+                    struct $op;
+                    impl Function for $op {
+                        #[inline(always)]
+                        fn apply<L: Lanes>(lanes: &mut L, a: L::Float, _: L::Float) -> L::Float {
+                            functions::$function(lanes, a)
+                        }
+                    }
+                    Some(visitor.visit::<$op>())
+                })*
+                _ => None,
+            }
+        }
+    };
+}
+
+visit_unary! {
+    Cos => cos, Erf => erf, ErfInv => erf_inv, Erfc => erfc, Exp => exp, Expm1 => expm1, Log => log, Log1p => log1p,
+    Logistic => logistic, Sin => sin, Tanh => tanh
+}
+
+pub(crate) struct Power;
+
+impl Function for Power {
+    #[inline(always)]
+    fn apply<L: Lanes>(lanes: &mut L, a: L::Float, b: L::Float) -> L::Float {
+        functions::pow(lanes, a, b)
+    }
+}
+
+/// `op` of `x`, with the bits of [`unary`] on an instruction set that [`has_fma`]. `None`, with nothing computed, if
+/// the function is not written over [`Lanes`].
+pub fn inline_unary<L: Lanes>(lanes: &mut L, op: UnaryOp, x: L::Float) -> Option<L::Float> {
+    struct Inline<'a, L: Lanes>(&'a mut L, L::Float);
+    impl<L: Lanes> Visitor for Inline<'_, L> {
+        type Output = L::Float;
+
+        fn visit<F: Function>(self) -> L::Float {
+            F::apply(self.0, self.1, self.1)
+        }
+    }
+    visit_unary(op, Inline(lanes, x))
+}
+
+/// `x` to the power `y`, with the bits of [`binary`] on an instruction set that [`has_fma`].
+pub fn inline_power<L: Lanes>(lanes: &mut L, x: L::Float, y: L::Float) -> L::Float {
+    Power::apply(lanes, x, y)
 }
 
 /// The size of a `complex64`. Its square cannot leave the range of an `f64`.

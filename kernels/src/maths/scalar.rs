@@ -1,6 +1,8 @@
 //! Every real function as a plain function of one element, with the bits of the vector kernels.
 
-use super::special;
+use std::marker::PhantomData;
+
+use super::{Function, Lanes, OneLane, Visitor, has_fma, special, visit_unary};
 use crate::Isa;
 use crate::ops::{BinaryOp, UnaryOp};
 
@@ -12,6 +14,9 @@ pub type Binary<T> = extern "C" fn(T, T) -> T;
 
 /// `f32` or `f64`.
 pub trait Real: bytemuck::Pod + PartialOrd + Into<f64> {
+    /// Computes the maths functions on this type.
+    type Lane: Lanes<Float = Self> + From<OneLane<Self>> + Into<OneLane<Self>>;
+
     /// Rounds to this type.
     fn narrow(value: f64) -> Self;
 
@@ -28,6 +33,8 @@ pub trait Real: bytemuck::Pod + PartialOrd + Into<f64> {
 macro_rules! real {
     ($float:ty, $next_after:path) => {
         impl Real for $float {
+            type Lane = OneLane<$float>;
+
             #[inline(always)]
             fn narrow(value: f64) -> Self {
                 value as Self
@@ -67,10 +74,35 @@ macro_rules! widened {
     }};
 }
 
+/// The scalar forms of a function over lanes, if the instruction set can run them.
+struct Fused<T>(Isa, PhantomData<T>);
+
+impl<T: Real> Visitor for Fused<T> {
+    type Output = Option<(Unary<T>, Binary<T>)>;
+
+    fn visit<F: Function>(self) -> Self::Output {
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+        #[inline(never)]
+        unsafe fn fused<T: Real, F: Function>(a: T, b: T) -> T {
+            F::apply(&mut T::Lane::from(OneLane::new(false)), a, b)
+        }
+        extern "C" fn binary<T: Real, F: Function>(a: T, b: T) -> T {
+            // SAFETY: this function is handed out only where the CPU has AVX2 and FMA, or is no x86.
+            unsafe { fused::<T, F>(a, b) }
+        }
+        extern "C" fn unary<T: Real, F: Function>(a: T) -> T {
+            binary::<T, F>(a, a)
+        }
+        (has_fma(self.0) && self.0.is_supported()).then_some((unary::<T, F>, binary::<T, F>))
+    }
+}
+
 /// The function for `op`, or `None` unless it takes a real float to one of the same type.
 pub fn unary<T: Real>(op: UnaryOp, isa: Isa) -> Option<Unary<T>> {
     use UnaryOp::*;
-    let _ = isa;
+    if let Some(Some((function, _))) = visit_unary(op, Fused(isa, PhantomData)) {
+        return Some(function);
+    }
     Some(match op {
         Abs => widened!(|x| x.abs()),
         Acos => widened!(|x| libm::acos(x)),
@@ -114,7 +146,11 @@ pub fn unary<T: Real>(op: UnaryOp, isa: Isa) -> Option<Unary<T>> {
 /// The function for `op`, or `None` unless it takes two real floats to one of the same type.
 pub fn binary<T: Real>(op: BinaryOp, isa: Isa) -> Option<Binary<T>> {
     use BinaryOp::*;
-    let _ = isa;
+    if op == Power
+        && let Some((_, function)) = Fused(isa, PhantomData).visit::<super::Power>()
+    {
+        return Some(function);
+    }
     Some(match op {
         Add => widened!(|a, b| a + b),
         Atan2 => widened!(|a, b| libm::atan2(a, b)),

@@ -1,0 +1,312 @@
+//! The maths functions that run in vectors. Their only branches are on the type of float.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
+
+use super::Real;
+use super::lanes::{Derived, Fallback, Lanes, formula};
+use super::polynomials::*;
+
+/// `ln 2` as the nearest float and what that leaves.
+#[inline(always)]
+fn ln_2(l: &impl Lanes) -> (f64, f64) {
+    (LN_2, l.pick(LN_2 - f64::from(LN_2 as f32), 2.319_046_813_846_299_6e-17))
+}
+
+#[inline(always)]
+fn bias(l: &impl Lanes) -> f64 {
+    l.pick(127.0, 1023.0)
+}
+
+#[inline(always)]
+fn least_normal(l: &impl Lanes) -> f64 {
+    l.pick(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE)
+}
+
+/// Splits `x` into `n ln 2 + r`. Returns `r`, and `n + offset` in the low bits of an integer.
+#[inline(always)]
+fn reduce<L: Lanes>(l: &mut L, x: L::Float, offset: f64) -> (L::Float, L::Bits) {
+    let (rounder, (high, low)) = (l.rounder() + offset, ln_2(l));
+    let rounded = formula!(l, fma(x, [LOG2_E], [rounder]));
+    let n = formula!(l, sub(rounded, [rounder]));
+    (formula!(l, fnma(n, [low], fnma(n, [high], x))), l.bits(rounded))
+}
+
+/// `exp(r) - 1`, for a reduced argument.
+#[inline(always)]
+fn small_expm1<L: Lanes>(l: &mut L, r: L::Float) -> L::Float {
+    formula!(l, fma(polynomial({ &EXP }, r), mul(r, r), r))
+}
+
+/// `2ⁿ`, from an integer whose low bits hold `n` plus the exponent's bias.
+#[inline(always)]
+fn power_of_two<L: Lanes>(l: &mut L, biased: L::Bits) -> L::Float {
+    formula!(l, float(shift_left(biased, { l.mantissa_bits() })))
+}
+
+/// Limits an exponent to where its exponential has just underflowed or overflowed.
+#[inline(always)]
+fn limit<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    formula!(l, min([l.pick(89.0, 710.0)], max([l.pick(-105.0, -746.0)], x)))
+}
+
+/// `factor * exp(x + excess)`, for a limited `x`.
+#[inline(always)]
+fn limited_exp<L: Lanes>(l: &mut L, x: L::Float, excess: Option<L::Float>, factor: Option<L::Float>) -> L::Float {
+    let (mut r, n) = reduce(l, x, 2.0 * bias(l));
+    if let Some(excess) = excess {
+        r = l.add(r, excess);
+    }
+    // Two factors reach the subnormal and the largest results, which one could not.
+    let half = l.shift_right(n, 1);
+    let rest = l.sub_bits(n, half);
+    let (mut first, second) = (power_of_two(l, half), power_of_two(l, rest));
+    if let Some(factor) = factor {
+        first = l.mul(first, factor);
+    }
+    formula!(l, mul(fma({ small_expm1(l, r) }, first, first), second))
+}
+
+#[inline(always)]
+pub(super) fn exp<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let x = limit(l, x);
+    limited_exp(l, x, None, None)
+}
+
+#[inline(always)]
+pub(super) fn expm1<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let limited = formula!(l, min([l.pick(89.0, 710.0)], max([-45.0], x)));
+    let (r, n) = reduce(l, limited, bias(l) - 1.0);
+    let scale = power_of_two(l, n);
+    let half = formula!(l, fma({ small_expm1(l, r) }, scale, sub(scale, [0.5])));
+    formula!(l, select(less(abs(x), [1e-20]), x, add(half, half)))
+}
+
+/// `(e - 1) / (e + 1)` with `e = exp(2|x|)`.
+#[inline(always)]
+pub(super) fn tanh<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let size = formula!(l, min([20.0], abs(x)));
+    let rounder = l.rounder() + bias(l);
+    let rounded = formula!(l, fma(size, [2.0 * LOG2_E], [rounder]));
+    // The result moves less than the error of a one-step reduction.
+    let r = formula!(l, fnma(sub(rounded, [rounder]), [LN_2], add(size, size)));
+    let n = l.bits(rounded);
+    let (scale, small) = (power_of_two(l, n), small_expm1(l, r));
+    let ratio = formula!(l, div(fma(small, scale, sub(scale, [1.0])), fma(small, scale, add(scale, [1.0]))));
+    formula!(l, flip(ratio, bits(x)))
+}
+
+#[inline(always)]
+pub(super) fn logistic<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    // Both sides of the ratio are scaled by 2⁶⁴, so that one factor reaches the subnormal results.
+    const ONE: f64 = (1_u128 << 64) as f64;
+    let negative = formula!(l, max([l.pick(-105.0, -746.0)], float(xor(bits(abs(x)), bits([-0.0])))));
+    let (r, n) = reduce(l, negative, bias(l) + 64.0);
+    let (scale, small) = (power_of_two(l, n), small_expm1(l, r));
+    let above = formula!(l, select(less(x, [0.0]), fma(small, scale, scale), [ONE]));
+    formula!(l, div(above, fma(small, scale, add(scale, [ONE]))))
+}
+
+/// Splits a positive normal `x` into `2ᵉ m`, with `m` between `√½` and `√2`. Returns `e`, and the bits of `x / m`
+/// less those of 1.
+#[inline(always)]
+fn exponent<L: Lanes>(l: &mut L, x: L::Float) -> (L::Float, L::Bits) {
+    let (width, rounder) = (l.mantissa_bits(), l.rounder());
+    let biased = formula!(l, shift_right(add_bits(bits(x), sub_bits(bits([1.0]), bits([FRAC_1_SQRT_2]))), width));
+    let e = formula!(l, sub(float(xor(biased, bits([rounder]))), [rounder + bias(l)]));
+    (e, formula!(l, sub_bits(shift_left(biased, width), bits([1.0]))))
+}
+
+/// `e ln 2 + log(1 + f)`, through `s = f / (2 + f)`, for which `log(1 + f) = 2 atanh(s) = f - s f + …`.
+#[inline(always)]
+fn reduced_log<L: Lanes>(l: &mut L, e: L::Float, f: L::Float) -> L::Float {
+    let (high, low) = ln_2(l);
+    let s = formula!(l, div(f, add(f, [2.0])));
+    let z = l.mul(s, s);
+    formula!(l, fma(e, [high], fnma(s, fnma(z, polynomial({ &LOG }, z), f), fma(e, [low], f))))
+}
+
+/// `result`, unless `x` is zero, negative, infinite or NaN, which its logarithm cannot be reduced for.
+#[inline(always)]
+fn log_edges<L: Lanes>(l: &mut L, x: L::Float, result: L::Float) -> L::Float {
+    let edge = formula!(l, select(less([0.0], x), x, select(equal(x, [0.0]), [f64::NEG_INFINITY], [f64::NAN])));
+    formula!(l, select(less(abs(edge), [f64::INFINITY]), result, edge))
+}
+
+#[inline(always)]
+fn normal_log<L: Lanes>(l: &mut L, x: L::Float, shift: Option<L::Float>) -> L::Float {
+    let (mut e, scale) = exponent(l, x);
+    if let Some(shift) = shift {
+        e = l.sub(e, shift);
+    }
+    let f = formula!(l, sub(float(sub_bits(bits(x), scale)), [1.0]));
+    reduced_log(l, e, f)
+}
+
+#[inline(always)]
+pub(super) fn log<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let tiny = formula!(l, less(x, [least_normal(l)]));
+    let normal = formula!(l, select(tiny, mul(x, [(1_u64 << 54) as f64]), x));
+    let shift = formula!(l, select(tiny, [54.0], [0.0]));
+    let result = normal_log(l, normal, Some(shift));
+    log_edges(l, x, result)
+}
+
+#[inline(always)]
+pub(super) fn log1p<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let sum = formula!(l, add(x, [1.0]));
+    let (e, scale) = exponent(l, sum);
+    // `2⁻ᵉ`, by way of four times that, whose exponent is always in range.
+    let inverse = formula!(l, mul(float(sub_bits(bits([4.0]), scale)), [0.25]));
+    let f = formula!(l, fma(x, inverse, sub(inverse, [1.0])));
+    let result = reduced_log(l, e, f);
+    formula!(l, select(equal(x, [0.0]), x, { log_edges(l, sum, result) }))
+}
+
+macro_rules! fallback {
+    (|$a:pat_param, $b:pat_param| $body:expr) => {{
+        extern "C" fn function<T: Real>(a: T, b: T) -> T {
+            let ($a, $b): (f64, f64) = (a.into(), b.into());
+            T::narrow($body)
+        }
+        Fallback { single: function::<f32>, double: function::<f64> }
+    }};
+}
+
+/// The sine or cosine of `|x|`, given how many quarter turns it is ahead of the sine, and the lanes where it holds.
+#[inline(always)]
+fn turned_sine<L: Lanes>(l: &mut L, x: L::Float, quarters: u64) -> (L::Float, L::Mask) {
+    let (size, rounder) = (l.abs(x), l.rounder());
+    let rounded = formula!(l, fma(size, [FRAC_2_PI], [rounder]));
+    let n = formula!(l, sub(rounded, [rounder]));
+    let rest = l.pick(
+        [-4.371_138_828_673_793e-8, -1.715_124_499_442_883e-15],
+        [6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33],
+    );
+    let r = formula!(l, fnma(n, [rest[1]], fnma(n, [rest[0]], fnma(n, [FRAC_PI_2], size))));
+    let z = l.mul(r, r);
+    let sine = formula!(l, fma(polynomial({ &SIN }, z), mul(z, r), r));
+    let cosine = formula!(l, fma(polynomial({ &COS }, z), z, [1.0]));
+    let even = is_even(l, rounded);
+    let value = if quarters == 0 { l.select(even, sine, cosine) } else { l.select(even, cosine, sine) };
+    let sign = formula!(l, shift_left(add_bits(bits(rounded), integer(quarters)), { l.pick(30, 62) }));
+    (l.flip(value, sign), formula!(l, less(size, [l.pick(1e5, 1e9)])))
+}
+
+/// Whether the integer is even that a non-negative float became when [`Derived::rounder`] was added.
+#[inline(always)]
+fn is_even<L: Lanes>(l: &mut L, rounded: L::Float) -> L::Mask {
+    let rounder = l.rounder();
+    formula!(l, equal(float(and(bits(rounded), bits([rounder + 1.0]))), [rounder]))
+}
+
+#[inline(always)]
+pub(super) fn sin<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let (value, usual) = turned_sine(l, x, 0);
+    let value = formula!(l, flip(value, bits(x)));
+    l.escape(usual, value, fallback!(|x, _| libm::sin(x)), [x, x])
+}
+
+#[inline(always)]
+pub(super) fn cos<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let (value, usual) = turned_sine(l, x, 1);
+    l.escape(usual, value, fallback!(|x, _| libm::cos(x)), [x, x])
+}
+
+#[inline(always)]
+pub(super) fn erf<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let size = formula!(l, min([l.pick(4.0, 6.0)], abs(x)));
+    let near = formula!(l, fma(long_polynomial({ &ERF }, mul(size, size)), size, size));
+    let logarithm = formula!(l, long_polynomial({ &ERF_TAIL }, sub(size, [1.0])));
+    let (r, n) = reduce(l, logarithm, bias(l));
+    let scale = power_of_two(l, n);
+    let far = formula!(l, fnma({ small_expm1(l, r) }, scale, sub([1.0], scale)));
+    formula!(l, flip(select(less(size, [1.0]), near, far), bits(x)))
+}
+
+/// After Shepherd and Laframboise, "Chebyshev approximation of (1 + 2x) exp(x²) erfc x in 0 ≤ x < ∞".
+#[inline(always)]
+pub(super) fn erfc<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let size = formula!(l, min([l.pick(10.25, 27.5)], abs(x)));
+    // Each quotient is corrected by its remainder, which takes in the rounding of the divisor too.
+    let inverse = formula!(l, div([1.0], add(size, [3.0])));
+    let rough = formula!(l, fnma(inverse, [6.0], [1.0]));
+    let t = formula!(l, fma(fnma(rough, size, fnma(add(rough, [1.0]), [3.0], size)), inverse, rough));
+    let excess = l.long_polynomial(&ERFC, t);
+    let inverse = formula!(l, div([1.0], fma(size, [2.0], [1.0])));
+    let rough = l.fma(excess, inverse, inverse);
+    let scaled = formula!(l, fma(add(fnma(rough, add(size, size), [1.0]), sub(excess, rough)), inverse, rough));
+    let square = formula!(l, fnma(size, size, [0.0]));
+    let lost = formula!(l, sub([0.0], fma(size, size, square)));
+    let tail = limited_exp(l, square, Some(lost), Some(scaled));
+    formula!(l, select(less(x, [0.0]), sub([2.0], tail), tail))
+}
+
+/// After Giles, "Approximating the erfinv function". No `f32` but ±1 needs the fallback.
+#[inline(always)]
+pub(super) fn erf_inv<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let gap = formula!(l, fnma(x, x, [1.0]));
+    let w = formula!(l, sub([0.0], { normal_log(l, gap, None) }));
+    let centre = formula!(l, long_polynomial({ &ERF_INV }, sub(w, [2.5])));
+    let tail = formula!(l, long_polynomial({ &ERF_INV_TAIL }, sub(sqrt(w), [3.0])));
+    let value = formula!(l, mul(select(less(w, [5.0]), centre, tail), x));
+    let usual = formula!(l, less([1.15e-7], gap));
+    l.escape(usual, value, fallback!(|x, _| super::special::erf_inv(x)), [x, x])
+}
+
+/// A product, and what rounding it lost.
+#[inline(always)]
+fn exact_product<L: Lanes>(l: &mut L, a: L::Float, b: L::Float) -> (L::Float, L::Float) {
+    let product = l.mul(a, b);
+    (product, formula!(l, sub([0.0], fnma(a, b, product))))
+}
+
+/// The sum of a number and one no larger, and what rounding it lost.
+#[inline(always)]
+fn exact_sum<L: Lanes>(l: &mut L, large: L::Float, small: L::Float) -> (L::Float, L::Float) {
+    let sum = l.add(large, small);
+    (sum, formula!(l, add(sub(large, sum), small)))
+}
+
+/// The logarithm of a positive normal number, as a float and a correction that adds about 14 bits.
+#[inline(always)]
+fn long_log<L: Lanes>(l: &mut L, x: L::Float) -> (L::Float, L::Float) {
+    let (e, scale) = exponent(l, x);
+    let f = formula!(l, sub(float(sub_bits(bits(x), scale)), [1.0]));
+    let inverse = formula!(l, div([1.0], add(f, [2.0])));
+    let s = l.mul(f, inverse);
+    let s_lost = formula!(l, mul(fnma(s, f, fnma(s, [2.0], f)), inverse));
+    let (z, z_lost) = exact_product(l, s, s);
+    let (cube, cube_lost) = exact_product(l, z, s);
+    let two_thirds = l.constant(2.0 / 3.0);
+    let (term, term_lost) = exact_product(l, cube, two_thirds);
+    let two_thirds_lost = l.pick(2.0 / 3.0 - f64::from(2.0_f32 / 3.0), 3.700_743_415_417_188e-17);
+    let tail = formula!(l, fma(cube, fma(z, polynomial({ &LOG_TAIL }, z), [two_thirds_lost]), term_lost));
+    let slope = formula!(l, fma(z, fma(z, [2.0], [2.0]), [2.0]));
+    let small = formula!(l, fma(s_lost, slope, fma(fma(z_lost, s, cube_lost), two_thirds, tail)));
+    let twice = l.add(s, s);
+    let (fraction, fraction_lost) = exact_sum(l, twice, term);
+    let (high, low) = ln_2(l);
+    let high = l.constant(high);
+    let (whole, whole_lost) = exact_product(l, e, high);
+    let (sum, sum_lost) = exact_sum(l, whole, fraction);
+    (sum, formula!(l, add(add(fma(e, [low], whole_lost), sum_lost), add(fraction_lost, small))))
+}
+
+#[inline(always)]
+pub(super) fn pow<L: Lanes>(l: &mut L, x: L::Float, y: L::Float) -> L::Float {
+    let (size, power, rounder) = (l.abs(x), l.abs(y), l.rounder());
+    let (rough, correction) = long_log(l, size);
+    let (logarithm, lost) = exact_sum(l, rough, correction);
+    let (product, product_lost) = exact_product(l, logarithm, y);
+    let limited = limit(l, product);
+    let excess = formula!(l, select(equal(limited, product), fma(lost, y, product_lost), [0.0]));
+    let value = limited_exp(l, limited, Some(excess), None);
+    let rounded = formula!(l, add(power, [rounder]));
+    let sign = formula!(l, select({ is_even(l, rounded) }, [1.0], [-1.0]));
+    let negative = formula!(l, select(equal(sub(rounded, [rounder]), power), sign, [f64::NAN]));
+    let value = formula!(l, mul(value, select(less(x, [0.0]), negative, [1.0])));
+    // This is NaN or infinite unless `x` is normal.
+    let checked = formula!(l, fma(size, [0.0], select(less(size, [least_normal(l)]), [f64::INFINITY], power)));
+    let usual = formula!(l, less(checked, [rounder / 4.0]));
+    l.escape(usual, value, fallback!(|x, y| libm::pow(x, y)), [x, y])
+}

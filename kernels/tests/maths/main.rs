@@ -1,0 +1,146 @@
+//! The error of the vector maths over its whole range, against a wider reference.
+//!
+//! `THUNKRT_MATHS_SAMPLES` sets the number of arguments for each function, and `--nocapture` shows the errors.
+
+mod wide_reference;
+
+use thunkrt_kernels::map::{Arguments, BLOCK, Kind, Map, Operation};
+use thunkrt_kernels::ops::{BinaryOp, UnaryOp};
+use thunkrt_kernels::{ElementType, Isa};
+use wide_reference::Wide;
+
+/// Each function, with a range where it is interesting and its bounds in ulps for `f32` and `f64`.
+const FUNCTIONS: [(Kind, f64, [f64; 2]); 13] = [
+    (Kind::Unary(UnaryOp::Exp), 750.0, [1.5, 1.5]),
+    (Kind::Unary(UnaryOp::Expm1), 750.0, [2.0, 2.0]),
+    (Kind::Unary(UnaryOp::Log), 4.0, [1.5, 1.5]),
+    (Kind::Unary(UnaryOp::Log1p), 4.0, [2.0, 2.0]),
+    (Kind::Unary(UnaryOp::Tanh), 22.0, [3.0, 3.0]),
+    (Kind::Unary(UnaryOp::Logistic), 750.0, [3.0, 3.0]),
+    (Kind::Unary(UnaryOp::Sin), 2e5, [2.0, 2.0]),
+    (Kind::Unary(UnaryOp::Cos), 2e5, [2.0, 2.0]),
+    (Kind::Unary(UnaryOp::Erf), 7.0, [1.5, 1.5]),
+    (Kind::Unary(UnaryOp::Erfc), 28.0, [3.5, 3.5]),
+    (Kind::Unary(UnaryOp::ErfInv), 1.0, [3.5, 3.5]),
+    (Kind::Unary(UnaryOp::Rsqrt), 4.0, [1.5, 1.5]),
+    (Kind::Binary(BinaryOp::Power), 4.0, [2.0, 2.0]),
+];
+
+const EDGES: [f64; 16] = [
+    0.0,
+    5e-324,
+    1e-310,
+    1e-45,
+    1e-40,
+    1e-30,
+    0.5,
+    1.0,
+    2.0,
+    3.0,
+    88.72,
+    709.78,
+    3.4e38,
+    1.7e308,
+    f64::INFINITY,
+    f64::NAN,
+];
+
+struct Random(u64);
+
+impl Random {
+    fn bits(&mut self) -> u64 {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        self.0
+    }
+
+    /// From −1 to 1.
+    fn unit(&mut self) -> f64 {
+        self.bits() as i64 as f64 / i64::MAX as f64
+    }
+
+    fn argument(&mut self, range: f64, double: bool) -> f64 {
+        match self.bits() % 8 {
+            0 if double => f64::from_bits(self.bits()),
+            0 => f32::from_bits(self.bits() as u32).into(),
+            1 => self.unit().signum() * (1.0 - self.unit().powi(9)),
+            2 => (self.unit() * range).round() * std::f64::consts::FRAC_PI_2,
+            3 | 4 => self.unit() * range.min(2.0),
+            _ => self.unit().powi(3) * range,
+        }
+    }
+}
+
+fn arguments(kind: Kind, range: f64, double: bool) -> Vec<[f64; 2]> {
+    let samples = std::env::var("THUNKRT_MATHS_SAMPLES").map_or(1500, |count| count.parse().expect("a count"));
+    let mut random = Random(0x2545_f491_4f6c_dd1d);
+    let edges = || EDGES.into_iter().flat_map(|edge| [edge, -edge]);
+    let mut pairs: Vec<[f64; 2]> =
+        edges().flat_map(|x| edges().take(kind.arity().pow(5)).map(move |y| [x, y])).collect();
+    while pairs.len() < samples + 1024 * (kind.arity() - 1) || !pairs.len().is_multiple_of(BLOCK) {
+        let x = random.argument(range, double);
+        // An exponent that takes the power anywhere in the range of the type.
+        let y = random.unit() * if double { 750.0 } else { 105.0 } / x.abs().ln();
+        pairs.push([x, if x < 0.0 { y.round() } else { y }]);
+    }
+    pairs.iter().map(|pair| pair.map(|value| if double { value } else { f64::from(value as f32) })).collect()
+}
+
+/// Runs the vector kernel, and checks that the scalar function gives the same bits.
+fn results(operation: Operation, pairs: &[[f64; 2]]) -> Vec<f64> {
+    let size = operation.operand.size();
+    let encode = |value: f64| if size == 8 { value.to_bits() } else { (value as f32).to_bits().into() };
+    let decode = |bits: u64| if size == 8 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+    let [a, b, mut out] = [0, 1, 0].map(|side| {
+        let bytes: Vec<u8> =
+            pairs.iter().flat_map(|pair| encode(pair[side]).to_le_bytes().into_iter().take(size)).collect();
+        bytes.chunks(8).map(bytemuck::pod_read_unaligned).collect::<Vec<u64>>()
+    });
+    let inputs = [&a, &b, &b].map(|words| words.as_ptr().cast());
+    let arguments = Arguments { out: out.as_mut_ptr().cast(), inputs, masks: [usize::MAX; 3], count: pairs.len() };
+    // SAFETY: the three buffers are apart and aligned, and hold a whole number of blocks.
+    unsafe { Map::new(operation).run(&arguments) };
+    let check = |(index, pair): (usize, &[f64; 2])| {
+        let vector = decode(out[index * size / 8] >> (index * size % 8 * 8));
+        let scalar = decode(operation.evaluate([encode(pair[0]).into(), encode(pair[1]).into(), 0]) as u64);
+        assert!(
+            vector.to_bits() == scalar.to_bits() || vector.is_nan() && scalar.is_nan(),
+            "{operation:?} of {pair:?}"
+        );
+        vector
+    };
+    pairs.iter().enumerate().map(check).collect()
+}
+
+fn ulps(actual: f64, exact: Wide, double: bool) -> f64 {
+    let nearest = if double { exact.nearest() } else { f64::from(exact.nearest() as f32) };
+    if !nearest.is_finite() || !actual.is_finite() || (nearest == 0.0 && actual == 0.0) {
+        let same = actual.to_bits() == nearest.to_bits() || actual.is_nan() && nearest.is_nan();
+        return if same { 0.0 } else { f64::INFINITY };
+    }
+    let size = nearest.abs();
+    let ulp = if double { size - size.next_down() } else { (size as f32 - (size as f32).next_down()).into() };
+    exact.distance(actual, ulp)
+}
+
+#[test]
+fn every_function_is_within_its_bound() {
+    let mut failures = Vec::new();
+    for (kind, range, bounds) in FUNCTIONS {
+        for (element, bound) in [ElementType::F32, ElementType::F64].into_iter().zip(bounds) {
+            let double = element == ElementType::F64;
+            let pairs = arguments(kind, range, double);
+            let exact: Vec<Wide> = pairs.iter().map(|&[x, y]| wide_reference::evaluate(kind, x, y, double)).collect();
+            for isa in [Isa::detect(), Isa::Portable] {
+                let actual = results(Operation { kind, operand: element, result: element, isa }, &pairs);
+                let errors = actual.iter().zip(&exact).map(|(&actual, &exact)| ulps(actual, exact, double));
+                let (error, pair) = errors.zip(&pairs).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+                let report = format!("{kind:?} {element} {isa}: {error:.2} ulps at {:?}", &pair[..kind.arity()]);
+                println!("{report}");
+                failures.extend((error > bound || error.is_nan()).then_some(report));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures:#?}");
+}

@@ -1,0 +1,198 @@
+//! Reference values: the standard library's `f64` functions for `f32`, and series in double-double arithmetic for
+//! `f64`.
+
+use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LN_2};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use thunkrt_kernels::map::Kind;
+use thunkrt_kernels::ops::UnaryOp::{self, *};
+
+/// The sum of a float and a much smaller one.
+#[derive(Clone, Copy, Debug)]
+pub struct Wide(f64, f64);
+
+const ONE: Wide = Wide(1.0, 0.0);
+const WIDE_LN_2: Wide = Wide(LN_2, 2.319_046_813_846_299_6e-17);
+const TWO_OVER_ROOT_PI: Wide = Wide(FRAC_2_SQRT_PI, 1.533_545_961_316_588e-17);
+
+fn wide(value: f64) -> Wide {
+    Wide(value, 0.0)
+}
+
+fn sum(a: f64, b: f64) -> Wide {
+    let total = a + b;
+    let part = total - a;
+    Wide(total, (a - (total - part)) + (b - part))
+}
+
+impl Add for Wide {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (high, low) = (sum(self.0, other.0), sum(self.1, other.1));
+        let partial = sum(high.0, high.1 + low.0);
+        sum(partial.0, partial.1 + low.1)
+    }
+}
+
+impl Neg for Wide {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0, -self.1)
+    }
+}
+
+impl Sub for Wide {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + -other
+    }
+}
+
+impl Mul for Wide {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let high = self.0 * other.0;
+        sum(high, self.0.mul_add(other.0, -high) + self.0 * other.1 + self.1 * other.0)
+    }
+}
+
+impl Div for Wide {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        let rough = self.0 / other.0;
+        sum(rough, (self - other * wide(rough)).0 / other.0)
+    }
+}
+
+impl Wide {
+    pub fn nearest(self) -> f64 {
+        self.0
+    }
+
+    /// How far `value` is from this, in multiples of `unit`.
+    pub fn distance(self, value: f64, unit: f64) -> f64 {
+        ((value - self.0) / unit - self.1 / unit).abs()
+    }
+}
+
+/// Sums a series from its first term and the ratio of term `k` to the one before.
+fn series(first: Wide, ratio: impl Fn(f64) -> Wide) -> Wide {
+    let (mut total, mut term, mut k) = (first, first, 1.0);
+    while term.0.abs() > 1e-26 * total.0.abs() {
+        term = term * ratio(k);
+        total = total + term;
+        k += 1.0;
+    }
+    total
+}
+
+fn exp(x: Wide) -> Wide {
+    let n = (x.0 / LN_2).round();
+    let r = x - WIDE_LN_2 * wide(n);
+    let Wide(high, low) = series(ONE, |k| r / wide(k));
+    Wide(libm::scalbn(high, n as i32), libm::scalbn(low, n as i32))
+}
+
+fn expm1(x: Wide) -> Wide {
+    if x.0.abs() < 0.5 { series(x, |k| x / wide(k + 1.0)) } else { exp(x) - ONE }
+}
+
+/// A step of Newton's method from the float result.
+fn log1p(x: Wide) -> Wide {
+    let rough = wide(x.0.ln_1p());
+    rough + (x - expm1(rough)) / exp(rough)
+}
+
+fn log(x: f64) -> Wide {
+    let (fraction, exponent) = if (0.5..2.0).contains(&x) { (x, 0) } else { libm::frexp(x) };
+    log1p(wide(fraction - 1.0)) + WIDE_LN_2 * wide(exponent.into())
+}
+
+fn sin(x: f64, quarters: f64) -> Wide {
+    let n = (x / FRAC_PI_2).round();
+    let parts = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];
+    let r = parts.into_iter().fold(wide(x), |r, part| r - wide(n) * wide(part));
+    let turn = (n + quarters).rem_euclid(4.0);
+    let odd = 1.0 - turn % 2.0;
+    let value = series(if odd == 1.0 { r } else { ONE }, |k| -r * r / wide((2.0 * k + odd) * (2.0 * k + odd - 1.0)));
+    if turn < 2.0 { value } else { -value }
+}
+
+fn erf(x: Wide) -> Wide {
+    if x.0.abs() > 2.0 {
+        let sign = wide(x.0.signum());
+        return sign * (ONE - erfc(sign * x));
+    }
+    TWO_OVER_ROOT_PI * exp(-x * x) * series(x, |k| x * x / wide(k + 0.5))
+}
+
+fn erfc(x: Wide) -> Wide {
+    if x.0 <= 2.0 {
+        return ONE - erf(x);
+    }
+    let fraction = (1..100).rev().fold(x, |tail, k| x + wide(f64::from(k) / 2.0) / tail);
+    TWO_OVER_ROOT_PI / (fraction + fraction) * exp(-x * x)
+}
+
+/// By bisection.
+fn rough_erf_inv(x: f64) -> f64 {
+    if x.abs() >= 1.0 || x == 0.0 || x.is_nan() {
+        return x / (1.0 - x.abs()).sqrt();
+    }
+    let too_large = |y: f64| if x.abs() < 0.5 { libm::erf(y) > x.abs() } else { libm::erfc(y) < 1.0 - x.abs() };
+    let bits = (0..63).rev().fold(0, |bits: u64, bit| {
+        let trial = f64::from_bits(bits | 1 << bit);
+        if trial > 10.0 || too_large(trial) { bits } else { trial.to_bits() }
+    });
+    f64::from_bits(bits).copysign(x)
+}
+
+fn rough(op: UnaryOp, x: f64) -> f64 {
+    match op {
+        Exp => x.exp(),
+        Expm1 => x.exp_m1(),
+        Log => x.ln(),
+        Log1p => x.ln_1p(),
+        Tanh => x.tanh(),
+        Logistic if x < 0.0 => x.exp() / (1.0 + x.exp()),
+        Logistic => 1.0 / (1.0 + (-x).exp()),
+        Sin => x.sin(),
+        Cos => x.cos(),
+        Erf => libm::erf(x),
+        Erfc => libm::erfc(x),
+        ErfInv => rough_erf_inv(x),
+        Rsqrt => 1.0 / x.sqrt(),
+        _ => unreachable!("{op:?} has no reference"),
+    }
+}
+
+/// Where a series would leave the range of `f64` or lose its precision, the `f64` result stands.
+pub fn evaluate(kind: Kind, x: f64, y: f64, double: bool) -> Wide {
+    let estimate = if let Kind::Unary(op) = kind { rough(op, x) } else { x.powf(y) };
+    let moderate = |value: f64| (1e-290..1e290).contains(&value.abs());
+    if !double || !moderate(estimate) || !moderate(x) {
+        return wide(estimate);
+    }
+    let (rough, argument) = (wide(estimate), wide(x));
+    match kind {
+        Kind::Unary(Log) => log(x),
+        Kind::Unary(Log1p) => log1p(argument),
+        Kind::Unary(Rsqrt) => rough + rough * (ONE - rough * argument * rough) * wide(0.5),
+        Kind::Unary(Sin | Cos) if x.abs() < 1e10 => sin(x, f64::from(kind == Kind::Unary(Cos))),
+        Kind::Unary(_) if x.abs() > 700.0 => rough,
+        Kind::Unary(Exp) => exp(argument),
+        Kind::Unary(Expm1) => expm1(argument),
+        Kind::Unary(Tanh) if x.abs() < 100.0 => expm1(wide(2.0 * x)) / (exp(wide(2.0 * x)) + ONE),
+        Kind::Unary(Logistic) => ONE / (ONE + exp(-argument)),
+        Kind::Unary(Erf) => erf(argument),
+        Kind::Unary(Erfc) => erfc(argument),
+        Kind::Unary(ErfInv) => rough + (argument - erf(rough)) / (TWO_OVER_ROOT_PI * exp(-rough * rough)),
+        Kind::Binary(_) if moderate(y) => exp(log(x.abs()) * wide(y)) * wide(estimate.signum()),
+        _ => rough,
+    }
+}
