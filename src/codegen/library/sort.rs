@@ -19,8 +19,7 @@ pub(crate) fn link(linker: &mut Linker<'_>, sort: &Sort) -> Result<Arc<dyn Routi
         &SortOrder::Key { descending } => sort::Order::Key { descending },
         SortOrder::Comparator(nest) => {
             check_comparator(nest, &elements)?;
-            let _ = linker;
-            return Err(Diagnostic::new("this build cannot link a comparator"));
+            sort::Order::Comparator(crate::codegen::nest::link(nest, linker)?)
         }
     };
     let routine = sort::Sort::new(&elements, dims, sort.dimension, order);
