@@ -10,6 +10,7 @@ mod origin;
 mod print;
 mod step;
 mod uses;
+mod verify;
 mod view;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ pub(crate) use nest::*;
 pub(crate) use origin::{Diagnostic, Origin, Place};
 pub(crate) use step::*;
 pub(crate) use uses::Use;
+pub(crate) use verify::verify;
 pub(crate) use view::{BufferId, View};
 
 use crate::tensor::{Allocation, Shape, Slice};

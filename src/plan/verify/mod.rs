@@ -1,0 +1,212 @@
+//! Proves that a plan from any source can be linked and run without touching memory that is not its own.
+//!
+//! It checks that:
+//! - buffers lie in their allocations, and every use lies in its buffer and is aligned;
+//! - nothing writes to a constant, or to an argument that is not donated;
+//! - nests are well typed, and keep the rules of [`super::Nest`] that let their points run at once;
+//! - what a kernel writes overlaps neither itself nor the kernel's other buffers;
+//! - control flow is well formed, and nests no deeper than [`MAX_DEPTH`].
+//!
+//! Linking checks the rest: the ports, and the shapes that each kernel and external step takes. Nothing checks that a
+//! plan computes what its source did, or that its loops end.
+
+mod nest;
+mod overlap;
+#[cfg(test)]
+mod tests;
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use serde::{Deserialize, Deserializer};
+
+use self::overlap::Equation;
+use super::{BufferId, Diagnostic, LoopTest, Plan, SortOrder, Step, View, Work};
+use crate::tensor::{AllocationKind, ElementType, Shape, Slice};
+
+/// Every pass over a plan recurses this far. It leaves room above the deepest program that can be imported.
+const MAX_DEPTH: usize = 128;
+
+const MAX_RANK: usize = 64;
+
+/// No stride is greater, even along a dimension of one element, so that sums of strides cannot overflow.
+const MAX_STRIDE: u64 = 1 << 50;
+
+type Checked<T = ()> = Result<T, String>;
+
+/// Returns a message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use require;
+
+pub(crate) fn verify(plan: &Plan) -> Result<(), Diagnostic> {
+    Verifier::new(plan).map_err(Diagnostic::new)?.sequence(&plan.steps, 0, false)
+}
+
+/// Deserialises a field through which a type holds itself, and fails before the stack can overflow.
+pub(crate) fn nested<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    if DEPTH.get() > MAX_DEPTH {
+        return Err(serde::de::Error::custom("the nesting is too deep"));
+    }
+    DEPTH.set(DEPTH.get() + 1);
+    let value = T::deserialize(deserializer);
+    DEPTH.set(DEPTH.get() - 1);
+    value
+}
+
+struct Verifier<'a> {
+    plan: &'a Plan,
+    /// For each allocation.
+    writable: Vec<bool>,
+}
+
+impl<'a> Verifier<'a> {
+    fn new(plan: &'a Plan) -> Checked<Self> {
+        let mut writable = Vec::new();
+        for (number, allocation) in plan.allocations.iter().enumerate() {
+            let size = allocation.size();
+            require!(Shape::new(ElementType::U8, &[size]).is_ok(), "allocation {number} is too large to address");
+            if let AllocationKind::Constant(value) = allocation.kind() {
+                require!(value.bytes().len() >= size, "allocation {number} is larger than its constant");
+            }
+            writable.push(matches!(allocation.kind(), AllocationKind::Temporary));
+        }
+        for port in plan.signature.parameters.iter().chain(&plan.signature.results) {
+            require!(port.allocation < writable.len(), "there is no allocation {} for a port", port.allocation);
+        }
+        for port in &plan.signature.results {
+            writable[port.allocation] =
+                !matches!(plan.allocations[port.allocation].kind(), AllocationKind::Constant(_));
+        }
+        for (number, buffer) in plan.buffers.iter().enumerate() {
+            let end = buffer.offset().saturating_add(buffer.size());
+            let inside = plan.allocations.get(buffer.allocation()).is_some_and(|allocation| end <= allocation.size());
+            require!(inside, "buffer {number} lies outside allocation {}", buffer.allocation());
+        }
+        Ok(Self { plan, writable })
+    }
+
+    fn sequence(&self, steps: &[Step], depth: usize, in_region: bool) -> Result<(), Diagnostic> {
+        for Step { work, origin } in steps {
+            let checked =
+                if depth > MAX_DEPTH { Err("steps nest too deep".to_owned()) } else { self.work(work, in_region) };
+            checked.map_err(|problem| Diagnostic::at(&origin.place, format!("step `{}`: {problem}", origin.op)))?;
+            let in_region = in_region || matches!(work, Work::Region(_));
+            work.sequences().into_iter().try_for_each(|steps| self.sequence(steps, depth + 1, in_region))?;
+        }
+        Ok(())
+    }
+
+    fn work(&self, work: &Work, in_region: bool) -> Checked {
+        let views = work.views();
+        views.iter().try_for_each(|&(view, writes)| self.view(view, writes))?;
+        let is_one =
+            |view: &View, types: &[ElementType]| view.shape.len() == 1 && types.contains(&view.shape.element_type());
+        match work {
+            Work::Region(_) | Work::Call(_) | Work::External { .. } if in_region => {
+                return Err("a region cannot hold a call, external work or another region".to_owned());
+            }
+            // Its thunk declares each buffer, and the runtime decides which of them may overlap.
+            Work::External { .. } => return Ok(()),
+            Work::Nest { nest, buffers } => return self.nest(nest, buffers),
+            Work::Sort(sort) => {
+                if let SortOrder::Comparator(comparator) = &sort.order {
+                    nest::check_body(comparator)?;
+                }
+            }
+            Work::Region(region) => {
+                require!(region.locals.is_sorted_by(|a, b| a < b), "the local buffers are out of order");
+                for &local in &region.locals {
+                    let kind = self.plan.allocations[self.buffer(local)?.allocation()].kind();
+                    require!(matches!(kind, AllocationKind::Temporary), "local buffer {} is no temporary", local.0);
+                }
+            }
+            Work::While(repeat) => {
+                if let LoopTest::Condition { flag, .. } = &repeat.test {
+                    require!(is_one(flag, &[ElementType::Bool]), "a loop's flag cannot be {}", flag.shape);
+                }
+            }
+            Work::Conditional { selector, branches } => {
+                require!(
+                    is_one(selector, &[ElementType::Bool, ElementType::I32]),
+                    "a selector cannot be {}",
+                    selector.shape
+                );
+                let fits =
+                    if selector.shape.element_type() == ElementType::Bool { 2..=2 } else { 1..=i32::MAX as usize };
+                require!(
+                    fits.contains(&branches.len()),
+                    "{} cannot select from {} branches",
+                    selector.shape,
+                    branches.len()
+                );
+            }
+            _ => {}
+        }
+        for (first, &(written, _)) in views.iter().enumerate().filter(|(_, (_, writes))| *writes) {
+            for (second, &(other, _)) in views.iter().enumerate() {
+                require!(first == second || !self.overlap(written, other), "its buffers {first} and {second} overlap");
+            }
+        }
+        Ok(())
+    }
+
+    fn buffer(&self, id: BufferId) -> Checked<Slice> {
+        self.plan.buffers.get(id.index()).copied().ok_or_else(|| format!("there is no buffer {}", id.0))
+    }
+
+    /// Checks a use of some bytes of a buffer, and returns where they are.
+    fn place(&self, id: BufferId, bytes: Range<usize>, element: ElementType, writes: bool) -> Checked<Slice> {
+        let (buffer, number) = (self.buffer(id)?, id.0);
+        require!(bytes.end <= buffer.size(), "it reaches outside the {} bytes of buffer {number}", buffer.size());
+        if !bytes.is_empty() {
+            require!(
+                buffer.offset().is_multiple_of(element.real().size()),
+                "buffer {number} is misaligned for {element}"
+            );
+            require!(!writes || self.writable[buffer.allocation()], "it writes to buffer {number}, which is read-only");
+        }
+        Ok(Slice::new(buffer.allocation(), buffer.offset() + bytes.start, bytes.len()))
+    }
+
+    fn view(&self, view: &View, writes: bool) -> Checked {
+        let View { shape, strides, .. } = view;
+        require!(shape.rank() <= MAX_RANK, "a tensor has {} dimensions", shape.rank());
+        let sound = strides.len() == shape.rank() && strides.iter().all(|&stride| stride as u64 <= MAX_STRIDE);
+        require!(sound, "{strides:?} are not strides of {shape}");
+        self.place(view.buffer, view.span(), shape.element_type(), writes)?;
+        if writes && !shape.is_empty() {
+            let mut equation = Equation::default();
+            shape.dims().iter().zip(strides).for_each(|(&dim, &stride)| equation.add_difference(stride.into(), dim));
+            require!(
+                !equation.has_solution_between_points(),
+                "it writes {shape} with strides {strides:?}, which overlap"
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether two checked views may share a byte.
+    fn overlap(&self, a: &View, b: &View) -> bool {
+        let [first, second] = [a, b].map(|view| {
+            let buffer = self.plan.buffers[view.buffer.index()];
+            Slice::new(buffer.allocation(), buffer.offset() + view.span().start, view.span().len())
+        });
+        if !first.overlaps(second) {
+            return false;
+        }
+        let sizes = [a, b].map(|view| view.shape.element_type().size());
+        let mut equation = Equation::sharing_a_byte([first, second].map(|slice| slice.offset() as i128), sizes);
+        for (view, scale) in [(a, sizes[0] as i128), (b, -(sizes[1] as i128))] {
+            let axes = view.shape.dims().iter().zip(&view.strides);
+            axes.for_each(|(&dim, &stride)| equation.add_index(scale * i128::from(stride), dim));
+        }
+        equation.has_solution()
+    }
+}

@@ -1,0 +1,130 @@
+use std::sync::Arc;
+
+use super::verify;
+use crate::plan::*;
+use crate::tensor::ElementType::{Bool, F32, I32};
+use crate::tensor::{Allocation, AllocationKind, BinaryOp, Scalar, Shape, Slice, Tensor};
+
+const INPUT: BufferId = BufferId(0);
+const TEMPORARY: BufferId = BufferId(1);
+const CONSTANT: BufferId = BufferId(2);
+const MISALIGNED: BufferId = BufferId(3);
+
+fn steps(work: Work) -> Vec<Step> {
+    vec![Step { work, origin: Origin::default() }]
+}
+
+/// Each allocation holds 16 `f32`.
+fn plan(work: Work) -> Plan {
+    let constant = AllocationKind::Constant(Arc::new(Tensor::from_slice(&[16], &[0_f32; 16]).unwrap()));
+    let kinds = [AllocationKind::Parameter, AllocationKind::Temporary, constant];
+    Plan {
+        name: String::new(),
+        signature: Signature::default(),
+        allocations: kinds.map(|kind| Allocation::new(64, kind)).into(),
+        buffers: vec![Slice::new(0, 0, 64), Slice::new(1, 0, 64), Slice::new(2, 0, 64), Slice::new(1, 2, 62)],
+        steps: steps(work),
+        devices: Devices::default(),
+    }
+}
+
+#[track_caller]
+fn assert_refused(work: Work, reason: &str) {
+    let message = verify(&plan(work)).unwrap_err().message;
+    assert!(message.contains(reason), "{message}");
+}
+
+fn view(buffer: BufferId, offset: usize, strides: &[i64]) -> View {
+    View { buffer, shape: Shape::new(F32, &[2, 2]).unwrap(), offset, strides: strides.into() }
+}
+
+fn access(slot: usize, offset: i64, strides: &[i64]) -> Access {
+    Access { slot, position: Affine { offset, strides: strides.into() }, indirect: Vec::new() }
+}
+
+/// Doubles a 4×2 block of the temporary in place, after `change` has had its way. Node 0 is a spare index.
+fn nest(change: impl FnOnce(&mut Nest)) -> Work {
+    let node = |element, expr| Node { element, expr };
+    let mut nest = Nest {
+        extents: [4, 2][..].into(),
+        ordered: 0,
+        nodes: vec![
+            node(I32, Expr::Load(access(0, 0, &[1, 0]))),
+            node(F32, Expr::Load(access(1, 0, &[4, 1]))),
+            node(F32, Expr::Binary(BinaryOp::Add, NodeId(1), NodeId(1))),
+        ],
+        stores: vec![Store { target: access(1, 0, &[4, 1]), value: NodeId(2), mode: StoreMode::Assign }],
+    };
+    change(&mut nest);
+    Work::Nest { nest, buffers: vec![INPUT, TEMPORARY] }
+}
+
+#[test]
+fn views_stay_inside_writable_aligned_buffers_and_apart() {
+    let copy = |target| Work::Copy { source: view(TEMPORARY, 0, &[4, 1]), target };
+    assert_eq!(verify(&plan(copy(view(TEMPORARY, 2, &[4, 1])))), Ok(()));
+    assert_refused(copy(view(TEMPORARY, 5, &[2, 1])), "buffers 1 and 0 overlap");
+    assert_refused(copy(view(TEMPORARY, 8, &[1, 1])), "which overlap");
+    assert_refused(copy(view(TEMPORARY, 13, &[2, 1])), "outside the 64 bytes");
+    assert_refused(copy(view(TEMPORARY, usize::MAX, &[2, 1])), "outside the 64 bytes");
+    assert_refused(copy(view(TEMPORARY, 12, &[-2, 1])), "not strides");
+    assert_refused(copy(view(TEMPORARY, 12, &[1])), "not strides");
+    assert_refused(copy(view(MISALIGNED, 8, &[2, 1])), "misaligned");
+    assert_refused(copy(view(INPUT, 0, &[2, 1])), "read-only");
+    assert_refused(copy(view(CONSTANT, 0, &[2, 1])), "read-only");
+    assert_refused(copy(view(BufferId(9), 0, &[2, 1])), "no buffer 9");
+
+    let mut donated = plan(copy(view(INPUT, 0, &[2, 1])));
+    donated.signature.results.push(Port { name: None, shape: Shape::new(F32, &[16]).unwrap(), allocation: 0 });
+    assert_eq!(verify(&donated), Ok(()));
+    donated.buffers[2] = Slice::new(2, usize::MAX, 2);
+    assert!(verify(&donated).unwrap_err().message.contains("outside allocation 2"));
+}
+
+#[test]
+fn nests_are_well_formed() {
+    assert_eq!(verify(&plan(nest(|_| {}))), Ok(()));
+    assert_refused(nest(|nest| nest.extents[0] = 0), "no box");
+    assert_refused(nest(|nest| nest.nodes.swap(1, 2)), "before an operand");
+    assert_refused(nest(|nest| nest.nodes[1].element = I32), "node 2 is not well formed");
+    assert_refused(nest(|nest| nest.nodes[0].expr = Expr::Load(access(0, 0, &[1]))), "node 0 is not well formed");
+    assert_refused(nest(|nest| nest.stores[0].value = NodeId(3)), "store 0 is not well formed");
+    let subtract = StoreMode::Reduce { op: BinaryOp::Subtract, initial: Scalar::zero(F32) };
+    assert_refused(nest(|nest| nest.stores[0].mode = subtract), "store 0 is not well formed");
+    assert_refused(nest(|nest| nest.stores[0].target.slot = 2), "no buffer in slot 2");
+    assert_refused(nest(|nest| nest.stores[0].target.slot = 0), "read-only");
+    assert_refused(nest(|nest| nest.stores[0].target.position.offset = -1), "outside");
+    let indirect = |max| vec![Indirect { index: NodeId(0), max, stride: 1 }];
+    assert_refused(nest(|nest| nest.stores[0].target.indirect = indirect(3)), "outside");
+    assert_refused(nest(|nest| nest.stores[0].target.indirect = indirect(2)), "scatters");
+}
+
+#[test]
+fn points_that_may_run_at_once_do_not_meet() {
+    let storing = |ordered, offset, strides: &[i64]| {
+        nest(|nest| (nest.ordered, nest.stores[0].target) = (ordered, access(1, offset, strides)))
+    };
+    assert_eq!(verify(&plan(storing(0, 2, &[4, 1]))), Ok(()));
+    assert_refused(storing(0, 1, &[4, 1]), "what another writes");
+    assert_refused(storing(0, 12, &[-4, 1]), "what another writes");
+    assert_eq!(verify(&plan(storing(1, 12, &[-4, 1]))), Ok(()));
+    assert_refused(storing(0, 2, &[4, 0]), "write one element");
+    assert_eq!(verify(&plan(storing(1, 2, &[0, 1]))), Ok(()));
+}
+
+#[test]
+fn control_flow_is_well_formed_and_bounded() {
+    let selector = |element| View::dense(INPUT, Shape::scalar(element));
+    assert_refused(
+        Work::Conditional { selector: selector(F32), branches: vec![Vec::new()] },
+        "selector cannot be f32[]",
+    );
+    assert_refused(Work::Conditional { selector: selector(Bool), branches: vec![Vec::new()] }, "from 1 branches");
+    assert_refused(Work::Conditional { selector: selector(I32), branches: Vec::new() }, "from 0 branches");
+    let test = LoopTest::Condition { steps: Vec::new(), flag: selector(I32) };
+    assert_refused(Work::While(Box::new(While { test, body: Vec::new() })), "flag cannot be i32[]");
+    let region = |work, locals| Work::Region(Region { steps: steps(work), locals });
+    assert_refused(region(Work::Call(Vec::new()), Vec::new()), "cannot hold a call");
+    assert_refused(region(nest(|_| {}), vec![INPUT]), "no temporary");
+    assert_refused((0..200).fold(nest(|_| {}), |work, _| Work::Call(steps(work))), "nest too deep");
+}
