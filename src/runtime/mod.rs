@@ -12,7 +12,7 @@ mod ports;
 mod profile;
 mod program;
 mod runner;
-
+mod saved;
 mod signature;
 
 pub use binding::Binding;

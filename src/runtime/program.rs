@@ -1,11 +1,13 @@
 //! A program that has been read but not yet linked.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::executable::signature_of;
-use super::{CompileOptions, Executable, Signature, link};
+use super::{CompileOptions, Executable, Signature, link, saved};
 use crate::Error;
 use crate::error::PortProblem;
 #[cfg(feature = "compiler")]
@@ -35,7 +37,15 @@ impl Program {
     /// If the file cannot be read, or the program is malformed or unsupported.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|error| Error::io(path, error))?;
+        let failed = |error| Error::io(path, error);
+        let (mut file, mut bytes) = (File::open(path).map_err(failed)?, Vec::new());
+        let metadata = file.metadata().map_err(failed)?;
+        (&mut file).take(saved::MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
+        if saved::is_saved(&bytes) && metadata.is_file() {
+            let mut reader = BufReader::new(bytes.chain(file));
+            return Self::read_saved(Some(path.to_string_lossy().into()), &mut reader, metadata.len());
+        }
+        file.read_to_end(&mut bytes).map_err(failed)?;
         Self::parse_named(&path.to_string_lossy(), &bytes)
     }
 
@@ -58,9 +68,19 @@ impl Program {
     }
 
     fn decode(file: Option<Arc<str>>, bytes: &[u8]) -> Result<Self, Error> {
+        if saved::is_saved(bytes) {
+            return Self::read_saved(file, &mut &*bytes, bytes.len() as u64);
+        }
         match import(bytes) {
             Ok(body) => Ok(Self { file, body }),
             Err(problems) => Err(Error::program(file, problems)),
+        }
+    }
+
+    fn read_saved(file: Option<Arc<str>>, reader: &mut dyn Read, len: u64) -> Result<Self, Error> {
+        match saved::read(reader, len) {
+            Ok((plan, warnings)) => Ok(Self::from_plan(file, plan, warnings)),
+            Err(problem) => Err(Error::program(file, vec![problem])),
         }
     }
 
