@@ -1,3 +1,48 @@
 //! The `thunkrt` command.
 
-fn main() {}
+mod bench;
+mod bind;
+mod compile;
+mod data;
+mod files;
+mod load;
+mod print;
+mod run;
+mod units;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs, times and compiles programs exported from JAX.
+#[derive(Parser)]
+#[command(name = "thunkrt", version)]
+enum Command {
+    /// Run a program once, and print or save its results
+    Run(run::Arguments),
+    /// Time a program's runs, and count their allocations
+    Bench(bench::Arguments),
+    /// Save a program as an executable, or show it after some of the compiler's phases
+    Compile(compile::Arguments),
+}
+
+fn main() -> ExitCode {
+    let out = &mut io::BufWriter::new(io::stdout().lock());
+    let outcome = match Command::parse() {
+        Command::Run(arguments) => run::main(&arguments, out),
+        Command::Bench(arguments) => bench::main(&arguments, out),
+        Command::Compile(arguments) => compile::main(&arguments, out),
+    };
+    match outcome.and_then(|()| Ok(out.flush()?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has seen enough.
+        Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

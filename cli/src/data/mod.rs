@@ -1,0 +1,82 @@
+//! Data files. One that is read is recognised by its content, and one that is written by its extension.
+
+mod npy;
+mod npz;
+mod safe_tensors;
+
+use std::fs::File;
+use std::io::{BufReader, Cursor, Read, Seek};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use thunkrt::tensor::{Shape, Tensor};
+
+use crate::files;
+
+pub struct Array {
+    pub name: Option<String>,
+    pub tensor: Tensor,
+}
+
+/// An array to be written.
+pub struct Borrowed<'a> {
+    pub shape: &'a Shape,
+    pub bytes: &'a [u8],
+}
+
+pub fn read(path: &Path) -> Result<Vec<Array>> {
+    let mut file = File::open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() {
+        return read_from(&mut BufReader::new(file), metadata.len());
+    }
+    // A pipe cannot seek.
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    read_from(&mut Cursor::new(&bytes), bytes.len() as u64)
+}
+
+trait Seekable: Read + Seek {}
+
+impl<T: Read + Seek> Seekable for T {}
+
+fn read_from(file: &mut dyn Seekable, len: u64) -> Result<Vec<Array>> {
+    let mut start = Vec::new();
+    file.take(9).read_to_end(&mut start)?;
+    file.rewind()?;
+    match start[..] {
+        [] => bail!("the file is empty"),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(vec![Array { name: None, tensor: npy::read(file, len)? }]),
+        [.., 0, 0, 0, 0, b'{'] => safe_tensors::read(file),
+        [b'P', b'K', ..] => npz::read(file),
+        _ => bail!("it is not a .npy, .npz or .safetensors file"),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Npy,
+    Npz,
+    Safetensors,
+}
+
+impl Format {
+    /// The format that a path asks for, if it can hold this many arrays.
+    pub fn of(path: &Path, arrays: usize) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if extension == "npy" {
+            ensure!(arrays == 1, "{} can hold one array, but there are {arrays} results: use .npz", path.display());
+            return Ok(Self::Npy);
+        }
+        Ok(if extension == "safetensors" { Self::Safetensors } else { Self::Npz })
+    }
+
+    /// The arrays are called `arr_0`, `arr_1` and so on.
+    pub fn write(self, path: &Path, arrays: &[Borrowed<'_>]) -> Result<()> {
+        files::replace(path, |file| match self {
+            Self::Npy => Ok(npy::write(file, arrays.first().context("there is no array")?)?),
+            Self::Npz => npz::write(file, arrays),
+            Self::Safetensors => safe_tensors::write(file, arrays),
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! The `.safetensors` format.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use thunkrt::tensor::{ElementType, Shape, Tensor};
+
+use super::{Array, Borrowed};
+
+const TYPES: [(ElementType, Dtype); 14] = [
+    (ElementType::Bool, Dtype::BOOL),
+    (ElementType::I8, Dtype::I8),
+    (ElementType::I16, Dtype::I16),
+    (ElementType::I32, Dtype::I32),
+    (ElementType::I64, Dtype::I64),
+    (ElementType::U8, Dtype::U8),
+    (ElementType::U16, Dtype::U16),
+    (ElementType::U32, Dtype::U32),
+    (ElementType::U64, Dtype::U64),
+    (ElementType::F16, Dtype::F16),
+    (ElementType::BF16, Dtype::BF16),
+    (ElementType::F32, Dtype::F32),
+    (ElementType::F64, Dtype::F64),
+    (ElementType::C64, Dtype::C64),
+];
+
+pub fn read(file: &mut dyn Read) -> Result<Vec<Array>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let mut views =
+        SafeTensors::deserialize(&bytes).context("the .safetensors file is truncated or damaged")?.tensors();
+    views.sort_by(|a, b| a.0.cmp(&b.0));
+    let array = |(name, view): (String, TensorView<'_>)| {
+        let known = TYPES.iter().find(|(_, dtype)| *dtype == view.dtype());
+        let &(element, _) = known.with_context(|| format!("{name} has the unsupported type {}", view.dtype()))?;
+        Ok(Array { tensor: Tensor::from_bytes(Shape::new(element, view.shape())?, view.data())?, name: Some(name) })
+    };
+    views.into_iter().map(array).collect()
+}
+
+pub fn write(target: &mut dyn Write, arrays: &[Borrowed<'_>]) -> Result<()> {
+    let mut views = Vec::new();
+    for (number, Borrowed { shape, bytes }) in arrays.iter().enumerate() {
+        let known = TYPES.iter().find(|(element, _)| *element == shape.element_type());
+        let &(_, dtype) =
+            known.with_context(|| format!(".safetensors cannot hold result {number}, {shape}: use .npz"))?;
+        views.push((format!("arr_{number}"), TensorView::new(dtype, shape.dims().to_vec(), bytes)?));
+    }
+    Ok(target.write_all(&safetensors::serialize(views, None)?)?)
+}

@@ -1,0 +1,152 @@
+//! The options that the commands share, and the way from a program's file to an executable with its inputs.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use thunkrt::tensor::Tensor;
+use thunkrt::{CompileOptions, Executable, Pool, Program, Runner};
+
+use crate::bind::{self, Inputs};
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// StableHLO or HLO text, MLIR bytecode, a serialised JAX export or a saved executable
+    pub program: PathBuf,
+
+    /// A .npy, .npz or .safetensors file of arguments, or NAME=FILE.npy for one argument; may be repeated
+    #[arg(short, long, value_name = "FILE")]
+    inputs: Vec<OsString>,
+
+    /// Treat these arguments as constants: a number, a name, or a half-open range such as 0..6 or 2..; may be repeated
+    #[arg(long, value_name = "A..B")]
+    freeze: Vec<String>,
+
+    /// Generate no native code [env: THUNKRT_NO_NATIVE=1]
+    #[arg(long)]
+    no_native: bool,
+
+    /// Fold no constants [env: THUNKRT_NO_FOLD=1]
+    #[arg(long)]
+    no_fold: bool,
+
+    /// Drop Python callbacks that return no data, such as jax.debug.print
+    #[arg(long)]
+    drop_callbacks: bool,
+}
+
+/// A parsed program, with what the command line says about it.
+pub struct Parsed {
+    pub program: Program,
+    pub options: CompileOptions,
+    pub inputs: Inputs,
+    elapsed: Duration,
+}
+
+pub struct Loaded {
+    pub executable: Executable,
+    pub inputs: Inputs,
+    /// The time spent parsing and compiling.
+    pub elapsed: Duration,
+}
+
+/// Whether a command needs a value for every argument.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Everything,
+    EverythingOrNothing,
+    OnlyFrozen,
+}
+
+impl Source {
+    pub fn parse(&self, needs: Needs) -> Result<Parsed> {
+        let start = Instant::now();
+        let program = Program::read(&self.program)?;
+        let elapsed = start.elapsed();
+
+        let signature = program.signature();
+        let complete = needs == Needs::Everything || (needs == Needs::EverythingOrNothing && !self.inputs.is_empty());
+        let inputs = bind::bind(&signature, &self.inputs, complete)?;
+        let mut options = CompileOptions::new()
+            .native_code(!self.no_native && !is_set("THUNKRT_NO_NATIVE"))
+            .fold_constants(!self.no_fold && !is_set("THUNKRT_NO_FOLD"))
+            .drop_callbacks(self.drop_callbacks);
+        for selection in &self.freeze {
+            let context = || format!("--freeze {selection}");
+            let numbers = match parse_range(selection, inputs.len()) {
+                Some(range) => range.with_context(context)?,
+                None => bind::argument(&signature, selection).map(|number| number..number + 1).with_context(context)?,
+            };
+            for number in numbers.filter(|&number| !signature.inputs()[number].is_frozen()) {
+                let missing = || format!("{}: --inputs has no value for argument {number}", context());
+                options = options.freeze(number, Arc::<Tensor>::clone(inputs[number].as_ref().with_context(missing)?));
+            }
+        }
+        Ok(Parsed { program, options, inputs, elapsed })
+    }
+
+    pub fn load(&self, needs: Needs) -> Result<Loaded> {
+        self.parse(needs)?.compile()
+    }
+}
+
+impl Parsed {
+    pub fn compile(self) -> Result<Loaded> {
+        let start = Instant::now();
+        let executable = self.program.compile(&self.options)?;
+        let elapsed = self.elapsed + start.elapsed();
+        executable.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        Ok(Loaded { executable, inputs: self.inputs, elapsed })
+    }
+}
+
+impl Loaded {
+    pub fn set_inputs(&self, runner: &mut Runner) -> Result<()> {
+        for (number, tensor) in self.inputs.iter().enumerate() {
+            tensor.iter().try_for_each(|tensor| runner.set_input(number, tensor))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// `None` unless the text is `A..B`, where either end may be left out.
+fn parse_range(text: &str, count: usize) -> Option<Result<Range<usize>>> {
+    let (start, end) = text.split_once("..")?;
+    let bound = |text: &str, default| if text.is_empty() { Some(default) } else { text.parse().ok() };
+    let range = bound(start, 0)?..bound(end, count)?;
+    let check = || {
+        ensure!(range.start.max(range.end) <= count, "the program has only {count} arguments");
+        ensure!(range.start <= range.end, "the range ends before it starts");
+        Ok(range)
+    };
+    Some(check())
+}
+
+#[derive(clap::Args)]
+pub struct Threads {
+    /// How many threads work, the caller included [default: every core that the process may use]
+    #[arg(short, long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+
+    /// Pin each worker to a core
+    #[arg(long)]
+    pin: bool,
+}
+
+impl Threads {
+    pub fn pool(&self) -> Result<Pool> {
+        let builder = Pool::builder().pin(self.pin);
+        Ok(match self.threads {
+            Some(threads) => builder.threads(threads.get()).build()?,
+            None => builder.build()?,
+        })
+    }
+}

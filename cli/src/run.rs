@@ -1,0 +1,56 @@
+//! `thunkrt run`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::data::{Borrowed, Format};
+use crate::load::{Needs, Source, Threads};
+use crate::{print, units};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: Source,
+
+    #[command(flatten)]
+    threads: Threads,
+
+    /// Save the results as arr_0, arr_1, ... in a .npz, .safetensors or (for one result) .npy file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Fail if the run takes longer than this, such as 500ms
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
+    timeout: Option<Duration>,
+}
+
+pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let loaded = arguments.source.load(Needs::Everything)?;
+    let ports = loaded.executable.signature().outputs();
+    let output = arguments.output.as_deref().map(|path| Format::of(path, ports.len()).map(|format| (format, path)));
+    let output = output.transpose()?;
+
+    let mut runner = loaded.executable.runner(&arguments.threads.pool()?)?;
+    loaded.set_inputs(&mut runner)?;
+    if let Some(timeout) = arguments.timeout {
+        runner.set_deadline(Instant::now() + timeout);
+    }
+    runner.run()?;
+
+    let results = ports.iter().enumerate();
+    let results =
+        results.map(|(number, port)| Ok(Borrowed { shape: port.shape(), bytes: runner.output_bytes(number)? }));
+    let results = results.collect::<Result<Vec<_>>>()?;
+    if let Some((format, path)) = output {
+        return format.write(path, &results);
+    }
+    for (number, (port, result)) in ports.iter().zip(&results).enumerate() {
+        let name = port.name().map(|name| format!(" ({name})")).unwrap_or_default();
+        writeln!(out, "result {number}{name}: {}", port.shape())?;
+        print::tensor(out, result)?;
+    }
+    Ok(())
+}
