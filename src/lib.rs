@@ -30,8 +30,9 @@ pub use runtime::{
     Program, Runner, RunnerOptions, Signature, ThunkProfile,
 };
 pub use sched::{
-    Canceller, Completion, Entry, HostJob, Mode, NodeContext, Parent, Pool, PoolBuilder, PoolError, ReadyOrder,
-    RunError, RunErrorKind, RunOptions, Spin, Step, StopSignal, TaskRunner,
+    Canceller, Completion, Entry, HostJob, Live, Mode, NodeContext, Parent, Pool, PoolBuilder, PoolError, Publisher,
+    ReadyOrder, RunError, RunErrorKind, RunFuture, RunOptions, Spin, Step, StopSignal, SwapError, Swappable,
+    TaskRunner, Trace, TraceEvent, TraceEventKind, tasks,
 };
 
 #[cfg(feature = "compiler")]

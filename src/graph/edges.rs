@@ -59,6 +59,18 @@ impl EdgeLists {
         Ok(Self { starts, edges: Vec::new() })
     }
 
+    /// Lists each edge under the node that it is paired with.
+    pub(crate) fn from_pairs(nodes: usize, pairs: &mut [(u32, Edge)]) -> Result<Self, GraphError> {
+        let mut lists = Self::new(nodes)?;
+        pairs.sort_by_key(|&(node, _)| node);
+        let (mut pairs, mut edges) = (pairs.iter().peekable(), Vec::new());
+        for node in 0..nodes as u32 {
+            edges.extend(std::iter::from_fn(|| pairs.next_if(|pair| pair.0 == node).map(|pair| pair.1)));
+            lists.push(&mut edges)?;
+        }
+        Ok(lists)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.starts.len() - 1
     }

@@ -32,20 +32,16 @@ impl ExecutionGraph {
 
     /// Orders each operation after every earlier one that it conflicts with.
     pub fn new<O: Operation>(operations: &[O]) -> Result<Self, GraphError> {
-        Self::from_predecessors(&Self::conflicts(operations.len(), &mut |node, uses| operations[node].uses(uses))?)
-    }
-
-    /// The predecessors, before reduction, of `nodes` operations whose uses `uses_of` adds.
-    pub(crate) fn conflicts(nodes: usize, uses_of: &mut dyn FnMut(usize, &mut Uses)) -> Result<EdgeLists, GraphError> {
-        let mut predecessors = EdgeLists::new(nodes)?;
+        let mut predecessors = EdgeLists::new(operations.len())?;
         let (mut conflicts, mut uses, mut edges) = (Conflicts::default(), Uses::default(), Vec::new());
-        for node in 0..nodes {
+        for (node, operation) in (0..).zip(operations) {
             uses.clear();
-            uses_of(node, &mut uses);
-            conflicts.add(node as u32, &uses, &mut edges);
+            operation.uses(&mut uses);
+            conflicts.add(node, &uses, &mut edges);
             predecessors.push(&mut edges)?;
         }
-        Ok(predecessors)
+        drop(conflicts);
+        Self::from_predecessors(&predecessors)
     }
 
     /// Reduces a graph in which each node's predecessors have lower ids.

@@ -24,11 +24,14 @@
 mod conflicts;
 mod edges;
 mod execution;
+mod picture;
 mod reduce;
 mod uses;
 
+pub(crate) use conflicts::Conflicts;
 pub(crate) use edges::EdgeLists;
 pub use edges::{Edge, EdgeKind};
 pub use execution::{ExecutionGraph, GraphError};
+pub use picture::{Dot, Picture, PictureNode, Renderer, set_renderer};
 pub(crate) use reduce::count_descendants;
 pub use uses::{Access, BufferUse, Operation, Resource, ResourceKind, ResourceUse, Uses};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Whether a use may change what it uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -182,6 +183,11 @@ pub trait Operation {
         ""
     }
 
+    /// How long it takes, for the critical path in pictures.
+    fn cost(&self) -> Option<Duration> {
+        None
+    }
+
     /// Shows each nested list of operations, with its name, for pictures.
     fn nested(&self, _visit: &mut dyn FnMut(&str, &[&dyn Operation])) {}
 }
@@ -206,6 +212,10 @@ macro_rules! forward_operation {
 
             fn kind(&self) -> &str {
                 (**self).kind()
+            }
+
+            fn cost(&self) -> Option<Duration> {
+                (**self).cost()
             }
 
             fn nested(&self, visit: &mut dyn FnMut(&str, &[&dyn Operation])) {

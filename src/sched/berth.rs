@@ -264,7 +264,7 @@ impl Berth {
     fn help_behind(offers: &Offers, lent: Lent, visitor: Visitor<'_>) {
         if lent == Lent::Loop {
             // SAFETY: the owner neither changes the pointer nor ends the loop while we are inside its gate (P6).
-            unsafe { (*offers.lent_loop.get().0).take_part(visitor.seat) };
+            unsafe { (*offers.lent_loop.get().0).help(visitor) };
             offers.gate.shut();
         } else if let Some(child) = Self::follow(&offers.child) {
             while let Some(claim) = child.claim(visitor.seat, true) {
@@ -305,7 +305,7 @@ impl Berth {
         let limit = berth.seat_limit.load(Relaxed);
         let all_taken = berth.occupied.load(Relaxed).trailing_ones() as usize >= limit;
         if !all_taken && !berth.seats[..limit].iter().any(|seat| seat.idle.load(Relaxed)) {
-            visitor.pool.request_help(berth, visitor.deque, saving);
+            visitor.pool.request_help(berth, visitor.worker, saving);
         }
     }
 

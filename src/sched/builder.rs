@@ -161,7 +161,7 @@ impl PoolBuilder {
                 hook.map_or(Ok(()), |hook| hook(worker).map_err(|cause| PoolError::StartHook { worker, cause }))
             };
             let shared = Arc::clone(&workers.shared);
-            let started = thread::start(builder, prepare, move || shared.work(index, &deque));
+            let started = thread::start(builder, prepare, move || shared.work(index, deque));
             workers.threads.push(started.map_err(PoolError::Spawn)??);
         }
         Ok(Pool::from_workers(workers))

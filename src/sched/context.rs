@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::pool::Visitor;
 use super::run::{Run, Settings};
 use super::{Completion, RunError, parallel};
+use crate::sync::Relaxed;
 
 /// The work of a schedule's nodes.
 pub(crate) trait Nodes: Sync {
@@ -153,7 +154,26 @@ impl<'a> NodeContext<'a> {
         cost_ns: u64,
         body: impl Fn(Range<usize>, usize) -> Result<(), RunError> + Sync,
     ) -> Result<(), RunError> {
-        parallel::run(self.site, chunks, cost_ns, &body)
+        parallel::run(self.site, self.node, chunks, cost_ns, &body)
+    }
+
+    /// Like [`parallel_for`](Self::parallel_for), over `data` cut into chunks of `chunk_len` elements, or of one if
+    /// that is 0. `body` is given the index of a piece's first element and the piece, which is one chunk or more.
+    pub fn parallel_chunks<T: Send>(
+        &self,
+        data: &mut [T],
+        chunk_len: usize,
+        cost_ns: u64,
+        body: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<(), RunError> {
+        let (len, chunk_len) = (data.len(), chunk_len.max(1));
+        // An atomic pointer is `Sync`, as sharing disjoint pieces of `Send` elements is.
+        let data = std::sync::atomic::AtomicPtr::new(data.as_mut_ptr());
+        self.parallel_for(len.div_ceil(chunk_len), cost_ns, |chunks, _| {
+            let (start, end) = (chunks.start * chunk_len, len.min(chunks.end.saturating_mul(chunk_len)));
+            // SAFETY: the ranges are disjoint and within the slice, which is borrowed until the loop ends.
+            body(start, unsafe { std::slice::from_raw_parts_mut(data.load(Relaxed).add(start), end - start) });
+        })
     }
 
     /// Lets the body of a loop ask whether to stop.

@@ -30,7 +30,7 @@ pub(super) fn nanoseconds(duration: Duration) -> u64 {
 /// What is known of one node's cost.
 #[derive(Default)]
 pub(super) struct Estimate {
-    /// The cost, and the two flags below.
+    /// The cost, and the flags below.
     cost: Hint,
     /// The work that a helper gains by taking the node: its own, and some of what follows it.
     pub(super) weight: Hint,
@@ -43,11 +43,13 @@ impl Estimate {
     const SAMPLE: u32 = 1 << 31;
     /// That time counts only if it is lower: interruptions and cold caches only ever add.
     const REFINE: u32 = 1 << 30;
-    const MAX: u32 = Self::REFINE - 1;
+    /// The cost has been hinted or timed.
+    const KNOWN: u32 = 1 << 29;
+    const MAX: u32 = Self::KNOWN - 1;
 
     pub(super) fn new(hint: Option<u64>) -> Self {
         let estimate = Self::default();
-        estimate.cost.set(hint.map_or(UNKNOWN, |cost| cost.min(Self::MAX.into()) as u32));
+        estimate.cost.set(hint.map_or(UNKNOWN, |cost| cost.min(Self::MAX.into()) as u32 | Self::KNOWN));
         estimate
     }
 
@@ -64,7 +66,17 @@ impl Estimate {
     /// Records a time taken between two readings of the clock.
     pub(super) fn record(&self, elapsed: u64) {
         let ceiling = if self.cost.get() & Self::REFINE != 0 { self.cost() } else { Self::MAX };
-        self.cost.set(elapsed.saturating_sub(clock_overhead()).min(ceiling.into()) as u32);
+        self.cost.set(elapsed.saturating_sub(clock_overhead()).min(ceiling.into()) as u32 | Self::KNOWN);
+    }
+
+    pub(super) fn known(&self) -> Option<Duration> {
+        (self.cost.get() & Self::KNOWN != 0).then(|| Duration::from_nanos(self.cost().into()))
+    }
+
+    pub(super) fn inherit(&self, other: &Self) {
+        if other.known().is_some() {
+            self.cost.set(other.cost() | Self::KNOWN);
+        }
     }
 }
 
@@ -167,7 +179,7 @@ impl Tuner {
                 for estimate in estimates {
                     // A node that a failed run never reached has no sample to refine.
                     let refine = if refine && !estimate.wants_sample() { Estimate::REFINE } else { 0 };
-                    estimate.cost.set(estimate.cost() | Estimate::SAMPLE | refine);
+                    estimate.cost.set(estimate.cost.get() & !Estimate::REFINE | Estimate::SAMPLE | refine);
                 }
                 self.stale = true;
                 self.phase = match left {

@@ -15,7 +15,9 @@ use super::float::FlushSubnormals;
 use super::gate::Lent;
 use super::pool::Visitor;
 use super::run::Run;
-use super::{Nodes, Parent, Pool, RunError, RunOptions, Schedule, executor};
+use super::trace::{Rings, Traced};
+use super::{Nodes, Parent, Pool, RunError, RunOptions, Schedule, Trace, TraceEventKind, executor};
+use crate::graph::ExecutionGraph;
 use crate::sync::Relaxed;
 
 /// The bounds on the sleep between two polls of a node. It grows with the time that the node has been waiting.
@@ -91,6 +93,7 @@ impl RunState {
         state
     }
 
+    #[cfg_attr(not(feature = "tensor"), expect(dead_code, reason = "only tensor runners ask"))]
     pub(crate) fn pool(&self) -> &Pool {
         &self.pool
     }
@@ -122,6 +125,39 @@ impl RunState {
         Canceller { run: Arc::clone(&self.run) }
     }
 
+    /// What `node` is believed to cost, if it has been hinted or timed.
+    pub(crate) fn cost(&self, node: u32) -> Option<Duration> {
+        self.run.estimates[node as usize].known()
+    }
+
+    /// Takes over the costs of an older runner's nodes, given as pairs of our node and its. It does not allocate.
+    pub(crate) fn inherit(&mut self, old: &Self, nodes: impl Iterator<Item = (u32, u32)>) {
+        for (new, old_node) in nodes {
+            self.run.estimates[new as usize].inherit(&old.run.estimates[old_node as usize]);
+        }
+        self.set_options(self.options().clone());
+    }
+
+    pub(super) fn root_graph(&self) -> ExecutionGraph {
+        self.run.schedule.root_graph()
+    }
+
+    /// Records the following runs, keeping each thread's latest `events_per_thread` events.
+    pub(crate) fn start_trace(&mut self, events_per_thread: usize) {
+        self.replace_rings(Some(Rings::new(self.pool.participants(), events_per_thread)));
+    }
+
+    /// Stops recording, and returns what was recorded, with the nodes named by `name`.
+    pub(crate) fn finish_trace(&mut self, name: &dyn Fn(u32) -> Option<Arc<str>>) -> Trace {
+        self.replace_rings(None).map(|mut rings| rings.collect(name)).unwrap_or_default()
+    }
+
+    fn replace_rings(&mut self, rings: Option<Rings>) -> Option<Rings> {
+        self.abandon();
+        // SAFETY: no run is going on.
+        unsafe { self.run.settings.update(|settings| std::mem::replace(&mut settings.rings, rings)) }
+    }
+
     /// Runs the schedule. No thread touches `nodes` once it has returned.
     #[inline]
     pub(crate) fn run<N: Nodes>(&mut self, nodes: &N) -> Result<(), RunError> {
@@ -144,7 +180,12 @@ impl RunState {
         AbortOnUnwind::around(|| {
             let _nesting = nest.map(|outer| Nesting::open(run, outer));
             // SAFETY: we are the driver, and have prepared the settings.
-            let tokens = unsafe { executor::begin(run, nodes, visitor) };
+            let tokens = unsafe {
+                match run.settings().rings {
+                    None => executor::begin(run, nodes, visitor),
+                    Some(_) => executor::begin(run, Traced::wrap(nodes), visitor),
+                }
+            };
             if tokens > 0 {
                 run.berth.return_tokens(tokens);
                 Driver { run, visitor, revoked: &mut false }.wait();
@@ -175,7 +216,8 @@ impl RunState {
         unsafe {
             run.settings.update(|settings| {
                 settings.nodes = Lend(nodes.cast());
-                settings.work = Some(executor::work::<N>);
+                settings.work =
+                    Some(if settings.rings.is_some() { executor::work::<Traced<N>> } else { executor::work::<N> });
                 settings.id = self.next_id;
                 settings.limit = limit;
                 settings.admission = if nested { Admission::NESTED } else { Admission::seats_below(limit) };
@@ -214,6 +256,19 @@ impl RunState {
         // SAFETY: we are the driver.
         berth.resumed.offer(executor::WHOLE_RUN, unsafe { self.run.settings() }.admission, false);
         AbortOnUnwind::around(|| berth.call_for_help(Visitor::outsider(&self.run.pool), u32::MAX));
+    }
+
+    /// Stands in for `start` when a run cannot begin: `poll` is ready with `error` at once.
+    pub(crate) fn start_failed(&mut self, error: RunError) {
+        self.abandon();
+        (self.started, self.revoked) = (true, true);
+        // The last run's deadline and outer run are not this one's.
+        self.run.set_watched(false);
+        // SAFETY: no run is going on.
+        unsafe { self.run.settings.update(|settings| (settings.deadline, settings.outer) = (None, Lend(ptr::null()))) };
+        self.deadline = None;
+        // SAFETY: we are the driver.
+        unsafe { self.run.fail(error) };
     }
 
     /// Works on a started run for as long as there is work, and never waits.
@@ -367,9 +422,21 @@ impl Driver<'_> {
                         let polling = look == Look::Polled;
                         let interval = polling.then(|| (spinner.elapsed() / 4).clamp(POLL_INTERVAL.0, POLL_INTERVAL.1));
                         let timeout = interval.into_iter().chain(self.longest_sleep()).min();
-                        self.run.berth.bell.sleep_unless(timeout, || self.has_news(!polling));
+                        self.sleep(timeout, !polling);
                     }
                 }
+            }
+        }
+    }
+
+    fn sleep(&self, timeout: Option<Duration>, until_polled: bool) {
+        let fell_asleep = Instant::now();
+        self.run.berth.bell.sleep_unless(timeout, || self.has_news(until_polled));
+        // SAFETY: we are the driver, in our seat.
+        unsafe {
+            let settings = self.run.settings();
+            if let Some(rings) = &settings.rings {
+                rings.record(self.visitor.seat, settings.id, TraceEventKind::Park, None, (fell_asleep, Instant::now()));
             }
         }
     }

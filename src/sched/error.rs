@@ -37,6 +37,7 @@ pub struct RunError {
 enum Cause {
     Static(&'static str),
     Text(InlineText),
+    Shared(Arc<str>),
     Source(Box<dyn Error + Send + Sync>),
 }
 
@@ -71,6 +72,11 @@ impl RunError {
         // An error only means that the message was cut.
         let _ = text.write_fmt(message);
         Self { kind: RunErrorKind::Failed, place: None, cause: Cause::Text(text) }
+    }
+
+    /// A failure with a message of any length that was prepared ahead.
+    pub fn shared(message: Arc<str>) -> Self {
+        Self { kind: RunErrorKind::Failed, place: None, cause: Cause::Shared(message) }
     }
 
     /// A failure caused by another error, which [`cause`](Self::cause) gives back. This allocates.
@@ -140,6 +146,7 @@ impl fmt::Display for RunError {
         match &self.cause {
             Cause::Static(message) => formatter.write_str(message),
             Cause::Text(text) => formatter.write_str(&String::from_utf8_lossy(&text.bytes[..usize::from(text.length)])),
+            Cause::Shared(message) => formatter.write_str(message),
             Cause::Source(source) => source.fmt(formatter),
         }
     }

@@ -59,6 +59,9 @@ pub(super) unsafe fn work<N: Nodes>(run: &Run, head: u32, token_each: bool, visi
     let (settings, nodes) = unsafe { (run.settings(), &*run.settings().nodes.0.cast::<N>()) };
     let site = Site { run, settings, visitor, nodes };
     let mut executor = Executor { nodes, site: &site, frontier: Frontier::new(&site), progressed: false };
+    if settings.rings.is_some() {
+        site.record_arrival((!token_each).then_some(head));
+    }
     if head == WHOLE_RUN {
         executor.frontier.adopt_token();
         executor.progressed = true;

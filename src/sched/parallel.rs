@@ -11,7 +11,9 @@ use super::berth::{Lend, MAX_SEATS};
 use super::context::Site;
 use super::error::{AbortOnUnwind, FirstError};
 use super::gate::Lent;
-use super::{RunError, StopSignal};
+use super::pool::Visitor;
+use super::run::{Run, Settings};
+use super::{Nodes, RunError, TraceEventKind};
 use crate::sync::{AtomicU64, Relaxed};
 
 /// The least work, in nanoseconds, for which a thread is brought in.
@@ -30,7 +32,12 @@ type Share = CachePadded<AtomicU64>;
 /// A loop on its owner's stack.
 pub(super) struct SharedLoop<'a> {
     body: &'a Body<'a>,
-    stop: StopSignal<'a>,
+    run: &'a Run,
+    settings: &'a Settings,
+    nodes: &'a dyn Nodes,
+    node: u32,
+    /// Copied here to save the helpers a cache miss.
+    traced: bool,
     shares: &'a [Share],
     chunks: usize,
     /// Chunks in a unit: more than one only if their number does not fit in half a word.
@@ -42,10 +49,10 @@ pub(super) struct SharedLoop<'a> {
 }
 
 #[inline]
-pub(super) fn run(site: &Site<'_>, chunks: usize, cost: u64, body: &Body<'_>) -> Result<(), RunError> {
+pub(super) fn run(site: &Site<'_>, node: u32, chunks: usize, cost: u64, body: &Body<'_>) -> Result<(), RunError> {
     let threads = site.settings.limit.min(chunks).min(usize::try_from(cost / MIN_SHARE).unwrap_or(usize::MAX));
     if threads > 1 {
-        share(site, chunks, cost, threads, body)
+        share(site, node, chunks, cost, threads, body)
     } else if cost > MAX_RANGE && (site.settings.cancellable || site.settings.deadline.is_some()) {
         let step = how_many_cost(MAX_RANGE, chunks as u64, cost) as usize;
         (0..chunks).step_by(step).try_for_each(|first| {
@@ -64,7 +71,14 @@ fn how_many_cost(budget: u64, count: u64, total: u64) -> u64 {
     (budget.saturating_mul(count) / total).max(1)
 }
 
-fn share(site: &Site<'_>, chunks: usize, cost: u64, threads: usize, body: &Body<'_>) -> Result<(), RunError> {
+fn share(
+    site: &Site<'_>,
+    node: u32,
+    chunks: usize,
+    cost: u64,
+    threads: usize,
+    body: &Body<'_>,
+) -> Result<(), RunError> {
     let unit = chunks.div_ceil(u32::MAX as usize);
     let units = chunks.div_ceil(unit) as u64;
     let mut storage = [const { MaybeUninit::<Share>::uninit() }; if cfg!(thunkrt_loom) { 4 } else { MAX_SEATS }];
@@ -74,7 +88,11 @@ fn share(site: &Site<'_>, chunks: usize, cost: u64, threads: usize, body: &Body<
     }
     let shared = SharedLoop {
         body,
-        stop: site.stop_signal(),
+        run: site.run,
+        settings: site.settings,
+        nodes: site.nodes,
+        node,
+        traced: site.settings.rings.is_some(),
         // SAFETY: these were just written.
         shares: unsafe { storage[..threads].assume_init_ref() },
         chunks,
@@ -90,7 +108,7 @@ fn share(site: &Site<'_>, chunks: usize, cost: u64, threads: usize, body: &Body<
         unsafe { offers.lent_loop.set(Lend(ptr::from_ref(&shared).cast())) };
         offers.gate.open(Lent::Loop, site.settings.admission, threads - 1);
         berth.call_for_help(site.visitor, u32::try_from(cost - cost / threads as u64).unwrap_or(u32::MAX));
-        shared.take_part(site.visitor.seat);
+        shared.take_part(site);
         offers.gate.close(&offers.bell, site.run.pool.spin);
     });
     if !shared.error.is_set() {
@@ -101,13 +119,25 @@ fn share(site: &Site<'_>, chunks: usize, cost: u64, threads: usize, body: &Body<
 }
 
 impl SharedLoop<'_> {
+    /// For a thread that is inside the loop's gate.
+    pub(super) fn help(&self, visitor: Visitor<'_>) {
+        let site = Site { run: self.run, settings: self.settings, visitor, nodes: self.nodes };
+        if self.traced {
+            site.record_arrival(None);
+            site.traced(TraceEventKind::Loop, self.node, || self.take_part(&site));
+        } else {
+            self.take_part(&site);
+        }
+    }
+
     /// Runs chunks until none is left to claim, or the loop has failed.
-    pub(super) fn take_part(&self, seat: usize) {
+    fn take_part(&self, site: &Site<'_>) {
+        let seat = site.visitor.seat;
         let home = if seat < self.shares.len() { seat } else { seat % self.shares.len() };
         let (before, after) = self.shares.split_at(home);
         for (distance, share) in after.iter().chain(before).enumerate() {
             while let Some(range) = self.claim(share, distance == 0) {
-                let result = self.stop.check().and_then(|()| {
+                let result = site.stop_signal().check().and_then(|()| {
                     catch_unwind(AssertUnwindSafe(|| (self.body)(range, seat)))
                         .unwrap_or_else(|payload| Err(RunError::from_panic(payload)))
                 });

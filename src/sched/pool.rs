@@ -1,5 +1,6 @@
 //! The pool: its workers, and the berths that it leases to runners.
 
+use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -74,15 +75,21 @@ pub(super) struct Visitor<'a> {
     pub(super) pool: &'a Arc<PoolShared>,
     /// Its seat in the outermost run, which it keeps in nested ones.
     pub(super) seat: usize,
-    /// Its deque, if it is one of the pool's workers.
-    pub(super) deque: Option<&'a Worker<Ticket>>,
+    /// What it keeps, if it is one of the pool's workers.
+    pub(super) worker: Option<&'a WorkerLocal>,
+}
+
+pub(super) struct WorkerLocal {
+    deque: Worker<Ticket>,
+    /// When it last fell asleep and woke, for the next traced run that it helps.
+    pub(super) last_sleep: Cell<Option<(Instant, Instant)>>,
 }
 
 impl<'a> Visitor<'a> {
     /// A driver, or a thread that only publishes work.
     #[inline]
     pub(super) fn outsider(pool: &'a Arc<PoolShared>) -> Self {
-        Self { pool, seat: 0, deque: None }
+        Self { pool, seat: 0, worker: None }
     }
 }
 
@@ -142,7 +149,7 @@ impl PoolShared {
     }
 
     /// Sends for one more thread. A sleeping one is woken only if that is worth `saving` nanoseconds.
-    pub(super) fn request_help(self: &Arc<Self>, berth: &Berth, deque: Option<&Worker<Ticket>>, saving: u32) {
+    pub(super) fn request_help(self: &Arc<Self>, berth: &Berth, worker: Option<&WorkerLocal>, saving: u32) {
         let request = &berth.request;
         let state = request.state();
         if state & Request::ROUSED != 0 {
@@ -162,7 +169,7 @@ impl PoolShared {
             return;
         }
         if raised & Request::POSTED != 0 {
-            self.tickets.post(berth, deque);
+            self.tickets.post(berth, worker.map(|worker| &worker.deque));
         }
         // Another thread may have raised the second flag, and woken a worker, before our ticket could be seen.
         if raised != 0 && (rouse || request.was_roused()) {
@@ -171,9 +178,11 @@ impl PoolShared {
     }
 
     /// The life of worker `index`, counted from 0.
-    pub(super) fn work(self: &Arc<Self>, index: usize, deque: &Worker<Ticket>) {
+    pub(super) fn work(self: &Arc<Self>, index: usize, deque: Worker<Ticket>) {
+        let local = WorkerLocal { deque, last_sleep: Cell::new(None) };
+        let deque = &local.deque;
         let _mode = FlushSubnormals::when(self.flush_subnormals);
-        let visitor = Visitor { pool: self, seat: 0, deque: Some(deque) };
+        let visitor = Visitor { pool: self, seat: 0, worker: Some(&local) };
         let must_end = || self.shutting_down.load(Relaxed);
         let elsewhere = || if must_end() { Some(None) } else { self.tickets.take(deque).map(Some) };
         let mut spinner = Spinner::yielding(self.spin);
@@ -186,7 +195,9 @@ impl PoolShared {
                     next = unsafe { ticket.berth() }.visit(visitor, &mut spinner, elsewhere);
                 }
                 if !spinner.turn() {
+                    let fell_asleep = Instant::now();
                     self.tickets.bells[index].sleep_unless(None, || must_end() || self.tickets.any());
+                    local.last_sleep.set(Some((fell_asleep, Instant::now())));
                     spinner.reset();
                 }
             }

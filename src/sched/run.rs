@@ -10,6 +10,7 @@ use super::error::FirstError;
 use super::event::Event;
 use super::pool::{PoolShared, Visitor};
 use super::queue::Held;
+use super::trace::Rings;
 use super::{Mode, ReadyOrder, RunError, RunErrorKind, RunOptions, Schedule};
 use crate::sync::{AtomicU32, Guarded, Relaxed};
 
@@ -43,6 +44,7 @@ pub(super) struct Settings {
     pub(super) cancellable: bool,
     /// Whether nobody is waiting for it, so that a worker must be woken for any work at all.
     pub(super) detached: bool,
+    pub(super) rings: Option<Rings>,
 }
 
 pub(super) struct Run {
@@ -76,6 +78,7 @@ impl Run {
             outer: Lend(ptr::null()),
             cancellable: false,
             detached: false,
+            rings: None,
         };
         let run = Arc::new(Self {
             pool: Arc::clone(pool),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::graph::{EdgeKind, EdgeLists, ExecutionGraph, GraphError, count_descendants};
+use crate::graph::{Edge, EdgeKind, EdgeLists, ExecutionGraph, GraphError, count_descendants};
 
 /// An edge as the executor reads it. Its target is a node, or the join that ends a nested graph.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,6 +83,20 @@ impl Schedule {
         self.links(node).iter().map(|link| link.target() as usize).filter(|&target| target < self.len())
     }
 
+    /// The outermost graph, as it was given.
+    pub(super) fn root_graph(&self) -> ExecutionGraph {
+        let edges_from = |node| {
+            self.links(node).iter().map(move |link| {
+                let kind = if link.is_scheduling() { EdgeKind::Scheduling } else { EdgeKind::Execution };
+                (link.target(), Edge::new(node, kind))
+            })
+        };
+        let nodes = self.scopes[0].nodes.clone();
+        EdgeLists::from_pairs(nodes.len(), &mut nodes.flat_map(edges_from).collect::<Vec<_>>())
+            .and_then(|predecessors| ExecutionGraph::from_predecessors(&predecessors))
+            .expect("the graph was built once before")
+    }
+
     /// The scope that `node` enters with `Step::Enter(index)`.
     #[inline]
     pub(super) fn nested(&self, node: u32, index: u32) -> Option<usize> {
@@ -129,6 +143,7 @@ impl ScheduleBuilder {
     }
 
     /// Adds the next nested graph of `parent`, and returns the id of its first node.
+    #[cfg_attr(not(any(test, feature = "tensor")), expect(dead_code, reason = "only thunks nest graphs"))]
     pub(crate) fn nest(
         &mut self,
         parent: u32,

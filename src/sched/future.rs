@@ -1,0 +1,68 @@
+//! A run that was started without waiting.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::{RunError, RunState};
+
+/// A runner that a [`RunFuture`] can own.
+pub(crate) trait Launch {
+    /// The state on which `RunState::start` has been called.
+    fn run_state(&mut self) -> &mut RunState;
+
+    /// The runner's own work at the end of a run. It is not called if the future is dropped first.
+    fn landed(&mut self, result: Result<(), RunError>) -> Result<(), RunError> {
+        result
+    }
+}
+
+/// A run in progress. It owns its runner, and gives it back with the result.
+///
+/// The pool's workers run it whether or not it is polled. Polling it also runs any task that is ready, so that it
+/// finishes on a pool with no free worker. Dropping it cancels the run and waits for the tasks that are running.
+/// Leaking it leaks the runner, and nothing worse.
+#[must_use = "dropping the future cancels its run"]
+pub struct RunFuture<R> {
+    runner: Option<R>,
+    run_state: fn(&mut R) -> &mut RunState,
+    landed: fn(&mut R, Result<(), RunError>) -> Result<(), RunError>,
+}
+
+impl<R> RunFuture<R> {
+    /// Wraps a runner whose run has been started. Its nodes must be on the heap, since the runner moves.
+    pub(crate) fn new(runner: R) -> Self
+    where
+        R: Launch,
+    {
+        Self { runner: Some(runner), run_state: R::run_state, landed: R::landed }
+    }
+}
+
+impl<R> Unpin for RunFuture<R> {}
+
+impl<R> Future for RunFuture<R> {
+    type Output = (R, Result<(), RunError>);
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        let runner = this.runner.as_mut().expect("a run's future was polled after it was ready");
+        let result = std::task::ready!((this.run_state)(runner).poll(context));
+        let result = (this.landed)(runner, result);
+        this.runner.take().map_or(Poll::Pending, |runner| Poll::Ready((runner, result)))
+    }
+}
+
+impl<R> Drop for RunFuture<R> {
+    fn drop(&mut self) {
+        if let Some(runner) = &mut self.runner {
+            (self.run_state)(runner).abandon();
+        }
+    }
+}
+
+impl<R> fmt::Debug for RunFuture<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("RunFuture").field("finished", &self.runner.is_none()).finish()
+    }
+}

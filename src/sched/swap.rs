@@ -1,0 +1,191 @@
+//! Replaces a runner under a running loop.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+
+use crate::sync::{Acquire, AtomicU32, Guarded, Relaxed, Release, thread};
+
+/// A runner that can take another's place, and its state, between two runs.
+///
+/// The work is split so that all searching and allocating is done by the thread that publishes.
+pub trait Swappable: Send + 'static {
+    /// What a publisher remembers of a runner that it has handed over.
+    type Outline: Send;
+    /// Which parts of the old runner's state go where.
+    type Migration: Send;
+
+    /// Describes this runner for its successor.
+    fn outline(&self) -> Self::Outline;
+
+    /// Plans taking over from the runner with this outline, or says why it cannot.
+    fn migration_from(&self, old: &Self::Outline) -> Result<Self::Migration, SwapError>;
+
+    /// Moves state from `old` as planned. It runs on the real-time thread, so it must not allocate, free or lock.
+    fn take_over(&mut self, old: &mut Self, migration: &Self::Migration);
+}
+
+/// Why a runner cannot replace another.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot swap: {reason}")]
+pub struct SwapError {
+    reason: String,
+}
+
+impl SwapError {
+    /// An error that gives this reason.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into() }
+    }
+}
+
+const OFFERED: u32 = 0;
+const WITHDRAWN: u32 = 1;
+const TAKING: u32 = 2;
+/// The parcel now holds the runner that was replaced.
+const EXCHANGED: u32 = 3;
+
+/// Carries a new runner to the real-time thread, and the old one back.
+struct Parcel<R: Swappable> {
+    state: AtomicU32,
+    /// It belongs to the live side while the state is `TAKING`, and otherwise to the publisher.
+    cargo: Guarded<Option<(R, R::Migration)>>,
+}
+
+/// The real-time thread's side of a hot swap: the runner that is in use.
+pub struct Live<R: Swappable> {
+    runner: R,
+    mailbox: Arc<ArcSwapOption<Parcel<R>>>,
+    swaps: u64,
+}
+
+/// The control thread's side of a hot swap. Every runner that is replaced is dropped here.
+pub struct Publisher<R: Swappable> {
+    mailbox: Arc<ArcSwapOption<Parcel<R>>>,
+    /// The outline of the runner in use, or about to be if no offer is open.
+    in_use: R::Outline,
+    offer: Option<(Arc<Parcel<R>>, R::Outline)>,
+    /// Parcels that the live side may still be looking at. It must never be the last to let one go.
+    retired: Vec<Arc<Parcel<R>>>,
+}
+
+impl<R: Swappable> Live<R> {
+    /// Puts a runner in use, and makes the publisher of its successors.
+    pub fn new(runner: R) -> (Self, Publisher<R>) {
+        let mailbox = Arc::new(ArcSwapOption::empty());
+        let publisher =
+            Publisher { mailbox: Arc::clone(&mailbox), in_use: runner.outline(), offer: None, retired: Vec::new() };
+        (Self { runner, mailbox, swaps: 0 }, publisher)
+    }
+
+    /// Takes up the runner last published, if there is a new one, and returns the runner to use.
+    ///
+    /// A thread's first call allocates, so make one before its real-time work. Later ones neither allocate, free nor
+    /// lock.
+    pub fn current(&mut self) -> &mut R {
+        if let Some(parcel) = &*self.mailbox.load()
+            // Relaxed: the mailbox has published the cargo, and the exchange only decides who has it.
+            && parcel.state.load(Relaxed) == OFFERED
+            && parcel.state.compare_exchange(OFFERED, TAKING, Relaxed, Relaxed).is_ok()
+        {
+            let exchange = |cargo: &mut Option<(R, R::Migration)>| {
+                if let Some((runner, migration)) = cargo {
+                    runner.take_over(&mut self.runner, migration);
+                    std::mem::swap(runner, &mut self.runner);
+                }
+            };
+            // SAFETY: the state is `TAKING`.
+            unsafe { parcel.cargo.update(exchange) };
+            // Pairs with `collect`, which drops the old runner.
+            parcel.state.store(EXCHANGED, Release);
+            self.swaps += 1;
+        }
+        &mut self.runner
+    }
+
+    /// How many runners have been taken up.
+    pub fn swaps(&self) -> u64 {
+        self.swaps
+    }
+
+    /// Ends the swapping, and returns the runner in use.
+    pub fn into_inner(self) -> R {
+        self.runner
+    }
+}
+
+impl<R: Swappable> Publisher<R> {
+    /// Offers `runner` to the live side, in place of any earlier one that it has not taken up yet.
+    ///
+    /// If `runner` is refused, an earlier offer stands.
+    pub fn publish(&mut self, runner: R) -> Result<(), SwapError> {
+        // Either runner may be the one that it replaces, until the open offer is withdrawn.
+        let from_in_use = runner.migration_from(&self.in_use)?;
+        let from_offer = self.offer.as_ref().map(|(_, outline)| runner.migration_from(outline)).transpose()?;
+        let was_taken = self.close_offer();
+        let migration = from_offer.filter(|_| was_taken).unwrap_or(from_in_use);
+        let outline = runner.outline();
+        let parcel =
+            Arc::new(Parcel { state: AtomicU32::new(OFFERED), cargo: Guarded::new(Some((runner, migration))) });
+        self.mailbox.store(Some(Arc::clone(&parcel)));
+        self.offer = Some((parcel, outline));
+        self.collect();
+        Ok(())
+    }
+
+    /// Whether the runner last published has yet to be taken up.
+    pub fn is_pending(&self) -> bool {
+        self.offer.as_ref().is_some_and(|(parcel, _)| parcel.state.load(Relaxed) != EXCHANGED)
+    }
+
+    /// Drops the runners that have been replaced. [`publish`](Self::publish) does so too.
+    pub fn collect(&mut self) {
+        for parcel in self.retired.iter().chain(self.offer.as_ref().map(|(parcel, _)| parcel)) {
+            // Pairs with the store in `Live::current`.
+            if matches!(parcel.state.load(Acquire), WITHDRAWN | EXCHANGED) {
+                // SAFETY: the live side never touches the cargo in these states, which are final.
+                drop(unsafe { parcel.cargo.update(Option::take) });
+            }
+        }
+        // Once a parcel has left the mailbox, its count includes every reader.
+        self.retired.retain(|parcel| Arc::strong_count(parcel) > 1);
+    }
+
+    /// Withdraws the open offer. Returns whether the live side had already taken it.
+    fn close_offer(&mut self) -> bool {
+        let Some((parcel, outline)) = self.offer.take() else { return false };
+        // Relaxed: as in `Live::current`.
+        let was_taken = parcel.state.compare_exchange(OFFERED, WITHDRAWN, Relaxed, Relaxed).is_err();
+        if was_taken {
+            self.in_use = outline;
+        }
+        self.retired.push(parcel);
+        was_taken
+    }
+}
+
+/// Withdraws a runner that has not been taken up, and waits for a swap that is under way.
+impl<R: Swappable> Drop for Publisher<R> {
+    fn drop(&mut self) {
+        self.close_offer();
+        self.mailbox.store(None);
+        self.collect();
+        while !self.retired.is_empty() {
+            thread::yield_now();
+            self.collect();
+        }
+    }
+}
+
+impl<R: Swappable> fmt::Debug for Live<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Live").field("swaps", &self.swaps).finish_non_exhaustive()
+    }
+}
+
+impl<R: Swappable> fmt::Debug for Publisher<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Publisher").field("pending", &self.is_pending()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,170 @@
+//! A task's closure, and what it is handed when it runs.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use super::Views;
+use super::buffer::Table;
+use crate::sched::berth::Lend;
+use crate::sched::{Completion, NodeContext, RunError, Step};
+use crate::sync::Guarded;
+
+/// A running task's link to its run. It dereferences to the scheduler's services: parallel loops, nested runs and the
+/// stop signal.
+pub struct Task<'a, C> {
+    context: &'a C,
+    node: &'a NodeContext<'a>,
+}
+
+impl<'a, C> Task<'a, C> {
+    /// What the caller gave to this run.
+    pub fn context(&self) -> &'a C {
+        self.context
+    }
+}
+
+impl<'a, C> Deref for Task<'a, C> {
+    type Target = NodeContext<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        self.node
+    }
+}
+
+impl<C> fmt::Debug for Task<'_, C> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Task").finish_non_exhaustive()
+    }
+}
+
+/// What a task's closure may return: `()`, or `Result<(), RunError>`.
+pub trait TaskResult {
+    /// Whether the task succeeded.
+    fn into_result(self) -> Result<(), RunError>;
+}
+
+impl TaskResult for () {
+    #[inline]
+    fn into_result(self) -> Result<(), RunError> {
+        Ok(())
+    }
+}
+
+impl TaskResult for Result<(), RunError> {
+    #[inline]
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+/// Finishes a deferred task from any thread, and reaches its buffers until then. Dropping it unused fails the task.
+#[must_use = "dropping the handle fails its task"]
+pub struct Deferred<V> {
+    completion: Completion,
+    uses: Lend<V>,
+    table: Lend<Table>,
+}
+
+impl<V: Views> Deferred<V> {
+    /// Calls `body` with the task's views, unless the run has stopped and revoked the handle. A run that stops waits
+    /// for `body` to return, so it should not block.
+    pub fn access<R>(&mut self, body: impl for<'a> FnOnce(V::Of<'a>) -> R) -> Option<R> {
+        let (uses, table) = (self.uses, self.table);
+        // SAFETY: the run, and so its runner, lasts while the handle is inside. The task's turn lasts until the handle
+        // settles, and the handle is the only source of its views.
+        self.completion.access(|| body(unsafe { (*uses.0).resolve(&*table.0) }))
+    }
+
+    /// Finishes the task.
+    pub fn complete(self) {
+        self.completion.complete();
+    }
+
+    /// Fails the task.
+    pub fn fail(self, error: RunError) {
+        self.completion.fail(error);
+    }
+
+    /// Whether the run has stopped and no longer waits for this handle.
+    pub fn is_revoked(&self) -> bool {
+        self.completion.is_revoked()
+    }
+}
+
+impl<V> fmt::Debug for Deferred<V> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Deferred").field(&self.completion).finish()
+    }
+}
+
+/// A task with its types erased.
+pub(super) trait Body: Send + Sync {
+    /// # Safety
+    /// The caller has the task's turn in a run of its graph, whose table and context these are.
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Result<Step, RunError>;
+
+    /// The bytes of the closure, for a hot swap to move.
+    ///
+    /// # Safety
+    /// No run is going on.
+    unsafe fn closure(&self) -> *mut [u8];
+}
+
+/// A closure that is given its views, or with `DEFERS` a handle to them.
+pub(super) struct Closure<C, V, F, const DEFERS: bool> {
+    uses: V,
+    closure: Guarded<F>,
+    context: PhantomData<fn(&C)>,
+}
+
+impl<C, V, F, const DEFERS: bool> Closure<C, V, F, DEFERS> {
+    pub(super) fn new(uses: V, closure: F) -> Self {
+        Self { uses, closure: Guarded::new(closure), context: PhantomData }
+    }
+
+    /// # Safety
+    /// As for `Body::closure`.
+    unsafe fn bytes(&self) -> *mut [u8] {
+        // SAFETY: nobody is calling the closure.
+        let start = unsafe { self.closure.update(std::ptr::from_mut) };
+        std::ptr::slice_from_raw_parts_mut(start.cast(), size_of::<F>())
+    }
+}
+
+impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, false>
+where
+    F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
+{
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Result<Step, RunError> {
+        // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
+        let result = unsafe {
+            let task = Task { context: &*context.cast::<C>(), node };
+            self.closure.update(|closure| closure(self.uses.resolve(table), &task))
+        };
+        result.into_result().map(|()| Step::Done)
+    }
+
+    unsafe fn closure(&self) -> *mut [u8] {
+        // SAFETY: the caller's promise.
+        unsafe { self.bytes() }
+    }
+}
+
+impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, true>
+where
+    F: FnMut(Deferred<V>, &Task<'_, C>) -> R + Send,
+{
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Result<Step, RunError> {
+        let handle = Deferred { completion: node.defer(), uses: Lend(&raw const self.uses), table: Lend(table) };
+        // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
+        let result =
+            unsafe { self.closure.update(|closure| closure(handle, &Task { context: &*context.cast(), node })) };
+        result.into_result().map(|()| Step::Pending)
+    }
+
+    unsafe fn closure(&self) -> *mut [u8] {
+        // SAFETY: the caller's promise.
+        unsafe { self.bytes() }
+    }
+}

@@ -1,0 +1,42 @@
+//! Graphs of Rust closures.
+//!
+//! A task declares the buffers that it reads and writes, and is handed views of just those. Tasks that conflict run in
+//! the order in which they were added, and the rest may run side by side.
+//!
+//! ```
+//! use thunkrt::{Pool, tasks::TaskGraph};
+//!
+//! let mut graph = TaskGraph::<f32>::new();
+//! let input = graph.input::<f32>("input", 512);
+//! let output = graph.output::<f32>("output", 512);
+//! let peak = graph.buffer("peak", [0.0_f32]);
+//! graph.task("gain", (input.read(), output.write()), |(input, output), task| {
+//!     output.iter_mut().zip(input).for_each(|(output, input)| *output = input * task.context());
+//! });
+//! graph.task("meter", (output.read(), peak.write()), |(output, peak), _| {
+//!     peak[0] = output.iter().copied().fold(peak[0], f32::max);
+//! });
+//! let mut runner = graph.build(&Pool::new()?)?;
+//!
+//! let mut block = [0.0; 2];
+//! runner.bind().input(input, &[1.0, 3.0])?.output(output, &mut block)?.run(&0.5)?;
+//! assert_eq!(block, [0.5, 1.5]);
+//! assert_eq!(runner.buffer(peak)?, [1.5]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod body;
+mod buffer;
+mod builder;
+#[cfg(doctest)]
+mod misuse;
+mod order;
+mod runner;
+mod succession;
+mod views;
+
+pub use body::{Deferred, Task, TaskResult};
+pub use buffer::{Buffer, Input, Output, kind};
+pub use builder::{BuildError, TaskGraph, TaskId};
+pub use runner::{Binding, GraphRunner};
+pub use views::{List, Read, Views, Write};

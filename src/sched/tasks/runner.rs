@@ -1,0 +1,348 @@
+//! Runs a built graph of closures.
+
+use std::any::TypeId;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::body::Body;
+use super::buffer::{BufferId, Entry as BufferEntry, Memory, Table, kind};
+use super::builder::Built;
+use super::{Buffer, Input, Output, TaskId};
+use crate::graph::{Picture, PictureNode};
+use crate::sched::berth::Lend;
+use crate::sched::{Canceller, Entry, Launch, NodeContext, Nodes, Parent, RunError, RunFuture, RunOptions};
+use crate::sched::{RunState, Step, Trace};
+use crate::sync::Guarded;
+
+#[derive(Clone)]
+pub(super) struct Label {
+    pub(super) name: Arc<str>,
+    /// The closure's type, if a hot swap is to move it.
+    pub(super) kept: Option<TypeId>,
+    pub(super) defers: bool,
+}
+
+pub(super) struct Node<'env> {
+    pub(super) body: Box<dyn Body + 'env>,
+    /// The number of the run that skips it.
+    skipped_in: Guarded<u64>,
+}
+
+/// What the threads of a run share. Its cells change only between runs, through `&mut GraphRunner`.
+pub(super) struct Tasks<'env> {
+    pub(super) nodes: Box<[Node<'env>]>,
+    pub(super) labels: Box<[Label]>,
+    pub(super) table: Table,
+    /// The run's number, from 1, and its context.
+    current: Guarded<(u64, Lend<()>)>,
+}
+
+impl Nodes for Tasks<'_> {
+    #[inline(always)]
+    fn run(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
+        let node = &self.nodes[node as usize];
+        // SAFETY: the cells do not change during a run, and the executor gives us the task's turn.
+        unsafe {
+            let (number, user_context) = self.current.get();
+            if context.entry() != Entry::Start || node.skipped_in.get() == number {
+                return Ok(Step::Done);
+            }
+            node.body.call(&self.table, user_context.0, context)
+        }
+    }
+
+    fn name(&self, node: u32) -> Option<Arc<str>> {
+        Some(Arc::clone(&self.labels[node as usize].name))
+    }
+}
+
+/// The part of a [`GraphRunner`] that does not depend on its context, so that the executor is compiled once.
+pub(super) struct Core<'env> {
+    /// It comes first so that dropping it ends a run before the tasks go.
+    pub(super) state: RunState,
+    pub(super) tasks: Arc<Tasks<'env>>,
+    pub(super) id: u64,
+    /// The first graph of those that have replaced one another. Its inputs and outputs are ours too.
+    pub(super) lineage: u64,
+    /// The node of each task id.
+    nodes: Vec<u32>,
+    runs: u64,
+}
+
+impl Core<'_> {
+    fn entry(&self, id: BufferId) -> Result<&BufferEntry, RunError> {
+        let is_ours = id.graph == self.id || (id.lent && id.graph == self.lineage);
+        let foreign = || RunError::invalid(format_args!("the buffer belongs to another graph"));
+        is_ours.then(|| self.tasks.table.entry(id)).ok_or_else(foreign)
+    }
+
+    fn node(&self, task: TaskId) -> Result<u32, RunError> {
+        let foreign = || RunError::invalid(format_args!("the task belongs to another graph"));
+        (task.graph == self.id).then(|| self.nodes[task.index as usize]).ok_or_else(foreign)
+    }
+
+    #[inline]
+    fn unbind(&mut self) {
+        // SAFETY: no run is going on.
+        self.tasks.table.lent.iter().for_each(|entry| unsafe { entry.memory.set(None) });
+    }
+
+    fn lend(&mut self, id: BufferId, memory: Memory) -> Result<(), RunError> {
+        let entry = self.entry(id)?;
+        let (found, most) = (memory.len, entry.description.capacity);
+        if found > most {
+            let error = RunError::invalid(format_args!("was lent {found} elements, but takes at most {most}"));
+            return Err(error.at(Arc::clone(&entry.description.name)));
+        }
+        // SAFETY: no run is going on.
+        unsafe { entry.memory.set(Some(memory)) };
+        Ok(())
+    }
+
+    #[inline]
+    fn prepare(&mut self, context: *const ()) -> Result<(), RunError> {
+        self.runs += 1;
+        // SAFETY: no run is going on.
+        unsafe {
+            if let Some(entry) = self.tasks.table.lent.iter().find(|entry| entry.memory.get().is_none()) {
+                let error = RunError::invalid(format_args!("no slice was bound to it for this run"));
+                return Err(error.at(Arc::clone(&entry.description.name)));
+            }
+            self.tasks.current.set((self.runs, Lend(context)));
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `context` has the graph's type, and it and the bound slices stay valid during the call.
+    unsafe fn run(&mut self, context: *const (), parent: Option<Parent<'_>>) -> Result<(), RunError> {
+        self.prepare(context)?;
+        match parent {
+            None => self.state.run(&*self.tasks),
+            Some(parent) => self.state.run_within(&*self.tasks, parent),
+        }
+    }
+
+    /// # Safety
+    /// `context` has the graph's type. It, and what the tasks borrow, stay valid until the run ends, or for ever.
+    unsafe fn start(&mut self, context: *const ()) -> Result<(), RunError> {
+        self.unbind();
+        self.prepare(context)?;
+        // SAFETY: the tasks are on the heap, and are dropped after the state.
+        unsafe { self.state.start(Arc::as_ptr(&self.tasks)) };
+        Ok(())
+    }
+}
+
+/// A built [`TaskGraph`](super::TaskGraph), ready to run again and again without allocating.
+pub struct GraphRunner<'env, C = ()> {
+    pub(super) core: Core<'env>,
+    /// The context of a run that was started without waiting, at an address that stays put.
+    started_with: Arc<Guarded<Option<C>>>,
+    context: PhantomData<fn(&C)>,
+}
+
+// SAFETY: the runner holds a `C` only while a future owns it, and `start` demands `Send + Sync` for that.
+unsafe impl<C> Send for GraphRunner<'_, C> {}
+// SAFETY: as above. A shared runner gives access to buffers, which are `Sync`, and never to closures.
+unsafe impl<C> Sync for GraphRunner<'_, C> {}
+
+impl<'env, C: Sync> GraphRunner<'env, C> {
+    pub(super) fn new(Built { id, state, table, tasks, nodes }: Built<'env>) -> Self {
+        let as_node = |(body, label)| (Node { body, skipped_in: Guarded::new(0) }, label);
+        let (bodies, labels): (Vec<_>, Vec<_>) = tasks.into_iter().map(as_node).unzip();
+        let current = Guarded::new((0, Lend(ptr::null())));
+        let tasks = Arc::new(Tasks { nodes: bodies.into(), labels: labels.into(), table, current });
+        let core = Core { state, tasks, id, lineage: id, nodes, runs: 0 };
+        Self { core, started_with: Arc::new(Guarded::new(None)), context: PhantomData }
+    }
+
+    /// Runs every task once, on this thread and the pool's. For a graph with inputs or outputs, see
+    /// [`bind`](Self::bind).
+    ///
+    /// No task is running when it returns. After an error the buffers hold whatever the tasks had written, and the
+    /// runner can run again.
+    #[inline]
+    pub fn run(&mut self, context: &C) -> Result<(), RunError> {
+        self.bind().run(context)
+    }
+
+    /// Like [`run`](Self::run), from inside a task of another run, whose threads, worker limit, cancellation and
+    /// deadline it shares.
+    pub fn run_within(&mut self, parent: Parent<'_>, context: &C) -> Result<(), RunError> {
+        self.bind().run_within(parent, context)
+    }
+
+    /// Starts to lend the next run a slice for each input and output.
+    #[inline]
+    pub fn bind(&mut self) -> Binding<'_, 'env, C> {
+        self.core.unbind();
+        Binding { runner: self }
+    }
+
+    /// Leaves a task out of the next run. It counts as finished, and its buffers keep their contents.
+    pub fn skip(&mut self, task: TaskId) -> Result<(), RunError> {
+        let node = self.core.node(task)?;
+        // SAFETY: no run is going on.
+        unsafe { self.core.tasks.nodes[node as usize].skipped_in.set(self.core.runs + 1) };
+        Ok(())
+    }
+
+    /// The contents of one of the graph's own buffers.
+    pub fn buffer<T>(&self, buffer: Buffer<T>) -> Result<&[T], RunError> {
+        // SAFETY: no run is going on, and the borrow keeps it so.
+        self.contents(buffer).map(|contents| unsafe { &*contents })
+    }
+
+    /// The contents of one of the graph's own buffers, to change.
+    pub fn buffer_mut<T>(&mut self, buffer: Buffer<T>) -> Result<&mut [T], RunError> {
+        // SAFETY: no run is going on, and the borrow is exclusive.
+        self.contents(buffer).map(|contents| unsafe { &mut *contents })
+    }
+
+    fn contents<T>(&self, buffer: Buffer<T>) -> Result<*mut [T], RunError> {
+        // SAFETY: the table changes only through `&mut self`.
+        let memory = unsafe { self.core.entry(buffer.id)?.memory.get() };
+        Ok(memory.expect("a graph's own buffer always has memory").as_slice())
+    }
+
+    /// The first buffer with this name, element type and kind. It searches them all, and does not allocate.
+    pub fn find_buffer<T: 'static, K: kind::Kind>(&self, name: &str) -> Option<Buffer<T, K>> {
+        let table = &self.core.tasks.table;
+        let entries = if K::LENT.is_some() { &table.lent } else { &table.owned };
+        let mut descriptions = entries.iter().map(|entry| &entry.description);
+        let index =
+            descriptions.position(|d| *d.name == *name && d.element.0 == TypeId::of::<T>() && d.lent == K::LENT)?;
+        Some(Buffer::new(self.core.id, index))
+    }
+
+    /// The first task with this name. It searches them all, and does not allocate.
+    pub fn find_task(&self, name: &str) -> Option<TaskId> {
+        let index = self.core.nodes.iter().position(|&node| *self.core.tasks.labels[node as usize].name == *name)?;
+        Some(TaskId { graph: self.core.id, index: index as u32 })
+    }
+
+    /// How the graph is run.
+    pub fn options(&self) -> &RunOptions {
+        self.core.state.options()
+    }
+
+    /// Changes how the graph is run. This takes time in proportion to the graph, and may allocate.
+    pub fn set_options(&mut self, options: RunOptions) {
+        self.core.state.set_options(options);
+    }
+
+    /// Gives the next run a deadline. If the options have a timeout too, the earlier counts.
+    pub fn set_deadline(&mut self, deadline: Instant) {
+        self.core.state.set_deadline(deadline);
+    }
+
+    /// By how much the last run missed its deadline, if it did.
+    pub fn overrun(&self) -> Option<Duration> {
+        self.core.state.overrun()
+    }
+
+    /// A handle that cancels this runner's runs from any thread.
+    pub fn canceller(&mut self) -> Canceller {
+        self.core.state.canceller()
+    }
+
+    /// What a task is believed to cost, from its hint or from timing. Nothing if neither is known.
+    pub fn cost(&self, task: TaskId) -> Option<Duration> {
+        self.core.state.cost(self.core.node(task).ok()?)
+    }
+
+    /// Records the following runs, keeping each thread's latest `events_per_thread` events.
+    pub fn start_trace(&mut self, events_per_thread: usize) {
+        self.core.state.start_trace(events_per_thread);
+    }
+
+    /// Stops recording, and returns what was recorded.
+    pub fn finish_trace(&mut self) -> Trace {
+        self.core.state.finish_trace(&|node| self.core.tasks.name(node))
+    }
+
+    /// The graph, with the costs known so far, to be drawn.
+    pub fn picture(&self, name: &str) -> Picture {
+        let describe = |(node, label): (u32, &Label)| PictureNode {
+            name: label.name.to_string(),
+            kind: if label.defers { "deferred task" } else { "task" }.to_owned(),
+            cost: self.core.state.cost(node),
+            nested: Vec::new(),
+        };
+        Picture::from_parts(
+            name,
+            self.core.state.root_graph(),
+            (0..).zip(&self.core.tasks.labels).map(describe).collect(),
+        )
+    }
+}
+
+impl<C: Send + Sync + 'static> GraphRunner<'static, C> {
+    /// Starts a run on the pool's workers, and returns at once. Such a run borrows nothing, so it fails if the graph
+    /// has inputs or outputs: use the graph's own buffers.
+    pub fn start(mut self, context: C) -> RunFuture<Self> {
+        // SAFETY: no run is going on. The context stays in its cell until the run has landed or been abandoned.
+        let started = unsafe {
+            let context = self.started_with.update(|slot| ptr::from_ref(slot.insert(context)));
+            self.core.start(context.cast())
+        };
+        if let Err(error) = started {
+            self.core.state.start_failed(error);
+        }
+        RunFuture::new(self)
+    }
+}
+
+impl<C> Launch for GraphRunner<'static, C> {
+    fn run_state(&mut self) -> &mut RunState {
+        &mut self.core.state
+    }
+
+    fn landed(&mut self, result: Result<(), RunError>) -> Result<(), RunError> {
+        // SAFETY: the run is over.
+        drop(unsafe { self.started_with.update(Option::take) });
+        result
+    }
+}
+
+impl<C> fmt::Debug for GraphRunner<'_, C> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("GraphRunner").field("tasks", &self.core.nodes.len()).finish_non_exhaustive()
+    }
+}
+
+/// The slices that one run will borrow. Nothing is copied.
+#[derive(Debug)]
+#[must_use = "nothing runs until `run` is called"]
+pub struct Binding<'run, 'env, C> {
+    runner: &'run mut GraphRunner<'env, C>,
+}
+
+impl<'run, C: Sync> Binding<'run, '_, C> {
+    /// Lends a slice to read. It fails if the slice is longer than the input's maximum.
+    pub fn input<T>(self, input: Input<T>, slice: &'run [T]) -> Result<Self, RunError> {
+        self.runner.core.lend(input.id, Memory::of(NonNull::from(slice))).map(|()| self)
+    }
+
+    /// Lends a slice to read and write. It fails if the slice is longer than the output's maximum.
+    pub fn output<T>(self, output: Output<T>, slice: &'run mut [T]) -> Result<Self, RunError> {
+        self.runner.core.lend(output.id, Memory::of(NonNull::from(slice))).map(|()| self)
+    }
+
+    /// See [`GraphRunner::run`]. It fails if an input or output has no slice.
+    #[inline]
+    pub fn run(self, context: &C) -> Result<(), RunError> {
+        // SAFETY: each bound slice is borrowed for `'run`, since `bind` dropped all earlier ones.
+        unsafe { self.runner.core.run(ptr::from_ref(context).cast(), None) }
+    }
+
+    /// See [`GraphRunner::run_within`].
+    pub fn run_within(self, parent: Parent<'_>, context: &C) -> Result<(), RunError> {
+        // SAFETY: as in `run`.
+        unsafe { self.runner.core.run(ptr::from_ref(context).cast(), Some(parent)) }
+    }
+}
