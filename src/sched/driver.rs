@@ -93,11 +93,6 @@ impl RunState {
         state
     }
 
-    #[cfg_attr(not(feature = "tensor"), expect(dead_code, reason = "only tensor runners ask"))]
-    pub(crate) fn pool(&self) -> &Pool {
-        &self.pool
-    }
-
     pub(crate) fn options(&self) -> &RunOptions {
         // SAFETY: the settings change only through `&mut self`.
         &unsafe { self.run.settings() }.options
