@@ -84,6 +84,9 @@ impl<'a> Sequencer<'a> {
             Work::External { op, operands, results, ordered } => {
                 self.external(op, &self.buffers(operands)?, &self.buffers(results)?, *ordered, next)
             }
+            work if self.options.libraries.offer(self.plan, work, next.sequence, &next.info).map_err(diagnostic)? => {
+                Ok(())
+            }
             work => next.is(Ok(CodeThunk::link(self.plan, &mut self.linker, work)?)),
         }
     }

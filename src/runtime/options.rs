@@ -9,7 +9,7 @@ use crate::Error;
 use crate::error::PortProblem;
 use crate::sched::{RunError, Step};
 use crate::tensor::Tensor;
-use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, ThunkContext};
+use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, Libraries, Library, ThunkContext};
 
 /// How to compile a program.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub struct CompileOptions {
     drop_callbacks: bool,
     callbacks: Vec<(u64, String)>,
     pub(super) handlers: Handlers,
+    pub(super) libraries: Libraries,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +38,7 @@ impl Default for CompileOptions {
             drop_callbacks: false,
             callbacks: Vec::new(),
             handlers: Handlers::new(),
+            libraries: Libraries::default(),
         }
     }
 }
@@ -105,6 +107,14 @@ impl CompileOptions {
     #[must_use]
     pub fn handlers(mut self, handlers: &Handlers) -> Self {
         self.handlers.add_all(handlers);
+        self
+    }
+
+    /// Offers a library each dot and convolution, with its epilogue, that is a thunk of its own. Libraries are asked in
+    /// the order of these calls, and what none claims runs on our own kernels.
+    #[must_use]
+    pub fn library(mut self, library: impl Library) -> Self {
+        self.libraries.add(library);
         self
     }
 

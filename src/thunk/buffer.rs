@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Error;
+use crate::plan::View;
 use crate::tensor::{Dims, ElementType, Shape, Slice, Strides};
 
 /// A slice of an allocation, with the shape and layout of the tensor that fills it.
@@ -49,6 +50,18 @@ impl Buffer {
             return Err(Error::thunk(format!("{minor_to_major:?} does not order the dimensions of {}", self.shape)));
         }
         Ok(Self { minor_to_major: minor_to_major.into(), ..self.clone() })
+    }
+
+    /// The buffer that a view fills, if its elements are contiguous in some order. Broadcast dimensions become 1.
+    pub(super) fn of_view(slice: Slice, view: &View) -> Option<Self> {
+        let kept = |(&dim, &stride): (&usize, &i64)| if stride == 0 { dim.min(1) } else { dim };
+        let dims: Dims = view.shape.dims().iter().zip(&view.strides).map(kept).collect();
+        let mut minor_to_major: Dims = (0..dims.len()).rev().collect();
+        minor_to_major.sort_by_key(|&axis| if dims[axis] == 1 { 0 } else { view.strides[axis] });
+        let buffer = Self { slice, shape: Shape::new(view.shape.element_type(), &dims).ok()?, minor_to_major };
+        let agrees = (buffer.strides().iter().zip(&view.strides).zip(&dims)).all(|((a, b), &dim)| a == b || dim == 1);
+        let buffer = if buffer.is_row_major() { Self::row_major(slice, buffer.shape) } else { buffer };
+        (agrees && slice.size() == buffer.shape.byte_len()).then_some(buffer)
     }
 
     /// Some consecutive elements, in memory order, as a vector.

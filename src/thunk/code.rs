@@ -9,12 +9,12 @@ use super::declaration::Raw;
 use super::scratch::ScratchSpace;
 use super::views::{Pointers, invalid};
 use super::{Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkKind, effects_token};
-use crate::Error;
+
 use crate::codegen::{Address, Exit, Linked, LinkedRegion, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch};
 use crate::graph::ResourceUse;
-use crate::plan::{BufferId, Devices, Diagnostic, Origin, Plan, Signature, View, Work};
+use crate::plan::{BufferId, Diagnostic, Plan, Work};
 use crate::sched::{NodeContext, RunError, Step};
-use crate::tensor::{Allocation, AllocationKind, ElementType, Shape, Slice};
+use crate::tensor::{Allocation, ElementType, Shape, Slice};
 
 /// A routine that takes less time than this is never worth offering to other threads.
 const INLINE_NANOSECONDS: u64 = 1_000;
@@ -130,6 +130,19 @@ impl CodeThunk {
         Self::new(plan, work, Code::Routine(routine), &addresses)
     }
 
+    /// A routine that takes the first element of each operand and then of each result. The caller answers for that,
+    /// and for any overlap between them.
+    pub(super) fn of_routine(
+        kind: ThunkKind,
+        routine: Arc<dyn Routine>,
+        operands: &[Buffer],
+        results: &[Buffer],
+    ) -> Self {
+        let addresses = operands.iter().chain(results).map(Buffer::slice).collect();
+        let arguments = Arc::new(KernelArguments::unplaced(operands, results));
+        Self { kind, raw: Raw { arguments, addresses, code: Some(Arc::new(Code::Routine(routine))) } }
+    }
+
     fn new(plan: &Plan, work: &Work, code: Code, addresses: &[Address]) -> Result<Self, Diagnostic> {
         let mut touched = Touched { plan, seen: FxHashSet::default(), sides: Default::default() };
         touched.add_work(work)?;
@@ -147,7 +160,7 @@ impl CodeThunk {
     }
 }
 
-fn kind_of(work: &Work) -> ThunkKind {
+pub(super) fn kind_of(work: &Work) -> ThunkKind {
     match work {
         Work::Copy { .. } => ThunkKind::Copy,
         Work::Dot(dot) if dot.epilogue == Default::default() => ThunkKind::Dot,
@@ -245,60 +258,5 @@ pub(crate) fn slice_of(plan: &Plan, buffer: BufferId, bytes: std::ops::Range<usi
             Ok(Slice::new(whole.allocation(), whole.offset().saturating_add(bytes.start), bytes.len()))
         }
         _ => Err(Diagnostic::new(format!("the plan reaches bytes {bytes:?}, outside buffer {}", buffer.index()))),
-    }
-}
-
-/// A plan of one step, through which a thunk that is built by hand gets the same routine as a compiled one.
-#[derive(Default)]
-pub(super) struct OneStep {
-    slices: Vec<Slice>,
-}
-
-impl OneStep {
-    pub(super) fn view(&mut self, buffer: &Buffer) -> View {
-        self.slices.push(buffer.slice());
-        let id = BufferId(self.slices.len() as u32 - 1);
-        View { buffer: id, shape: buffer.shape().clone(), offset: 0, strides: buffer.strides() }
-    }
-
-    /// Links work whose shapes have been checked. A result that overlaps anything else is refused.
-    pub(super) fn link(self, work: Work) -> Result<CodeThunk, Error> {
-        let views = work.views();
-        for (index, &(view, _)) in views.iter().enumerate().filter(|(_, (_, writes))| *writes) {
-            let overlaps = |other: &View| self.slices[other.buffer.index()].overlaps(self.slices[view.buffer.index()]);
-            if views.iter().enumerate().any(|(position, (other, _))| position != index && overlaps(other)) {
-                return Err(Error::thunk(format!("a result of a {} overlaps another of its buffers", kind_of(&work))));
-            }
-        }
-        drop(views);
-        self.link_with(work, Ok)
-    }
-
-    /// Links work, and lets `adapt` replace the routine. It answers for any overlap.
-    pub(super) fn link_with(
-        self,
-        work: Work,
-        adapt: impl FnOnce(Linked) -> Result<Linked, Diagnostic>,
-    ) -> Result<CodeThunk, Error> {
-        // The real allocations are not known yet, so each buffer stands alone while the routine is chosen.
-        let allocations =
-            self.slices.iter().map(|slice| Allocation::new(slice.size(), AllocationKind::Result)).collect();
-        let buffers = self.slices.iter().enumerate().map(|(index, slice)| Slice::new(index, 0, slice.size())).collect();
-        let steps = vec![crate::plan::Step { work, origin: Origin::default() }];
-        let (name, signature, devices) = (String::new(), Signature::default(), Devices::default());
-        let plan = Plan { name, signature, allocations, buffers, steps, devices };
-        let link = || {
-            let (mut linker, work) = (Linker::new(&plan, false)?, &plan.steps[0].work);
-            let Linked { routine, addresses } = adapt(linker.routine(work)?)?;
-            linker.finish()?;
-            CodeThunk::new(&plan, work, Code::Routine(routine), &addresses)
-        };
-        let CodeThunk { kind, raw } = link().map_err(|diagnostic| Error::thunk(diagnostic.message))?;
-        let place = |slice: Slice| {
-            let real = self.slices[slice.allocation()];
-            Slice::new(real.allocation(), real.offset().wrapping_add(slice.offset()), slice.size())
-        };
-        let (arguments, addresses) = (raw.arguments.moved(place), raw.addresses.into_iter().map(place).collect());
-        Ok(CodeThunk { kind, raw: Raw { arguments: Arc::new(arguments), addresses, code: raw.code } })
     }
 }

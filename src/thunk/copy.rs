@@ -1,13 +1,14 @@
 //! Copies, with or without a change of layout.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
-use super::code::OneStep;
-use super::{Buffer, Thunk};
+use super::one_step::OneStep;
+use super::{Buffer, CodeThunk, Thunk, ThunkKind};
 use crate::Error;
-use crate::codegen::{Linked, Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
-use crate::plan::{Diagnostic, Work};
+use crate::codegen::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
+use crate::plan::Work;
 
 /// Copies a tensor. The layouts may differ, and the buffers may overlap. A large copy is shared between threads.
 ///
@@ -19,13 +20,11 @@ pub fn copy(source: &Buffer, target: &Buffer) -> Result<impl Thunk + use<>, Erro
     let mut step = OneStep::default();
     let work =
         Work::Copy { source: step.view(&source.in_order_of(target)?), target: step.view(&target.in_order_of(target)?) };
-    if !source.slice().overlaps(target.slice()) {
-        return step.link(work);
+    let mut routine = step.routine(work)?;
+    if source.slice().overlaps(target.slice()) {
+        routine = Arc::new(Staged::new(routine, source.slice().size()));
     }
-    step.link_with(work, |Linked { routine, addresses }| match addresses.len() {
-        2 => Ok(Linked { routine: Arc::new(Staged::new(routine, source.slice().size())), addresses }),
-        _ => Err(Diagnostic::new("a copy must have one source and one target")),
-    })
+    Ok(CodeThunk::of_routine(ThunkKind::Copy, routine, slice::from_ref(source), slice::from_ref(target)))
 }
 
 /// A copy that first moves its source into scratch space, so that the target may overlap it.

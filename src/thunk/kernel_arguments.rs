@@ -121,25 +121,33 @@ impl KernelArguments {
         operands: &[Buffer],
         results: &[Buffer],
     ) -> Result<Self, Error> {
-        let describe = |(position, buffer): (usize, &Buffer)| {
-            let slice = buffer.slice();
-            let base = match (slice.size() != 0).then(|| allocation_of(allocations, slice)).transpose()? {
+        let base = |slice: Slice| -> Result<usize, Error> {
+            Ok(match (slice.size() != 0).then(|| allocation_of(allocations, slice)).transpose()? {
                 Some(AllocationKind::Constant(_)) => alignments.constant,
                 Some(AllocationKind::Temporary) => alignments.temporary,
                 _ => alignments.port,
-            };
-            Ok(KernelArgument {
-                shape: buffer.shape().clone(),
-                buffer: Some(buffer.clone()),
-                is_result: position >= operands.len(),
-                alignment: 1 << (base | slice.offset()).trailing_zeros(),
-                written: false,
-                aliased: false,
-                slice_index: None,
             })
         };
-        let arguments = operands.iter().chain(results).enumerate().map(describe).collect::<Result<_, Error>>()?;
-        Ok(Self { arguments, interleaved: false }.analysed())
+        let mut all = Self::unplaced(operands, results);
+        for (argument, buffer) in all.arguments.iter_mut().zip(operands.iter().chain(results)) {
+            argument.alignment = 1 << (base(buffer.slice())? | buffer.slice().offset()).trailing_zeros();
+        }
+        Ok(all)
+    }
+
+    /// Arguments in allocations that are not known yet, so that nothing is assumed of their alignment.
+    pub(super) fn unplaced(operands: &[Buffer], results: &[Buffer]) -> Self {
+        let describe = |(position, buffer): (usize, &Buffer)| KernelArgument {
+            shape: buffer.shape().clone(),
+            buffer: Some(buffer.clone()),
+            is_result: position >= operands.len(),
+            alignment: 1,
+            written: false,
+            aliased: false,
+            slice_index: None,
+        };
+        let arguments = operands.iter().chain(results).enumerate().map(describe).collect();
+        Self { arguments, interleaved: false }.analysed()
     }
 
     /// Appends arguments that lie outside the program's allocations.
@@ -219,16 +227,6 @@ impl KernelArguments {
             let alignment = argument.alignment.max(buffer.alignment());
             Some(Claim { slice: buffer.slice(), writes: argument.written, alignment })
         })
-    }
-
-    /// The same arguments at other places, of which nothing is known about alignment.
-    pub(super) fn moved(&self, place: impl Fn(Slice) -> Slice) -> Self {
-        let mut moved = self.clone();
-        for argument in &mut moved.arguments {
-            argument.buffer = argument.slice().map(|slice| Buffer::row_major(place(slice), argument.shape.clone()));
-            argument.alignment = 1;
-        }
-        moved.analysed()
     }
 
     /// Raises the alignment of every managed argument to a promise that building the executable will check.

@@ -1,0 +1,67 @@
+//! A plan of one step, through which a thunk that is built by hand gets the same routine as a compiled one.
+
+use std::sync::Arc;
+
+use super::code::kind_of;
+use super::{Buffer, CodeThunk, ThunkKind};
+use crate::Error;
+use crate::codegen::{Linker, Routine};
+use crate::plan::{BufferId, Devices, Plan, Signature, View, Work};
+use crate::tensor::{Allocation, AllocationKind, Slice, Tensor};
+
+#[derive(Default)]
+pub(super) struct OneStep {
+    /// Each with the constant allocation that it lies in, if that is known.
+    buffers: Vec<(Buffer, Option<Arc<Tensor>>)>,
+}
+
+impl OneStep {
+    pub(super) fn view(&mut self, buffer: &Buffer) -> View {
+        self.view_in(buffer, None)
+    }
+
+    pub(super) fn view_in(&mut self, buffer: &Buffer, constant: Option<Arc<Tensor>>) -> View {
+        self.buffers.push((buffer.clone(), constant));
+        let id = BufferId(self.buffers.len() as u32 - 1);
+        View { buffer: id, shape: buffer.shape().clone(), offset: 0, strides: buffer.strides() }
+    }
+
+    /// Checks the work's shapes and plans it. The routine takes the first element of each of the work's views.
+    pub(super) fn routine(&self, work: Work) -> Result<Arc<dyn Routine>, Error> {
+        // The real allocations are not known yet, so each buffer stands alone.
+        let stand_in = |(number, (buffer, constant)): (usize, &(Buffer, Option<Arc<Tensor>>))| {
+            let (offset, size) = (buffer.slice().offset(), buffer.slice().size());
+            let kind = constant.clone().map_or(AllocationKind::Result, AllocationKind::Constant);
+            (Allocation::new(offset + size, kind), Slice::new(number, offset, size))
+        };
+        let (allocations, buffers) = self.buffers.iter().enumerate().map(stand_in).unzip();
+        let (name, signature, devices) = (String::new(), Signature::default(), Devices::default());
+        let plan = Plan { name, signature, allocations, buffers, steps: Vec::new(), devices };
+        let linked = Linker::new(&plan, false).and_then(|mut linker| {
+            let linked = linker.routine(&work)?;
+            linker.finish().map(|()| linked.routine)
+        });
+        linked.map_err(|diagnostic| Error::thunk(diagnostic.message))
+    }
+
+    /// Makes the thunk for work that reads some views and then writes others.
+    pub(super) fn link(self, work: Work) -> Result<CodeThunk, Error> {
+        let side = |written| -> Vec<_> {
+            let views = work.views().into_iter().filter(|&(_, writes)| writes == written);
+            views.map(|(view, _)| self.buffers[view.buffer.index()].0.clone()).collect()
+        };
+        let (kind, operands, results) = (kind_of(&work), side(false), side(true));
+        check_apart(kind, &operands, &results)?;
+        Ok(CodeThunk::of_routine(kind, self.routine(work)?, &operands, &results))
+    }
+}
+
+/// Refuses a result that overlaps an operand or another result.
+pub(super) fn check_apart(kind: ThunkKind, operands: &[Buffer], results: &[Buffer]) -> Result<(), Error> {
+    for (index, result) in results.iter().enumerate() {
+        if operands.iter().chain(&results[..index]).any(|other| other.slice().overlaps(result.slice())) {
+            return Err(Error::thunk(format!("result {index} of the {kind} overlaps another of its buffers")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,18 @@
+//! The largest elements of each row.
+
+use super::one_step::OneStep;
+use super::{Buffer, Thunk};
+use crate::Error;
+use crate::plan::{TopK, Work};
+
+/// Writes the `k` largest elements along the last dimension, largest first, and their `i32` positions. `k` is the
+/// last dimension of the results. Ties go to the lower position, and floats are in their total order.
+///
+/// # Errors
+///
+/// If a buffer is not row-major, the shapes do not agree, `k` exceeds the row, or a result overlaps another buffer.
+pub fn top_k(input: &Buffer, values: &Buffer, indices: &Buffer) -> Result<impl Thunk + use<>, Error> {
+    let mut step = OneStep::default();
+    let [input, values, indices] = [input, values, indices].map(|buffer| step.view(buffer));
+    step.link(Work::TopK(Box::new(TopK { input, values, indices })))
+}
