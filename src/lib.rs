@@ -24,6 +24,8 @@ pub mod thunk;
 
 #[cfg(feature = "tensor")]
 pub use error::{Error, ErrorKind, Message};
+#[cfg(feature = "compiler")]
+pub use runtime::compile;
 #[cfg(feature = "tensor")]
 pub use runtime::{
     Binding, CompileOptions, Executable, ExecutableBuilder, Input, InputKey, Key, MemoryUse, Output, OutputKey, Port,

@@ -2,7 +2,9 @@
 
 use memmap2::MmapMut;
 
-use crate::tensor::{ALIGNMENT, Bytes, TensorError};
+use super::executable::Linked;
+use crate::tensor::{ALIGNMENT, AllocationKind, Bytes, TensorError};
+use crate::thunk::ScratchSpace;
 
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
@@ -48,22 +50,62 @@ impl Arena {
     }
 }
 
+/// Where everything of a new runner is.
+pub(super) struct Placement {
+    pub arena: Arena,
+    pub scratch: ScratchSpace,
+    /// The address of each allocation on each local device. Devices share the allocations that are only read.
+    pub bases: Vec<Vec<*mut u8>>,
+    /// By allocation, the first device's memory for a donated input, which is apart so that it can change runners.
+    pub donated: Vec<Option<Arena>>,
+}
+
+impl Placement {
+    pub(super) fn new(linked: &Linked, devices: usize, participants: usize) -> Result<Self, TensorError> {
+        let allocations = &linked.allocations;
+        let mut donated: Vec<_> = allocations.iter().map(|_| None).collect();
+        for (&number, _) in linked.inputs.iter().zip(&linked.signature.inputs).filter(|(_, port)| port.donated) {
+            donated[number] = Some(Arena::new(allocations[number].size())?);
+        }
+        let (mut packing, mut offsets) = (Packing::default(), Vec::<Vec<usize>>::new());
+        for device in 0..devices {
+            let place = |number: usize| match allocations[number].kind() {
+                AllocationKind::Constant(_) => 0,
+                _ if device == 0 && donated[number].is_some() => 0,
+                _ if device != 0 && !linked.writable[number] => offsets[0][number],
+                _ => packing.add(allocations[number].size()),
+            };
+            offsets.push((0..allocations.len()).map(place).collect());
+        }
+        let (sizes, lanes) = (linked.flattened.scratch, (linked.flattened.width * devices).min(participants));
+        let private = packing.add(sizes.private.saturating_mul(participants));
+        let shared = packing.add(sizes.shared.saturating_mul(lanes));
+        let arena = Arena::new(packing.size)?;
+
+        let base = |device: usize, number: usize| match (allocations[number].kind(), &donated[number]) {
+            (AllocationKind::Constant(value), _) => value.bytes().as_ptr().cast_mut(),
+            (_, Some(own)) if device == 0 => own.at(0),
+            _ => arena.at(offsets[device][number]),
+        };
+        let bases =
+            (0..devices).map(|device| (0..allocations.len()).map(|number| base(device, number)).collect()).collect();
+        let scratch = ScratchSpace::new(arena.at(private), arena.at(shared), sizes, lanes, participants);
+        Ok(Self { arena, scratch, bases, donated })
+    }
+}
+
 /// Lays blocks out one after another. The size saturates, and an arena of that size is then refused.
 #[derive(Default)]
-pub(super) struct Packing {
+struct Packing {
     size: usize,
 }
 
 impl Packing {
     /// Returns the offset of a new block.
-    pub(super) fn add(&mut self, bytes: usize) -> usize {
+    fn add(&mut self, bytes: usize) -> usize {
         // Blocks that are whole pages apart compete for cache sets, and their loads are mistaken for their stores.
         let stagger = if bytes >= PAGE { 5 * ALIGNMENT } else { 0 };
         let end = self.size.saturating_add(bytes).saturating_add(stagger);
         std::mem::replace(&mut self.size, end.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX))
-    }
-
-    pub(super) fn allocate(self) -> Result<Arena, TensorError> {
-        Arena::new(self.size)
     }
 }

@@ -8,6 +8,7 @@ use super::flatten::Flattened;
 use super::{
     CompileOptions, ExecutableBuilder, Input, InputKey, Output, OutputKey, Program, Runner, RunnerOptions, Signature,
 };
+use crate::graph::Picture;
 use crate::plan::{self, Devices, Diagnostic, Plan};
 use crate::sched::Pool;
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Element};
@@ -25,6 +26,8 @@ pub(super) struct Linked {
     name: String,
     pub signature: Signature,
     pub allocations: Vec<Allocation>,
+    /// Whether each allocation is a temporary or an output.
+    pub writable: Vec<bool>,
     /// What the thunks need of each allocation's address.
     pub alignments: Vec<usize>,
     /// The allocation of each input, and of each output.
@@ -76,6 +79,7 @@ impl Linked {
             name,
             signature,
             allocations,
+            writable,
             alignments,
             inputs,
             outputs,
@@ -196,6 +200,15 @@ impl Executable {
     /// The outermost sequence of thunks.
     pub fn thunks(&self) -> &ThunkSequence {
         &self.0.thunks
+    }
+
+    /// The graph of thunks with their estimated costs, to be drawn.
+    ///
+    /// # Errors
+    ///
+    /// If the graph is too large.
+    pub fn picture(&self) -> Result<Picture, Error> {
+        Picture::new(&self.0.name, &self.0.thunks).map_err(|error| Error::thunk(error.to_string()))
     }
 
     /// How many devices make one launch: replicas times partitions.

@@ -3,6 +3,8 @@
 mod arena;
 mod binding;
 mod builder;
+#[cfg(feature = "compiler")]
+pub mod compile;
 mod executable;
 mod flatten;
 mod link;
@@ -14,6 +16,7 @@ mod program;
 mod runner;
 mod saved;
 mod signature;
+mod succession;
 
 pub use binding::Binding;
 pub use builder::ExecutableBuilder;

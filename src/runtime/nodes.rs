@@ -89,6 +89,21 @@ impl NodeTable {
         node.checked_sub(launches)?.checked_rem(thunks)
     }
 
+    /// What a trace calls a node.
+    pub(super) fn describe(&self, node: usize) -> Option<Arc<str>> {
+        let thunks = &self.executable.0.flattened.thunks;
+        let Some(position) = self.thunk_of(node) else { return Some(format!("{:?}", self.devices.get(node)?).into()) };
+        let (info, kind) = (thunks[position].info(), thunks[position].kind());
+        let mut name = format!("{info} ({kind})");
+        if !info.module().is_empty() {
+            name += &format!(" in {} #{}", info.module(), info.module_id());
+        }
+        if self.devices.len() > 1 {
+            name += &format!(" on device {}", self.devices[(node - self.devices.len()) / thunks.len()].id());
+        }
+        Some(name.into())
+    }
+
     /// Tells every thunk that the run has failed.
     ///
     /// # Safety

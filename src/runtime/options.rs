@@ -119,13 +119,13 @@ impl CompileOptions {
     }
 
     #[cfg(feature = "compiler")]
-    pub(super) fn for_passes(&self, signature: &Signature) -> Result<crate::compiler::Options, Error> {
-        Ok(crate::compiler::Options {
-            frozen: self.frozen_inputs(signature)?,
+    pub(super) fn for_passes(&self, frozen: Vec<(usize, Arc<Tensor>)>) -> crate::compiler::Options {
+        crate::compiler::Options {
+            frozen,
             fold_constants: self.fold_constants,
             callbacks: self.callbacks.clone(),
             drop_callbacks: self.drop_callbacks,
-        })
+        }
     }
 
     /// The frozen inputs by position, checked against a signature.

@@ -28,6 +28,8 @@ pub(super) struct Ports {
     lending: bool,
     /// Whether the last run succeeded, and nothing has made its outputs meaningless since.
     finished: bool,
+    /// Whether a run has been got ready for and not concluded.
+    in_run: bool,
 }
 
 // SAFETY: the pointers lead to memory that the runner owns, or to a loan that is followed only inside its borrow.
@@ -81,17 +83,17 @@ pub(super) struct PortsBuilder {
 
 impl PortsBuilder {
     /// `bases[device][allocation]` is the memory set aside for each allocation.
-    pub(super) fn new(linked: &Linked, bases: &[Vec<*mut u8>]) -> Self {
+    pub(super) fn new(linked: &Linked, bases: &[Vec<*mut u8>], mut owners: Vec<Option<Arena>>) -> Self {
         let (mut blocks, mut block_of) = (Vec::new(), vec![None; linked.allocations.len()]);
         let mut block = |allocation: usize| {
             if matches!(linked.allocations[allocation].kind(), AllocationKind::Constant(_)) {
                 return None;
             }
             Some(*block_of[allocation].get_or_insert_with(|| {
-                let start = bases[0][allocation];
+                let home = Home { start: bases[0][allocation], owner: owners[allocation].take() };
                 let copies = bases[1..].iter().map(|bases| bases[allocation]).collect();
                 blocks.push(Block::new(
-                    start,
+                    home,
                     linked.allocations[allocation].size(),
                     linked.alignments[allocation],
                     copies,
@@ -108,7 +110,16 @@ impl PortsBuilder {
             .filter_map(|(&block, port)| block.filter(|_| port.donated))
             .collect();
         donated.iter().for_each(|&block| blocks[block].donated = true);
-        let ports = Ports { blocks, inputs, outputs, donated, cycles: Vec::new(), lending: false, finished: false };
+        let ports = Ports {
+            blocks,
+            inputs,
+            outputs,
+            donated,
+            cycles: Vec::new(),
+            lending: false,
+            finished: false,
+            in_run: false,
+        };
         Self { ports, block_of }
     }
 
@@ -127,13 +138,13 @@ impl PortsBuilder {
 }
 
 impl Block {
-    fn new(start: *mut u8, size: usize, alignment: usize, copies: Vec<*mut u8>) -> Self {
+    fn new(home: Home, size: usize, alignment: usize, copies: Vec<*mut u8>) -> Self {
         Self {
-            home: Home { start, owner: None },
+            bound: home.start,
+            home,
             size,
             alignment,
             loan: null_mut(),
-            bound: start,
             patches: Vec::new(),
             donated: false,
             lost: false,
@@ -323,6 +334,7 @@ impl Ports {
                 unsafe { ptr::copy_nonoverlapping(block.bound, copy, block.size) };
             }
         }
+        self.in_run = true;
         Ok(())
     }
 
@@ -330,6 +342,9 @@ impl Ports {
     #[inline]
     pub(super) fn conclude(&mut self, table: &NodeTable, succeeded: bool) {
         self.finished = succeeded;
+        if !std::mem::take(&mut self.in_run) {
+            return;
+        }
         if !succeeded {
             return self.roll_back();
         }
@@ -397,6 +412,35 @@ impl Ports {
         block.fed_from = Some(source);
         self.find_cycles();
         Ok(())
+    }
+
+    pub(super) fn is_in_run(&self) -> bool {
+        self.in_run
+    }
+
+    /// Whether an input carries something from one run to the next.
+    pub(super) fn is_state(&self, index: usize) -> bool {
+        self.inputs[index].is_some_and(|block| self.blocks[block].donated || self.blocks[block].fed_from.is_some())
+    }
+
+    /// Exchanges the memory of the inputs that are state in both runners.
+    pub(super) fn take_state(&mut self, table: &NodeTable, old: &mut Self, old_table: &NodeTable) {
+        self.end_lending(table);
+        old.end_lending(old_table);
+        for index in 0..self.inputs.len().min(old.inputs.len()) {
+            if let (Some(ours), Some(theirs), true) =
+                (self.inputs[index], old.inputs[index], self.is_state(index) && old.is_state(index))
+            {
+                let (ours, theirs) = (&mut self.blocks[ours], &mut old.blocks[theirs]);
+                // The sizes differ only if someone has put another runner in the planned one's place.
+                if ours.size == theirs.size && ours.home.owner.is_some() && theirs.home.owner.is_some() {
+                    std::mem::swap(&mut ours.home, &mut theirs.home);
+                    std::mem::swap(&mut ours.lost, &mut theirs.lost);
+                    ours.bind(table);
+                    theirs.bind(old_table);
+                }
+            }
+        }
     }
 
     fn fed_by(&self, source: usize) -> Option<usize> {

@@ -6,6 +6,8 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "compiler")]
+use super::compile::partial;
 use super::executable::signature_of;
 use super::{CompileOptions, Executable, Signature, link, saved};
 use crate::Error;
@@ -20,6 +22,11 @@ use crate::tensor::{Allocation, AllocationKind};
 pub struct Program {
     pub(super) file: Option<Arc<str>>,
     pub(super) body: Body,
+    #[cfg(feature = "compiler")]
+    pub(super) phases: Vec<String>,
+    /// The inputs that the first phase has put into a module.
+    #[cfg(feature = "compiler")]
+    pub(super) frozen: Vec<(usize, Arc<crate::tensor::Tensor>)>,
 }
 
 #[derive(Clone)]
@@ -27,6 +34,12 @@ pub(super) enum Body {
     #[cfg(feature = "compiler")]
     Module(ir::Module),
     Plan(Plan, Vec<Diagnostic>),
+    /// For a phase of the user's.
+    #[cfg(feature = "compiler")]
+    Other {
+        format: String,
+        contents: Vec<u8>,
+    },
 }
 
 impl Program {
@@ -71,10 +84,7 @@ impl Program {
         if saved::is_saved(bytes) {
             return Self::read_saved(file, &mut &*bytes, bytes.len() as u64);
         }
-        match import(bytes) {
-            Ok(body) => Ok(Self { file, body }),
-            Err(problems) => Err(Error::program(file, problems)),
-        }
+        import(file.clone(), bytes).map_err(|problems| Error::program(file, problems))
     }
 
     fn read_saved(file: Option<Arc<str>>, reader: &mut dyn Read, len: u64) -> Result<Self, Error> {
@@ -84,15 +94,39 @@ impl Program {
         }
     }
 
-    pub(crate) fn from_plan(file: Option<Arc<str>>, plan: Plan, warnings: Vec<Diagnostic>) -> Self {
-        Self { file, body: Body::Plan(plan, warnings) }
+    pub(super) fn new(file: Option<Arc<str>>, body: Body) -> Self {
+        Self {
+            file,
+            body,
+            #[cfg(feature = "compiler")]
+            phases: Vec::new(),
+            #[cfg(feature = "compiler")]
+            frozen: Vec::new(),
+        }
     }
 
-    /// The inputs and outputs.
+    /// A module that has been verified.
+    #[cfg(feature = "compiler")]
+    pub(crate) fn from_module(file: Option<Arc<str>>, module: ir::Module) -> Self {
+        Self::new(file, Body::Module(module))
+    }
+
+    /// A plan that has been through every phase.
+    fn from_plan(file: Option<Arc<str>>, plan: Plan, warnings: Vec<Diagnostic>) -> Self {
+        Self {
+            #[cfg(feature = "compiler")]
+            phases: crate::compiler::PHASES.iter().map(|phase| phase.name.to_owned()).collect(),
+            ..Self::new(file, Body::Plan(plan, warnings))
+        }
+    }
+
+    /// The inputs and outputs. A program in a format of your own has none.
     pub fn signature(&self) -> Signature {
         match &self.body {
             #[cfg(feature = "compiler")]
-            Body::Module(module) => module_signature(module),
+            Body::Module(module) => module_signature(module, &self.frozen),
+            #[cfg(feature = "compiler")]
+            Body::Other { .. } => Signature::new([], []),
             Body::Plan(plan, _) => signature_of(&plan.signature, &plan.allocations),
         }
     }
@@ -103,32 +137,33 @@ impl Program {
     ///
     /// If the options do not fit the program, or it needs something that is not supported or not registered.
     pub fn compile(self, options: &CompileOptions) -> Result<Executable, Error> {
-        let (plan, warnings) = match self.body {
+        #[cfg(feature = "compiler")]
+        let Self { file, body, .. } = super::compile::finish_standard_phases(self, options)?;
+        #[cfg(not(feature = "compiler"))]
+        let Self { file, body } = self;
+        match body {
+            Body::Plan(plan, warnings) => link::link(file, freeze(plan, options)?, warnings, options),
             #[cfg(feature = "compiler")]
-            Body::Module(module) => {
-                let options = options.for_passes(&module_signature(&module))?;
-                let compiled = crate::compiler::compile(module, &options)
-                    .map_err(|problems| Error::program(self.file.clone(), problems))?;
-                (compiled.plan, compiled.warnings)
-            }
-            Body::Plan(plan, warnings) => (freeze(plan, options)?, warnings),
-        };
-        link::link(self.file, plan, warnings, options)
+            _ => Err(Error::argument("the program's last phase did not leave a plan")),
+        }
     }
 }
 
 #[cfg(feature = "compiler")]
-fn import(bytes: &[u8]) -> Result<Body, Vec<Diagnostic>> {
-    crate::import::import(bytes).map(Body::Module)
+fn import(file: Option<Arc<str>>, bytes: &[u8]) -> Result<Program, Vec<Diagnostic>> {
+    match bytes.strip_prefix(partial::MAGIC) {
+        Some(rest) => partial::decode(rest),
+        None => crate::import::import(bytes).map(|module| Program::from_module(file, module)),
+    }
 }
 
 #[cfg(not(feature = "compiler"))]
-fn import(_: &[u8]) -> Result<Body, Vec<Diagnostic>> {
+fn import(_: Option<Arc<str>>, _: &[u8]) -> Result<Program, Vec<Diagnostic>> {
     Err(vec![Diagnostic::new("this is not a saved executable, and reading other forms needs the `compiler` feature")])
 }
 
 #[cfg(feature = "compiler")]
-fn module_signature(module: &ir::Module) -> Signature {
+fn module_signature(module: &ir::Module, frozen: &[(usize, Arc<crate::tensor::Tensor>)]) -> Signature {
     let main = &module.functions[module.main.index()];
     let shapes = |values: &[ir::Value]| values.iter().map(|&value| main.shape(value).clone()).collect::<Vec<_>>();
     let names = module.parameters.iter().map(|parameter| parameter.name.clone());
@@ -136,6 +171,9 @@ fn module_signature(module: &ir::Module) -> Signature {
     let mut signature = Signature::new(names.zip(shapes(&main.body.parameters)), outputs);
     for (port, parameter) in signature.inputs.iter_mut().zip(&module.parameters) {
         port.donated = parameter.donation.is_some();
+    }
+    for &(index, _) in frozen {
+        (signature.inputs[index].frozen, signature.inputs[index].donated) = (true, false);
     }
     signature
 }
@@ -165,6 +203,8 @@ impl fmt::Display for Program {
         match &self.body {
             #[cfg(feature = "compiler")]
             Body::Module(module) => fmt::Display::fmt(module, f),
+            #[cfg(feature = "compiler")]
+            Body::Other { contents, .. } => f.write_str(&String::from_utf8_lossy(contents)),
             Body::Plan(plan, _) => fmt::Display::fmt(plan, f),
         }
     }

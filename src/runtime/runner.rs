@@ -4,14 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::arena::Packing;
+use super::arena::Placement;
 use super::nodes::NodeTable;
 use super::ports::{Ports, PortsBuilder};
 use super::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
 use crate::error::PortProblem;
-use crate::sched::{Canceller, Parent, Pool, RunError, RunErrorKind, RunOptions, RunState};
+use crate::sched::{self, Canceller, Parent, Pool, RunError, RunErrorKind, RunFuture, RunOptions, RunState, Trace};
 use crate::tensor::{ALIGNMENT, AllocationKind, Element, Tensor};
-use crate::thunk::{Device, Infeed, Launch, Outfeed, ScratchSpace};
+use crate::thunk::{Device, Infeed, Launch, Outfeed};
 use crate::{Error, ErrorKind};
 
 /// Runs an [`Executable`], one run at a time. Everything that a run needs was allocated when the runner was made.
@@ -25,37 +25,13 @@ pub struct Runner {
 
 impl Runner {
     pub(super) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
-        let (linked, participants) = (&*executable.0, pool.participants());
+        let linked = &*executable.0;
         let RunnerOptions { assignment, communicator, context, feed_depth } = options;
         let launch = Launch::new(linked.devices, pool, assignment, communicator, context)?;
         let devices = launch.local_devices(&linked.flattened.thunks, feed_depth)?;
 
-        let mut packing = Packing::default();
-        let mut per_device: Vec<_> =
-            linked.allocations.iter().map(|one| matches!(one.kind(), AllocationKind::Temporary)).collect();
-        linked.outputs.iter().for_each(|&allocation| per_device[allocation] = true);
-        let mut offsets: Vec<Vec<usize>> = Vec::new();
-        for device in 0..devices.len() {
-            let place = |(number, allocation): (usize, &crate::tensor::Allocation)| match allocation.kind() {
-                AllocationKind::Constant(_) => 0,
-                _ if device != 0 && !per_device[number] => offsets[0][number],
-                _ => packing.add(allocation.size()),
-            };
-            offsets.push(linked.allocations.iter().enumerate().map(place).collect());
-        }
-        let (sizes, lanes) = (linked.flattened.scratch, (linked.flattened.width * devices.len()).min(participants));
-        let private = packing.add(sizes.private.saturating_mul(participants));
-        let shared = packing.add(sizes.shared.saturating_mul(lanes));
-        let arena = packing.allocate()?;
-
-        let base = |(allocation, &offset): (&crate::tensor::Allocation, &usize)| match allocation.kind() {
-            AllocationKind::Constant(value) => value.bytes().as_ptr().cast_mut(),
-            _ => arena.at(offset),
-        };
-        let bases: Vec<Vec<_>> =
-            offsets.iter().map(|offsets| linked.allocations.iter().zip(offsets).map(base).collect()).collect();
-        let scratch = ScratchSpace::new(arena.at(private), arena.at(shared), sizes, lanes, participants);
-        let mut ports = PortsBuilder::new(linked, &bases);
+        let Placement { arena, scratch, bases, donated } = Placement::new(linked, devices.len(), pool.participants())?;
+        let mut ports = PortsBuilder::new(linked, &bases, donated);
         let state = RunState::new(linked.flattened.schedule(devices.len())?, pool);
         let table = NodeTable::new(executable, devices, arena, scratch, |device, slice, slot| {
             // An empty slice may name any allocation. Nothing is read through its address, which is only aligned.
@@ -118,6 +94,17 @@ impl Runner {
             // SAFETY: the run is over, and `&mut self` keeps other threads out.
             unsafe { self.table.recover(error) }
         }
+    }
+
+    /// Starts a run that an async task awaits. The future gives the runner back, and cancels the run if it is dropped.
+    pub fn start(mut self) -> RunFuture<Self> {
+        match self.ports.prepare(&self.table) {
+            // SAFETY: the table is on the heap, and the future keeps the runner until the run has landed or been
+            // abandoned. If the future is leaked, so is the table.
+            Ok(()) => unsafe { self.state.start(Arc::as_ptr(&self.table)) },
+            Err(input) => self.state.start_failed(lost(input)),
+        }
+        RunFuture::new(self)
     }
 
     /// Begins a run on the caller's own slices, with no copy.
@@ -322,6 +309,16 @@ impl Runner {
         self.state.canceller()
     }
 
+    /// Records the following runs into rings that are allocated now, keeping each thread's latest events.
+    pub fn start_trace(&mut self, events_per_thread: usize) {
+        self.state.start_trace(events_per_thread);
+    }
+
+    /// Stops recording, and returns what was recorded. Each thunk is named with its kind, module and device.
+    pub fn finish_trace(&mut self) -> Trace {
+        self.state.finish_trace(&|node| self.table.describe(node as usize))
+    }
+
     /// Starts or stops timing each thunk, and forgets earlier times. It adds two readings of the clock to each thunk.
     pub fn set_profiling(&mut self, on: bool) {
         self.table.timers.restart(on);
@@ -330,6 +327,27 @@ impl Runner {
     /// The time of every thunk since profiling was started, in program order. It is empty while profiling is off.
     pub fn profile(&self) -> Vec<ThunkProfile> {
         ThunkProfile::all(&self.table)
+    }
+}
+
+impl sched::Launch for Runner {
+    fn run_state(&mut self) -> &mut RunState {
+        &mut self.state
+    }
+
+    fn landed(&mut self, result: Result<(), RunError>) -> Result<(), RunError> {
+        self.conclude(&result);
+        result
+    }
+}
+
+/// A run that was abandoned is not concluded, but the other processes of its launch must still hear of it.
+impl Drop for Runner {
+    fn drop(&mut self) {
+        if self.ports.is_in_run() {
+            self.state.abandon();
+            self.conclude(&Err(RunError::new("the run was dropped").with_kind(RunErrorKind::Cancelled)));
+        }
     }
 }
 

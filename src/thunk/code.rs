@@ -8,7 +8,9 @@ use rustc_hash::FxHashSet;
 use super::declaration::Raw;
 use super::scratch::ScratchSpace;
 use super::views::{Pointers, invalid};
-use super::{Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkKind, effects_token};
+use super::{
+    Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkInfo, ThunkKind, effects_token,
+};
 
 use crate::codegen::{Address, Exit, Linked, LinkedRegion, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch};
 use crate::graph::ResourceUse;
@@ -28,15 +30,19 @@ pub(crate) enum Code {
 }
 
 /// An error that a run can return without allocating, however long its text.
-pub(crate) struct Failure(Arc<str>);
+pub(crate) struct Failure {
+    message: Arc<str>,
+    place: Option<Arc<str>>,
+}
 
 impl Failure {
     pub(crate) fn new(diagnostic: &Diagnostic) -> Self {
-        Self(diagnostic.to_string().into())
+        let place = ThunkInfo::new("").at(diagnostic.place.clone()).location();
+        Self { message: diagnostic.message.as_str().into(), place: place.map(Arc::from) }
     }
 
     pub(super) fn error(&self) -> RunError {
-        RunError::new("the program stopped").at(self.0.clone())
+        self.place.iter().cloned().fold(RunError::shared(self.message.clone()), RunError::at)
     }
 }
 

@@ -174,6 +174,11 @@ impl Device {
         self.launch.context.as_deref()?.downcast_ref()
     }
 
+    /// Takes over another device's random-number counter, while neither is in a run.
+    pub(crate) fn inherit(&self, old: &Self) {
+        self.counter.set(old.counter.get());
+    }
+
     pub(super) fn communicator(&self) -> &dyn Communicator {
         &*self.launch.communicator
     }

@@ -37,13 +37,13 @@ impl Default for Counter {
 }
 
 impl Counter {
-    fn fetch_add(&self, delta: i64) -> u128 {
-        let [low, high] = &self.0;
-        let old = u128::from(high.load(Relaxed)) << 64 | u128::from(low.load(Relaxed));
-        let new = old.wrapping_add_signed(delta.into());
-        low.store(new as u64, Relaxed);
-        high.store((new >> 64) as u64, Relaxed);
-        old
+    pub(super) fn get(&self) -> u128 {
+        u128::from(self.0[1].load(Relaxed)) << 64 | u128::from(self.0[0].load(Relaxed))
+    }
+
+    pub(super) fn set(&self, state: u128) {
+        self.0[0].store(state as u64, Relaxed);
+        self.0[1].store((state >> 64) as u64, Relaxed);
     }
 }
 
@@ -65,7 +65,9 @@ impl Thunk for RngState {
     }
 
     fn execute(&self, (): &mut (), mut context: ThunkContext<'_>) -> Result<Step, RunError> {
-        let state = context.device().counter.fetch_add(self.delta);
+        let counter = &context.device().counter;
+        let state = counter.get();
+        counter.set(state.wrapping_add_signed(self.delta.into()));
         context.buffers().1.bytes(0)?.copy_from_slice(&state.to_le_bytes());
         Ok(Step::Done)
     }

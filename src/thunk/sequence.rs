@@ -178,6 +178,10 @@ impl Operation for SequencedThunk {
         self.0.kind.name()
     }
 
+    fn cost(&self) -> Option<Duration> {
+        self.0.declaration.cost
+    }
+
     fn nested(&self, visit: &mut dyn FnMut(&str, &[&dyn Operation])) {
         for (name, sequence) in &self.0.declaration.nested {
             let operations: Vec<_> = sequence.iter().map(|thunk| thunk as &dyn Operation).collect();
