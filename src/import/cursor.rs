@@ -36,6 +36,11 @@ impl<'a> Cursor<'a> {
         self.bytes().first().copied().unwrap_or(0)
     }
 
+    /// Whether `byte` comes directly before the cursor.
+    pub fn follows(&self, byte: u8) -> bool {
+        self.text.as_bytes()[..self.position].last() == Some(&byte)
+    }
+
     pub fn at_end(&self) -> bool {
         self.position == self.text.len()
     }
@@ -145,6 +150,11 @@ impl<'a> Cursor<'a> {
 
     /// Takes a string, and leaves its escapes as they are.
     pub fn raw_string(&mut self) -> Result<&'a str> {
+        // MLIR text that stands in a string of HLO text has its own quotes escaped.
+        if let Some((inside, _)) = self.rest().strip_prefix("\\\"").and_then(|text| text.split_once("\\\"")) {
+            self.advance(inside.len() + 4);
+            return Ok(inside);
+        }
         let Some(text) = self.rest().strip_prefix('"') else { return Err(self.expected("a string")) };
         let mut len = 0;
         loop {

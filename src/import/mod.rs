@@ -2,7 +2,10 @@
 //!
 //! Each reader produces the generic operations of [`syntax`], and [`translate`] alone turns those into the IR.
 
+mod bytecode;
 mod cursor;
+mod exported;
+mod hlo;
 mod literal;
 mod location;
 mod sharding;
@@ -10,7 +13,11 @@ mod syntax;
 mod text;
 mod translate;
 
-use crate::ir::{Module, reference};
+use std::borrow::Cow;
+
+use self::exported::Exported;
+use self::translate::translate;
+use crate::ir::{Module, ensure, reference};
 use crate::plan::Diagnostic;
 use crate::tensor::Tensor;
 
@@ -18,8 +25,40 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// Reads a program in any form, which is recognised by its content. The module has been verified.
 pub(crate) fn import(bytes: &[u8]) -> std::result::Result<Module, Vec<Diagnostic>> {
-    let text = String::from_utf8_lossy(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes));
-    translate::translate(&text::parse(&text).map_err(|fault| vec![fault])?)
+    let alone = |fault| vec![fault];
+    let from_bytecode = |bytes| translate(&bytecode::File::read(bytes).map_err(alone)?.program().map_err(alone)?);
+    if bytes.starts_with(bytecode::MAGIC) {
+        return from_bytecode(bytes);
+    }
+    if exported::is_exported(bytes) {
+        let exported = Exported::read(bytes).map_err(alone)?;
+        let mut module = from_bytecode(exported.bytecode().map_err(alone)?)?;
+        return exported.restore_arguments(&mut module).map(|()| module).map_err(alone);
+    }
+    let text = decode(bytes).map_err(alone)?;
+    translate(&if hlo::is_hlo(&text) { hlo::parse(&text) } else { text::parse(&text) }.map_err(alone)?)
+}
+
+/// The text of a file, in UTF-8 or, as Windows PowerShell redirects it, in UTF-16 with a byte-order mark.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        Cow::Owned(String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()))
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        // The strict check is several times faster.
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
+            str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest), Cow::Borrowed)
+        }
+    };
+    ensure!(!text.trim_start().is_empty(), "the file is empty");
+    ensure!(
+        !text.chars().take(64).any(|letter| letter.is_control() && !letter.is_whitespace()),
+        "the file is not a program: expected StableHLO or HLO text, portable bytecode, or the file of \
+         `Exported.serialize()`"
+    );
+    Ok(text)
 }
 
 /// Runs a program, in any form, on the reference interpreter. It is the oracle of the tests, and not a stable interface.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::attribute::{Aliases, attribute, fields, parse_type};
+pub(super) use self::pretty::{slice_attributes, slice_range};
 use super::Result;
 use super::cursor::{CURLY, Cursor, ROUND, is_word, lossy};
 use super::location::{Location, LocationId};

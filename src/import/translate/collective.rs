@@ -47,6 +47,7 @@ impl<'p> Translator<'p> {
             channel,
             global_ids: has_modes.then(|| node.flag("use_global_device_ids")).transpose()?,
         };
+        ensure!(!node.flag("has_dynamic_root")?, "a root that is chosen at run time is not supported");
         // A program that communicates between partitions has been partitioned already.
         self.is_partitioned |= channel.is_some();
         ensure!(node.operands.len() == node.shapes.len(), "it has one result for each operand");

@@ -111,6 +111,9 @@ impl<'p> Translator<'p> {
                     !is_foreign,
                     "the program was lowered for a GPU or a TPU: export it with `platforms=[\"cpu\"]`"
                 );
+                let need =
+                    format!("the custom call `{target}` is not built in: register a handler for it, or replace it");
+                self.needs.push(Diagnostic::at(&self.emitter.place, need));
                 let takes_token = node.operation.operands.iter().any(|&operand| *self.type_of(operand) == Type::Token);
                 let call =
                     External::CustomCall { target: target.to_owned(), attributes: handler_attributes(node, config)? };
@@ -206,7 +209,10 @@ impl<'p> Translator<'p> {
         let op = LinalgOp::TriangularSolve {
             left: node.flag("left_side")?,
             lower: node.flag("lower")?,
-            transposition: node.choice("transpose_a", &choices)?,
+            transposition: match node.operation.get("transpose_a") {
+                Some(_) => node.choice("transpose_a", &choices)?,
+                None => Transposition::None,
+            },
             unit_diagonal: node.flag("unit_diagonal")?,
         };
         let given: [Value; 2] = node.operands()?;

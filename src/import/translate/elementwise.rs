@@ -137,6 +137,16 @@ fn expand(emitter: &mut Emitter, node: &Node<'_>, name: &str) -> Result<Option<V
             let raised = emitter.binary(BinaryOp::Maximum, x, low);
             emitter.binary(BinaryOp::Minimum, raised, high)
         }
+        "exp2" => {
+            let [x] = node.operands()?;
+            let two = emitter.float_like(x, 2.0)?;
+            emitter.binary(BinaryOp::Power, two, x)
+        }
+        "log2" => {
+            let [x] = node.operands()?;
+            let (natural, base) = (emitter.unary(UnaryOp::Log, x), emitter.float_like(x, std::f64::consts::LN_2)?);
+            emitter.binary(BinaryOp::Divide, natural, base)
+        }
         "square" => square(emitter, node.operands::<1>()?[0])?,
         "conj" => {
             let [x] = node.operands()?;

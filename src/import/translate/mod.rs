@@ -43,8 +43,9 @@ pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Mod
         depth: 0,
         budget: MAX_INSTRUCTIONS,
         faults: Vec::new(),
+        needs: Vec::new(),
     };
-    let main = signature::entry_point(contents).map_err(|fault| vec![fault])?;
+    let main = signature::entry_point(header, contents).map_err(|fault| vec![fault])?;
     translator.callee(main).map_err(|fault| vec![fault])?;
     let mut functions = Vec::new();
     // Only what the main function reaches is translated, so an unused decomposition costs nothing.
@@ -54,7 +55,7 @@ pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Mod
     let (parameters, result_names) = translator.ports(translator.queue[0]);
     translator.check_partitioning(header);
     if !translator.faults.is_empty() {
-        return Err(summarise(translator.faults));
+        return Err(summarise([translator.faults, translator.needs].concat()));
     }
     let name = header.get("sym_name").and_then(Attribute::text).unwrap_or(main).to_owned();
     let (main, devices) = (FunctionId(0), translator.devices);
@@ -101,6 +102,8 @@ struct Translator<'p> {
     /// How many more operations may be translated. Shared regions could make that number exponential.
     budget: usize,
     faults: Vec<Diagnostic>,
+    /// What linking will ask for. It is listed with the faults, if there are any, to save the user a second round.
+    needs: Vec<Diagnostic>,
 }
 
 impl<'p> Translator<'p> {

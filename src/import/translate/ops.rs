@@ -282,6 +282,7 @@ fn refusal(kind: &str) -> &'static str {
     match kind {
         "send" | "recv" => "host transfers are not supported: use arguments and results, or infeed and outfeed",
         "uniform_quantize" | "uniform_dequantize" => "quantised types are not supported: apply the scales explicitly",
+        "bitcast" => "this is HLO that XLA has compiled and laid out: save `lower(...).as_text(\"hlo\")` instead",
         "set_dimension_size" => "dynamic shapes are not supported: export with fixed sizes",
         "einsum" | "unary_einsum" | "torch_index_select" => "this op is obsolete: use `dot_general` or `gather`",
         _ if kind.starts_with("sdy.") => "automatic partitioning is not supported: use `jax.shard_map`",

@@ -12,9 +12,12 @@ pub(super) fn devices(module: &Operation<'_>) -> Devices {
     Devices { replicas: count("mhlo.num_replicas"), partitions: count("mhlo.num_partitions") }
 }
 
-/// The name of `main`, or else of the only public function.
-pub(super) fn entry_point<'p>(contents: &'p [Operation<'p>]) -> Result<&'p str> {
+/// The function that HLO marks as the entry, or `main`, or else the only public function.
+pub(super) fn entry_point<'p>(module: &'p Operation<'p>, contents: &'p [Operation<'p>]) -> Result<&'p str> {
     let text = |function: &'p Operation<'p>, name| function.get(name).and_then(Attribute::text);
+    if let Some(entry) = text(module, "entry") {
+        return Ok(entry);
+    }
     let functions = contents.iter().filter(|symbol| symbol.kind == "func");
     if functions.clone().any(|function| text(function, "sym_name") == Some("main")) {
         return Ok("main");

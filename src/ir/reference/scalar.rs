@@ -289,7 +289,8 @@ pub(super) fn reduce_precision(x: Scalar, exponent_bits: u32, mantissa_bits: u32
         _ => 52,
     };
     if float(x).is_nan() {
-        return x;
+        // With no mantissa, there is nothing to tell NaN from infinity.
+        return if mantissa_bits == 0 { from_float(element, f64::INFINITY) } else { x };
     }
     let (sign, unit) = (x.bits() & sign_bit(element), 1 << own_mantissa.saturating_sub(mantissa_bits));
     let (units, rest) = ((x.bits() ^ sign) / unit, (x.bits() ^ sign) % unit);

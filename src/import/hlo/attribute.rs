@@ -1,0 +1,303 @@
+//! The attributes of HLO's modules and instructions.
+
+use std::rc::Rc;
+
+use super::{Parser, name};
+use crate::import::Result;
+use crate::import::cursor::{CURLY, Cursor, ROUND, SQUARE, lossy};
+use crate::import::location::Location;
+use crate::import::sharding::{Axis, Mesh, MeshGroups};
+use crate::import::syntax::{Attribute, Operation, field};
+use crate::import::text::attribute::{self as mlir, Aliases};
+use crate::import::text::{slice_attributes, slice_range};
+use crate::tensor::Strides;
+
+/// Reads a string, a number, a word or a list of integers, and passes anything else.
+pub(super) fn plain<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    let mut trial = cursor.clone();
+    match cursor.peek() {
+        b'"' => Ok(Attribute::String(cursor.string(8)?)),
+        b'{' if let Ok(integers) = trial.list(CURLY, Cursor::integer) => {
+            *cursor = trial;
+            Ok(Attribute::Integers(integers))
+        }
+        b'{' | b'(' | b'[' => cursor.skip_group().map(|()| Attribute::Unit),
+        _ => Ok(match token(cursor)? {
+            word @ ("true" | "false") => Attribute::Bool(word == "true"),
+            word if let Ok(integer) = word.parse() => Attribute::Integer(integer),
+            word => word.parse().map_or(Attribute::word(word), Attribute::Float),
+        }),
+    }
+}
+
+/// Everything up to a space, a comma or a closing brace.
+fn token<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
+    let token = cursor.take_while(|byte| byte.is_ascii_graphic() && !b",}".contains(&byte));
+    if token.is_empty() { Err(cursor.expected("a value")) } else { Ok(token) }
+}
+
+/// Reads a table such as `1_2x3_4`, in which `x` separates dimensions.
+fn by_dimension(cursor: &mut Cursor<'_>) -> Result<Vec<Strides>> {
+    let start = cursor.clone();
+    let row = |row: &str| row.split('_').map(|number| number.parse::<i64>().ok()).collect();
+    token(cursor)?
+        .split('x')
+        .map(row)
+        .collect::<Option<_>>()
+        .ok_or_else(|| start.expected("integers for each dimension"))
+}
+
+fn generic_name<'a>(kind: &str, name: &'a str) -> &'a str {
+    match (kind, name) {
+        ("broadcast_in_dim", "dimensions") => "broadcast_dimensions",
+        ("transpose", "dimensions") => "permutation",
+        ("convolution", "lhs_dilate") => "lhs_dilation",
+        ("convolution", "rhs_dilate") => "rhs_dilation",
+        (_, "lhs_dilate") => "base_dilations",
+        (_, "rhs_dilate") => "window_dilations",
+        (_, "rhs_reversal") => "window_reversal",
+        (_, "size") => "window_dimensions",
+        (_, "stride") => "window_strides",
+        (_, "pad") => "padding",
+        (_, "lhs_batch_dims") => "lhs_batching_dimensions",
+        (_, "rhs_batch_dims") => "rhs_batching_dimensions",
+        (_, "lhs_contracting_dims") => "lhs_contracting_dimensions",
+        (_, "rhs_contracting_dims") => "rhs_contracting_dimensions",
+        (_, "dynamic_slice_sizes") => "slice_sizes",
+        (_, "direction") => "comparison_direction",
+        (_, "type") => "compare_type",
+        (_, "custom_call_target") => "call_target_name",
+        (_, "custom_call_has_side_effect") => "has_side_effect",
+        _ => name,
+    }
+}
+
+/// The attributes that an op's list of one dimension stands for.
+fn single_dimension_names(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "concatenate" | "sort" | "get_dimension_size" => &["dimension"],
+        "all_gather" => &["all_gather_dim"],
+        "reduce_scatter" => &["scatter_dimension"],
+        "all_to_all" => &["split_dimension", "concat_dimension"],
+        _ => &[],
+    }
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn module_attribute(&mut self, module: &mut Operation<'a>) -> Result<()> {
+        let name = self.cursor.word();
+        self.cursor.expect("=")?;
+        match name {
+            "replica_count" => module.set("mhlo.num_replicas", plain(&mut self.cursor)?),
+            "num_partitions" => self.partitions = self.cursor.integer()?,
+            "input_output_alias" | "buffer_donor" => {
+                let donations = self.cursor.list::<_, Vec<_>>(CURLY, donation)?;
+                self.donations.extend(donations);
+            }
+            "frontend_attributes" => self.frontend_attributes(module)?,
+            _ => drop(plain(&mut self.cursor)?),
+        }
+        Ok(())
+    }
+
+    pub(super) fn attribute(&mut self, operation: &mut Operation<'a>) -> Result<()> {
+        let (key, kind) = (name(&mut self.cursor)?, operation.kind);
+        self.cursor.expect("=")?;
+        let cursor = &mut self.cursor;
+        match key {
+            "to_apply" | "calls" if kind == "call" => operation.set("callee", Attribute::word(name(cursor)?)),
+            "to_apply" if kind == "custom_call" => {
+                operation.set("called_computations", Attribute::Array(Rc::new([Attribute::word(name(cursor)?)])));
+            }
+            "called_computations" => {
+                operation.set(
+                    key,
+                    Attribute::Array(
+                        cursor.list::<_, Vec<_>>(CURLY, |cursor| name(cursor).map(Attribute::word))?.into(),
+                    ),
+                );
+            }
+            "condition" | "select" | "true_computation" => operation.regions.insert(0, self.region()?),
+            "to_apply" | "body" | "scatter" | "false_computation" => operation.regions.push(self.region()?),
+            "branch_computations" => {
+                cursor.expect("{")?;
+                let mut first = true;
+                while self.cursor.next_item(&mut first, "}")? {
+                    operation.regions.push(self.region()?);
+                }
+            }
+            "dimensions" if !single_dimension_names(kind).is_empty() => {
+                cursor.expect("{")?;
+                let dimension = cursor.integer()?;
+                single_dimension_names(kind).iter().for_each(|name| operation.set(name, Attribute::Integer(dimension)));
+                cursor.expect("}")?;
+            }
+            "slice" => {
+                let range =
+                    |cursor: &mut Cursor<'_>| Ok((cursor.expect("[")?, slice_range(cursor)?, cursor.expect("]")?).1);
+                slice_attributes(operation, cursor.list(CURLY, range)?);
+            }
+            "padding" => {
+                let rows = by_dimension(cursor)?;
+                for (column, name) in
+                    ["edge_padding_low", "edge_padding_high", "interior_padding"].into_iter().enumerate()
+                {
+                    operation.set(
+                        name,
+                        Attribute::Integers(rows.iter().map(|row| row.get(column).copied().unwrap_or(0)).collect()),
+                    );
+                }
+            }
+            "window" => {
+                cursor.expect("{")?;
+                while !cursor.eat("}") {
+                    let name = generic_name(kind, cursor.word());
+                    cursor.expect("=")?;
+                    operation.set(name, Attribute::Integers(by_dimension(cursor)?.into_iter().flatten().collect()));
+                }
+            }
+            "dim_labels" => {
+                let start = cursor.clone();
+                let labels = token(cursor)?.split_once("->").and_then(|(operands, output)| {
+                    let (input, kernel) = operands.split_once('_')?;
+                    mlir::convolution_roles([input, kernel, output].map(str::as_bytes))
+                });
+                operation.set(key, labels.ok_or_else(|| start.expected("labels such as `b01f_01io->b01f`"))?);
+            }
+            "order" => operation
+                .set("compare_type", Attribute::word(if token(cursor)? == "TOTAL" { "TOTALORDER" } else { "NOTYPE" })),
+            "algorithm" | "distribution" if kind.starts_with("rng") => {
+                let choice = token(cursor)?.trim_start_matches("rng_").to_ascii_uppercase();
+                let name = if key == "algorithm" { "rng_algorithm" } else { "rng_distribution" };
+                operation.set(name, Attribute::String(choice.into_bytes().into()));
+            }
+            "replica_groups" | "source_target_pairs" => operation.set(key, groups(cursor)?),
+            // A typed call's configuration is an MLIR dictionary. Other ops may have JSON here.
+            "backend_config" if kind == "custom_call" && !cursor.at("{\"") => {
+                operation.set(key, backend_config(cursor)?)
+            }
+            "frontend_attributes" => self.frontend_attributes(operation)?,
+            "sharding" => self.sharding()?,
+            "metadata" => self.metadata(operation)?,
+            _ => operation.set(generic_name(kind, key), plain(cursor)?),
+        }
+        Ok(())
+    }
+
+    /// Notes how many devices a sharding is over.
+    fn sharding(&mut self) -> Result<()> {
+        let mut inside = self.cursor.clone();
+        if inside.eat("{devices=") {
+            let tiles: Strides = inside.list(SQUARE, Cursor::integer)?;
+            self.partitions = self.partitions.max(tiles.into_iter().fold(1, i64::saturating_mul));
+        }
+        self.cursor.skip_group()
+    }
+
+    fn metadata(&mut self, operation: &mut Operation<'a>) -> Result<()> {
+        let fields = self.record()?;
+        let number = |name| field(&fields, name).and_then(Attribute::integer).unwrap_or(0);
+        let text = |name| {
+            if let Some(Attribute::String(bytes)) = field(&fields, name) { Some(lossy(bytes.clone())) } else { None }
+        };
+        let location = match (text("op_name"), text("source_file")) {
+            (Some(name), _) if operation.kind == "parameter" => Location::Named(name, None),
+            (_, Some(file)) => {
+                Location::File { file, line: number("source_line") as u64, column: number("source_column") as u64 }
+            }
+            _ => Location::Several(self.frames.get(&number("stack_frame_id")).copied().into_iter().collect()),
+        };
+        operation.location = Some(self.program.locations.add(location));
+        Ok(())
+    }
+
+    /// Shardy keeps its meshes and shardings here, as MLIR text.
+    fn frontend_attributes(&mut self, operation: &mut Operation<'a>) -> Result<()> {
+        self.cursor.expect("{")?;
+        let mut first = true;
+        while self.cursor.next_item(&mut first, "}")? {
+            let name = self.cursor.take_while(|byte| byte.is_ascii_graphic() && byte != b'=');
+            self.cursor.expect("=")?;
+            let Some(name @ ("meshes" | "in_shardings" | "out_shardings" | "manual_axes")) =
+                name.strip_prefix("xla.sdy.")
+            else {
+                plain(&mut self.cursor)?;
+                continue;
+            };
+            let value = match self.cursor.at("\"") {
+                true => mlir::attribute(&mut Cursor::new(self.cursor.raw_string()?), &Aliases::default()),
+                false => mlir::attribute(&mut self.cursor, &Aliases::default()),
+            };
+            match value.map_err(|fault| self.cursor.error(fault.message))? {
+                Attribute::Dictionary(meshes) => meshes.iter().for_each(|(name, mesh)| self.define_mesh(name, mesh)),
+                value => operation.set(name, value),
+            }
+        }
+        Ok(())
+    }
+
+    fn define_mesh(&mut self, name: &'a str, mesh: &Attribute<'a>) {
+        if let Attribute::Mesh(mesh) = mesh {
+            self.partitions = self.partitions.max(mesh.axes.iter().map(|(_, size)| *size).fold(1, i64::saturating_mul));
+        }
+        let attributes = vec![("sym_name", Attribute::word(name)), ("mesh", mesh.clone())];
+        self.symbols.push(Operation { attributes, ..Operation::named("sdy.mesh") });
+    }
+}
+
+/// Reads `{result}: (argument, {}, may-alias)` or `(argument, {})`.
+fn donation(cursor: &mut Cursor<'_>) -> Result<(i64, Option<i64>)> {
+    let path = cursor.at("{").then(|| cursor.list::<_, Strides>(CURLY, Cursor::integer)).transpose()?;
+    cursor.eat(":");
+    let mut inside = cursor.clone();
+    inside.expect("(")?;
+    cursor.skip_group()?;
+    Ok((inside.integer()?, path.map(|path| path.first().copied().unwrap_or(0))))
+}
+
+fn backend_config<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    if !cursor.at("\"") {
+        return mlir::attribute(cursor, &Aliases::default());
+    }
+    // Older versions quote the dictionary.
+    let dictionary = mlir::attribute(&mut Cursor::new(cursor.clone().raw_string()?), &Aliases::default());
+    let string = plain(cursor)?;
+    Ok(dictionary.ok().filter(|value| matches!(value, Attribute::Dictionary(_))).unwrap_or(string))
+}
+
+/// Reads groups of devices: a table, a transposed count such as `[2,2]<=[2,2]T(1,0)`, or axes of a mesh.
+fn groups<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    let table = |rows: Vec<Strides>| Attribute::Array(rows.into_iter().map(Attribute::Integers).collect());
+    if cursor.at("{") {
+        return cursor.list(CURLY, |cursor| cursor.list::<_, Strides>(CURLY, Cursor::integer)).map(table);
+    }
+    if cursor.eat_word("mesh") {
+        let quoted = |cursor: &mut Cursor<'a>| -> Result<&'a str> {
+            Ok((cursor.expect("'")?, cursor.take_while(|byte| !b"'\n".contains(&byte)), cursor.expect("'")?).1)
+        };
+        let axes =
+            cursor.list(SQUARE, |cursor| Ok((quoted(cursor)?, cursor.expect("=").and_then(|()| cursor.integer())?)))?;
+        let mesh = Attribute::Mesh(Rc::new(Mesh { axes, device_ids: Vec::new() }));
+        let axis = |cursor: &mut Cursor<'a>| {
+            Ok(Axis { name: quoted(cursor)?, part: cursor.eat(":").then(|| mlir::axis_part(cursor)).transpose()? })
+        };
+        return Ok(Attribute::MeshGroups(Rc::new(MeshGroups { mesh, axes: cursor.list(CURLY, axis)? })));
+    }
+    let start = cursor.clone();
+    let sizes: Strides = cursor.list(SQUARE, Cursor::integer)?;
+    cursor.expect("<=")?;
+    let dims: Strides = cursor.list(SQUARE, Cursor::integer)?;
+    let order: Strides =
+        if cursor.eat("T") { cursor.list(ROUND, Cursor::integer)? } else { (0..dims.len() as i64).collect() };
+    // Counting through the transposed dimensions is the one group of a mesh whose axes are named by their numbers.
+    let names: Vec<String> = (0..dims.len() as i64).chain(order).map(|number| number.to_string()).collect();
+    let mesh =
+        Mesh { axes: names.iter().map(String::as_str).zip(dims.iter().copied()).collect(), device_ids: Vec::new() };
+    let axes: Vec<_> = names[dims.len()..].iter().map(|name| Axis { name, part: None }).collect();
+    let devices: Vec<i64> =
+        mesh.groups(&axes).map_err(|fault| start.error(fault.message))?.into_iter().flatten().map(i64::from).collect();
+    let size = sizes.last().and_then(|&size| usize::try_from(size).ok()).filter(|&size| size > 0);
+    Ok(table(
+        devices.chunks(size.ok_or_else(|| start.expected("the size of a group"))?).map(Strides::from_slice).collect(),
+    ))
+}

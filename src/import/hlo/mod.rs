@@ -1,0 +1,328 @@
+//! XLA's HLO text, read into the generic operations of StableHLO.
+
+mod attribute;
+
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::{CURLY, Cursor, ROUND, SQUARE, is_word, lossy};
+use super::location::{Location, LocationId};
+use super::syntax::{Attribute, Fields, Operation, Program, Region, Type, ValueId, field};
+use super::{Result, literal};
+use crate::ir::MAX_DEPTH;
+use crate::tensor::ElementType;
+
+pub(super) fn is_hlo(text: &str) -> bool {
+    let mut cursor = Cursor::new(text);
+    cursor.eat_word("HloModule") || cursor.eat_word("ENTRY")
+}
+
+pub(super) fn parse(text: &str) -> Result<Program<'_>> {
+    let mut parser = Parser {
+        cursor: Cursor::new(text),
+        program: Program::default(),
+        symbols: Vec::new(),
+        computations: FxHashMap::default(),
+        values: FxHashMap::default(),
+        height: 0,
+        donations: Vec::new(),
+        partitions: 1,
+        files: FxHashMap::default(),
+        positions: FxHashMap::default(),
+        frames: FxHashMap::default(),
+    };
+    let mut module = Operation { line: parser.cursor.line(), column: 1, ..Operation::named("builtin.module") };
+    if parser.cursor.eat_word("HloModule") {
+        module.set("sym_name", Attribute::word(name(&mut parser.cursor)?));
+        while parser.cursor.eat(",") {
+            parser.module_attribute(&mut module)?;
+        }
+    }
+    parser.source_tables()?;
+    let mut entry = None;
+    while !parser.cursor.at_end() {
+        let is_entry = parser.cursor.eat_word("ENTRY");
+        let name = parser.computation(is_entry)?;
+        entry = entry.or(is_entry.then_some(name));
+    }
+    module.set("entry", Attribute::word(entry.ok_or_else(|| parser.cursor.expected("the `ENTRY` computation"))?));
+    module.set("mhlo.num_partitions", Attribute::Integer(parser.partitions));
+    module.regions.push(Rc::new(Region { parameters: Vec::new(), operations: parser.symbols }));
+    Ok(Program { operations: vec![module], ..parser.program })
+}
+
+struct Parser<'a> {
+    cursor: Cursor<'a>,
+    program: Program<'a>,
+    /// The module's functions and meshes.
+    symbols: Vec<Operation<'a>>,
+    /// Each computation, with how deep its regions nest.
+    computations: FxHashMap<&'a str, (Rc<Region<'a>>, usize)>,
+    /// The instructions of the computation being read.
+    values: FxHashMap<&'a str, ValueId>,
+    /// How deep its regions nest so far.
+    height: usize,
+    /// Arguments, with the result that each is donated to, if that is stated.
+    donations: Vec<(i64, Option<i64>)>,
+    /// A module that has not been compiled does not state this, so it is the size of the largest mesh or sharding.
+    partitions: i64,
+    files: FxHashMap<i64, Cow<'a, str>>,
+    positions: FxHashMap<i64, LocationId>,
+    frames: FxHashMap<i64, LocationId>,
+}
+
+fn name<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
+    cursor.eat("%");
+    Some(cursor.take_while(|byte| is_word(byte) || byte == b'-'))
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| cursor.expected("a name"))
+}
+
+fn shape(cursor: &mut Cursor<'_>) -> Result<Type> {
+    use ElementType::*;
+    if cursor.at("(") {
+        return Ok(Type::Tuple(cursor.list::<_, Vec<_>>(ROUND, shape)?.into()));
+    }
+    let element = cursor.word();
+    if !cursor.at("[") {
+        return Err(cursor.expected("a shape such as `f32[2,3]`"));
+    }
+    let dims: Vec<_> = cursor.list(SQUARE, |cursor| match cursor.peek() {
+        b'?' | b'<' => Ok(cursor.take_while(|byte| !b",]\n".contains(&byte))).map(|_| None),
+        _ => Ok(Some(usize::try_from(cursor.integer()?).unwrap_or(usize::MAX))),
+    })?;
+    // A layout makes no difference to the values. No space comes before it, as one does before a computation's body.
+    if cursor.at("{") && cursor.follows(b']') {
+        cursor.skip_group()?;
+    }
+    let names =
+        ["pred", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "c64", "c128"];
+    let types = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128];
+    Ok(match names.iter().position(|&name| name == element) {
+        Some(position) => Type::tensor(&Type::Element(types[position]), &dims),
+        None if element == "token" => Type::Token,
+        None => Type::unsupported_element(element),
+    })
+}
+
+/// The name that StableHLO has for an opcode.
+fn kind(opcode: &str) -> &str {
+    const HYPHENATED: &str = "after_all all_gather all_reduce all_to_all batch_norm_grad batch_norm_inference \
+        batch_norm_training bitcast_convert collective_broadcast collective_permute count_leading_zeros custom_call \
+        dynamic_slice dynamic_update_slice exponential_minus_one get_dimension_size get_tuple_element is_finite \
+        log_plus_one partition_id reduce_precision reduce_scatter reduce_window replica_id rng_bit_generator \
+        round_nearest_afz round_nearest_even select_and_scatter set_dimension_size shift_left shift_right_arithmetic \
+        shift_right_logical triangular_solve";
+    let matches = |kind: &&str| kind.len() == opcode.len() && kind.split('_').eq(opcode.split('-'));
+    match opcode {
+        "get-tuple-element" => "get_tuple_element",
+        "broadcast" => "broadcast_in_dim",
+        "dot" => "dot_general",
+        "conditional" => "case",
+        "fusion" => "call",
+        "opt-barrier" => "optimization_barrier",
+        "add-dependency" | "domain" => "copy",
+        _ if opcode.contains('-') => HYPHENATED.split(' ').find(matches).unwrap_or(opcode),
+        _ => opcode,
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// Reads the tables of files and stack frames that a module with debugging information starts with.
+    fn source_tables(&mut self) -> Result<()> {
+        for table in ["FileNames", "FunctionNames", "FileLocations", "StackFrames"] {
+            let is_present = self.cursor.eat_word(table);
+            while is_present && self.cursor.peek().is_ascii_digit() {
+                let id = self.cursor.integer()?;
+                if self.cursor.at("\"") {
+                    let text = lossy(self.cursor.string(8)?);
+                    self.files.extend((table == "FileNames").then_some((id, text)));
+                    continue;
+                }
+                let fields = self.record()?;
+                let number = |name| field(&fields, name).and_then(Attribute::integer).unwrap_or(0);
+                if let Some(file) = self.files.get(&number("file_name_id")).cloned() {
+                    let position =
+                        Location::File { file, line: number("line") as u64, column: number("column") as u64 };
+                    self.positions.insert(id, self.program.locations.add(position));
+                } else {
+                    let frames = [
+                        self.positions.get(&number("file_location_id")),
+                        self.frames.get(&number("parent_frame_id").saturating_sub(1)),
+                    ];
+                    let frames = Location::Several(frames.into_iter().flatten().copied().collect());
+                    self.frames.insert(id, self.program.locations.add(frames));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads fields that spaces separate, such as `{op_name="x" source_line=3}`.
+    fn record(&mut self) -> Result<Fields<'a>> {
+        self.cursor.expect("{")?;
+        let mut fields = Fields::new();
+        while !self.cursor.eat("}") {
+            let name = self.cursor.word();
+            self.cursor.expect("=")?;
+            fields.push((name, attribute::plain(&mut self.cursor)?));
+        }
+        Ok(fields)
+    }
+
+    /// Reads a computation into a function, and returns its name.
+    fn computation(&mut self, is_entry: bool) -> Result<&'a str> {
+        let mut function = Operation { line: self.cursor.line(), column: 1, ..Operation::named("func.func") };
+        let name = name(&mut self.cursor)?;
+        if self.cursor.at("(") {
+            self.cursor.skip_group()?;
+            self.cursor.expect("->")?;
+            shape(&mut self.cursor)?;
+        }
+        let region = Rc::new(self.body(is_entry)?);
+        while self.cursor.eat(",") {
+            self.cursor.word();
+            self.cursor.expect("=")?;
+            attribute::plain(&mut self.cursor)?;
+        }
+        function.set("sym_name", Attribute::word(name));
+        if is_entry {
+            let attributes = |position| match self.donations.iter().find(|(argument, _)| *argument == position) {
+                Some((_, Some(result))) => {
+                    Attribute::Dictionary(Rc::new([("tf.aliasing_output", Attribute::Integer(*result))]))
+                }
+                Some((_, None)) => Attribute::Dictionary(Rc::new([("jax.buffer_donor", Attribute::Bool(true))])),
+                None => Attribute::Unit,
+            };
+            function.set("arg_attrs", Attribute::Array((0..region.parameters.len() as i64).map(attributes).collect()));
+        }
+        self.computations.insert(name, (region.clone(), std::mem::take(&mut self.height) + 1));
+        function.regions.push(region);
+        self.symbols.push(function);
+        Ok(name)
+    }
+
+    fn body(&mut self, is_entry: bool) -> Result<Region<'a>> {
+        self.cursor.expect("{")?;
+        self.values = FxHashMap::default();
+        let (mut region, mut parameters, mut root, mut last) = (Region::default(), Vec::new(), None, None);
+        while !self.cursor.at("}") {
+            let is_root = self.cursor.eat_word("ROOT");
+            let operation = self.instruction()?;
+            last = Some(operation.results.start);
+            root = if is_root { last } else { root };
+            match operation.get("number").and_then(Attribute::integer).filter(|_| operation.kind == "parameter") {
+                Some(number) => parameters.push((number, operation.results.start, operation.location)),
+                None => region.operations.push(operation),
+            }
+        }
+        parameters.sort_unstable();
+        if !parameters.iter().map(|parameter| parameter.0).eq(0..parameters.len() as i64) {
+            return Err(self.cursor.error("the parameters of a computation must be numbered from 0, once each"));
+        }
+        region.parameters = parameters.into_iter().map(|(_, value, location)| (value, location)).collect();
+        let root = root.or(last).ok_or_else(|| self.cursor.expected("an instruction"))?;
+        let mut results = vec![root];
+        // Donations count the members of the entry's tuple, tokens included, so those are its results.
+        if let (Type::Tuple(members), true) = (self.program.types[root as usize].clone(), is_entry) {
+            results.clear();
+            for (index, member) in members.iter().enumerate() {
+                let mut element = Operation::named("stablehlo.get_tuple_element");
+                (element.operands, element.results) =
+                    ([root].into_iter().collect(), self.program.new_values([member.clone()]));
+                element.set("index", Attribute::Integer(index as i64));
+                results.push(element.results.start);
+                region.operations.push(element);
+            }
+        }
+        region.operations.push(Operation { operands: results.into(), ..Operation::named("func.return") });
+        self.cursor.expect("}")?;
+        Ok(region)
+    }
+
+    fn instruction(&mut self) -> Result<Operation<'a>> {
+        let start = self.cursor.clone();
+        let own_name = name(&mut self.cursor)?;
+        self.cursor.expect("=")?;
+        let type_ = shape(&mut self.cursor)?;
+        let opcode = name(&mut self.cursor)?;
+        let mut operation = Operation {
+            name: opcode,
+            kind: kind(opcode),
+            line: start.line(),
+            column: start.column(),
+            ..Operation::default()
+        };
+        match opcode {
+            "constant" => operation.set("value", self.literal(&type_)?),
+            "parameter" => {
+                self.cursor.expect("(")?;
+                operation.set("number", Attribute::Integer(self.cursor.integer()?));
+                self.cursor.expect(")")?;
+                // JAX names a parameter after its argument, and adds a number.
+                let stem = own_name.rsplit_once('.').map_or(own_name, |(stem, _)| stem);
+                operation.location =
+                    (!stem.starts_with("Arg_")).then(|| self.program.locations.add(Location::Named(stem.into(), None)));
+            }
+            _ => operation.operands = self.cursor.list(ROUND, |cursor| operand(cursor, &self.values))?,
+        }
+        while self.cursor.eat(",") {
+            self.attribute(&mut operation)?;
+        }
+        operation.results = self.program.new_values([type_]);
+        if self.values.insert(own_name, operation.results.start).is_some() {
+            return Err(start.error(format!("`{own_name}` is defined twice")));
+        }
+        Ok(operation)
+    }
+
+    fn literal(&mut self, type_: &Type) -> Result<Attribute<'a>> {
+        let mut values = self.cursor.clone();
+        values.expect("(")?;
+        let value = match type_ {
+            Type::Tensor(_) if values.at("{...}") => Attribute::elided(
+                "`as_hlo_text()` writes `{...}` for large ones. Save `lower(...).as_text(\"hlo\")`, or use `jax.export`",
+            ),
+            Type::Tensor(shape) => {
+                let data = literal::elements(&mut values, shape, CURLY)?;
+                values.expect(")")?;
+                self.cursor = values;
+                return Ok(Attribute::Dense(shape.clone(), Arc::new(data)));
+            }
+            _ => Attribute::Unsupported("a constant must be a tensor".into()),
+        };
+        self.cursor.skip_group()?;
+        Ok(value)
+    }
+
+    /// Reads the name of a computation, to be a region.
+    fn region(&mut self) -> Result<Rc<Region<'a>>> {
+        let start = self.cursor.clone();
+        let name = name(&mut self.cursor)?;
+        let (region, height) =
+            self.computations.get(name).ok_or_else(|| start.error(format!("`{name}` is not defined")))?;
+        self.height = self.height.max(*height);
+        if self.height > MAX_DEPTH {
+            return Err(start.error(format!("computations nest more than {MAX_DEPTH} levels deep")));
+        }
+        Ok(region.clone())
+    }
+}
+
+fn operand(cursor: &mut Cursor<'_>, values: &FxHashMap<&str, ValueId>) -> Result<ValueId> {
+    let mut ahead = cursor.clone();
+    ahead.word();
+    if cursor.at("(") || ahead.at("[") {
+        shape(cursor)?;
+    }
+    let start = cursor.clone();
+    let name = name(cursor)?;
+    match values.get(name) {
+        Some(&value) => Ok(value),
+        None if cursor.at_end() => Err(cursor.expected("the rest of an instruction")),
+        None => Err(start.error(format!("`{name}` is not defined"))),
+    }
+}
