@@ -2,6 +2,7 @@
 //!
 //! There are no tuples or tokens. Importers flatten the former, and instructions with effects keep their order.
 
+mod builder;
 mod emit;
 mod encode;
 mod op;
@@ -10,6 +11,7 @@ mod program;
 pub(crate) mod reference;
 mod verify;
 
+pub use builder::{Computation, ComputationBuilder, Operand};
 pub(crate) use emit::Emitter;
 pub(crate) use op::*;
 pub(crate) use program::*;

@@ -29,3 +29,11 @@ pub use phases::PhaseCompiler;
 pub(super) use phases::finish_standard_phases;
 pub use registry::{Compiler, compile, compiler_for, register};
 pub use topology::{CpuTopology, DeviceDescription, Platform, Topology};
+
+pub use crate::ir::{Computation, ComputationBuilder, Operand};
+
+impl From<Computation> for crate::Program {
+    fn from(computation: Computation) -> Self {
+        Self::from_module(None, computation.0)
+    }
+}
