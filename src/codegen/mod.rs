@@ -10,6 +10,8 @@ pub(crate) mod nest;
 mod once;
 mod region;
 mod vector;
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+mod x86;
 
 pub(crate) use link::{Address, Linked, Linker};
 #[cfg(feature = "compiler")]

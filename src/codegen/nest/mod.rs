@@ -4,22 +4,24 @@ mod body;
 mod split;
 #[cfg(test)]
 mod tests;
+mod widening;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use thunkrt_kernels::Isa;
-
 pub(super) use body::{Body, Computed, Role};
 pub(crate) use body::{evaluate, operation};
 pub(super) use split::PARTIALS;
+pub(super) use widening::widened;
 
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+use super::x86;
 use super::{Linker, Memory, Routine, Scratch, Stage, vector};
 use crate::plan::{Diagnostic, Nest};
 
 /// The routine's buffers are the nest's slots, each pointing at the start of its buffer.
 pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>, Diagnostic> {
-    let split = split::split(nest, is_native(linker));
+    let split = split::split(nest, is_native(nest, linker));
     let mut scratch = Scratch { shared: split.shared, private: 0 };
     let mut parts = Vec::new();
     for piece in &split.pieces {
@@ -30,24 +32,42 @@ pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>,
     Ok(Arc::new(NestRoutine { stages: split.stages, scratch, parts }))
 }
 
-fn is_native(_linker: &Linker) -> bool {
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+fn is_native(nest: &Nest, linker: &Linker) -> bool {
+    linker.code.is_some() && x86::supports(nest, linker.isa)
+}
+
+#[cfg(not(all(feature = "jit", target_arch = "x86_64")))]
+fn is_native(_: &Nest, _: &Linker) -> bool {
     false
 }
 
 /// Runs a piece of a nest over a range of its first axis.
 enum Kernel {
     Interpreted(vector::Program),
+    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+    Native(x86::Function),
 }
 
 impl Kernel {
     fn new(piece: &Nest, linker: &mut Linker) -> Result<Self, Diagnostic> {
-        let isa: Isa = linker.isa;
-        Ok(Self::Interpreted(vector::Program::new(&Body::new(piece, isa))))
+        let body = Body::new(piece, linker.isa);
+        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+        if let Some(heap) = &mut linker.code {
+            let function = x86::Function::new(&body, heap)
+                .map_err(|error| Diagnostic::new(format!("cannot generate code: {error}")))?;
+            if let Some(function) = function {
+                return Ok(Self::Native(function));
+            }
+        }
+        Ok(Self::Interpreted(vector::Program::new(&body)))
     }
 
     fn scratch(&self) -> usize {
         match self {
             Self::Interpreted(program) => program.scratch(),
+            #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+            Self::Native(function) => function.scratch(),
         }
     }
 
@@ -60,6 +80,8 @@ impl Kernel {
         unsafe {
             match self {
                 Self::Interpreted(program) => program.run(chunks, memory),
+                #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+                Self::Native(function) => function.run(chunks, memory),
             }
         }
     }

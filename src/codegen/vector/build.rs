@@ -5,9 +5,9 @@ use thunkrt_kernels::map::{Along, BLOCK, Fold, Kind, Map, Operation};
 
 use super::{Action, FIRST_TILE, Instruction, Loop, Operand, Position, Program, Site, Span, Term, Value, tiling};
 use crate::codegen::SCRATCH_ALIGNMENT;
-use crate::codegen::nest::{Body, Computed, Role};
+use crate::codegen::nest::{Body, Computed, Role, widened};
 use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
-use crate::tensor::{BinaryOp, ElementType, Scalar, UnaryOp};
+use crate::tensor::{ElementType, Scalar};
 
 impl Program {
     pub(in crate::codegen) fn new(body: &Body) -> Self {
@@ -79,11 +79,11 @@ impl Builder<'_> {
         if let Some(map) = Map::vector(operation) {
             return self.map(map, result, operands);
         }
-        let wide = Operation { operand: widen(operand), result: widen(result), ..operation };
-        let unchanged = kind == Kind::Convert && wide.operand == wide.result;
-        if wide == operation || !survives_widening(&operation) || !(unchanged || Map::vector(wide).is_some()) {
+        let is_quick =
+            |wide: &Operation| Map::vector(*wide).is_some() || (kind == Kind::Convert && wide.operand == wide.result);
+        let Some(wide) = widened(&operation).filter(is_quick) else {
             return self.map(Map::new(operation), result, operands);
-        }
+        };
         let operands: Vec<Value> = operands.iter().map(|&value| self.convert(value, operand, wide.operand)).collect();
         let value = self.operation(wide, &operands);
         self.convert(value, wide.result, result)
@@ -265,32 +265,4 @@ fn splat(value: Scalar) -> Box<[u128; BLOCK]> {
     let elements = bytemuck::bytes_of_mut(&mut *block).chunks_exact_mut(size).take(BLOCK);
     elements.for_each(|element| element.copy_from_slice(&value.to_bytes()[..size]));
     block
-}
-
-/// The type with vector kernels that holds every value of `element`.
-fn widen(element: ElementType) -> ElementType {
-    match element {
-        ElementType::F16 | ElementType::BF16 => ElementType::F32,
-        _ if element.is_integer() && element.size() < 4 => ElementType::I32,
-        _ => element,
-    }
-}
-
-/// Whether computing in wider types and narrowing the result gives the same.
-fn survives_widening(operation: &Operation) -> bool {
-    let Operation { kind, operand, result, .. } = *operation;
-    match kind {
-        // Floats must saturate at the narrow type's limits, and must not be rounded twice.
-        Kind::Convert => {
-            widen(result) == result
-                || (!operand.is_float() && !result.is_float())
-                || operand.size() <= 2 && result.is_float()
-        }
-        Kind::Binary(BinaryOp::ShiftRightArithmetic) => operand.is_signed(),
-        Kind::Binary(BinaryOp::ShiftRightLogical) => operand.is_unsigned(),
-        Kind::Binary(BinaryOp::NextAfter | BinaryOp::MultiplyHigh) => false,
-        Kind::Unary(UnaryOp::CountLeadingZeros | UnaryOp::PopCount) => false,
-        Kind::Unary(_) | Kind::Binary(_) | Kind::Compare(_) => true,
-        _ => false,
-    }
 }

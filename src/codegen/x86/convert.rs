@@ -1,0 +1,197 @@
+//! Conversions between types, and between an element in a lane and its bits in memory.
+
+use thunkrt_kernels::map::Operation;
+
+use super::instructions::*;
+use super::ir::{Builder, Group};
+use crate::codegen::nest::widened;
+use crate::tensor::ElementType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+use crate::tensor::{Comparison, Relation, Scalar};
+
+/// An integer below this, placed in its mantissa, is added to it.
+const TWO_TO_52: f64 = (1_u64 << 52) as f64;
+
+impl Builder {
+    pub(super) fn scalar(&mut self, value: Scalar) -> Group {
+        let element = value.element_type();
+        let bits = match (element, value.integer(), value.float()) {
+            (Bool, Some(truth), _) => u64::from(truth != 0).wrapping_neg(),
+            (_, Some(integer), _) => integer as u64,
+            (F16, ..) => half::f16::from_bits(value.bits() as u16).to_f32().to_bits().into(),
+            (BF16, ..) => (value.bits() as u64) << 16,
+            _ => value.bits() as u64,
+        };
+        self.splat(bits, element.size() == 8)
+    }
+
+    /// An element, from a lane whose low bytes hold it as it is stored.
+    pub(super) fn decode(&mut self, stored: Group, element: ElementType) -> Group {
+        let spare = 32_u8.saturating_sub(8 * element.size() as u8);
+        match element {
+            Bool => {
+                let wide = self.lane == 8;
+                let byte = self.apply_bits(AND, stored, 0xff, wide);
+                self.apply_bits(of(INTEGER_GREATER, wide), byte, 0, wide)
+            }
+            U8 | U16 => self.apply_bits(AND, stored, u64::from(u32::MAX >> spare), false),
+            I8 | I16 => {
+                let high = self.apply(LEFT[0].with(spare), [stored]);
+                self.apply(SIGNED_RIGHT.with(spare), [high])
+            }
+            BF16 => self.apply(LEFT[0].with(16), [stored]),
+            F16 => {
+                let packed = self.each(|builder, member| builder.pack(stored[member], 4, 2));
+                self.apply(F16_TO_F32, [packed])
+            }
+            _ => stored,
+        }
+    }
+
+    /// The inverse of [`Self::decode`]. The other bytes of a lane are arbitrary.
+    pub(super) fn encode(&mut self, value: Group, element: ElementType) -> Group {
+        match element {
+            Bool => self.apply_bits(AND, value, 1, false),
+            BF16 => self.apply(RIGHT[0].with(16), [value]),
+            F16 => {
+                let packed = self.apply(F32_TO_F16.with(0), [value]);
+                self.apply(SPREAD_16, [packed])
+            }
+            _ => value,
+        }
+    }
+
+    /// Wraps or rounds 32 bits into an element, which is held as 32 bits again.
+    pub(super) fn narrow(&mut self, value: Group, element: ElementType) -> Group {
+        match element {
+            I8 | I16 | U8 | U16 => self.decode(value, element),
+            F16 => {
+                let packed = self.apply(F32_TO_F16.with(0), [value]);
+                self.apply(F16_TO_F32, [packed])
+            }
+            BF16 => {
+                let kept = self.apply(RIGHT[0].with(16), [value]);
+                let operands =
+                    [self.apply_bits(AND, kept, 1, false), self.apply_bits(INTEGER_ADD[0], value, 0x7fff, false)];
+                let rounded = self.apply(INTEGER_ADD[0], operands);
+                let nan = self.apply(COMPARE[0].with(predicate::UNORDERED), [value, value]);
+                let either = self.apply(OR, [rounded, nan]);
+                self.apply_bits(AND, either, 0xffff_0000, false)
+            }
+            _ => value,
+        }
+    }
+
+    /// Moves the low halves of 64-bit lanes side by side.
+    pub(super) fn pack_32(&mut self, value: Group) -> Group {
+        self.each(|builder, member| builder.pack(value[member], 8, 4))
+    }
+
+    fn u32_to_f64(&mut self, value: Group) -> Group {
+        let offset = self.splat_float(TWO_TO_52, true);
+        let sum = self.apply(BLEND.with(0xaa), [value, offset]);
+        self.apply(SUB[1], [sum, offset])
+    }
+
+    /// Applies an instruction that widens the 32 bits of each lane to 64.
+    fn widen(&mut self, instruction: Instruction, value: Group) -> Group {
+        let packed = self.pack_32(value);
+        self.apply(instruction, [packed])
+    }
+
+    /// Applies an instruction that narrows 64-bit lanes, and leaves each result in its lane.
+    fn shorten(&mut self, instruction: Instruction, value: Group) -> Group {
+        let packed = self.apply(instruction, [value]);
+        self.apply(SPREAD_32, [packed])
+    }
+
+    /// Replaces NaN with 0, and limits a float to the range of an integer type.
+    fn saturate(&mut self, value: Group, wide: bool, integer: ElementType) -> Group {
+        let count = (1_u64 << (8 * integer.size())) as f64;
+        let lowest = if integer.is_signed() { -count / 2.0 } else { 0.0 };
+        let ordered = self.apply(of(COMPARE, wide).with(predicate::EQUAL), [value, value]);
+        let operands = [self.apply(AND, [value, ordered]), self.splat_float(lowest, wide)];
+        let operands = [self.apply(of(MAX, wide), operands), self.splat_float(lowest + count - 1.0, wide)];
+        self.apply(of(MIN, wide), operands)
+    }
+
+    pub(super) fn convert(&mut self, operation: Operation, a: Group) -> Option<Group> {
+        let (from, to) = (operation.operand, operation.result);
+        let through = |builder: &mut Self, middle| {
+            let value = builder.convert(Operation { result: middle, ..operation }, a)?;
+            builder.convert(Operation { operand: middle, ..operation }, value)
+        };
+        Some(match (from, to) {
+            _ if from == to => a,
+            (Bool, _) => {
+                let one = self.scalar(Scalar::from_integer(to, 1));
+                self.apply(AND, [a, one])
+            }
+            (_, Bool) => {
+                let zero = self.splat(0, true);
+                self.compare(Comparison { relation: Relation::NotEqual, total_order: false }, from, a, zero)
+            }
+            (I32, I64 | U64) => {
+                let sign = self.apply(SIGNED_RIGHT.with(31), [a]);
+                let high = self.apply(LEFT[1].with(32), [sign]);
+                self.apply(BLEND.with(0xaa), [a, high])
+            }
+            (U32, I64 | U64) => self.apply_bits(AND, a, 0xffff_ffff, true),
+            (I32 | U32 | I64 | U64, _) if to.is_integer() => self.narrow(a, to),
+            (F32, F16 | BF16) => self.narrow(a, to),
+            (F32, F64) => self.widen(F32_TO_F64, a),
+            (F64, F32) => self.shorten(F64_TO_F32, a),
+            (I32, F32) => self.apply(I32_TO_F32, [a]),
+            (I32, F64) => self.widen(I32_TO_F64, a),
+            (U32, F64) => self.u32_to_f64(a),
+            (U32, F32) => {
+                let halves = [self.apply(RIGHT[0].with(16), [a]), self.apply_bits(AND, a, 0xffff, false)];
+                let ([high, low], scale) =
+                    (halves.map(|half| self.apply(I32_TO_F32, [half])), self.splat_float(65536.0, false));
+                self.apply(FMA[0], [high, scale, low])
+            }
+            (I64 | U64, F64) => {
+                let high = self.apply(RIGHT[1].with(32), [a]);
+                let high = if from == I64 { self.widen(I32_TO_F64, high) } else { self.u32_to_f64(high) };
+                let operands = [high, self.splat_float((1_u64 << 32) as f64, true), self.u32_to_f64(a)];
+                self.apply(FMA[1], operands)
+            }
+            (I64, F32) => {
+                let centred = self.apply_bits(INTEGER_ADD[1], a, 1 << 52, true);
+                let excess = self.apply(RIGHT[1].with(53), [centred]);
+                let exact = self.apply_bits(INTEGER_EQUAL[1], excess, 0, true);
+                let value = through(self, F64)?;
+                self.call(operation, &[a], Some((exact, value)))
+            }
+            (F32, I8 | U8 | I16 | U16 | I32) => {
+                let limited = self.saturate(a, false, to);
+                let value = self.apply(F32_TO_I32, [limited]);
+                if to != I32 {
+                    return Some(value);
+                }
+                // The limit was rounded up to 2³¹, which converts to the least integer.
+                let limit = self.splat_float((1_u64 << 31) as f64, false);
+                let overflow = self.apply(COMPARE[0].with(predicate::EQUAL), [limited, limit]);
+                self.apply(XOR, [value, overflow])
+            }
+            (F64, I8 | U8 | I16 | U16 | I32) => {
+                let limited = self.saturate(a, true, to);
+                self.shorten(F64_TO_I32, limited)
+            }
+            (F32, I64) => through(self, F64)?,
+            (F64, I64) => {
+                let (whole, rounder) =
+                    (self.apply(ROUND[1].with(rounding::TO_ZERO), [a]), self.splat_float(1.5 * TWO_TO_52, true));
+                let sum = self.apply(ADD[1], [whole, rounder]);
+                let value = self.apply(INTEGER_SUB[1], [sum, rounder]);
+                let operands = [self.magnitude(a, true), self.splat_float(0.25 * TWO_TO_52, true)];
+                let small = self.apply(COMPARE[1].with(predicate::LESS), operands);
+                self.call(operation, &[a], Some((small, value)))
+            }
+            (F16 | BF16, _) => self.convert(Operation { operand: F32, ..operation }, a)?,
+            _ => {
+                let value = self.convert(widened(&operation)?, a)?;
+                self.narrow(value, to)
+            }
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! Chooses the vector axis, which vectors are computed side by side, and which loops are unrolled.
+
+use std::cmp::Reverse;
+
+use smallvec::SmallVec;
+use thunkrt_kernels::map::Kind;
+
+use super::ir::MEMBERS;
+use crate::codegen::nest::{Body, Computed, Role};
+use crate::plan::{Access, StoreMode};
+use crate::tensor::{BinaryOp, UnaryOp};
+
+/// A loop whose copies come to no more instructions than this is unrolled.
+const UNROLLED_INSTRUCTIONS: usize = 100;
+
+/// An axis this short is unrolled within a larger limit, since its copies tend to share work.
+const SHORT_AXIS: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axis {
+    /// How many vectors along the axis are computed side by side.
+    pub members: usize,
+    /// The points that one of them covers.
+    pub unit: usize,
+    /// Whether the axis is stepped by a loop, and not by copies of the code.
+    pub looped: bool,
+}
+
+/// The loops keep the order of the axes.
+pub(super) struct Schedule {
+    /// The size of a lane in bytes.
+    pub lane: usize,
+    pub vector: usize,
+    pub axes: SmallVec<[Axis; 8]>,
+}
+
+pub(super) fn choose(body: &Body) -> Schedule {
+    let (nest, extents) = (body.nest, &body.nest.extents);
+    let used = nest.nodes.iter().zip(&body.nodes).filter(|(_, computed)| !matches!(computed, Computed::Unused));
+    let lane = used.map(|(node, _)| node.element.size()).fold(4, usize::max);
+    let free = if body.scatters { extents.len() - 1 } else { nest.ordered }..extents.len();
+    let costs = free.clone().rev().map(|vector| Costs { body, vector, lanes: 32 / lane });
+    let costs = costs.min_by_key(Costs::total).expect("a piece has a free axis");
+    let mut axes: SmallVec<[Axis; 8]> = SmallVec::from_elem(Axis { members: 1, unit: 1, looped: false }, extents.len());
+    axes[costs.vector].unit = costs.lanes;
+
+    // Members go to the vector axis, and then to the axis along which they share most. A short row that is reduced
+    // takes the other first, so that it has a single total to fold.
+    let size = costs.instructions(|varies| varies >> costs.vector & 1 == 1);
+    let mut members = member_limit(body, costs.vector, size);
+    let unshared = |axis: usize| costs.instructions(|varies| varies >> axis & 1 == 1);
+    let others = free.rev().filter(|&axis| axis != costs.vector);
+    let other = others.min_by_key(|&axis| (body.roles[axis], Reverse(extents[axis].min(members)), unshared(axis)));
+    let short_row = body.roles[costs.vector] == Role::Reduced && costs.steps(costs.vector) <= 64;
+    let other_first = short_row && other.is_some_and(|axis| body.roles[axis] == Role::Parallel);
+    let order = if other_first { [other, Some(costs.vector)] } else { [Some(costs.vector), other] };
+    let mut size = size * members;
+    for axis in order.into_iter().flatten() {
+        axes[axis].members = members.min(costs.steps(axis));
+        members /= axes[axis].members;
+    }
+
+    size /= members;
+    let mut innermost = true;
+    for (index, axis) in axes.iter_mut().enumerate().rev() {
+        let copies = costs.steps(index).div_ceil(axis.members);
+        let limit = UNROLLED_INSTRUCTIONS * if extents[index] <= SHORT_AXIS { 3 } else { 1 };
+        let unrolls = innermost && body.roles[index] != Role::Ordered && size.saturating_mul(copies) <= limit;
+        axis.looped = !unrolls && extents[index] / (axis.members * axis.unit) > 1;
+        innermost &= !axis.looped;
+        size = size.saturating_mul(copies);
+    }
+    Schedule { lane, vector: costs.vector, axes }
+}
+
+/// How many vectors can be computed side by side without running out of registers.
+fn member_limit(body: &Body, vector: usize, size: usize) -> usize {
+    let totals = body.nest.stores.iter().filter(|store| matches!(store.mode, StoreMode::Reduce { .. })).count();
+    let mut live = vec![false; body.nodes.len()];
+    let mut count = 0;
+    let keep = |live: &mut [bool], count: &mut usize, node: usize| {
+        let varies = body.varies[node] >> vector & 1 == 1 && matches!(body.nodes[node], Computed::Operation(..));
+        *count += usize::from(varies && !std::mem::replace(&mut live[node], true));
+    };
+    body.nest.stores.iter().for_each(|store| keep(&mut live, &mut count, store.value.index()));
+    let mut most = count;
+    for (node, computed) in body.nodes.iter().enumerate().rev() {
+        if let Computed::Operation(operation, operands) = computed {
+            most = most.max(count + if instructions(operation.kind) > 10 { 2 } else { 0 });
+            count -= usize::from(live[node]);
+            operands.iter().for_each(|operand| keep(&mut live, &mut count, operand.index()));
+        }
+    }
+    let by_size = match size {
+        ..=3 if totals > 0 => MEMBERS,
+        ..=60 => 4,
+        ..=250 => 2,
+        _ => 1,
+    };
+    1 << (16 / (most + totals).max(1)).clamp(1, by_size).ilog2()
+}
+
+/// Roughly how many instructions an operation takes.
+fn instructions(kind: Kind) -> usize {
+    use UnaryOp::*;
+    match kind {
+        Kind::Unary(Abs | Negate | Not | Sign | Floor | Ceil | RoundEven | RoundAway | IsFinite) => 1,
+        Kind::Unary(Sqrt | Rsqrt) | Kind::Binary(BinaryOp::Divide | BinaryOp::Remainder) => 6,
+        Kind::Binary(BinaryOp::Maximum | BinaryOp::Minimum) => 3,
+        Kind::Binary(BinaryOp::Power) => 80,
+        Kind::Unary(_) => 22,
+        _ => 1,
+    }
+}
+
+/// Estimates in instructions, for one choice of the vector axis.
+struct Costs<'a> {
+    body: &'a Body<'a>,
+    vector: usize,
+    lanes: usize,
+}
+
+impl Costs<'_> {
+    fn steps(&self, axis: usize) -> usize {
+        self.body.nest.extents[axis].div_ceil(if axis == self.vector { self.lanes } else { 1 })
+    }
+
+    fn access(&self, access: &Access, store: bool) -> usize {
+        let extent = self.body.nest.extents[self.vector];
+        let scattered = self.body.indirect_axes(access) >> self.vector & 1 == 1;
+        match access.position.strides[self.vector] {
+            _ if scattered => 3 * extent.min(self.lanes),
+            0 => 1,
+            1 if store && extent < self.lanes => 3,
+            1 => 1 + usize::from(store),
+            -1 => 3,
+            2 if !store => 5,
+            _ => (2 + usize::from(store)) * extent.min(self.lanes),
+        }
+    }
+
+    /// Each node and each store, with the axes along which it changes.
+    fn parts(&self) -> impl Iterator<Item = (u64, usize)> {
+        let nodes = self.body.nodes.iter().zip(&self.body.varies).map(|(node, &varies)| match node {
+            Computed::Unused | Computed::Constant(_) => (0, 0),
+            Computed::Index(_) => (varies, 2),
+            Computed::Load(access) => (varies, self.access(access, false)),
+            Computed::Operation(operation, _) => (varies, instructions(operation.kind)),
+        });
+        let stores = self.body.nest.stores.iter().map(|store| match store.mode {
+            StoreMode::Reduce { op, .. } => (u64::MAX, instructions(Kind::Binary(op))),
+            _ => (u64::MAX, self.access(&store.target, true)),
+        });
+        nodes.chain(stores)
+    }
+
+    fn instructions(&self, counts: impl Fn(u64) -> bool) -> usize {
+        self.parts().filter(|&(varies, _)| counts(varies)).map(|(_, size)| size).sum()
+    }
+
+    /// How often something runs that changes along some axes. It is hoisted out of the loops inside them.
+    fn runs(&self, varies: u64) -> usize {
+        let extents = &self.body.nest.extents;
+        let repeats = |&axis: &usize| varies >> axis & 1 == 1 || (varies >> axis != 0 && extents[axis] > SHORT_AXIS);
+        (0..extents.len()).filter(repeats).fold(1, |runs: usize, axis| runs.saturating_mul(self.steps(axis)))
+    }
+
+    fn total(&self) -> usize {
+        let totals = self.body.nest.stores.iter().filter_map(|store| {
+            let StoreMode::Reduce { op, .. } = store.mode else { return None };
+            let folds =
+                if self.body.roles[self.vector] == Role::Reduced { 4 + 3 * instructions(Kind::Binary(op)) } else { 0 };
+            Some((self.body.access_axes(&store.target), folds + self.access(&store.target, true)))
+        });
+        self.parts()
+            .chain(totals)
+            .fold(0, |sum, (varies, size)| self.runs(varies).saturating_mul(size).saturating_add(sum))
+    }
+}

@@ -1,0 +1,332 @@
+//! Follows a schedule through a nest's axes, and builds the body for each group of vectors.
+
+use smallvec::SmallVec;
+use thunkrt_kernels::map::{Kind, Operation};
+
+use super::instructions::*;
+use super::ir::{Address, Builder, Group, Lane, MEMBERS, Op, Program, Value, Word};
+use super::memory::Elements;
+use super::schedule::Schedule;
+use crate::codegen::nest::{Body, Computed, Role};
+use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
+use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
+
+pub(super) fn lower(body: &Body, schedule: &Schedule) -> Program {
+    let rank = body.nest.extents.len();
+    let mut walk = Walk {
+        body,
+        schedule,
+        builder: Builder::new(schedule.lane),
+        origin: Dims::from_elem(0, rank),
+        widths: Dims::from_elem(1, rank),
+        members: SmallVec::new(),
+        values: vec![Group::default(); body.nodes.len()],
+        totals: vec![[None; MEMBERS]; body.nest.stores.len()],
+    };
+    walk.enter(0);
+    walk.builder.finish()
+}
+
+/// One of the vectors that are computed side by side.
+struct Member {
+    /// Its first point, less the steps that the open loops have taken.
+    point: Dims,
+    /// Which running total it adds to.
+    total: usize,
+    /// The running total that it shares with those that differ from it only along reduced axes, in the end.
+    result: usize,
+}
+
+struct Walk<'a> {
+    body: &'a Body<'a>,
+    schedule: &'a Schedule,
+    builder: Builder,
+    /// Where the current group starts along each axis, less the steps that the open loops have taken.
+    origin: Dims,
+    /// How many points the current group covers along each axis.
+    widths: Dims,
+    members: SmallVec<[Member; MEMBERS]>,
+    values: Vec<Group>,
+    /// The running totals of each store that reduces. `None` stands for the identity.
+    totals: Vec<[Option<Value>; MEMBERS]>,
+}
+
+fn reduction(store: &Store) -> Option<(BinaryOp, Scalar)> {
+    if let StoreMode::Reduce { op, initial } = store.mode { Some((op, initial)) } else { None }
+}
+
+impl Walk<'_> {
+    /// Covers this axis and those inside it.
+    fn enter(&mut self, axis: usize) {
+        let roles = &self.body.roles;
+        let reduces =
+            axis > 0 && roles[axis - 1] != Role::Reduced && roles.get(axis).is_none_or(|&role| role == Role::Reduced);
+        if axis == roles.len() {
+            self.group();
+        } else {
+            self.steps(axis);
+        }
+        if reduces {
+            self.store_totals();
+        }
+    }
+
+    fn steps(&mut self, axis: usize) {
+        let (plan, extent) = (self.schedule.axes[axis], self.body.nest.extents[axis]);
+        let step = plan.members * plan.unit;
+        let mut done = 0;
+        if plan.looped {
+            (self.origin[axis], self.widths[axis]) = (0, step);
+            if self.body.roles[axis] == Role::Reduced {
+                self.start_totals(axis);
+            }
+            self.builder.begin(axis, step, extent / step, self.totals.iter_mut().flatten().flatten());
+            self.enter(axis + 1);
+            self.builder.end(self.totals.iter_mut().flatten().flatten());
+            done = extent - extent % step;
+        }
+        for start in (done..extent).step_by(step) {
+            (self.origin[axis], self.widths[axis]) = (start, step.min(extent - start));
+            self.enter(axis + 1);
+        }
+    }
+
+    /// Lists the vectors of the current group, in row-major order.
+    fn list_members(&mut self) {
+        self.members.clear();
+        self.builder.counts.clear();
+        let all: usize = self.schedule.axes.iter().map(|axis| axis.members).product();
+        'members: for total in 0..all {
+            let (mut member, mut count, mut scale) = (Member { point: self.origin.clone(), total, result: 0 }, 1, 1);
+            for (index, axis) in self.schedule.axes.iter().enumerate().rev() {
+                let number = total / scale % axis.members;
+                let Some(rest @ 1..) = self.widths[index].checked_sub(number * axis.unit) else { continue 'members };
+                member.point[index] += number * axis.unit;
+                member.result += if self.body.roles[index] == Role::Reduced { 0 } else { number * scale };
+                count *= rest.min(axis.unit);
+                scale *= axis.members;
+            }
+            self.members.push(member);
+            self.builder.counts.push(count);
+        }
+    }
+
+    fn group(&mut self) {
+        self.list_members();
+        for (index, node) in self.body.nodes.iter().enumerate() {
+            let element = self.body.nest.nodes[index].element;
+            self.values[index] = match node {
+                Computed::Unused => continue,
+                Computed::Constant(value) => self.builder.scalar(*value),
+                Computed::Index(position) => self.index(position, self.body.varies[index]),
+                Computed::Load(access) => {
+                    let depth = self.builder.depth_along(self.body.varies[index]);
+                    let elements = self.elements(access, element, Some(depth));
+                    let stored = self.builder.each(|builder, member| builder.load(&elements[member]));
+                    self.builder.decode(stored, element)
+                }
+                Computed::Operation(operation, operands) => {
+                    let operands: SmallVec<[Group; 3]> =
+                        operands.iter().map(|node| self.values[node.index()]).collect();
+                    self.builder.operation(*operation, &operands)
+                }
+            };
+        }
+        for (index, store) in self.body.nest.stores.iter().enumerate() {
+            match store.mode {
+                StoreMode::Assign => self.assign(store, self.values[store.value.index()]),
+                StoreMode::Reduce { op, .. } => self.accumulate(index, op, store.value),
+                StoreMode::Scatter { combine, guard } => self.scatter(store, combine, guard),
+            }
+        }
+    }
+
+    /// The word that follows a function of the point through the loops, times `scale`.
+    fn cursor(&mut self, position: &Affine, scale: usize) -> Option<u32> {
+        let strides = position.strides.iter().zip(&self.schedule.axes);
+        let strides: Strides =
+            strides.map(|(stride, axis)| if axis.looped { stride * scale as i64 } else { 0 }).collect();
+        strides.iter().any(|&stride| stride != 0).then(|| self.builder.word(Word::Cursor(strides)))
+    }
+
+    fn index(&mut self, position: &Affine, varies: u64) -> Group {
+        let (stride, lane) = (position.strides[self.schedule.vector], self.builder.lane);
+        let offsets = self.builder.each(|builder, member| {
+            let at = |index: usize| start(position, &self.members[member]).wrapping_add(stride * index as i64);
+            builder.bytes(std::array::from_fn(|byte| at(byte / lane).to_le_bytes()[byte % lane]))
+        });
+        let Some(cursor) = self.cursor(position, 1) else { return offsets };
+        let steps = self.builder.pure(Op::Word(cursor), self.builder.depth_along(varies));
+        self.builder.apply(of(INTEGER_ADD, lane == 8), [[steps; MEMBERS], offsets])
+    }
+
+    /// The indirect part of an access, as an `i32` number of elements.
+    fn offsets(&mut self, access: &Access) -> Option<Group> {
+        let builder = &mut self.builder;
+        access.indirect.iter().fold(None, |sum, term| {
+            let element = self.body.nest.element_of(term.index);
+            let mut index = self.values[term.index.index()];
+            for (op, limit) in [(BinaryOp::Maximum, 0), (BinaryOp::Minimum, term.max as i128)] {
+                let limit = builder.scalar(Scalar::from_integer(element, limit));
+                index =
+                    builder.integer_binary(op, element, index, limit).expect("integers have a minimum and a maximum");
+            }
+            if term.stride != 1 {
+                index = builder.apply_bits(INTEGER_MUL, index, term.stride as u64, false);
+            }
+            Some(sum.map_or(index, |sum| builder.apply(INTEGER_ADD[0], [sum, index])))
+        })
+    }
+
+    fn elements(
+        &mut self,
+        access: &Access,
+        element: ElementType,
+        depth: Option<usize>,
+    ) -> SmallVec<[Elements; MEMBERS]> {
+        let (size, vector) = (element.size(), self.schedule.vector);
+        let (base, cursor) = (self.builder.word(Word::Base(access.slot)), self.cursor(&access.position, size));
+        let (offsets, scattered) = (self.offsets(access), self.body.indirect_axes(access) >> vector & 1 == 1);
+        let elements = self.members.iter().zip(&self.builder.counts).enumerate().map(|(index, (member, &count))| {
+            let displacement = (start(&access.position, member) * size as i64) as i32;
+            let dynamic = offsets.map(|offsets| (Lane { value: offsets[index], byte: 0 }, size as u8));
+            let address = Address { base, cursor, displacement, dynamic };
+            Elements { address, size, stride: access.position.strides[vector] as i32, scattered, count, depth }
+        });
+        elements.collect()
+    }
+
+    fn assign(&mut self, store: &Store, value: Group) {
+        let element = self.body.nest.element_of(store.value);
+        let stored = self.builder.encode(value, element);
+        for (elements, value) in self.elements(&store.target, element, None).iter().zip(stored) {
+            self.builder.store(elements, value);
+        }
+    }
+
+    fn combine(&mut self, op: BinaryOp, element: ElementType, operands: [Group; 2]) -> Group {
+        let operation = Operation { kind: Kind::Binary(op), operand: element, result: element, isa: self.body.isa };
+        self.builder.operation(operation, &operands)
+    }
+
+    /// Where the guard is false, the element is stored back as it was. No other thread runs a scatter's nest.
+    fn scatter(&mut self, store: &Store, combine: Option<BinaryOp>, guard: Option<NodeId>) {
+        let (element, width) = (self.body.nest.element_of(store.value), self.builder.lane);
+        let targets = self.elements(&store.target, element, None);
+        let counts = self.builder.counts.clone();
+        for (member, whole) in targets.iter().enumerate() {
+            // Lanes that may share an element take their turns.
+            let turns = if whole.scattered || whole.stride == 0 { whole.count } else { 1 };
+            for lane in 0..turns {
+                let elements = if turns > 1 { whole.only(lane, width) } else { *whole };
+                self.builder.counts = [elements.count].into_iter().collect();
+                let [mut value, mask] = [store.value, guard.unwrap_or(store.value)].map(|node| {
+                    let vector = self.values[node.index()][member];
+                    [if lane > 0 { self.builder.repeat_lane(vector, lane) } else { vector }; MEMBERS]
+                });
+                let old = [self.builder.load(&elements); MEMBERS];
+                if let Some(op) = combine {
+                    let old = self.builder.decode(old, element);
+                    value = self.combine(op, element, [old, value]);
+                }
+                value = self.builder.encode(value, element);
+                if guard.is_some() {
+                    value = self.builder.choose(mask, value, old);
+                }
+                self.builder.store(&elements, value[0]);
+            }
+        }
+        self.builder.counts = counts;
+    }
+
+    /// Gives a value to every total that a loop along `axis` will carry.
+    fn start_totals(&mut self, axis: usize) {
+        for inner in axis + 1..self.widths.len() {
+            let plan = self.schedule.axes[inner];
+            self.widths[inner] = self.body.nest.extents[inner].min(plan.members * plan.unit);
+        }
+        self.list_members();
+        for (store, totals) in self.body.nest.stores.iter().zip(&mut self.totals) {
+            if let Some((op, initial)) = reduction(store) {
+                let identity = self.builder.scalar(Scalar::identity(op, initial.element_type()))[0];
+                self.members.iter().for_each(|member| _ = totals[member.total].get_or_insert(identity));
+            }
+        }
+    }
+
+    fn accumulate(&mut self, store: usize, op: BinaryOp, node: NodeId) {
+        let element = self.body.nest.element_of(node);
+        let identity = self.builder.scalar(Scalar::identity(op, element));
+        let old = self.builder.each(|_, member| self.totals[store][self.members[member].total].unwrap_or(identity[0]));
+        let fuses = op == BinaryOp::Add && matches!(element, ElementType::F32 | ElementType::F64);
+        let new = match self.body.factors(node) {
+            _ if old == identity => self.values[node.index()],
+            Some(factors) if fuses => {
+                let [a, b] = factors.map(|factor| self.values[factor.index()]);
+                self.builder.apply(of(FMA, element.size() == 8), [a, b, old])
+            }
+            _ => self.combine(op, element, [old, self.values[node.index()]]),
+        };
+        let folds = self.body.roles[self.schedule.vector] == Role::Reduced;
+        for (index, member) in self.members.iter().enumerate() {
+            let count = if folds { self.builder.counts[index] } else { usize::MAX };
+            self.totals[store][member.total] = Some(self.builder.blend(old[index], new[index], |lane| lane < count));
+        }
+    }
+
+    /// Folds the running totals into one for each result, and stores them.
+    fn store_totals(&mut self) {
+        for (index, store) in self.body.nest.stores.iter().enumerate() {
+            let Some((op, initial)) = reduction(store) else { continue };
+            let (element, totals) = (initial.element_type(), std::mem::take(&mut self.totals[index]));
+            let reduced = || (0..self.body.roles.len()).filter(|&axis| self.body.roles[axis] == Role::Reduced);
+            reduced().for_each(|axis| self.widths[axis] = usize::MAX);
+            self.list_members();
+            let all: SmallVec<[_; MEMBERS]> =
+                self.members.iter().filter_map(|member| Some((member.result, totals[member.total]?))).collect();
+            reduced().for_each(|axis| self.widths[axis] = 1);
+            self.list_members();
+            let counts = self.builder.counts.clone();
+            let folds = self.body.roles[self.schedule.vector] == Role::Reduced;
+            if folds {
+                self.builder.counts.fill(32 / self.schedule.lane);
+            }
+            // Every result has as many totals, which are combined pairwise.
+            let nth =
+                |result: usize, n: usize| all.iter().filter(|total| total.0 == result).nth(n).map(|total| total.1);
+            let mut parts: SmallVec<[Group; MEMBERS]> = (0..all.len() / self.members.len())
+                .map(|n| self.builder.each(|_, member| nth(self.members[member].result, n).unwrap_or_default()))
+                .collect();
+            while parts.len() > 1 {
+                let pair = [parts.remove(0), parts.remove(0)];
+                parts.push(self.combine(op, element, pair));
+            }
+            let mut total = if folds { self.fold_lanes(op, element, parts[0]) } else { parts[0] };
+            if initial != Scalar::identity(op, element) {
+                let initial = self.builder.scalar(initial);
+                total = self.combine(op, element, [initial, total]);
+            }
+            self.builder.counts = counts;
+            self.assign(store, total);
+        }
+    }
+
+    /// Combines the lanes into the first.
+    fn fold_lanes(&mut self, op: BinaryOp, element: ElementType, mut total: Group) -> Group {
+        let used = self.body.nest.extents[self.schedule.vector].saturating_mul(self.schedule.lane);
+        for (bytes, instruction) in
+            [(16, EXTRACT_HALF.with(1)), (8, SHUFFLE.with(0b01_00_11_10)), (4, SHUFFLE.with(0b10_11_00_01))]
+        {
+            if bytes >= self.schedule.lane && bytes < used {
+                let other = self.builder.apply(instruction, [total]);
+                total = self.combine(op, element, [total, other]);
+            }
+        }
+        total
+    }
+}
+
+fn start(position: &Affine, member: &Member) -> i64 {
+    let steps = position.strides.iter().zip(&member.point);
+    steps.fold(position.offset, |sum, (stride, &index)| sum.wrapping_add(stride * index as i64))
+}
