@@ -1,0 +1,90 @@
+//! Parallel loops and nested runs, which a task lends to other threads from its stack.
+
+use std::sync::Mutex;
+
+use thunkrt::tasks::TaskGraph;
+use thunkrt::{RunError, RunErrorKind};
+
+use crate::support::{Meeting, Probe, build, counted, model, pool};
+
+const HEAVY: u64 = 1_000_000;
+
+#[test]
+fn each_chunk_runs_once_between_the_task_s_own_accesses() {
+    model(2, || {
+        let chunks = [(); 3].map(|()| Probe::default());
+        let mut graph = TaskGraph::new();
+        graph.task("loops", (), |(), task| {
+            for round in 1..=2 {
+                task.parallel_for(3, HEAVY, |range, _| chunks[range].iter().for_each(Probe::bump))?;
+                assert!(chunks.iter().all(|chunk| chunk.get() == round));
+            }
+            Ok(())
+        });
+        build(graph, &pool(2)).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_sleeping_worker_comes_for_a_loop() {
+    model(3, || {
+        let (both, mut graph) = (Meeting::of(2), TaskGraph::new());
+        graph.task("loop", (), move |(), task| task.parallel_for(2, HEAVY, |_, _| both.attend()));
+        build(graph, &pool(2)).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_chunk_s_error_reaches_the_loop_s_owner() {
+    model(3, || {
+        let mut graph = TaskGraph::new();
+        graph.task("loop", (), |(), task| task.try_parallel_for(2, HEAVY, |_, _| Err(RunError::new("no"))));
+        assert_eq!(build(graph, &pool(2)).run(&()).unwrap_err().to_string(), "loop: no");
+    });
+}
+
+#[test]
+fn a_seat_s_scratch_space_passes_from_worker_to_worker() {
+    model(1, || {
+        let scratch = [(); 2].map(|()| Probe::default());
+        let mut graph = TaskGraph::new();
+        // The second task runs beside the loop's owner, so nothing but the seat orders its use of the scratch space.
+        let sources = [(); 2].map(|()| graph.task("scratch", (), |(), task| scratch[task.participant()].bump()));
+        let looping = graph.task("loop", (), |(), task| task.parallel_for(2, HEAVY, |_, seat| scratch[seat].bump()));
+        graph.edge(sources[0], looping);
+        let mut runner = build(graph, &pool(3));
+        runner.set_options(crate::support::options().worker_limit(2));
+        runner.run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
+    model(2, || {
+        let pool = pool(2);
+        let mut inner = TaskGraph::new();
+        Meeting::of(2).add_to(&mut inner, 2);
+        let mut inner = build(inner, &pool);
+        let mut outer = TaskGraph::new();
+        counted(&mut outer, &[]);
+        outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
+        build(outer, &pool).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_cancel_reaches_a_nested_run_that_is_asleep() {
+    model(3, || {
+        let (pool, kept) = (pool(1), Mutex::new(None));
+        let mut inner = TaskGraph::new();
+        inner.deferred_task("never", (), |handle, _| *kept.lock().unwrap() = Some(handle));
+        let mut inner = build(inner, &pool);
+        let mut outer = TaskGraph::new();
+        outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
+        let mut outer = build(outer, &pool);
+        let canceller = outer.canceller();
+        let cancelling = loom::thread::spawn(move || canceller.cancel());
+        assert_eq!(outer.run(&()).unwrap_err().kind(), RunErrorKind::Cancelled);
+        cancelling.join().unwrap();
+    });
+}
