@@ -13,6 +13,7 @@ pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, 
 
 pub(crate) use deque::{Steal, Stealer, Worker};
 pub(crate) use futex::Futex;
+pub(crate) use mailbox::ArcSwapOption;
 pub(crate) use waker::AtomicWaker;
 
 /// Locks a mutex whose data stays valid if a holder panics.
@@ -183,7 +184,40 @@ mod futex {
 }
 
 #[cfg(not(thunkrt_loom))]
-use {atomic_waker as waker, crossbeam_deque as deque};
+use {arc_swap as mailbox, atomic_waker as waker, crossbeam_deque as deque};
+
+/// loom cannot see inside `arc-swap`. This model only publishes the value, by release and acquire.
+#[cfg(thunkrt_loom)]
+mod mailbox {
+    use super::{Acquire, AtomicUsize, Release};
+    use std::sync::{Arc, Mutex, Weak};
+
+    pub(crate) struct ArcSwapOption<T> {
+        /// The current value, and every one ever stored. No loom operation happens under this lock.
+        values: Mutex<(Option<Arc<T>>, Vec<Weak<T>>)>,
+        latest: AtomicUsize,
+    }
+
+    impl<T> ArcSwapOption<T> {
+        pub(crate) fn empty() -> Self {
+            Self { values: Mutex::new((None, vec![Weak::new()])), latest: AtomicUsize::new(0) }
+        }
+
+        pub(crate) fn load(&self) -> Box<Option<Arc<T>>> {
+            let index = self.latest.load(Acquire);
+            Box::new(self.values.lock().unwrap().1[index].upgrade())
+        }
+
+        pub(crate) fn store(&self, value: Option<Arc<T>>) {
+            let mut values = self.values.lock().unwrap();
+            let index = values.1.len();
+            values.1.push(value.as_ref().map_or(Weak::new(), Arc::downgrade));
+            let _replaced = std::mem::replace(&mut values.0, value);
+            drop(values);
+            self.latest.store(index, Release);
+        }
+    }
+}
 
 /// loom cannot see inside `atomic-waker`.
 #[cfg(thunkrt_loom)]

@@ -20,6 +20,8 @@ pub(super) enum Woke {
 }
 
 /// Where one thread, or one asynchronous task, sleeps.
+///
+/// Every write is a swap. Stores would do, but loom does not order a store with another thread's earlier swap.
 #[derive(Default)]
 pub(super) struct Bell {
     futex: Futex,
@@ -29,26 +31,26 @@ pub(super) struct Bell {
 impl Bell {
     /// Sleeps unless `ready` holds. It may return early.
     pub(super) fn sleep_unless(&self, timeout: Option<Duration>, ready: impl FnOnce() -> bool) {
-        self.futex.word.store(THREAD_ASLEEP, Relaxed);
+        self.futex.word.swap(THREAD_ASLEEP, Relaxed);
         // Pairs with the ringer's fence: either it sees us asleep, or we see what it published.
         fence(SeqCst);
         if !ready() {
             self.futex.wait(THREAD_ASLEEP, timeout);
         }
-        self.futex.word.store(AWAKE, Relaxed);
+        self.futex.word.swap(AWAKE, Relaxed);
     }
 
     /// Makes the next ring wake `waker`. The caller must then look again at what it waits for.
     pub(super) fn arm(&self, waker: &Waker) {
         self.waker.register(waker);
         // Pairs with the swap in `ring_after_fence`, which then finds the waker.
-        self.futex.word.store(TASK_ASLEEP, Release);
+        self.futex.word.swap(TASK_ASLEEP, Release);
         // As in `sleep_unless`.
         fence(SeqCst);
     }
 
     pub(super) fn disarm(&self) {
-        self.futex.word.store(AWAKE, Relaxed);
+        self.futex.word.swap(AWAKE, Relaxed);
         drop(self.waker.take());
     }
 
@@ -65,7 +67,7 @@ impl Bell {
         if self.futex.word.load(Relaxed) == AWAKE {
             return Woke::Nobody;
         }
-        // Pairs with the store in `arm`.
+        // Pairs with the swap in `arm`.
         match self.futex.word.swap(AWAKE, Acquire) {
             THREAD_ASLEEP => {
                 self.futex.wake();

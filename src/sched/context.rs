@@ -11,6 +11,7 @@ use super::{Completion, RunError, parallel};
 use crate::sync::Relaxed;
 
 /// The work of a schedule's nodes.
+#[cfg_attr(not(any(test, feature = "tensor")), allow(dead_code, reason = "only thunks need steps"))]
 pub(crate) trait Nodes: Sync {
     /// Runs `node`. No two threads run one node at once, and a call sees what the node's earlier calls and its
     /// predecessors wrote. A panic fails the run.
@@ -18,6 +19,47 @@ pub(crate) trait Nodes: Sync {
 
     /// The place to put on the node's errors. It must not allocate.
     fn name(&self, node: u32) -> Option<Arc<str>>;
+}
+
+/// [`Nodes`] as the executor calls them. An error is large, so it is recorded where it arises and not passed up.
+pub(crate) trait Calls: Sync {
+    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer;
+
+    fn place(&self, node: u32) -> Option<Arc<str>>;
+}
+
+impl<N: Nodes> Calls for N {
+    #[inline(always)]
+    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer {
+        match self.run(node, context) {
+            Ok(Step::Done) => Answer::DONE,
+            Ok(Step::Enter(index)) => Answer(index.saturating_add(Answer::FIRST_ENTER)),
+            Ok(Step::Pending) => Answer::PENDING,
+            Ok(Step::Poll) => Answer::POLL,
+            Err(error) => context.fail(error),
+        }
+    }
+
+    fn place(&self, node: u32) -> Option<Arc<str>> {
+        self.name(node)
+    }
+}
+
+/// A [`Step`], or a failure that has been recorded, in one register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Answer(u32);
+
+impl Answer {
+    pub(super) const DONE: Self = Self(0);
+    pub(super) const PENDING: Self = Self(1);
+    pub(super) const POLL: Self = Self(2);
+    pub(super) const FAILED: Self = Self(3);
+    const FIRST_ENTER: u32 = 4;
+
+    /// The index of the nested graph to enter.
+    pub(super) fn nested_graph(self) -> Option<u32> {
+        self.0.checked_sub(Self::FIRST_ENTER)
+    }
 }
 
 /// What a node wants when its call returns.
@@ -77,7 +119,7 @@ pub(super) struct Site<'a> {
     pub(super) settings: &'a Settings,
     pub(super) visitor: Visitor<'a>,
     /// The nodes, for their names.
-    pub(super) nodes: &'a dyn Nodes,
+    pub(super) nodes: &'a dyn Calls,
 }
 
 impl<'a> Site<'a> {
@@ -99,6 +141,15 @@ impl<'a> NodeContext<'a> {
     #[inline]
     pub(super) fn new(site: &'a Site<'a>, node: u32, progress: Progress) -> Self {
         Self { site, node, progress, deferred: Cell::new(false) }
+    }
+
+    /// Records the node's failure.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn fail(&self, error: RunError) -> Answer {
+        // SAFETY: a site is inside the run.
+        unsafe { self.site.run.fail(error.or_at(|| self.site.nodes.place(self.node))) };
+        Answer::FAILED
     }
 
     /// Why the node is being called.
@@ -200,7 +251,7 @@ impl<'a> NodeContext<'a> {
             Arc::increment_strong_count(run);
             Arc::from_raw(run)
         };
-        Completion::new(run, self.node, self.site.nodes.name(self.node))
+        Completion::new(run, self.node, self.site.nodes.place(self.node))
     }
 
     /// Lets another runner's run be part of this node.

@@ -158,12 +158,16 @@ impl Tuner {
 
     /// Notes an entry into the graph, whose nodes have `estimates`. Returns whether they are to be timed.
     #[inline]
-    pub(super) fn begin(&mut self, estimates: &[Estimate], forecast: impl FnOnce() -> Forecast) -> bool {
+    pub(super) fn begin<'a>(
+        &mut self,
+        estimates: impl FnOnce() -> &'a [Estimate],
+        forecast: impl FnOnce() -> Forecast,
+    ) -> bool {
         if self.countdown > 0 {
             self.countdown -= 1;
             return false;
         }
-        self.begin_timed(estimates, forecast)
+        self.begin_timed(estimates(), forecast)
     }
 
     #[cold]

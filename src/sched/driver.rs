@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 
 use super::bell::Spinner;
 use super::berth::{Admission, Berth, Claim, Lend};
-use super::context::Site;
+use super::context::{Calls, Site};
 use super::error::AbortOnUnwind;
 use super::event::Event;
 use super::float::FlushSubnormals;
 use super::gate::Lent;
 use super::pool::Visitor;
-use super::run::Run;
+use super::run::{Run, Settings};
 use super::trace::{Rings, Traced};
-use super::{Nodes, Parent, Pool, RunError, RunOptions, Schedule, Trace, TraceEventKind, executor};
+use super::{Parent, Pool, RunError, RunOptions, Schedule, Trace, TraceEventKind, executor};
 use crate::graph::ExecutionGraph;
 use crate::sync::Relaxed;
 
@@ -64,6 +64,8 @@ pub(crate) struct RunState {
     started: bool,
     /// Whether this run's handles have been revoked.
     revoked: bool,
+    /// Whether the settings suit a run with no deadline, host or outer run, that the caller waits for.
+    routine: bool,
 }
 
 /// What one look at a run came to.
@@ -88,6 +90,7 @@ impl RunState {
             has_canceller: false,
             started: false,
             revoked: false,
+            routine: false,
         };
         state.set_options(RunOptions::default());
         state
@@ -101,13 +104,14 @@ impl RunState {
     /// It may allocate, and the next few runs time their nodes again.
     pub(crate) fn set_options(&mut self, options: RunOptions) {
         self.abandon();
+        self.routine = false;
         // SAFETY: no run is going on.
         unsafe { self.run.configure(options) };
     }
 
     /// Gives the next run a deadline. With a timeout too, the earlier counts.
     pub(crate) fn set_deadline(&mut self, deadline: Instant) {
-        self.next_deadline = Some(deadline);
+        (self.next_deadline, self.routine) = (Some(deadline), false);
     }
 
     /// By how much the last run missed its deadline.
@@ -116,7 +120,7 @@ impl RunState {
     }
 
     pub(crate) fn canceller(&mut self) -> Canceller {
-        self.has_canceller = true;
+        (self.has_canceller, self.routine) = (true, false);
         Canceller { run: Arc::clone(&self.run) }
     }
 
@@ -155,17 +159,17 @@ impl RunState {
 
     /// Runs the schedule. No thread touches `nodes` once it has returned.
     #[inline]
-    pub(crate) fn run<N: Nodes>(&mut self, nodes: &N) -> Result<(), RunError> {
+    pub(crate) fn run<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
         self.run_blocking(nodes, None)
     }
 
     /// Runs the schedule as part of a task of another run.
-    pub(crate) fn run_within<N: Nodes>(&mut self, nodes: &N, parent: Parent<'_>) -> Result<(), RunError> {
+    pub(crate) fn run_within<N: Calls>(&mut self, nodes: &N, parent: Parent<'_>) -> Result<(), RunError> {
         self.run_blocking(nodes, Some(parent.site))
     }
 
-    #[inline(never)]
-    fn run_blocking<N: Nodes>(&mut self, nodes: &N, outer: Option<&Site<'_>>) -> Result<(), RunError> {
+    #[inline]
+    fn run_blocking<N: Calls>(&mut self, nodes: &N, outer: Option<&Site<'_>>) -> Result<(), RunError> {
         self.prepare(nodes, outer, false);
         let run = &*self.run;
         let _mode = FlushSubnormals::when(run.pool.flush_subnormals);
@@ -189,8 +193,24 @@ impl RunState {
         self.conclude()
     }
 
-    #[inline]
-    fn prepare<N: Nodes>(&mut self, nodes: *const N, outer: Option<&Site<'_>>, detached: bool) {
+    #[inline(always)]
+    fn prepare<N: Calls>(&mut self, nodes: *const N, outer: Option<&Site<'_>>, detached: bool) {
+        if !self.routine || outer.is_some() || detached || self.next_id.is_multiple_of(ID_BLOCK) {
+            self.prepare_settings(outer, detached);
+        }
+        let write = |settings: &mut Settings| {
+            settings.nodes = Lend(nodes.cast());
+            settings.work =
+                Some(if settings.rings.is_some() { executor::work::<Traced<N>> } else { executor::work::<N> });
+            settings.id = self.next_id;
+        };
+        // SAFETY: no run is going on, so nobody reads the settings.
+        unsafe { self.run.settings.update(write) };
+        self.next_id += 1;
+    }
+
+    #[inline(never)]
+    fn prepare_settings(&mut self, outer: Option<&Site<'_>>, detached: bool) {
         self.abandon();
         if self.next_id.is_multiple_of(ID_BLOCK) {
             static NEXT_BLOCK: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
@@ -210,10 +230,6 @@ impl RunState {
         // SAFETY: no run is going on, so nobody reads the settings.
         unsafe {
             run.settings.update(|settings| {
-                settings.nodes = Lend(nodes.cast());
-                settings.work =
-                    Some(if settings.rings.is_some() { executor::work::<Traced<N>> } else { executor::work::<N> });
-                settings.id = self.next_id;
                 settings.limit = limit;
                 settings.admission = if nested { Admission::NESTED } else { Admission::seats_below(limit) };
                 settings.deadline = deadline;
@@ -222,27 +238,28 @@ impl RunState {
                 settings.detached = detached;
             });
         }
-        self.next_id += 1;
+        self.routine = self.deadline.is_none() && outer.is_none() && !detached && run.pool.host.is_none();
         run.set_watched(deadline.is_some() || outer.is_some());
         if run.berth.seat_limit.load(Relaxed) != limit {
             run.berth.seat_limit.store(limit, Relaxed);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self) -> Result<(), RunError> {
         self.run.berth.live.set(0);
         // SAFETY: the run is over, and we are its driver.
-        let result = unsafe { self.run.conclude() };
+        let succeeded = unsafe { self.run.conclude() };
         self.overrun = self.deadline.and_then(|deadline| Instant::now().checked_duration_since(deadline));
-        result
+        // SAFETY: as above, and the run has failed.
+        if succeeded { Ok(()) } else { Err(unsafe { self.run.recover() }) }
     }
 
     /// Starts a run on the pool's workers, without running any of it here.
     ///
     /// # Safety
     /// `nodes` stays valid and in place until `poll` is ready or `abandon` returns.
-    pub(crate) unsafe fn start<N: Nodes>(&mut self, nodes: *const N) {
+    pub(crate) unsafe fn start<N: Calls>(&mut self, nodes: *const N) {
         self.prepare(nodes, None, true);
         (self.started, self.revoked) = (true, false);
         let berth = &self.run.berth;
@@ -256,7 +273,7 @@ impl RunState {
     /// Stands in for `start` when a run cannot begin: `poll` is ready with `error` at once.
     pub(crate) fn start_failed(&mut self, error: RunError) {
         self.abandon();
-        (self.started, self.revoked) = (true, true);
+        (self.started, self.revoked, self.routine) = (true, true, false);
         // The last run's deadline and outer run are not this one's.
         self.run.set_watched(false);
         // SAFETY: no run is going on.

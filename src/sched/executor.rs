@@ -1,14 +1,16 @@
 //! One thread's work on a run: the plain loop, and the loop over a ready queue.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use super::context::{Progress, Site};
+use super::context::{Answer, Calls, Progress, Site};
 use super::cost::{self, Forecast, Tuner};
 use super::frontier::Frontier;
 use super::pool::Visitor;
 use super::run::Run;
-use super::{Mode, NodeContext, Nodes, RunError, Step};
+use super::schedule::Scope;
+use super::{Mode, NodeContext, RunError};
 
 /// Where a node or a graph stands when this thread has done what it can.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +25,29 @@ enum Outcome {
 
 /// Offered in place of a list of nodes, so that whoever claims it starts the run.
 pub(super) const WHOLE_RUN: u32 = u32::MAX - 1;
+
+/// How a graph is to be run this time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Plan {
+    Plain,
+    /// As a plain loop, with each node timed.
+    Timed,
+    /// With counters, for this forecast saving.
+    Tracked(u32),
+}
+
+/// What came of one call of a node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Reply {
+    answer: Answer,
+    deferred: bool,
+}
+
+impl Reply {
+    const DONE: Self = Self { answer: Answer::DONE, deferred: false };
+    /// For a node that was not called, since the run has stopped.
+    const STOPPED: Self = Self { answer: Answer::FAILED, deferred: false };
+}
 
 const FINISHED: Outcome = Outcome::Done(Progress::START);
 
@@ -40,11 +65,21 @@ struct Executor<'a, N> {
 /// # Safety
 /// The caller is the driver, and has prepared the settings for `nodes`.
 #[inline]
-pub(super) unsafe fn begin<N: Nodes>(run: &Run, nodes: &N, visitor: Visitor<'_>) -> usize {
+pub(super) unsafe fn begin<N: Calls>(run: &Run, nodes: &N, visitor: Visitor<'_>) -> usize {
     // SAFETY: the caller is the driver.
     let site = Site { run, settings: unsafe { run.settings() }, visitor, nodes };
+    let root = &run.schedule.scopes[0];
+    let plan = site.plan(0, root);
+    // Most small graphs end in this loop, before any of the rest has been set up.
+    let (from, reply) = match plan {
+        Plan::Plain => match sprint(nodes, &site, root.nodes.clone()) {
+            None => return 0,
+            Some((node, reply)) => (node, Some(reply)),
+        },
+        _ => (0, None),
+    };
     let mut executor = Executor { nodes, site: &site, frontier: Frontier::new(&site), progressed: false };
-    if executor.enter(0) != FINISHED {
+    if executor.carry_out(root, plan, from, reply) != FINISHED {
         executor.drain();
     }
     executor.frontier.tokens()
@@ -54,7 +89,7 @@ pub(super) unsafe fn begin<N: Nodes>(run: &Run, nodes: &N, visitor: Visitor<'_>)
 ///
 /// # Safety
 /// The caller has claimed the list that starts at `head`, and the run's nodes have type `N`.
-pub(super) unsafe fn work<N: Nodes>(run: &Run, head: u32, token_each: bool, visitor: Visitor<'_>) -> (usize, bool) {
+pub(super) unsafe fn work<N: Calls>(run: &Run, head: u32, token_each: bool, visitor: Visitor<'_>) -> (usize, bool) {
     // SAFETY: the claim keeps the run going, and the driver lends the nodes until it is over.
     let (settings, nodes) = unsafe { (run.settings(), &*run.settings().nodes.0.cast::<N>()) };
     let site = Site { run, settings, visitor, nodes };
@@ -74,31 +109,77 @@ pub(super) unsafe fn work<N: Nodes>(run: &Run, head: u32, token_each: bool, visi
     (executor.frontier.tokens(), executor.progressed || !token_each)
 }
 
-impl<N: Nodes> Executor<'_, N> {
+#[inline(always)]
+fn call<N: Calls>(nodes: &N, site: &Site<'_>, node: u32, progress: Progress) -> Reply {
+    let context = NodeContext::new(site, node, progress);
+    let answer = catch_unwind(AssertUnwindSafe(|| nodes.call(node, &context)))
+        .unwrap_or_else(|payload| context.fail(RunError::from_panic(payload)));
+    Reply { answer, deferred: context.deferred.get() }
+}
+
+/// Starts each node of `range` in turn, up to the first that is not done at once.
+#[inline(never)]
+fn sprint<N: Calls>(nodes: &N, site: &Site<'_>, range: Range<u32>) -> Option<(u32, Reply)> {
+    let stop = site.stop_signal();
+    for node in range {
+        let reply = if stop.should_stop() { Reply::STOPPED } else { call(nodes, site, node, Progress::START) };
+        if reply != Reply::DONE {
+            return Some((node, reply));
+        }
+    }
+    None
+}
+
+impl Site<'_> {
+    /// Decides how to run scope `index`, which this thread is entering.
+    #[inline(always)]
+    fn plan(&self, index: usize, scope: &Scope) -> Plan {
+        let Self { run, settings, .. } = *self;
+        let mode = settings.options.mode;
+        let (mut timed, mut saving) = (false, 0);
+        if !scope.sequential && mode != Mode::Plain {
+            let estimates = || &run.estimates[scope.nodes.start as usize..scope.nodes.end as usize];
+            let forecast = || Forecast::new(&run.schedule, scope, &run.estimates, settings.limit);
+            let begin = |tuner: &mut Tuner| (tuner.begin(estimates, forecast), tuner.forecast.saving);
+            // SAFETY: we hold the node that enters the scope, or start the run (P2).
+            (timed, saving) = unsafe { run.tuners[index].update(begin) };
+        }
+        if (saving > 0 && settings.limit > 1) || (mode == Mode::Graph && !scope.nodes.is_empty()) {
+            Plan::Tracked(saving)
+        } else if timed {
+            Plan::Timed
+        } else {
+            Plan::Plain
+        }
+    }
+}
+
+impl<N: Calls> Executor<'_, N> {
     /// Runs ready nodes until this thread has none, held or on offer.
     #[inline(never)]
     fn drain(&mut self) {
-        let run = self.site.run;
-        let stop = self.site.stop_signal();
-        let mut successor = None;
-        while let Some((node, progress)) = self.frontier.next(successor.take()) {
-            if stop.should_stop() {
-                return self.frontier.discard();
-            }
-            if progress == Progress::COMPLETED && run.events[node as usize].has_failed() {
-                continue;
-            }
-            self.frontier.share_before(node, progress);
-            let outcome = if progress != Progress::START {
-                self.resume(node, progress)
-            } else if run.estimates[node as usize].wants_sample() {
-                self.start_timed(node)
-            } else {
-                self.advance(node, Progress::START)
-            };
-            if let Outcome::Done(progress) = outcome {
+        let (nodes, site) = (self.nodes, self.site);
+        let (stop, estimates) = (site.stop_signal(), &*site.run.estimates);
+        while let Some((mut node, mut progress)) = self.frontier.next() {
+            loop {
+                if stop.should_stop() {
+                    return self.frontier.discard();
+                }
+                let (estimate, links) = (&estimates[node as usize], self.frontier.links(node));
+                self.frontier.share_before(estimate, links, progress);
+                if progress == Progress::START && !estimate.wants_sample() {
+                    let reply = call(nodes, site, node, progress);
+                    if reply != Reply::DONE {
+                        let Outcome::Done(reached) = self.follow_up(node, progress, reply) else { break };
+                        progress = reached;
+                    }
+                } else {
+                    let Outcome::Done(reached) = self.resume_or_time(node, progress) else { break };
+                    progress = reached;
+                }
                 // SAFETY: we ran the node to its end.
-                successor = unsafe { self.frontier.finish(node, progress) };
+                let Some(successor) = (unsafe { self.frontier.finish(links, progress) }) else { break };
+                (node, progress) = (successor, Progress::START);
             }
         }
     }
@@ -106,37 +187,42 @@ impl<N: Nodes> Executor<'_, N> {
     /// Starts a graph: runs it as a plain loop, or makes its sources ready.
     #[inline]
     fn enter(&mut self, index: usize) -> Outcome {
-        let Site { run, settings, .. } = *self.site;
+        let run = self.site.run;
         let scope = &run.schedule.scopes[index];
-        let mode = settings.options.mode;
-        let (mut timed, mut saving) = (false, 0);
-        if !scope.sequential && mode != Mode::Plain {
-            let estimates = &run.estimates[scope.nodes.start as usize..scope.nodes.end as usize];
-            let forecast = || Forecast::new(&run.schedule, scope, &run.estimates, settings.limit);
-            // SAFETY: we hold the node that enters the scope, or start the run (P2).
-            (timed, saving) =
-                unsafe { run.tuners[index].update(|t| (t.begin(estimates, forecast), t.forecast.saving)) };
+        let outcome = self.carry_out(scope, self.site.plan(index, scope), scope.nodes.start, None);
+        if outcome == FINISHED && !scope.sequential {
+            // SAFETY: we have finished the scope.
+            unsafe { run.tuners[index].update(Tuner::end) };
         }
-        if (saving > 0 && settings.limit > 1) || (mode == Mode::Graph && !scope.nodes.is_empty()) {
+        outcome
+    }
+
+    /// Follows a plan from `node` on. `reply` is that node's, if it has been called already.
+    #[inline]
+    fn carry_out(&mut self, scope: &Scope, plan: Plan, mut node: u32, mut reply: Option<Reply>) -> Outcome {
+        if let Plan::Tracked(saving) = plan {
             // SAFETY: nobody is in the scope.
             unsafe { self.frontier.open(scope, saving) };
             return Outcome::Nested;
         }
-        let stop = self.site.stop_signal();
-        for node in scope.nodes.clone() {
-            if stop.should_stop() {
-                return Outcome::Suspended;
-            }
-            let outcome = if timed { self.start_timed(node) } else { self.advance(node, Progress::START) };
-            if outcome != FINISHED {
+        while node < scope.nodes.end {
+            let outcome = if let Some(reply) = reply.take() {
+                self.follow_up(node, Progress::START, reply)
+            } else if plan == Plan::Plain {
+                let Some(stopped_at) = sprint(self.nodes, self.site, node..scope.nodes.end) else { break };
+                (node, reply) = (stopped_at.0, Some(stopped_at.1));
+                continue;
+            } else if self.site.stop_signal().should_stop() {
+                Outcome::Suspended
+            } else {
+                self.start_timed(node)
+            };
+            if !matches!(outcome, Outcome::Done(_)) {
                 // SAFETY: we ran the nodes before `node`, and have not touched those after it.
                 unsafe { self.frontier.take_over(scope, node) };
                 return Outcome::Nested;
             }
-        }
-        if !scope.sequential && index != 0 {
-            // SAFETY: we have finished the scope.
-            unsafe { run.tuners[index].update(Tuner::end) };
+            node += 1;
         }
         FINISHED
     }
@@ -152,7 +238,13 @@ impl<N: Nodes> Executor<'_, N> {
     }
 
     #[inline(never)]
-    fn resume(&mut self, node: u32, progress: Progress) -> Outcome {
+    fn resume_or_time(&mut self, node: u32, progress: Progress) -> Outcome {
+        if progress == Progress::START {
+            return self.start_timed(node);
+        }
+        if progress == Progress::COMPLETED && self.site.run.events[node as usize].has_failed() {
+            return Outcome::Suspended;
+        }
         let outcome = self.advance(node, progress);
         self.progressed |= progress != Progress::POLLED || outcome != Outcome::Suspended;
         outcome
@@ -161,58 +253,20 @@ impl<N: Nodes> Executor<'_, N> {
     /// Calls a node that this thread holds, for as long as it can go on here.
     #[inline(always)]
     fn advance(&mut self, node: u32, progress: Progress) -> Outcome {
-        match self.call(node, progress) {
-            Some(Step::Done) => Outcome::Done(progress),
-            step => self.follow_up(node, progress, step),
-        }
-    }
-
-    /// Calls a node once. Returns nothing if it has failed or deferred, and has then dealt with that.
-    #[inline(always)]
-    fn call(&mut self, node: u32, progress: Progress) -> Option<Step> {
-        let context = NodeContext::new(self.site, node, progress);
-        let error = match catch_unwind(AssertUnwindSafe(|| self.nodes.run(node, &context))) {
-            Ok(Ok(step)) if !context.deferred.get() => return Some(step),
-            Ok(Ok(_)) => None,
-            Ok(Err(error)) => Some(error),
-            Err(payload) => Some(RunError::from_panic(payload)),
-        };
-        self.set_aside(node, progress, error, context.deferred.get());
-        None
-    }
-
-    #[cold]
-    fn set_aside(&mut self, node: u32, progress: Progress, error: Option<RunError>, deferred: bool) {
-        let failed = error.is_some();
-        if let Some(error) = error {
-            // SAFETY: we are inside the run.
-            unsafe { self.site.run.fail(error.or_at(|| self.nodes.name(node))) };
-        }
-        if deferred {
-            // SAFETY: we hold the node, whose call has deferred and returned.
-            unsafe { self.frontier.await_handle(node, progress, failed) };
+        match call(self.nodes, self.site, node, progress) {
+            Reply::DONE => Outcome::Done(progress),
+            reply => self.follow_up(node, progress, reply),
         }
     }
 
     /// Does what a node asked for. A loop's trips all pass through here, so the stack grows only with nesting.
     #[inline(never)]
-    fn follow_up(&mut self, node: u32, mut progress: Progress, mut step: Option<Step>) -> Outcome {
+    fn follow_up(&mut self, node: u32, mut progress: Progress, mut reply: Reply) -> Outcome {
         let run = self.site.run;
         let saved = &run.held[node as usize].progress;
-        let error = loop {
-            let index = match step {
-                None => return Outcome::Suspended,
-                Some(Step::Done) => return Outcome::Done(progress),
-                Some(Step::Pending) => break RunError::invalid(format_args!("it is pending, but did not defer")),
-                Some(Step::Poll) => {
-                    // SAFETY: we hold the node.
-                    unsafe { self.frontier.await_poll(node, progress) };
-                    return Outcome::Suspended;
-                }
-                Some(Step::Enter(index)) => index,
-            };
+        while let (Some(index), false) = (reply.answer.nested_graph(), reply.deferred) {
             let Some(scope) = run.schedule.nested(node, index) else {
-                break RunError::invalid(format_args!("it has no nested graph {index}"));
+                return self.refuse(node, format_args!("it has no nested graph {index}"));
             };
             progress = progress.returned_from(index);
             // SAFETY: we hold the node until the nested graph leaves this thread. Whoever finishes it then needs this.
@@ -222,9 +276,23 @@ impl<N: Nodes> Executor<'_, N> {
             }
             // SAFETY: the graph finished here, so the node is still ours.
             unsafe { saved.set(Progress::START.0) };
-            step = self.call(node, progress);
-        };
-        self.set_aside(node, progress, Some(error), false);
+            reply = call(self.nodes, self.site, node, progress);
+        }
+        match reply.answer {
+            // SAFETY: we hold the node, whose call has deferred and returned.
+            answer if reply.deferred => unsafe { self.frontier.await_handle(node, progress, answer == Answer::FAILED) },
+            Answer::DONE => return Outcome::Done(progress),
+            Answer::PENDING => return self.refuse(node, format_args!("it is pending, but did not defer")),
+            // SAFETY: we hold the node.
+            Answer::POLL => unsafe { self.frontier.await_poll(node, progress) },
+            _ => {}
+        }
+        Outcome::Suspended
+    }
+
+    #[cold]
+    fn refuse(&self, node: u32, reason: std::fmt::Arguments<'_>) -> Outcome {
+        NodeContext::new(self.site, node, Progress::START).fail(RunError::invalid(reason));
         Outcome::Suspended
     }
 }

@@ -2,14 +2,17 @@
 
 use super::berth::{SLOTS, Slot};
 use super::context::{Progress, Site};
-use super::cost::{HAND_OFF, LONG_NODE, Tuner};
+use super::cost::{Estimate, HAND_OFF, LONG_NODE, Tuner};
+use super::counter::Counters;
 use super::queue::ReadyQueue;
-use super::schedule::{Link, Scope};
+use super::schedule::{Link, Schedule, Scope};
 use super::{Mode, ReadyOrder};
-use crate::sync::{AcqRel, Acquire, Relaxed};
+use crate::sync::Relaxed;
 
 pub(super) struct Frontier<'a> {
     site: &'a Site<'a>,
+    schedule: &'a Schedule,
+    counters: &'a Counters,
     queue: ReadyQueue<'a>,
     /// The tokens that this thread holds (P3). None means that it is the driver and has shared nothing yet.
     tokens: usize,
@@ -19,6 +22,11 @@ pub(super) struct Frontier<'a> {
     owed: Option<(Link, u32)>,
     /// What sharing is forecast to save in the graph last entered, in nanoseconds.
     saving: u32,
+    /// The weight at which the queue is split, and the length above which it is split whatever its weight.
+    split_weight: u64,
+    split_len: usize,
+    /// Whether other threads can take part at all.
+    shares: bool,
 }
 
 impl<'a> Frontier<'a> {
@@ -27,7 +35,21 @@ impl<'a> Frontier<'a> {
         let (run, order) = (site.run, site.settings.options.ready_order);
         let descendants = if order == ReadyOrder::Descendants { run.schedule.descendants() } else { &[] };
         let queue = ReadyQueue::new(&run.held, &run.estimates, descendants, order);
-        Self { site, queue, tokens: 0, offered: 0, owed: None, saving: 0 }
+        let shares = site.settings.limit > 1 && site.settings.options.mode != Mode::Plain;
+        let (schedule, counters, split_len) = (&*run.schedule, &run.counters, site.settings.options.split_threshold);
+        Self {
+            site,
+            schedule,
+            counters,
+            queue,
+            tokens: 0,
+            offered: 0,
+            owed: None,
+            saving: 0,
+            split_weight: HAND_OFF,
+            split_len,
+            shares,
+        }
     }
 
     #[inline]
@@ -70,10 +92,9 @@ impl<'a> Frontier<'a> {
     /// The caller enters the scope, and nobody is in it.
     pub(super) unsafe fn open(&mut self, scope: &Scope, saving: u32) {
         self.saving = saving;
-        for &source in &scope.sources {
-            // SAFETY: whoever enters a scope holds its sources.
-            unsafe { self.queue.push(source) };
-        }
+        self.split_weight = if saving > 0 { HAND_OFF } else { u64::MAX };
+        // SAFETY: whoever enters a scope holds its sources.
+        unsafe { self.queue.extend(&scope.sources) };
     }
 
     /// Lets the counters carry on from a plain loop that could not finish `node`.
@@ -86,10 +107,8 @@ impl<'a> Frontier<'a> {
         if run.is_halted() {
             return;
         }
-        for &source in &scope.sources[scope.sources.partition_point(|&source| source <= node)..] {
-            // SAFETY: whoever enters a scope holds its sources.
-            unsafe { self.queue.push(source) };
-        }
+        // SAFETY: whoever enters a scope holds its sources.
+        unsafe { self.queue.extend(&scope.sources[scope.sources.partition_point(|&source| source <= node)..]) };
         for finished in scope.nodes.start..node {
             for &link in run.schedule.links(finished).iter().filter(|link| link.target() > node) {
                 self.release(link, 1);
@@ -97,17 +116,19 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    /// The next node to run: `successor` if there is one, or else one from the queue or taken back from offer.
     #[inline(always)]
-    pub(super) fn next(&mut self, successor: Option<u32>) -> Option<(u32, Progress)> {
-        if let Some(node) = successor {
-            return Some((node, Progress::START));
-        }
+    pub(super) fn links(&self, node: u32) -> &'a [Link] {
+        self.schedule.links(node)
+    }
+
+    /// The next node to run: one from the queue, or taken back from offer.
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> Option<(u32, Progress)> {
         let node = match self.queue.pop() {
             Some(node) => node,
             None => self.refill()?,
         };
-        let saved = &self.site.run.held[node as usize].progress;
+        let saved = &self.queue.held(node).progress;
         // SAFETY: we hold the node.
         let progress = Progress(unsafe { saved.get() });
         if progress != Progress::START {
@@ -152,12 +173,12 @@ impl<'a> Frontier<'a> {
     /// Releases the successors of a finished node, and returns one to run next.
     ///
     /// # Safety
-    /// The caller has finished `node`.
+    /// The caller has finished the node that has these links.
     #[inline(always)]
-    pub(super) unsafe fn finish(&mut self, node: u32, progress: Progress) -> Option<u32> {
-        let schedule = &*self.site.run.schedule;
+    pub(super) unsafe fn finish(&mut self, links: &[Link], progress: Progress) -> Option<u32> {
+        let schedule = self.schedule;
         let mut successor = None;
-        for &link in schedule.links(node) {
+        for &link in links {
             if link.is_scheduling() && progress.has_released() {
                 continue;
             }
@@ -203,32 +224,15 @@ impl<'a> Frontier<'a> {
     /// Takes `count` edges off a counter. If they were the last, this thread holds the target (P2).
     #[inline(always)]
     fn arrive(&self, link: Link, count: u32) -> bool {
-        if link.is_sole() {
-            return true;
-        }
-        let run = self.site.run;
-        let counter = &run.counters[link.target() as usize];
-        // Pairs with the other predecessors' decrements. If only ours are left, nobody else will touch the counter.
-        let left = counter.load(Acquire);
-        if left != count {
-            if self.tokens == 0 {
-                counter.store(left - count, Relaxed);
-                return false;
-            }
-            // Releases our predecessor's writes to the last to arrive, and acquires the others' if that is us.
-            if counter.fetch_sub(count, AcqRel) != count {
-                return false;
-            }
-        }
-        counter.store(run.schedule.in_degrees[link.target() as usize], Relaxed);
-        true
+        let in_degree = || self.schedule.in_degrees[link.target() as usize];
+        link.is_sole() || self.counters.get(link.target()).arrive(count, self.tokens == 0, in_degree)
     }
 
     /// Queues a target that this thread has come to hold. For a join, that is the node that entered its graph.
-    #[inline]
+    #[inline(always)]
     fn make_ready(&mut self, target: u32) {
         let run = self.site.run;
-        let node = (target as usize).checked_sub(run.schedule.len()).map_or(target, |scope| {
+        let node = (target as usize).checked_sub(self.schedule.len()).map_or(target, |scope| {
             // SAFETY: we have finished the scope.
             unsafe { run.tuners[scope].update(Tuner::end) };
             run.schedule.scopes[scope].parent
@@ -279,25 +283,29 @@ impl<'a> Frontier<'a> {
         run.berth.bell.ring();
     }
 
-    /// Offers what others should not have to wait for while this thread runs `node`.
+    /// Offers what others should not have to wait for while this thread runs a node.
     #[inline(always)]
-    pub(super) fn share_before(&mut self, node: u32, progress: Progress) {
-        let Site { run, settings, .. } = self.site;
-        // Owing delays nothing for as long as the target also waits for the node at hand.
-        if self.owed.is_some_and(|(link, _)| run.schedule.links(node).first() != Some(&link)) {
-            self.pay();
+    pub(super) fn share_before(&mut self, estimate: &Estimate, links: &[Link], progress: Progress) {
+        if self.tokens > 0 {
+            // Owing delays nothing for as long as the target also waits for the node at hand.
+            if self.owed.is_some_and(|(link, _)| links.first() != Some(&link)) {
+                self.pay();
+            }
+            for link in links.iter().take(4).filter(|link| !link.is_sole() && !link.is_wide()) {
+                self.counters.get(link.target()).prefetch();
+            }
         }
-        if self.queue.len() == 0 || settings.limit == 1 {
+        if self.queue.len() == 0 || !self.shares {
             return;
         }
-        if run.estimates[node as usize].cost() >= LONG_NODE || progress != Progress::START {
+        if estimate.cost() >= LONG_NODE || progress != Progress::START {
             // Most polls come to nothing, and are not worth a worker's time.
             if progress != Progress::POLLED {
                 self.offer_all();
             }
-        } else if self.queue.len() > settings.options.split_threshold {
+        } else if self.queue.len() > self.split_len {
             self.offer_half(u32::MAX);
-        } else if self.queue.weight() >= HAND_OFF && self.slots_in_use() == 0 {
+        } else if self.queue.weight() >= self.split_weight && self.slots_in_use() == 0 {
             self.offer_half(self.saving);
         }
     }
@@ -312,7 +320,7 @@ impl<'a> Frontier<'a> {
 
     #[inline(never)]
     fn offer_half(&mut self, saving: u32) {
-        if self.site.settings.options.mode != Mode::Plain && self.slots_in_use() < SLOTS {
+        if self.slots_in_use() < SLOTS {
             let weight = self.queue.weight();
             self.offer(self.queue.len() / 2);
             self.call_for_help(saving, weight - self.queue.weight().min(weight));
@@ -322,9 +330,6 @@ impl<'a> Frontier<'a> {
     /// Offers the whole queue in batches of halving size, so that neither side has to split them again soon.
     #[inline(never)]
     fn offer_all(&mut self) {
-        if self.site.settings.options.mode == Mode::Plain {
-            return;
-        }
         if self.slots_in_use() == SLOTS {
             self.take_back();
         }

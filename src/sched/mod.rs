@@ -7,6 +7,7 @@ mod berth;
 mod builder;
 mod context;
 mod cost;
+mod counter;
 mod driver;
 mod error;
 mod event;
@@ -30,6 +31,7 @@ mod tickets;
 mod trace;
 
 pub use builder::{PoolBuilder, PoolError};
+#[cfg(any(test, feature = "tensor"))]
 pub(crate) use context::Nodes;
 pub use context::{Entry, NodeContext, Parent, Step, StopSignal};
 pub use driver::Canceller;

@@ -8,12 +8,12 @@ use std::ptr;
 use crossbeam_utils::CachePadded;
 
 use super::berth::{Lend, MAX_SEATS};
-use super::context::Site;
+use super::context::{Calls, Site};
 use super::error::{AbortOnUnwind, FirstError};
 use super::gate::Lent;
 use super::pool::Visitor;
 use super::run::{Run, Settings};
-use super::{Nodes, RunError, TraceEventKind};
+use super::{RunError, TraceEventKind};
 use crate::sync::{AtomicU64, Relaxed};
 
 /// The least work, in nanoseconds, for which a thread is brought in.
@@ -34,7 +34,7 @@ pub(super) struct SharedLoop<'a> {
     body: &'a Body<'a>,
     run: &'a Run,
     settings: &'a Settings,
-    nodes: &'a dyn Nodes,
+    nodes: &'a dyn Calls,
     node: u32,
     /// Copied here to save the helpers a cache miss.
     traced: bool,

@@ -25,7 +25,7 @@ impl Default for Held {
     }
 }
 
-/// A list in the order of taking, or for the two priority orders a skew heap.
+/// A list in the order of taking, whose last link means nothing, or for the two priority orders a skew heap.
 pub(super) struct ReadyQueue<'a> {
     held: &'a [Held],
     estimates: &'a [Estimate],
@@ -60,6 +60,11 @@ impl<'a> ReadyQueue<'a> {
         matches!(self.order, ReadyOrder::Descendants | ReadyOrder::CriticalPath)
     }
 
+    #[inline]
+    pub(super) fn held(&self, node: u32) -> &'a Held {
+        &self.held[node as usize]
+    }
+
     pub(super) fn clear(&mut self) {
         (self.head, self.len, self.weight) = (NO_NODE, 0, 0);
     }
@@ -72,8 +77,11 @@ impl<'a> ReadyQueue<'a> {
 
     #[inline]
     fn set_next(&self, node: u32, next: u32) {
-        // SAFETY: as in `next`.
-        unsafe { self.held[node as usize].next.set(next) }
+        // Lists are much the same from run to run, and a line that is only read stays in every core's cache.
+        if self.next(node) != next {
+            // SAFETY: as in `next`.
+            unsafe { self.held[node as usize].next.set(next) }
+        }
     }
 
     fn replace_right(&self, node: u32, right: u32) -> u32 {
@@ -88,26 +96,42 @@ impl<'a> ReadyQueue<'a> {
 
     /// # Safety
     /// The caller holds `node`, and gives it to the queue.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn push(&mut self, node: u32) {
         self.weight += self.weight_of(node);
         self.len += 1;
-        match self.order {
-            ReadyOrder::Fifo if self.len > 1 => {
-                self.set_next(node, NO_NODE);
-                self.set_next(self.tail, node);
-                self.tail = node;
-            }
-            ReadyOrder::Fifo | ReadyOrder::Lifo => {
-                self.set_next(node, self.head);
-                (self.head, self.tail) = (node, node);
-            }
-            ReadyOrder::Descendants | ReadyOrder::CriticalPath => {
-                self.set_next(node, NO_NODE);
-                self.replace_right(node, NO_NODE);
-                self.head = self.merge(self.head, node);
-            }
+        if self.order != ReadyOrder::Fifo {
+            return self.push_out_of_turn(node);
         }
+        if self.len > 1 {
+            self.set_next(self.tail, node);
+        } else {
+            self.head = node;
+        }
+        self.tail = node;
+    }
+
+    #[inline(never)]
+    fn push_out_of_turn(&mut self, node: u32) {
+        if self.is_prioritised() {
+            self.set_next(node, NO_NODE);
+            self.replace_right(node, NO_NODE);
+            self.head = self.merge(self.head, node);
+        } else {
+            self.tail = if self.len > 1 { self.tail } else { node };
+            self.set_next(node, self.head);
+            self.head = node;
+        }
+    }
+
+    /// # Safety
+    /// As for `push`, for each node.
+    pub(super) unsafe fn extend(&mut self, nodes: &[u32]) {
+        // A copy stays in registers.
+        let mut queue = Self { ..*self };
+        // SAFETY: the caller's promise.
+        nodes.iter().for_each(|&node| unsafe { queue.push(node) });
+        *self = queue;
     }
 
     /// Takes in a list of nodes, and returns their number.
@@ -135,7 +159,7 @@ impl<'a> ReadyQueue<'a> {
     }
 
     /// The caller holds the node that is returned.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<u32> {
         self.len = self.len.checked_sub(1)?;
         let node = self.head;
@@ -151,6 +175,8 @@ impl<'a> ReadyQueue<'a> {
     pub(super) fn split_off(&mut self, keep: usize) -> u32 {
         if self.is_prioritised() {
             self.sort();
+        } else {
+            self.set_next(self.tail, NO_NODE);
         }
         let mut rest = self.head;
         self.clear();

@@ -4,8 +4,11 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crossbeam_utils::CachePadded;
+
 use super::berth::{Admission, Berth, Lend};
 use super::cost::{self, Estimate, Forecast, Tuner};
+use super::counter::Counters;
 use super::error::FirstError;
 use super::event::Event;
 use super::pool::{PoolShared, Visitor};
@@ -51,14 +54,14 @@ pub(super) struct Run {
     pub(super) schedule: Arc<Schedule>,
     pub(super) pool: Arc<PoolShared>,
     pub(super) berth: Arc<Berth>,
-    /// For each node and join, the edges that it still waits for. Whoever takes the last one puts them all back.
-    pub(super) counters: Box<[AtomicU32]>,
+    pub(super) counters: Counters,
     pub(super) held: Box<[Held]>,
     pub(super) estimates: Box<[Estimate]>,
     pub(super) events: Box<[Event]>,
     /// For each scope. Whoever enters or finishes the scope owns it (P2).
     pub(super) tuners: Box<[Guarded<Tuner>]>,
-    pub(super) settings: Guarded<Settings>,
+    /// Padded, since each run rewrites it and the fields around it are read for each node.
+    pub(super) settings: CachePadded<Guarded<Settings>>,
     /// Zero in the common case, so that one load says to go on. It only prompts threads to leave, so it orders nothing.
     stop: AtomicU32,
     error: FirstError,
@@ -83,12 +86,12 @@ impl Run {
         let run = Arc::new(Self {
             pool: Arc::clone(pool),
             berth: pool.lease(),
-            counters: schedule.in_degrees.iter().map(|&degree| AtomicU32::new(degree)).collect(),
+            counters: Counters::new(&schedule.in_degrees, pool.seats()),
             held: (0..schedule.len()).map(|_| Held::default()).collect(),
             estimates: schedule.hints.iter().map(|&hint| Estimate::new(hint)).collect(),
             events: (0..schedule.len()).map(|_| Event::default()).collect(),
             tuners: schedule.scopes.iter().map(|_| Guarded::new(Tuner::new(Forecast::default(), false))).collect(),
-            settings: Guarded::new(settings),
+            settings: CachePadded::new(Guarded::new(settings)),
             stop: AtomicU32::new(0),
             error: FirstError::new(),
             schedule,
@@ -208,30 +211,27 @@ impl Run {
         }
     }
 
-    /// Gives the run's result, and leaves everything ready for the next.
+    /// Whether the run has succeeded. If not, `recover` must follow.
     ///
     /// # Safety
     /// The run is over (P3), and the caller is the driver.
-    #[inline]
-    pub(super) unsafe fn conclude(&self) -> Result<(), RunError> {
+    #[inline(always)]
+    pub(super) unsafe fn conclude(&self) -> bool {
         // SAFETY: the caller is the driver, and nobody else is in the run.
         unsafe {
-            if self.should_stop() || self.error.is_set() {
-                return Err(self.recover());
-            }
             self.tuners[0].update(Tuner::end);
+            !self.should_stop() && !self.error.is_set()
         }
-        Ok(())
     }
 
+    /// Gives a failed run's error, and leaves everything ready for the next.
+    ///
     /// # Safety
     /// As for `conclude`.
     #[cold]
-    unsafe fn recover(&self) -> RunError {
+    pub(super) unsafe fn recover(&self) -> RunError {
         self.stop.fetch_and(WATCHED, Relaxed);
-        for (counter, &degree) in self.counters.iter().zip(&self.schedule.in_degrees) {
-            counter.store(degree, Relaxed);
-        }
+        self.counters.reset(&self.schedule.in_degrees);
         // SAFETY: nobody else is in the run, so the driver holds every node and nobody records an error.
         unsafe {
             self.held.iter().for_each(|held| held.progress.set(0));

@@ -3,9 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arc_swap::ArcSwapOption;
-
-use crate::sync::{Acquire, AtomicU32, Guarded, Relaxed, Release, thread};
+use crate::sync::{Acquire, ArcSwapOption, AtomicU32, Guarded, Relaxed, Release, thread};
 
 /// A runner that can take another's place, and its state, between two runs.
 ///
@@ -53,6 +51,19 @@ struct Parcel<R: Swappable> {
     cargo: Guarded<Option<(R, R::Migration)>>,
 }
 
+impl<R: Swappable> Parcel<R> {
+    /// For the publisher: drops the cargo if the live side has no more use for it, and says whether it has gone.
+    fn unload(&self) -> bool {
+        // Pairs with the store in `Live::current`.
+        let is_final = matches!(self.state.load(Acquire), WITHDRAWN | EXCHANGED);
+        if is_final {
+            // SAFETY: the live side never touches the cargo in these states, and they do not change again.
+            drop(unsafe { self.cargo.update(Option::take) });
+        }
+        is_final
+    }
+}
+
 /// The real-time thread's side of a hot swap: the runner that is in use.
 pub struct Live<R: Swappable> {
     runner: R,
@@ -97,7 +108,7 @@ impl<R: Swappable> Live<R> {
             };
             // SAFETY: the state is `TAKING`.
             unsafe { parcel.cargo.update(exchange) };
-            // Pairs with `collect`, which drops the old runner.
+            // Pairs with `unload`, which drops the old runner.
             parcel.state.store(EXCHANGED, Release);
             self.swaps += 1;
         }
@@ -141,15 +152,11 @@ impl<R: Swappable> Publisher<R> {
 
     /// Drops the runners that have been replaced. [`publish`](Self::publish) does so too.
     pub fn collect(&mut self) {
-        for parcel in self.retired.iter().chain(self.offer.as_ref().map(|(parcel, _)| parcel)) {
-            // Pairs with the store in `Live::current`.
-            if matches!(parcel.state.load(Acquire), WITHDRAWN | EXCHANGED) {
-                // SAFETY: the live side never touches the cargo in these states, which are final.
-                drop(unsafe { parcel.cargo.update(Option::take) });
-            }
+        if let Some((parcel, _)) = &self.offer {
+            parcel.unload();
         }
         // Once a parcel has left the mailbox, its count includes every reader.
-        self.retired.retain(|parcel| Arc::strong_count(parcel) > 1);
+        self.retired.retain(|parcel| !parcel.unload() || Arc::strong_count(parcel) > 1);
     }
 
     /// Withdraws the open offer. Returns whether the live side had already taken it.

@@ -52,6 +52,7 @@ fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
     in_every_setting(&builder.build(), |state| {
         let counts = [const { AtomicU32::new(0) }; 4];
         let count = |node: usize| counts[node].load(Relaxed);
+        let after_loop = AtomicU32::new(0);
         let depths = Mutex::new(std::collections::HashSet::new());
         let nodes = table(|node, context| {
             if node == 0 {
@@ -63,7 +64,7 @@ fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
                 });
             }
             let Some(inner) = node.checked_sub(first) else {
-                assert_eq!(count(3), TRIPS);
+                after_loop.store(count(3), Relaxed);
                 return Ok(Step::Done);
             };
             if context.entry() == Entry::Start && inner == 1 && count(0) % 7 == 0 {
@@ -79,8 +80,27 @@ fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
             Ok(Step::Done)
         });
         state.run(&nodes).unwrap();
-        assert_eq!(count(3), TRIPS);
+        assert_eq!(after_loop.load(Relaxed), TRIPS);
         assert!(depths.lock().unwrap().len() < 50);
+    });
+}
+
+#[test]
+fn a_plain_loop_goes_on_after_a_nested_graph_that_finished_at_once() {
+    let mut builder = ScheduleBuilder::new(&writing(&[(0, 1), (0, 1)]), []);
+    builder.nest(0, &writing(&[(0, 1), (0, 1)]), []).unwrap();
+    builder.nest(2, &independent(1), []).unwrap();
+    in_every_setting(&builder.build(), |state| {
+        let finished = Mutex::new(Vec::new());
+        let nodes = table(|node, context| {
+            if [0, 2].contains(&node) && context.entry() == Entry::Start {
+                return Ok(Step::Enter(0));
+            }
+            finished.lock().unwrap().push(node);
+            Ok(Step::Done)
+        });
+        state.run(&nodes).unwrap();
+        assert_eq!(*finished.lock().unwrap(), [4, 2, 3, 0, 1]);
     });
 }
 

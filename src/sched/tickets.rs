@@ -80,7 +80,7 @@ impl Request {
     /// Takes the ticket back, so that it can be posted again.
     pub(super) fn answer(&self) {
         // Pairs with `raise`.
-        self.state.store(0, Release);
+        self.state.swap(0, Release);
         // Pairs with `call_for_help`: either it sees that the ticket is spent, or we see its work and its limit.
         fence(SeqCst);
     }

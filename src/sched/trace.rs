@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use super::context::Site;
-use super::{NodeContext, Nodes, RunError, Step};
+use super::NodeContext;
+use super::context::{Answer, Calls, Site};
 use crate::sync::Guarded;
 
 /// What a [`TraceEvent`] records.
@@ -139,13 +139,13 @@ impl<N> Traced<N> {
     }
 }
 
-impl<N: Nodes> Nodes for Traced<N> {
-    fn run(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
-        context.as_parent().site.traced(TraceEventKind::Task, node, || self.0.run(node, context))
+impl<N: Calls> Calls for Traced<N> {
+    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer {
+        context.as_parent().site.traced(TraceEventKind::Task, node, || self.0.call(node, context))
     }
 
-    fn name(&self, node: u32) -> Option<Arc<str>> {
-        self.0.name(node)
+    fn place(&self, node: u32) -> Option<Arc<str>> {
+        self.0.place(node)
     }
 }
 

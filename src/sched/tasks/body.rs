@@ -7,7 +7,8 @@ use std::ops::Deref;
 use super::Views;
 use super::buffer::Table;
 use crate::sched::berth::Lend;
-use crate::sched::{Completion, NodeContext, RunError, Step};
+use crate::sched::context::Answer;
+use crate::sched::{Completion, NodeContext, RunError};
 use crate::sync::Guarded;
 
 /// A running task's link to its run. It dereferences to the scheduler's services: parallel loops, nested runs and the
@@ -102,7 +103,7 @@ impl<V> fmt::Debug for Deferred<V> {
 pub(super) trait Body: Send + Sync {
     /// # Safety
     /// The caller has the task's turn in a run of its graph, whose table and context these are.
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Result<Step, RunError>;
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Answer;
 
     /// The bytes of the closure, for a hot swap to move.
     ///
@@ -136,13 +137,13 @@ impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, false>
 where
     F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
 {
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Result<Step, RunError> {
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Answer {
         // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
         let result = unsafe {
             let task = Task { context: &*context.cast::<C>(), node };
             self.closure.update(|closure| closure(self.uses.resolve(table), &task))
         };
-        result.into_result().map(|()| Step::Done)
+        result.into_result().map_or_else(|error| node.fail(error), |()| Answer::DONE)
     }
 
     unsafe fn closure(&self) -> *mut [u8] {
@@ -155,12 +156,12 @@ impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, true>
 where
     F: FnMut(Deferred<V>, &Task<'_, C>) -> R + Send,
 {
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Result<Step, RunError> {
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Answer {
         let handle = Deferred { completion: node.defer(), uses: Lend(&raw const self.uses), table: Lend(table) };
         // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
         let result =
             unsafe { self.closure.update(|closure| closure(handle, &Task { context: &*context.cast(), node })) };
-        result.into_result().map(|()| Step::Pending)
+        result.into_result().map_or_else(|error| node.fail(error), |()| Answer::PENDING)
     }
 
     unsafe fn closure(&self) -> *mut [u8] {

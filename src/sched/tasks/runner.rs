@@ -13,8 +13,9 @@ use super::builder::Built;
 use super::{Buffer, Input, Output, TaskId};
 use crate::graph::{Picture, PictureNode};
 use crate::sched::berth::Lend;
-use crate::sched::{Canceller, Entry, Launch, NodeContext, Nodes, Parent, RunError, RunFuture, RunOptions};
-use crate::sched::{RunState, Step, Trace};
+use crate::sched::context::{Answer, Calls};
+use crate::sched::{Canceller, Entry, Launch, NodeContext, Parent, RunError, RunFuture, RunOptions};
+use crate::sched::{RunState, Trace};
 use crate::sync::Guarded;
 
 #[derive(Clone)]
@@ -40,21 +41,21 @@ pub(super) struct Tasks<'env> {
     current: Guarded<(u64, Lend<()>)>,
 }
 
-impl Nodes for Tasks<'_> {
+impl Calls for Tasks<'_> {
     #[inline(always)]
-    fn run(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
+    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer {
         let node = &self.nodes[node as usize];
         // SAFETY: the cells do not change during a run, and the executor gives us the task's turn.
         unsafe {
             let (number, user_context) = self.current.get();
             if context.entry() != Entry::Start || node.skipped_in.get() == number {
-                return Ok(Step::Done);
+                return Answer::DONE;
             }
             node.body.call(&self.table, user_context.0, context)
         }
     }
 
-    fn name(&self, node: u32) -> Option<Arc<str>> {
+    fn place(&self, node: u32) -> Option<Arc<str>> {
         Some(Arc::clone(&self.labels[node as usize].name))
     }
 }
@@ -262,7 +263,7 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
 
     /// Stops recording, and returns what was recorded.
     pub fn finish_trace(&mut self) -> Trace {
-        self.core.state.finish_trace(&|node| self.core.tasks.name(node))
+        self.core.state.finish_trace(&|node| self.core.tasks.place(node))
     }
 
     /// The graph, with the costs known so far, to be drawn.
