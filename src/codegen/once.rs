@@ -7,7 +7,7 @@ use crate::tensor::{AllocationKind, Bytes, Tensor};
 /// The results of a plan that the compiler has made, and that has no arguments and no external work.
 pub(crate) fn run_once(plan: &Plan) -> Result<Vec<Tensor>, Diagnostic> {
     let mut linker = Linker::new(plan, false)?;
-    let region = linker.confine(&plan.steps)?;
+    let region = linker.stepped(&plan.steps)?;
     linker.finish()?;
 
     let mut memory = Vec::new();

@@ -70,7 +70,10 @@ pub(crate) const PHASES: &[Phase] = &[
 
 /// Runs every phase.
 pub(crate) fn compile(module: Module, options: &Options) -> Outcome<Compiled> {
-    PHASES.iter().try_fold(Program::Module(module), |program, phase| (phase.run)(program, options))?.into_compiled()
+    let program = PHASES.iter().try_fold(Program::Module(module), |program, phase| (phase.run)(program, options))?;
+    let compiled = program.into_compiled()?;
+    debug_assert_eq!(crate::plan::verify(&compiled.plan), Ok(()));
+    Ok(compiled)
 }
 
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {

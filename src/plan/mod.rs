@@ -19,7 +19,6 @@ pub(crate) use library::*;
 pub(crate) use nest::*;
 pub(crate) use origin::{Diagnostic, Origin, Place};
 pub(crate) use step::*;
-pub(crate) use uses::Use;
 pub(crate) use verify::verify;
 pub(crate) use view::{BufferId, View};
 

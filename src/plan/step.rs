@@ -7,6 +7,7 @@ use crate::tensor::BinaryOp;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Step {
+    #[serde(deserialize_with = "super::verify::nested")]
     pub work: Work,
     pub origin: Origin,
 }
@@ -103,8 +104,8 @@ pub(crate) enum Attribute {
     /// The bits of an `f64`.
     Float(u64),
     Bytes(Vec<u8>),
-    Array(Vec<Attribute>),
-    Dictionary(Vec<(String, Attribute)>),
+    Array(#[serde(deserialize_with = "super::verify::nested")] Vec<Attribute>),
+    Dictionary(#[serde(deserialize_with = "super::verify::nested")] Vec<(String, Attribute)>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

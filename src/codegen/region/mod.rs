@@ -1,6 +1,8 @@
 //! Links a region: small steps, with their loops and branches, that run on one thread as one kernel.
 
 mod layout;
+#[cfg(feature = "jit")]
+mod native;
 mod stepper;
 
 use self::layout::Layout;
@@ -31,28 +33,36 @@ pub(crate) struct LinkedRegion {
 
 enum Body {
     Stepped(Stepper),
+    #[cfg(feature = "jit")]
+    Native(native::Native),
 }
 
 impl Linker<'_> {
     pub(crate) fn region(&mut self, region: &Region) -> Result<LinkedRegion, Diagnostic> {
-        self.confine(&region.steps)
+        #[cfg(feature = "jit")]
+        if native::is_worthwhile(&region.steps) {
+            let mut layout = Layout::new(self.plan(), &region.steps);
+            if let Some(native) = native::Native::new(self, &mut layout, region)? {
+                return Ok(LinkedRegion::new(layout, &region.steps, Body::Native(native)));
+            }
+        }
+        self.stepped(&region.steps)
     }
 
-    pub(super) fn confine(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
+    /// Links any steps without external work to run one by one.
+    pub(super) fn stepped(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
         let mut layout = Layout::new(self.plan(), steps);
-        let body = Body::Stepped(Stepper::new(self, &mut layout, steps)?);
-        let nanoseconds = steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
-        Ok(LinkedRegion {
-            scratch: layout.scratch(),
-            addresses: layout.addresses,
-            failures: layout.failures,
-            nanoseconds,
-            body,
-        })
+        let stepper = Stepper::new(self, &mut layout, steps)?;
+        Ok(LinkedRegion::new(layout, steps, Body::Stepped(stepper)))
     }
 }
 
 impl LinkedRegion {
+    fn new(layout: Layout, steps: &[Step], body: Body) -> Self {
+        let nanoseconds = steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
+        Self { scratch: layout.scratch(), addresses: layout.addresses, failures: layout.failures, nanoseconds, body }
+    }
+
     pub(crate) fn scratch(&self) -> Scratch {
         self.scratch
     }
@@ -73,6 +83,9 @@ impl LinkedRegion {
         match &self.body {
             // SAFETY: the caller's promise.
             Body::Stepped(stepper) => unsafe { stepper.run(memory, should_stop) },
+            #[cfg(feature = "jit")]
+            // SAFETY: the caller's promise.
+            Body::Native(native) => unsafe { native.run(memory, should_stop) },
         }
     }
 }

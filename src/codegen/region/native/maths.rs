@@ -1,0 +1,184 @@
+//! Inlines the maths functions, from the source that the vector kernels are made from and with the same bits.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotKind};
+use thunkrt_kernels::maths::{self, Binary, Fallback, Lanes};
+
+use super::arithmetic::machine_type;
+use super::values::Val;
+use super::{POINTER, Translator};
+use crate::plan::{Expr, Node};
+use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, UnaryOp};
+
+/// A call of a function's slow path. Both floats start on multiples of 8 bytes, whatever their type.
+#[repr(C)]
+struct SlowCall<T> {
+    /// The first argument, then the result.
+    value: T,
+    function: Binary<T>,
+    other: T,
+}
+
+extern "C" fn make_slow_call<T: Copy>(call: &mut SlowCall<T>) {
+    call.value = (call.function)(call.value, call.other);
+}
+
+impl Translator<'_, '_> {
+    pub(super) fn inline_maths(&mut self, node: &Node) -> Option<Val> {
+        let is_inlined = self.fuses && node.element.is_float();
+        let lane = &mut Lane { translator: self, element: node.element };
+        match node.expr {
+            Expr::Unary(UnaryOp::Rsqrt, x) => {
+                let (one, root) = (lane.constant(1.0), lane.sqrt(x));
+                Some(lane.div(one, root))
+            }
+            Expr::Unary(op, x) if is_inlined => maths::inline_unary(lane, op, x),
+            Expr::Binary(BinaryOp::Power, x, y) if is_inlined => Some(maths::inline_power(lane, x, y)),
+            _ => None,
+        }
+    }
+}
+
+struct Lane<'t, 'a, 'plan> {
+    translator: &'t mut Translator<'a, 'plan>,
+    element: ElementType,
+}
+
+impl Lane<'_, '_, '_> {
+    fn unsigned(&self) -> ElementType {
+        if self.is_double() { ElementType::U64 } else { ElementType::U32 }
+    }
+
+    /// A sum or a difference that no multiplication is fused into.
+    fn unfused(&mut self, op: BinaryOp, a: Val, b: Val) -> Val {
+        let [a, b] = [a, b].map(|term| self.translator.compute(self.element, Expr::Convert(term)));
+        self.translator.binary(op, a, b)
+    }
+
+    fn shift(&mut self, op: BinaryOp, a: Val, count: u32) -> Val {
+        let count = self.translator.like(a, count.into());
+        self.translator.binary(op, a, count)
+    }
+}
+
+macro_rules! binary_primitives {
+    ($($name:ident => $op:ident),*) => {$(
+        fn $name(&mut self, a: Val, b: Val) -> Val {
+            self.translator.binary(BinaryOp::$op, a, b)
+        }
+    )*};
+}
+
+impl Lanes for Lane<'_, '_, '_> {
+    type Float = Val;
+    type Bits = Val;
+    type Mask = Val;
+
+    binary_primitives!(mul => Multiply, div => Divide, and => And, xor => Xor, add_bits => Add, sub_bits => Subtract);
+
+    fn is_double(&self) -> bool {
+        self.element == ElementType::F64
+    }
+
+    fn constant(&mut self, value: f64) -> Val {
+        self.translator.values.constant(Scalar::from_float(self.element, value))
+    }
+
+    fn add(&mut self, a: Val, b: Val) -> Val {
+        self.unfused(BinaryOp::Add, a, b)
+    }
+
+    fn sub(&mut self, a: Val, b: Val) -> Val {
+        self.unfused(BinaryOp::Subtract, a, b)
+    }
+
+    fn fma(&mut self, a: Val, b: Val, c: Val) -> Val {
+        self.translator.compute(self.element, Expr::Fma(a, b, c))
+    }
+
+    fn fnma(&mut self, a: Val, b: Val, c: Val) -> Val {
+        let (a, b) = if self.translator.values.as_constant(b).is_some() { (b, a) } else { (a, b) };
+        let negated = self.translator.unary(UnaryOp::Negate, a);
+        self.fma(negated, b, c)
+    }
+
+    fn sqrt(&mut self, a: Val) -> Val {
+        self.translator.unary(UnaryOp::Sqrt, a)
+    }
+
+    fn abs(&mut self, a: Val) -> Val {
+        self.translator.unary(UnaryOp::Abs, a)
+    }
+
+    fn min(&mut self, a: Val, b: Val) -> Val {
+        self.translator.pick_by_order(a, b, false)
+    }
+
+    fn max(&mut self, a: Val, b: Val) -> Val {
+        self.translator.pick_by_order(a, b, true)
+    }
+
+    fn less(&mut self, a: Val, b: Val) -> Val {
+        self.translator.compare(Relation::Less, a, b)
+    }
+
+    fn equal(&mut self, a: Val, b: Val) -> Val {
+        self.translator.compare(Relation::Equal, a, b)
+    }
+
+    fn select(&mut self, mask: Val, yes: Val, no: Val) -> Val {
+        self.translator.select(mask, yes, no)
+    }
+
+    fn bits(&mut self, a: Val) -> Val {
+        self.translator.compute(self.unsigned(), Expr::Bitcast(a))
+    }
+
+    fn float(&mut self, a: Val) -> Val {
+        self.translator.compute(self.element, Expr::Bitcast(a))
+    }
+
+    fn integer(&mut self, value: u64) -> Val {
+        self.translator.values.integer(self.unsigned(), value.into())
+    }
+
+    fn shift_left(&mut self, a: Val, count: u32) -> Val {
+        self.shift(BinaryOp::ShiftLeft, a, count)
+    }
+
+    fn shift_right(&mut self, a: Val, count: u32) -> Val {
+        self.shift(BinaryOp::ShiftRightLogical, a, count)
+    }
+
+    fn escape(&mut self, usual: Val, value: Val, fallback: Fallback, [a, b]: [Val; 2]) -> Val {
+        let (function, caller) = match self.is_double() {
+            true => (fallback.double as *const (), make_slow_call::<f64> as *const ()),
+            false => (fallback.single as *const (), make_slow_call::<f32> as *const ()),
+        };
+        let (float, translator) = (machine_type(self.element), &mut *self.translator);
+        let [slow, after] = [(); 2].map(|()| translator.builder.create_block());
+        let result = translator.builder.append_block_param(after, float);
+        let (usual, value) = (translator.operand(usual), translator.operand(value));
+        translator.builder.ins().brif(usual, after, &[value.into()], slow, &[]);
+
+        translator.builder.switch_to_block(slow);
+        translator.builder.set_cold_block(slow);
+        let space = StackSlotData::new(StackSlotKind::ExplicitSlot, size_of::<SlowCall<f64>>() as u32, 3);
+        let slot = *translator.slow_call.get_or_insert_with(|| translator.builder.create_sized_stack_slot(space));
+        let call = translator.builder.ins().stack_addr(POINTER, slot, 0);
+        let fields = [
+            (translator.operand(a), offset_of!(SlowCall<f64>, value)),
+            (translator.address_of(function), offset_of!(SlowCall<f64>, function)),
+            (translator.operand(b), offset_of!(SlowCall<f64>, other)),
+        ];
+        for (field, offset) in fields {
+            translator.builder.ins().store(MemFlagsData::trusted(), field, call, offset as i32);
+        }
+        translator.call_rarely(caller, call);
+        let exact = translator.builder.ins().stack_load(POINTER, float, slot, 0);
+        translator.builder.ins().jump(after, &[exact.into()]);
+        translator.builder.switch_to_block(after);
+        translator.values.computed(result, self.element)
+    }
+}

@@ -1,0 +1,139 @@
+//! The scalars of a function under construction: constants stay symbolic, and nothing is computed twice.
+
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
+use rustc_hash::FxHashMap;
+
+use super::Translator;
+use super::arithmetic::machine_type;
+use crate::codegen::nest::evaluate;
+use crate::plan::{Expr, Node, NodeId};
+use crate::tensor::{BinaryOp, ElementType, Scalar};
+
+/// A scalar. Expressions name their operands by it as they do a nest's nodes.
+pub(super) type Val = NodeId;
+
+#[derive(Clone, Copy)]
+enum Form {
+    Constant(Scalar),
+    Computed(ir::Value, ElementType),
+}
+
+#[derive(Default)]
+pub(super) struct Values {
+    forms: Vec<Form>,
+    constants: FxHashMap<Scalar, Val>,
+    /// What has been computed in the blocks that dominate the current one, and in what order.
+    known: FxHashMap<Node, Val>,
+    history: Vec<Node>,
+    /// The floating-point constants, which instructions read from memory.
+    pool: Vec<u64>,
+    pooled: FxHashMap<u64, usize>,
+}
+
+impl Values {
+    fn add(&mut self, form: Form) -> Val {
+        self.forms.push(form);
+        NodeId(self.forms.len() as u32 - 1)
+    }
+
+    pub(super) fn computed(&mut self, value: ir::Value, element: ElementType) -> Val {
+        self.add(Form::Computed(value, element))
+    }
+
+    pub(super) fn constant(&mut self, scalar: Scalar) -> Val {
+        self.constants.get(&scalar).copied().unwrap_or_else(|| {
+            let val = self.add(Form::Constant(scalar));
+            self.constants.insert(scalar, val);
+            val
+        })
+    }
+
+    pub(super) fn integer(&mut self, element: ElementType, value: i128) -> Val {
+        self.constant(Scalar::from_integer(element, value))
+    }
+
+    pub(super) fn as_constant(&self, val: Val) -> Option<Scalar> {
+        match self.forms[val.index()] {
+            Form::Constant(scalar) => Some(scalar),
+            Form::Computed(..) => None,
+        }
+    }
+
+    pub(super) fn element(&self, val: Val) -> ElementType {
+        match self.forms[val.index()] {
+            Form::Constant(scalar) => scalar.element_type(),
+            Form::Computed(_, element) => element,
+        }
+    }
+
+    pub(super) fn checkpoint(&self) -> usize {
+        self.history.len()
+    }
+
+    /// Forgets what was computed since a checkpoint, on leaving the blocks that it was computed in.
+    pub(super) fn roll_back(&mut self, checkpoint: usize) {
+        self.history.drain(checkpoint..).for_each(|node| _ = self.known.remove(&node));
+    }
+
+    pub(super) fn into_pool(self) -> Vec<u64> {
+        self.pool
+    }
+
+    /// An operand that is the result already.
+    fn shortcut(&self, expr: &Expr) -> Option<Val> {
+        match *expr {
+            Expr::Select(_, a, b) if a == b => Some(a),
+            Expr::Select(predicate, a, b) => self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b }),
+            Expr::Binary(op, a, b) if op.is_reduction() => [(a, b), (b, a)].into_iter().find_map(|(operand, other)| {
+                let (constant, element) = (self.as_constant(other)?, self.element(other));
+                let absorbs = constant.bits() == 0 && !element.is_float() && matches!(op, BinaryOp::And | BinaryOp::Multiply);
+                (constant == Scalar::identity(op, element)).then_some(operand).or(absorbs.then_some(other))
+            }),
+            Expr::Binary(BinaryOp::Subtract, a, b) => self.as_constant(b).filter(|b| b.bits() == 0).map(|_| a),
+            _ => None,
+        }
+    }
+}
+
+impl Translator<'_, '_> {
+    /// The value of an expression that touches no memory.
+    pub(super) fn compute(&mut self, element: ElementType, expr: Expr) -> Val {
+        if let Some(val) = self.values.shortcut(&expr) {
+            return val;
+        }
+        let mut is_constant = true;
+        expr.for_each_operand(|operand| is_constant &= self.values.as_constant(operand).is_some());
+        if is_constant && let Some(scalar) = evaluate(&expr, element, |operand| self.values.as_constant(operand)) {
+            return self.values.constant(scalar);
+        }
+        let node = Node { element, expr };
+        self.values.known.get(&node).copied().unwrap_or_else(|| {
+            let val = self.instructions_for(&node);
+            self.values.history.push(node.clone());
+            self.values.known.insert(node, val);
+            val
+        })
+    }
+
+    /// A scalar as an instruction's operand. A constant is made anew for each use, so that it holds no register.
+    pub(super) fn operand(&mut self, val: Val) -> ir::Value {
+        let scalar = match self.values.forms[val.index()] {
+            Form::Computed(value, _) => return value,
+            Form::Constant(scalar) => scalar,
+        };
+        let bits = scalar.bits() as u64;
+        match machine_type(scalar.element_type()) {
+            types::F32 if bits == 0 => self.builder.ins().f32const(0.0),
+            types::F64 if bits == 0 => self.builder.ins().f64const(0.0),
+            float @ (types::F32 | types::F64) => {
+                let Values { pool, pooled, .. } = &mut self.values;
+                let position = *pooled.entry(bits).or_insert_with(|| {
+                    pool.push(bits);
+                    pool.len() - 1
+                });
+                self.builder.ins().load(float, MemFlagsData::trusted(), self.constants, position as i32 * 8)
+            }
+            integer => self.builder.ins().iconst(integer, bits as i64),
+        }
+    }
+}
