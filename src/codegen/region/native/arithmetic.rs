@@ -38,7 +38,8 @@ pub(super) fn is_supported(nest: &Nest, fuses: bool) -> bool {
         StoreMode::Reduce { op, .. } | StoreMode::Scatter { combine: Some(op), .. } => op.is_reduction(),
         _ => true,
     };
-    nest.nodes.iter().all(|node| is_native(node.element) && computes(node)) && nest.stores.iter().all(|store| combines(&store.mode))
+    nest.nodes.iter().all(|node| is_native(node.element) && computes(node))
+        && nest.stores.iter().all(|store| combines(&store.mode))
 }
 
 fn signed_like(float: ElementType) -> ElementType {
@@ -117,12 +118,16 @@ impl Translator<'_, '_> {
                 let size = self.unary(UnaryOp::Abs, a);
                 self.compare(Relation::Less, size, infinity)
             }
-            Expr::Unary(UnaryOp::Sign, a) => [(Relation::Greater, 1), (Relation::Less, -1)].into_iter().fold(a, |rest, (relation, sign)| {
-                let (holds, sign) = (self.compare_with(relation, a, 0), self.like(a, sign));
-                self.select(holds, sign, rest)
-            }),
+            Expr::Unary(UnaryOp::Sign, a) => {
+                [(Relation::Greater, 1), (Relation::Less, -1)].into_iter().fold(a, |rest, (relation, sign)| {
+                    let (holds, sign) = (self.compare_with(relation, a, 0), self.like(a, sign));
+                    self.select(holds, sign, rest)
+                })
+            }
             Expr::Binary(BinaryOp::Add | BinaryOp::Maximum, a, b) if element == Bool => self.binary(BinaryOp::Or, a, b),
-            Expr::Binary(BinaryOp::Multiply | BinaryOp::Minimum, a, b) if element == Bool => self.binary(BinaryOp::And, a, b),
+            Expr::Binary(BinaryOp::Multiply | BinaryOp::Minimum, a, b) if element == Bool => {
+                self.binary(BinaryOp::And, a, b)
+            }
             Expr::Binary(BinaryOp::NextAfter, a, b) => self.next_after(a, b),
             Expr::Compare(Comparison { relation, total_order: true }, a, b) if self.values.element(a).is_float() => {
                 let [a, b] = [a, b].map(|val| self.total_order_key(val));
@@ -149,7 +154,8 @@ impl Translator<'_, '_> {
     fn total_order_key(&mut self, float: Val) -> Val {
         let signed = signed_like(self.values.element(float));
         let bits = self.compute(signed, Expr::Bitcast(float));
-        let (is_negative, magnitude) = (self.compare_with(Relation::Less, bits, 0), Scalar::identity(BinaryOp::Minimum, signed));
+        let (is_negative, magnitude) =
+            (self.compare_with(Relation::Less, bits, 0), Scalar::identity(BinaryOp::Minimum, signed));
         let magnitude = self.values.constant(magnitude);
         let flipped = self.binary(BinaryOp::Xor, bits, magnitude);
         self.select(is_negative, flipped, bits)
@@ -157,15 +163,18 @@ impl Translator<'_, '_> {
 
     fn next_after(&mut self, from: Val, towards: Val) -> Val {
         let (element, signed) = (self.values.element(from), signed_like(self.values.element(from)));
-        let (rises, falls) = (self.compare(Relation::Less, from, towards), self.compare(Relation::Greater, from, towards));
+        let (rises, falls) =
+            (self.compare(Relation::Less, from, towards), self.compare(Relation::Greater, from, towards));
         // Zero takes the sign of the way that it goes, and then steps away from zero like any other number.
         let (bits, zero) = (self.compute(signed, Expr::Bitcast(from)), self.values.integer(signed, 0));
-        let (is_zero, minus_zero) = (self.compare_with(Relation::Equal, from, 0), Scalar::identity(BinaryOp::Maximum, signed));
+        let (is_zero, minus_zero) =
+            (self.compare_with(Relation::Equal, from, 0), Scalar::identity(BinaryOp::Maximum, signed));
         let minus_zero = self.values.constant(minus_zero);
         let signed_zero = self.select(falls, minus_zero, zero);
         let bits = self.select(is_zero, signed_zero, bits);
         let is_negative = self.compare(Relation::Less, bits, zero);
-        let (grows, up, down) = (self.compare(Relation::Equal, is_negative, falls), self.like(bits, 1), self.like(bits, -1));
+        let (grows, up, down) =
+            (self.compare(Relation::Equal, is_negative, falls), self.like(bits, 1), self.like(bits, -1));
         let step = self.select(grows, up, down);
         let stepped = self.binary(BinaryOp::Add, bits, step);
         let (stepped, moves) = (self.compute(element, Expr::Bitcast(stepped)), self.binary(BinaryOp::Or, rises, falls));
@@ -234,7 +243,8 @@ impl Translator<'_, '_> {
     fn integer_division(&mut self, op: BinaryOp, dividend: Val, divisor: Val) -> ir::Value {
         let is_signed = self.values.element(dividend).is_signed();
         let (by_zero, one) = (self.compare_with(Relation::Equal, divisor, 0), self.like(divisor, 1));
-        let by_minus_one = if is_signed { self.compare_with(Relation::Equal, divisor, -1) } else { self.values.integer(Bool, 0) };
+        let by_minus_one =
+            if is_signed { self.compare_with(Relation::Equal, divisor, -1) } else { self.values.integer(Bool, 0) };
         let would_trap = self.binary(BinaryOp::Or, by_zero, by_minus_one);
         let safe = self.select(would_trap, one, divisor);
         let (a, b) = (self.operand(dividend), self.operand(safe));

@@ -28,7 +28,8 @@ impl Translator<'_, '_> {
             self.base_pointers.clear();
             let strategy = Strategy::of(&step.work, self.fuses);
             if !matches!(strategy, Strategy::Unrolled(..)) {
-                strategy.for_each_access(&step.work, |buffer, writes, _| _ = writes.then(|| self.cells.remove(&buffer)));
+                strategy
+                    .for_each_access(&step.work, |buffer, writes, _| _ = writes.then(|| self.cells.remove(&buffer)));
             }
             match (strategy, &step.work) {
                 (Strategy::Unrolled(nest, buffers), _) => self.unroll(&nest, &buffers),
@@ -73,7 +74,10 @@ impl Translator<'_, '_> {
     }
 
     fn arguments(&mut self, written: &Written) -> Vec<BlockArg> {
-        let elements = written.passed.iter().flat_map(|&(buffer, of, count)| (0..count).map(move |at| Element::at(buffer, of, at)));
+        let elements = written
+            .passed
+            .iter()
+            .flat_map(|&(buffer, of, count)| (0..count).map(move |at| Element::at(buffer, of, at)));
         let argument = |element| {
             let val = self.read(element);
             self.operand(val).into()
@@ -96,7 +100,8 @@ impl Translator<'_, '_> {
         written.all.iter().for_each(|buffer| _ = self.cells.remove(buffer));
         let mut parameters = self.builder.block_params(block).iter();
         for &(buffer, element, count) in &written.passed {
-            let cells = parameters.by_ref().take(count).map(|&parameter| Some(self.values.computed(parameter, element)));
+            let cells =
+                parameters.by_ref().take(count).map(|&parameter| Some(self.values.computed(parameter, element)));
             self.cells.insert(buffer, cells.collect());
         }
     }
@@ -107,7 +112,8 @@ impl Translator<'_, '_> {
             return Ok(());
         }
         let written = self.written_by(step, |traits, end| !traits.is_local || traits.last_use > end);
-        let (header, after, checkpoint) = (self.block_taking(&written), self.block_taking(&written), self.values.checkpoint());
+        let (header, after, checkpoint) =
+            (self.block_taking(&written), self.block_taking(&written), self.values.checkpoint());
         let mut arguments = self.arguments(&written);
         let mut trips_left = None;
         if let LoopTest::Trips(trips) = repeat.test {
@@ -128,7 +134,9 @@ impl Translator<'_, '_> {
         self.poll_now_and_then(trip_nanoseconds(&step.work, 0));
         let arguments = self.arguments(&written);
         match trips_left.map(|trips| self.builder.ins().iadd_imm_s(trips, -1)) {
-            Some(left) => self.builder.ins().brif(left, header, &[&arguments[..], &[left.into()]].concat(), after, &arguments),
+            Some(left) => {
+                self.builder.ins().brif(left, header, &[&arguments[..], &[left.into()]].concat(), after, &arguments)
+            }
             None => self.builder.ins().jump(header, &arguments),
         };
         self.values.roll_back(checkpoint);
@@ -158,7 +166,8 @@ impl Translator<'_, '_> {
     fn branch(&mut self, step: &Step, selector: &View, branches: &[Vec<Step>]) -> Result<(), Diagnostic> {
         let written = self.written_by(step, |traits, end| !traits.is_backed && traits.last_use > end);
         let (after, checkpoint) = (self.block_taking(&written), self.values.checkpoint());
-        let before: Vec<_> = written.all.iter().filter_map(|buffer| Some((*buffer, self.cells.get(buffer)?.clone()))).collect();
+        let before: Vec<_> =
+            written.all.iter().filter_map(|buffer| Some((*buffer, self.cells.get(buffer)?.clone()))).collect();
         let index = self.read(Element::first_of(selector));
         for (number, branch) in branches.iter().enumerate() {
             let otherwise = (number + 1 < branches.len()).then(|| {

@@ -45,7 +45,8 @@ impl Translator<'_, '_> {
     }
 
     fn address(&mut self, element: Element) -> (ir::Value, i32) {
-        let (pointer, offset) = self.pointer(self.layout.locate(element.buffer, 0), element.position * element.of.size() as i64);
+        let (pointer, offset) =
+            self.pointer(self.layout.locate(element.buffer, 0), element.position * element.of.size() as i64);
         let displacement = element.displacement.map(|displacement| self.operand(displacement));
         (displacement.map_or(pointer, |displacement| self.builder.ins().iadd(pointer, displacement)), offset)
     }
@@ -58,7 +59,8 @@ impl Translator<'_, '_> {
             }
             let slice = self.linker.plan().buffers[element.buffer.index()];
             if let AllocationKind::Constant(tensor) = self.linker.plan().allocations[slice.allocation()].kind() {
-                let scalar = Scalar::from_bytes(element.of, &tensor.bytes()[slice.offset() + position * element.of.size()..]);
+                let scalar =
+                    Scalar::from_bytes(element.of, &tensor.bytes()[slice.offset() + position * element.of.size()..]);
                 let is_true = element.of == ElementType::Bool && scalar.bits() != 0;
                 return self.values.constant(if is_true { Scalar::from_integer(element.of, 1) } else { scalar });
             }
@@ -80,7 +82,8 @@ impl Translator<'_, '_> {
         if element.displacement.is_some() {
             self.cells.remove(&element.buffer);
         } else if let Some((_, count)) = traits.cells {
-            self.cells.entry(element.buffer).or_insert_with(|| vec![None; count])[element.position as usize] = Some(val);
+            self.cells.entry(element.buffer).or_insert_with(|| vec![None; count])[element.position as usize] =
+                Some(val);
         }
         if traits.is_backed {
             let (value, (pointer, offset)) = (self.operand(val), self.address(element));

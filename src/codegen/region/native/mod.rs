@@ -78,7 +78,11 @@ struct Callees {
 
 impl Native {
     /// `None` where no code can be generated.
-    pub(super) fn new<'plan>(linker: &mut Linker<'plan>, layout: &mut Layout<'plan>, region: &Region) -> Result<Option<Self>, Diagnostic> {
+    pub(super) fn new<'plan>(
+        linker: &mut Linker<'plan>,
+        layout: &mut Layout<'plan>,
+        region: &Region,
+    ) -> Result<Option<Self>, Diagnostic> {
         let Some(machine) = Machine::host().filter(|_| linker.code.is_some()) else { return Ok(None) };
         let fuses = machine.has_fma() && thunkrt_kernels::maths::has_fma(linker.isa);
         let mut function = machine.function(3, &[types::I64]);
@@ -111,19 +115,33 @@ impl Native {
 
         let code = machine.compile(function).and_then(|bytes| linker.code.as_mut()?.add(&bytes).ok());
         let (shared_offset, table_offset) = (layout.shared_offset(), layout.table_offset());
-        Ok(code.map(|code| Self { code, constants: values.into_pool(), shared_offset, table_offset, _callees: callees }))
+        Ok(code.map(|code| Self {
+            code,
+            constants: values.into_pool(),
+            shared_offset,
+            table_offset,
+            _callees: callees,
+        }))
     }
 
     /// # Safety
     ///
     /// As for [`super::LinkedRegion::run`].
     #[inline]
-    pub(super) unsafe fn run(&self, Memory { buffers: bases, private, .. }: Memory, should_stop: &dyn Fn() -> bool) -> Exit {
-        let (buffers, shared) = (private.wrapping_add(self.table_offset).cast(), private.wrapping_add(self.shared_offset));
-        let frame = Frame { memory: Memory { buffers, shared, private }, until_poll: Cell::new(POLL_NANOSECONDS), should_stop };
+    pub(super) unsafe fn run(
+        &self,
+        Memory { buffers: bases, private, .. }: Memory,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Exit {
+        let (buffers, shared) =
+            (private.wrapping_add(self.table_offset).cast(), private.wrapping_add(self.shared_offset));
+        let frame =
+            Frame { memory: Memory { buffers, shared, private }, until_poll: Cell::new(POLL_NANOSECONDS), should_stop };
         // SAFETY: the code was compiled with this signature, and the linker has made it executable. It touches only
         // the elements that a verified plan's steps name, clamping every index, and the table in the scratch space.
-        match unsafe { std::mem::transmute::<*const u8, Entry>(self.code.entry())(bases, &frame, self.constants.as_ptr()) } {
+        match unsafe {
+            std::mem::transmute::<*const u8, Entry>(self.code.entry())(bases, &frame, self.constants.as_ptr())
+        } {
             DONE => Exit::Done,
             STOPPED => Exit::Stopped,
             failure => Exit::Failed(failure as usize),
@@ -168,7 +186,10 @@ impl Translator<'_, '_> {
 
     fn call_with(&mut self, signature: ir::Signature, callee: *const (), arguments: &[ir::Value]) -> Option<ir::Value> {
         let builder = &mut self.builder;
-        let signature = *self.signatures.entry(signature).or_insert_with_key(|signature| builder.import_signature(signature.clone()));
+        let signature = *self
+            .signatures
+            .entry(signature)
+            .or_insert_with_key(|signature| builder.import_signature(signature.clone()));
         let callee = self.address_of(callee);
         let call = self.builder.ins().call_indirect(signature, callee, arguments);
         self.builder.inst_results(call).first().copied()

@@ -9,8 +9,8 @@ use super::Translator;
 use super::memory::Element;
 use super::values::Val;
 use crate::plan::{Access, Affine, BufferId, Expr, Nest, NodeId, StoreMode};
-use crate::tensor::ElementType::{self, I64};
 use crate::tensor::BinaryOp;
+use crate::tensor::ElementType::{self, I64};
 
 /// A reduction of at most this many terms is one chain; a longer one is a tree of such chains, to cut its latency.
 const CHAIN_TERMS: usize = 4;
@@ -28,7 +28,14 @@ struct Point<'a> {
 
 impl<'a> Point<'a> {
     fn new(nest: &'a Nest, buffers: &'a [BufferId]) -> Self {
-        Self { nest, buffers, coordinates: Vec::new(), nodes: Vec::new(), terms: Vec::new(), term_lists: FxHashMap::default() }
+        Self {
+            nest,
+            buffers,
+            coordinates: Vec::new(),
+            nodes: Vec::new(),
+            terms: Vec::new(),
+            term_lists: FxHashMap::default(),
+        }
     }
 }
 
@@ -108,7 +115,8 @@ impl Translator<'_, '_> {
         }
         for (number, store) in point.nest.stores.iter().enumerate() {
             let node = |id: NodeId| point.nodes[id.index()];
-            let (mut val, target) = (node(store.value), self.element(&store.target, point.nest.element_of(store.value), point));
+            let (mut val, target) =
+                (node(store.value), self.element(&store.target, point.nest.element_of(store.value), point));
             match store.mode {
                 StoreMode::Assign => {}
                 StoreMode::Scatter { combine, guard } => {
@@ -130,7 +138,13 @@ impl Translator<'_, '_> {
     }
 
     /// Splits `affine` plus further terms into its constant part, and the rest times `scale` if there is any.
-    fn affine(&mut self, affine: &Affine, point: &Point, more: impl IntoIterator<Item = (Val, i64)>, scale: i64) -> (i64, Option<Val>) {
+    fn affine(
+        &mut self,
+        affine: &Affine,
+        point: &Point,
+        more: impl IntoIterator<Item = (Val, i64)>,
+        scale: i64,
+    ) -> (i64, Option<Val>) {
         let (mut offset, mut rest) = (affine.offset, None);
         let terms = point.coordinates.iter().copied().zip(affine.strides.iter().copied()).chain(more);
         for (val, stride) in terms.filter(|&(_, stride)| stride != 0) {
@@ -139,7 +153,9 @@ impl Translator<'_, '_> {
                 continue;
             }
             let (op, factor) = match stride.wrapping_mul(scale) {
-                factor if factor > 1 && factor.count_ones() == 1 => (BinaryOp::ShiftLeft, factor.trailing_zeros().into()),
+                factor if factor > 1 && factor.count_ones() == 1 => {
+                    (BinaryOp::ShiftLeft, factor.trailing_zeros().into())
+                }
                 factor => (BinaryOp::Multiply, factor.into()),
             };
             let factor = self.values.integer(I64, factor);

@@ -27,12 +27,14 @@ fn fuse(function: &mut Function, sum: Inst, uses: &SecondaryMap<Value, u32>) -> 
     let dfg = &function.dfg;
     let (terms, subtracts) = (dfg.inst_args(sum), dfg.insts[sum].opcode() == Opcode::Fsub);
     let product = |side: usize| {
-        let product = dfg.value_def(terms[side]).inst().filter(|&product| dfg.insts[product].opcode() == Opcode::Fmul)?;
+        let product =
+            dfg.value_def(terms[side]).inst().filter(|&product| dfg.insts[product].opcode() == Opcode::Fmul)?;
         (uses[terms[side]] == 1).then_some((product, side))
     };
     // The product that was made last is likelier to be the one that the sum waits for.
     let (product, side) = [product(0), product(1)].into_iter().flatten().max()?;
-    let (mut factor, other_factor, mut addend) = (dfg.inst_args(product)[0], dfg.inst_args(product)[1], terms[1 - side]);
+    let (mut factor, other_factor, mut addend) =
+        (dfg.inst_args(product)[0], dfg.inst_args(product)[1], terms[1 - side]);
     function.layout.remove_inst(product);
     if subtracts {
         let negated = if side == 0 { &mut addend } else { &mut factor };

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic::{is_native, is_supported};
-use crate::plan::{Access, Affine, BufferId, Expr, Nest, Node, NodeId, Plan, Region, Step, Store, StoreMode, View, Work};
+use crate::plan::{
+    Access, Affine, BufferId, Expr, Nest, Node, NodeId, Plan, Region, Step, Store, StoreMode, View, Work,
+};
 use crate::tensor::ElementType;
 
 /// The most elements that a buffer in registers has, and that an unrolled nest stores.
@@ -27,7 +29,10 @@ pub(super) enum Strategy<'a> {
     Unrolled(Cow<'a, Nest>, Cow<'a, [BufferId]>),
     /// Scalar code in loops, for a nest whose points cannot be computed side by side.
     Looped(&'a Nest, &'a [BufferId]),
-    Moved { source: &'a View, target: &'a View },
+    Moved {
+        source: &'a View,
+        target: &'a View,
+    },
     Called,
     /// A loop, a branch or a failure.
     Control,
@@ -48,7 +53,10 @@ impl<'a> Strategy<'a> {
             }
             Work::Copy { source, target } => {
                 if (1..=MAX_CELLS).contains(&source.shape.len()) && is_native(source.shape.element_type()) {
-                    Self::Unrolled(Cow::Owned(copying_nest(source, target)), Cow::Owned(vec![source.buffer, target.buffer]))
+                    Self::Unrolled(
+                        Cow::Owned(copying_nest(source, target)),
+                        Cow::Owned(vec![source.buffer, target.buffer]),
+                    )
                 } else if source.is_dense() && (MOVE_BYTES..=MAX_MOVED_BYTES).contains(&source.shape.byte_len()) {
                     Self::Moved { source, target }
                 } else {
@@ -70,7 +78,9 @@ impl<'a> Strategy<'a> {
                     visit(buffers[access.slot], writes, access.indirect.is_empty().then_some(element));
                 }
             }
-            Self::Control => work.views().iter().for_each(|(view, _)| visit(view.buffer, false, Some(view.shape.element_type()))),
+            Self::Control => {
+                work.views().iter().for_each(|(view, _)| visit(view.buffer, false, Some(view.shape.element_type())))
+            }
             _ => work.for_each_own_use(&mut |used| visit(used.buffer, used.writes, None)),
         }
     }
@@ -96,15 +106,20 @@ fn is_worth_unrolling(nest: &Nest) -> bool {
 
 fn is_serial(nest: &Nest) -> bool {
     let scatters_singly = |store: &Store| {
-        matches!(store.mode, StoreMode::Scatter { .. }) && store.target.position.strides.last().is_none_or(|&stride| stride != 1)
+        matches!(store.mode, StoreMode::Scatter { .. })
+            && store.target.position.strides.last().is_none_or(|&stride| stride != 1)
     };
     let reduces = nest.stores.iter().any(|store| matches!(store.mode, StoreMode::Reduce { .. }));
-    !reduces && ((nest.ordered > 0 && nest.width() < 4) || (nest.instructions() <= 24 && nest.stores.iter().any(scatters_singly)))
+    !reduces
+        && ((nest.ordered > 0 && nest.width() < 4)
+            || (nest.instructions() <= 24 && nest.stores.iter().any(scatters_singly)))
 }
 
 fn copying_nest(source: &View, target: &View) -> Nest {
-    let access = |slot, view: &View| {
-        Access { slot, position: Affine { offset: view.offset as i64, strides: view.strides.clone() }, indirect: Vec::new() }
+    let access = |slot, view: &View| Access {
+        slot,
+        position: Affine { offset: view.offset as i64, strides: view.strides.clone() },
+        indirect: Vec::new(),
     };
     Nest {
         extents: source.shape.dims().into(),

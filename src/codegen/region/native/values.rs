@@ -83,10 +83,13 @@ impl Values {
     fn shortcut(&self, expr: &Expr) -> Option<Val> {
         match *expr {
             Expr::Select(_, a, b) if a == b => Some(a),
-            Expr::Select(predicate, a, b) => self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b }),
+            Expr::Select(predicate, a, b) => {
+                self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b })
+            }
             Expr::Binary(op, a, b) if op.is_reduction() => [(a, b), (b, a)].into_iter().find_map(|(operand, other)| {
                 let (constant, element) = (self.as_constant(other)?, self.element(other));
-                let absorbs = constant.bits() == 0 && !element.is_float() && matches!(op, BinaryOp::And | BinaryOp::Multiply);
+                let absorbs =
+                    constant.bits() == 0 && !element.is_float() && matches!(op, BinaryOp::And | BinaryOp::Multiply);
                 (constant == Scalar::identity(op, element)).then_some(operand).or(absorbs.then_some(other))
             }),
             Expr::Binary(BinaryOp::Subtract, a, b) => self.as_constant(b).filter(|b| b.bits() == 0).map(|_| a),
