@@ -137,7 +137,7 @@ impl Routine for Convolution {
 
     unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
         // SAFETY: the caller passes the buffers that were planned.
-        let mut tensors = unsafe { self.extents.tensors(memory) };
+        let mut tensors = unsafe { self.extents.tensors(memory.buffers) };
         let copying = stage + 1 < self.stages.len();
         for (tensor, staging) in tensors.iter_mut().zip(&self.plan.stagings) {
             match staging {

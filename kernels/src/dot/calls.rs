@@ -20,7 +20,7 @@ pub(crate) enum Buffer {
 pub(crate) type Bases = [*mut u8; 6];
 
 /// An address, before the buffers are known.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
     pub buffer: Buffer,
     pub offset: isize,
@@ -42,6 +42,9 @@ impl Place {
 
 pub(crate) trait Sink {
     fn call(&mut self, kernel: KernelFn, call: &Call, places: [Place; 3]);
+
+    /// The bytes from one place to another, as a hint for prefetching.
+    fn distance(&self, from: Place, to: Place) -> isize;
 }
 
 /// Makes each call at once.
@@ -68,6 +71,11 @@ impl Sink for Immediate {
         // SAFETY: promised to `new`.
         unsafe { kernel(call, self.address(a), self.address(b), self.address(c)) }
     }
+
+    #[inline(always)]
+    fn distance(&self, from: Place, to: Place) -> isize {
+        self.address(to).addr().wrapping_sub(self.address(from).addr()) as isize
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -84,9 +92,20 @@ impl Sink for Recording {
     fn call(&mut self, kernel: KernelFn, call: &Call, places: [Place; 3]) {
         self.0.push(Recorded { kernel, call: *call, places });
     }
+
+    fn distance(&self, from: Place, to: Place) -> isize {
+        if from.buffer == to.buffer { to.offset - from.offset } else { 0 }
+    }
 }
 
 impl Recording {
+    /// The call, if there is just one and it starts at the start of `a`, `b` and `c`.
+    pub fn only_call(&self) -> Option<Recorded> {
+        let plain =
+            |recorded: &Recorded| recorded.places == [Buffer::A, Buffer::B, Buffer::C].map(|buffer| buffer.at(0));
+        self.0.first().copied().filter(|recorded| self.0.len() == 1 && plain(recorded))
+    }
+
     #[inline(always)]
     pub fn play(&self, sink: &mut Immediate) {
         for recorded in &self.0 {

@@ -31,12 +31,7 @@ impl Finisher {
         }
         let mut constants = Aligned::zeroed(16)?;
         for (at, value) in [(SCALE, scale), (NO_BIAS, -0.0)] {
-            let bytes = match accumulator.real() {
-                ElementType::F32 => (value as f32).to_ne_bytes().to_vec(),
-                ElementType::F64 => value.to_ne_bytes().to_vec(),
-                ElementType::I32 => (value as i64 as i32).to_ne_bytes().to_vec(),
-                _ => (value as i64).to_ne_bytes().to_vec(),
-            };
+            let bytes = encode(value, accumulator);
             constants.bytes_mut()[at as usize..][..bytes.len()].copy_from_slice(&bytes);
         }
         let uniform = bias.columns.stride == 0 && !accumulator.is_complex();
@@ -68,5 +63,15 @@ impl Finisher {
             }
         };
         sink.call(self.kernel, &Call { a: bias.strides, ..call }, [bias.start, Buffer::Owned.at(SCALE), c.start]);
+    }
+}
+
+/// The bytes of a real number in the scalar type of an accumulator. Integers wrap.
+pub(crate) fn encode(value: f64, accumulator: ElementType) -> Vec<u8> {
+    match accumulator.real() {
+        ElementType::F32 => (value as f32).to_ne_bytes().to_vec(),
+        ElementType::F64 => value.to_ne_bytes().to_vec(),
+        ElementType::I32 => (value as i64 as i32).to_ne_bytes().to_vec(),
+        _ => (value as i64).to_ne_bytes().to_vec(),
     }
 }

@@ -15,6 +15,7 @@ mod options;
 pub(crate) mod pack;
 pub(crate) mod product;
 mod slices;
+mod split;
 pub(crate) mod strategy;
 
 use std::ops::Range;
@@ -28,7 +29,8 @@ pub use slices::Workspace;
 pub(crate) use slices::{Aligned, slice_methods};
 
 use self::matrix::{Contraction, Dimension};
-use self::product::Product;
+use self::product::{Product, Shortcut};
+use self::split::Split;
 use crate::Element;
 use crate::routine::{Memory, Routine, Scratch, Stage};
 
@@ -102,8 +104,16 @@ impl DotDimensions {
 /// ```
 pub struct Dot {
     extents: Extents,
-    /// There is none if the output is empty.
-    product: Option<Product>,
+    plan: Plan,
+    shortcut: Option<Shortcut>,
+    scratch: Scratch,
+}
+
+enum Plan {
+    /// The output has no elements.
+    Empty,
+    Whole(Box<Product>),
+    Split(Box<Split>),
 }
 
 impl Dot {
@@ -171,9 +181,35 @@ impl Dot {
             dimension.strides[matrix::BIAS] = options.bias.as_ref().map_or(0, |bias| bias.stride(index));
             dimension.strides[matrix::OUTPUT] = output.stride(index);
         }
+        if output.is_empty() {
+            return Ok(Self { extents, plan: Plan::Empty, scratch: Scratch::default(), shortcut: None });
+        }
         // SAFETY: the instruction set and the constants were checked.
-        let product = (!output.is_empty()).then(|| unsafe { Product::new(contraction, &settings, constants) });
-        Ok(Self { extents, product: product.transpose()? })
+        if let Some(split) = unsafe { Split::new(&contraction, &settings, constants) }? {
+            return Ok(Self { extents, scratch: split.scratch, plan: Plan::Split(Box::new(split)), shortcut: None });
+        }
+        // SAFETY: as above.
+        let product = Box::new(unsafe { Product::new(contraction, &settings, constants) }?);
+        let scratch = Scratch { shared: 0, private: product.scratch() };
+        Ok(Self { extents, scratch, shortcut: product.shortcut(), plan: Plan::Whole(product) })
+    }
+
+    /// Out of line, so that the shortcut needs no stack frame.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Routine::run_all`].
+    #[inline(never)]
+    unsafe fn run_plan(&self, buffers: *const *mut u8, shared: *mut u8, private: *mut u8) {
+        // SAFETY: the caller's promise, and the stages run in order.
+        unsafe {
+            if let Plan::Whole(product) = &self.plan {
+                return product.run_all(self.extents.tensors(buffers), private);
+            }
+            for (index, stage) in self.stages().iter().enumerate() {
+                Routine::run(self, index, 0..stage.chunks, Memory { buffers, shared, private });
+            }
+        }
     }
 }
 
@@ -183,26 +219,38 @@ slice_methods!(Dot, lhs, rhs);
 #[doc(hidden)]
 impl Routine for Dot {
     fn stages(&self) -> &[Stage] {
-        self.product.as_ref().map_or(&[], |product| std::slice::from_ref(&product.stage))
+        match &self.plan {
+            Plan::Empty => &[],
+            Plan::Whole(product) => std::slice::from_ref(&product.stage),
+            Plan::Split(split) => &split.stages,
+        }
     }
 
     #[inline]
     fn scratch(&self) -> Scratch {
-        Scratch { shared: 0, private: self.product.as_ref().map_or(0, Product::scratch) }
+        self.scratch
     }
 
-    unsafe fn run(&self, _: usize, chunks: Range<usize>, memory: Memory) {
-        if let Some(product) = &self.product {
-            // SAFETY: the caller's promise is the one that the product asks for.
-            unsafe { product.run(chunks, self.extents.tensors(memory), memory.private) }
+    unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
+        // SAFETY: the caller's promise is the one that both plans ask for.
+        unsafe {
+            let tensors = self.extents.tensors(memory.buffers);
+            match &self.plan {
+                Plan::Empty => {}
+                Plan::Whole(product) => product.run(chunks, tensors, memory.private),
+                Plan::Split(split) => split.run(stage, chunks, tensors, memory),
+            }
         }
     }
 
     #[inline]
     unsafe fn run_all(&self, memory: Memory) {
-        if let Some(product) = &self.product {
-            // SAFETY: the caller's promise is the one that the product asks for.
-            unsafe { product.run_all(self.extents.tensors(memory), memory.private) }
+        // SAFETY: the caller's promise is the one that both ask for.
+        unsafe {
+            match &self.shortcut {
+                Some(shortcut) => shortcut.run(memory.buffers),
+                None => self.run_plan(memory.buffers, memory.shared, memory.private),
+            }
         }
     }
 }

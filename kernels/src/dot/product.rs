@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::blocks::Blocks;
-use super::calls::{Bases, Buffer, Immediate, Recording, Sink};
+use super::calls::{Bases, Buffer, Immediate, Recorded, Recording, Sink};
 use super::matrix::{Axis, BIAS, Contraction, LHS, OUTPUT, RHS};
-use super::micro::Repeat;
+use super::micro::{Call, KernelFn, Repeat};
 use super::strategy::{Access, Choice, Method, Strategy, even_blocks};
 use super::{Aligned, LINE, ProductError, Settings};
 use crate::routine::Stage;
@@ -45,6 +45,25 @@ impl Cut {
     /// The length of a part, if they were halved.
     fn halved(self) -> usize {
         if self.len.div_ceil(self.unit) >= 2 * self.parts { self.len / (2 * self.parts) } else { 0 }
+    }
+}
+
+/// One call that does a whole product with no epilogue, for the least overhead.
+pub(crate) struct Shortcut {
+    kernel: KernelFn,
+    call: Call,
+    /// Which operand is `a`.
+    a: usize,
+}
+
+impl Shortcut {
+    /// # Safety
+    ///
+    /// `buffers` holds the two operands and the output, as planned.
+    #[inline(always)]
+    pub unsafe fn run(&self, buffers: *const *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.kernel)(&self.call, *buffers.add(self.a), *buffers.add(self.a ^ 1), *buffers.add(2)) }
     }
 }
 
@@ -123,7 +142,7 @@ impl Product {
             Method::Tiles(_) if self.rows.len >= 384 => 48,
             Method::Tiles(_) if strategy.staged => 8,
             Method::Tiles(class) => self.blocks.kernels.tile_rows(class),
-            Method::Inner => self.blocks.strip,
+            Method::Inner | Method::Row(_) => self.blocks.strip,
         };
         let fewest_rows = if strategy.b == Access::Packed { 192 } else { 24 };
         let fewest_columns = match (strategy.method, strategy.b) {
@@ -132,13 +151,15 @@ impl Product {
             (Method::Inner, _) => 16,
             _ => 128,
         };
+        // Whole rows keep two threads' writes far apart, and cost nothing extra if `b` is small.
+        let favour = if strategy.b == Access::InPlace && matches!(strategy.method, Method::Tiles(_)) { 4 } else { 1 };
         while batch * self.rows.parts * self.columns.parts < wanted {
-            let first = self.rows.parts * self.columns.parts == 1;
+            let first = batch % 2 == 1 && self.rows.parts * self.columns.parts == 1;
             let allowed =
                 |cut: Cut, fewest: usize| Some(cut.halved()).filter(|&len| first || len >= fewest).unwrap_or(0);
             match (allowed(self.rows, fewest_rows), allowed(self.columns, fewest_columns)) {
                 (0, 0) => break,
-                (rows, columns) if rows > columns => self.rows.parts *= 2,
+                (rows, columns) if rows * favour >= columns => self.rows.parts *= 2,
                 _ => self.columns.parts *= 2,
             }
         }
@@ -255,13 +276,11 @@ impl Product {
                 for products in super::matrix::pieces(products, group) {
                     let sink = &mut sink(products.start);
                     for recorded in &recording.0 {
-                        let [a, b, _, c] = self.batch.each_ref().map(|axis| axis.stride);
-                        let mut call = recorded.call;
-                        if call.outer.count > 1 {
-                            call.inner = call.outer;
-                        }
-                        call.outer = Repeat { count: products.len(), a, b, c };
-                        sink.call(recorded.kernel, &call, recorded.places);
+                        sink.call(
+                            recorded.kernel,
+                            &Call { outer: self.across_batch(products.len()), ..recorded.call },
+                            recorded.places,
+                        );
                     }
                 }
             }
@@ -270,11 +289,26 @@ impl Product {
         }
     }
 
+    fn across_batch(&self, count: usize) -> Repeat {
+        let [a, b, _, c] = self.batch.each_ref().map(|axis| axis.stride);
+        Repeat { count, a, b, c }
+    }
+
+    /// The whole of the work as one call, if it is that simple.
+    pub fn shortcut(&self) -> Option<Shortcut> {
+        let recording = self.recording.as_ref().filter(|_| self.prepacked.iter().all(Option::is_none))?;
+        let Recorded { kernel, mut call, .. } = recording.only_call()?;
+        if self.batch[OUTPUT].len > 1 {
+            call.outer = self.loops_in_kernels(recording).then(|| self.across_batch(self.batch[OUTPUT].len))?;
+        }
+        Some(Shortcut { kernel, call, a: usize::from(self.swapped) })
+    }
+
     fn loops_in_kernels(&self, recording: &Recording) -> bool {
         self.blocks.scratch == 0
             && self.blocks.finisher.is_none()
             && self.batch.iter().all(Axis::is_even)
-            && recording.0.iter().all(|recorded| recorded.call.outer.count == 1 || recorded.call.inner.count == 1)
+            && recording.0.iter().all(|recorded| recorded.call.outer.count == 1)
     }
 }
 

@@ -64,9 +64,9 @@ impl Extents {
     ///
     /// There is a buffer for each tensor that was planned.
     #[inline(always)]
-    pub(crate) unsafe fn tensors(&self, memory: Memory) -> [*mut u8; 4] {
+    pub(crate) unsafe fn tensors(&self, buffers: *const *mut u8) -> [*mut u8; 4] {
         // SAFETY: the caller's promise. Without a bias, the output stands in for it, and is not read.
-        unsafe { [0, 1, 2, 2 + usize::from(self.bias.is_some())].map(|index| *memory.buffers.add(index)) }
+        unsafe { [*buffers, *buffers.add(1), *buffers.add(2), *buffers.add(2 + usize::from(self.bias.is_some()))] }
     }
 
     /// Checks the slices, and runs `routine` on them.

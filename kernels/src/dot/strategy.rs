@@ -3,24 +3,29 @@
 //! The kernel and the blocks of depth decide a result's bits, so they depend on shapes and the instruction set alone.
 //! The sizes here are those of a small core; the real caches choose only the blocks of rows and columns.
 
-use super::Settings;
 use super::matrix::{Axis, Contraction, Matrices, Matrix};
-use super::micro::{INNER_WIDTH, Kernels, WIDTHS};
+use super::micro::{INNER_WIDTH, KernelFn, Kernels, WIDTHS};
+use super::{LINE, Settings};
 use crate::ElementType;
 
 /// A typical clock, to turn estimates into time.
 pub(crate) const CYCLES_PER_NANOSECOND: f64 = 3.0;
 /// What one core reads from the last cache.
 const BYTES_PER_CYCLE: f64 = 20.0;
+/// A product that takes so long may be shared by threads. If it adds to `c` again and again, it must then do so in
+/// private memory: one core's prefetcher would keep taking the other's lines, which can be slower than one thread.
+const SHARED_CYCLES: f64 = 10_000.0;
 /// A matrix of up to so many bytes stays in the first cache, however it is read.
 const RESIDENT: usize = 32 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
     /// Outer products, in tiles whose width is at this position in [`WIDTHS`].
     Tiles(usize),
     /// Inner products.
     Inner,
+    /// A kernel for one row against a matrix that is used in place.
+    Row(KernelFn),
 }
 
 /// How the kernels get at an operand.
@@ -42,6 +47,8 @@ pub(crate) struct Strategy {
     pub b: Access,
     /// Whether `c` is summed in scratch space and then moved.
     pub staged: bool,
+    /// Whether `b` is large and met by few rows, and so is taken in wide blocks of little depth.
+    pub shallow: bool,
     /// The columns that a kernel covers at once.
     pub panel: usize,
     /// The depth of a block.
@@ -89,9 +96,11 @@ struct Candidate<'a> {
 
 impl Candidate<'_> {
     fn best(&self) -> Strategy {
-        let classes = (1..WIDTHS.len()).filter(|&class| self.kernels.tile_rows(class) > 0);
+        // A tile of one vector cannot repeat across, so it serves only where it spans the product.
+        let narrowest = if self.matrices.sizes().1 <= self.kernels.lanes { 1 } else { 2 };
+        let classes = (narrowest..WIDTHS.len()).filter(|&class| self.kernels.tile_rows(class) > 0);
         let inner = (self.matrices.sizes().2 > 1).then(|| self.inner());
-        let strategies = classes.map(|class| self.tiles(class)).chain(inner);
+        let strategies = classes.map(|class| self.tiles(class)).chain(inner).chain(self.row());
         strategies.min_by(|x, y| x.cycles.total_cmp(&y.cycles)).expect("every table has tiles")
     }
 
@@ -104,11 +113,13 @@ impl Candidate<'_> {
 
         let usable = b.is_usable(self.accumulator) && b.is_contiguous(&b.columns);
         let b_access = match () {
-            _ if usable && (k <= 1 || n * size < 64 && small(k, n)) => Access::InPlace,
+            _ if usable && (k <= 1 || small(k, n) && (n * size < LINE || small(8 * k, n))) => Access::InPlace,
             _ if self.constant[1] => Access::Prepacked,
-            _ if usable && k.saturating_mul(n) <= RESIDENT / size => Access::InPlace,
+            _ if usable && k.saturating_mul(n) <= if crowds(&b.rows) { RESIDENT } else { 2 * RESIDENT } / size => {
+                Access::InPlace
+            }
             _ if usable && n <= panel && b.rows.stride.unsigned_abs() <= panel * size => Access::InPlace,
-            _ if usable && m <= 32 => Access::Streamed,
+            _ if usable && m <= if crowds(&b.rows) { 8 } else { 40 } => Access::Streamed,
             _ => Access::Packed,
         };
         // Down a column of a large `a`, each step of depth touches a new line and often a new page.
@@ -119,9 +130,23 @@ impl Candidate<'_> {
             _ => Access::Packed,
         };
         let staged = !c.is_usable(self.accumulator) || !c.is_contiguous(&c.columns);
+        let shallow =
+            m <= 64 && n > 4 * panel && b.is_contiguous(&b.columns) && !small(k, n) && b_access != Access::Prepacked;
+        let shared = m as f64 * n as f64 * k as f64 > SHARED_CYCLES * 2.0 * lanes as f64;
+        let staged = staged || shallow && (shared || m > 8 && crowds(&c.rows));
 
         let deepest = match b_access {
-            Access::Streamed => (RESIDENT / 2 / size / n).clamp(16, 256),
+            Access::Streamed => (RESIDENT / 2 / size / n).clamp(
+                if crowds(&b.rows) {
+                    8
+                } else if m > 2 {
+                    32
+                } else {
+                    16
+                },
+                256,
+            ),
+            Access::Packed if shallow => 64,
             // The rows of a narrow product are read whole, and so in order.
             _ if n <= 4 * panel => 2048,
             _ if b_access == Access::Prepacked && m <= 64 => 2048,
@@ -152,7 +177,40 @@ impl Candidate<'_> {
         let panel = if n < panel { n.next_multiple_of(lanes).min(panel) } else { panel };
         let class = WIDTHS.iter().position(|&width| width * lanes >= panel).unwrap_or(class);
         let panel = WIDTHS[class] * lanes;
-        Strategy { method: Method::Tiles(class), a: a_access, b: b_access, staged, panel, depth, cycles }
+        Strategy { method: Method::Tiles(class), a: a_access, b: b_access, staged, shallow, panel, depth, cycles }
+    }
+
+    fn row(&self) -> Option<Strategy> {
+        let Matrices { a, b, c, .. } = self.matrices;
+        let (m, n, k) = self.matrices.sizes();
+        let (size, lanes) = (self.accumulator.size(), self.kernels.lanes);
+        if m != 1 || k < 8 || !b.is_usable(self.accumulator) || !b.is_contiguous(&b.columns) {
+            return None;
+        }
+        let vectors = n.div_ceil(lanes);
+        let (kernel, access, panel, step) = match self.kernels.chains.get(if n < lanes { 0 } else { vectors }) {
+            Some(&Some(kernel)) => (kernel, Access::InPlace, n, ((vectors + 1) * self.kernels.parts) as f64 * 0.6),
+            _ if n * size <= 256 || n.saturating_mul(k) <= RESIDENT / 2 / size => return None,
+            _ => (self.kernels.sweep?, Access::Streamed, 2 * lanes, (vectors * self.kernels.parts) as f64 * 0.5),
+        };
+        let (staged, packs) =
+            (!c.is_usable(self.accumulator) || !c.is_contiguous(&c.columns), !a.is_usable(self.accumulator));
+        let staged =
+            staged || access == Access::Streamed && n as f64 * k as f64 * size as f64 > SHARED_CYCLES * BYTES_PER_CYCLE;
+        let a_access = if packs { Access::Packed } else { Access::InPlace };
+        let moves = f64::from(packs) * self.moving(a, &a.columns, &a.rows)
+            + f64::from(staged) * self.moving(c, &c.columns, &c.rows);
+        let (depth, cycles) = (even_blocks(k, 4096, 8), 35.0 + k as f64 * step + moves);
+        Some(Strategy {
+            method: Method::Row(kernel),
+            a: a_access,
+            b: access,
+            staged,
+            shallow: false,
+            panel,
+            depth,
+            cycles,
+        })
     }
 
     fn inner(&self) -> Strategy {
@@ -174,13 +232,12 @@ impl Candidate<'_> {
         let groups = m.div_ceil(self.kernels.inner_rows()) as f64;
         let height = m as f64 / groups;
         let (steps, blocks) = (k.div_ceil(lanes) as f64, k.div_ceil(depth) as f64);
-        let mut cycles = 15.0
-            + if m == 1 && n == 1 {
-                steps * parts as f64 + 15.0 * blocks
-            } else {
-                let step = (2.0 * height).max(4.0) + 0.6 + 0.2 * height;
-                groups * n.div_ceil(panel) as f64 * (steps * step + blocks * (8.0 + 7.0 * height))
-            };
+        let mut cycles = if m == 1 && n == 1 {
+            steps * parts as f64 + 30.0 * blocks
+        } else {
+            let step = (2.0 * height).max(4.0) + 0.6 + 0.2 * height;
+            60.0 + groups * n.div_ceil(panel) as f64 * (steps * step + blocks * (10.0 + 7.0 * height))
+        };
         // The rows are read again for every few columns, which is slow unless they stay in cache.
         if m * depth * self.accumulator.size() > RESIDENT {
             cycles *= 1.5;
@@ -194,7 +251,7 @@ impl Candidate<'_> {
         if staged {
             cycles += self.moving(c, &c.columns, &c.rows);
         }
-        Strategy { method: Method::Inner, a: a_access, b: b_access, staged, panel, depth, cycles }
+        Strategy { method: Method::Inner, a: a_access, b: b_access, staged, shallow: false, panel, depth, cycles }
     }
 
     /// The cycles to move a matrix to or from a block in which `along` is contiguous.
@@ -211,6 +268,11 @@ impl Candidate<'_> {
         let calls = (along.len / along.run) as f64 * (across.len / across.run) as f64;
         along.len as f64 * across.len as f64 * each + 30.0 * calls
     }
+}
+
+/// Whether rows this far apart fall in too few sets of the first cache to stay there together.
+pub(crate) fn crowds(rows: &Axis) -> bool {
+    rows.stride != 0 && rows.stride % 2048 == 0
 }
 
 /// The size of the fewest blocks, of about `largest` at most and nearly equal, that cover `total`.

@@ -125,6 +125,17 @@ fn inner_products_agree_at_every_length() {
 }
 
 #[test]
+fn one_row_agrees_at_every_width() {
+    let random = &mut Random::new(18);
+    for element in [F32, F64, C64, C128] {
+        for (n, k) in (1..=66).map(|n| (n, 8 + n % 4)).chain((65..=81).map(|n| (n, n + 10))) {
+            let case = matrices(random, element, [1 + n % 2, 1, n, k], 0);
+            check_matrices(random, &case);
+        }
+    }
+}
+
+#[test]
 fn empty_dimensions_write_zeros_or_nothing() {
     let random = &mut Random::new(3);
     for &element in ElementType::ALL {
@@ -156,6 +167,9 @@ fn skinny_products_agree_across_blocks_and_chunks() {
 fn deep_products_agree_across_blocks_and_chunks() {
     check_large(8, F32, [1, 1, 33, 4200], &[0, 2]);
     check_large(9, BF16, [1, 13, 9, 2100], &[0, 3]);
+    check_large(15, F32, [1, 2, 3, 30_000], &[0, 1, 2, 7]);
+    check_large(16, F16, [1, 3, 130, 600], &[0, 4]);
+    check_large(17, I32, [1, 1, 1, 50_000], &[0]);
     check_large(10, C128, [1, 19, 20, 300], &[0, 4]);
 }
 

@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use super::{Call, INNER_WIDTH, Pointers};
-use crate::simd::{Kernel, Scalar, Vector, prefetch};
+use crate::simd::{Kernel, Scalar, Vector, opaque, prefetch};
 
 /// `ROWS` rows against every column. The inner repeat runs for each group of columns, while that is in cache.
 pub(super) struct Inner<V, const PARTS: usize, const ROWS: usize>(PhantomData<V>);
@@ -18,17 +18,22 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize> Kernel for Inner<V, PARTS
         let mut outer = (a, b, c);
         for _ in 0..call.outer.count {
             let (a, mut b, mut c) = outer;
-            let mut left = call.columns;
-            while left > 0 {
-                let columns = left.min(INNER_WIDTH / PARTS);
-                let mut inner = (a, b, c);
-                for _ in 0..call.inner.count {
-                    group::<V, PARTS, ROWS>(call, columns, inner);
-                    inner = call.inner.advance(inner);
+            let width = INNER_WIDTH / PARTS;
+            for (columns, groups) in [(width, call.columns / width), (call.columns % width, 1)] {
+                // A short group repeats its last column, and stores it once.
+                let mut starts = [0; INNER_WIDTH];
+                for column in 1..width {
+                    starts[column] = opaque(column.min(columns.wrapping_sub(1)) as isize * call.b.column);
                 }
-                b = b.wrapping_offset(columns as isize * call.b.column);
-                c = c.wrapping_offset(columns as isize * call.c.column);
-                left -= columns;
+                for _ in 0..if columns > 0 { groups } else { 0 } {
+                    let mut inner = (a, b, c);
+                    for _ in 0..call.inner.count {
+                        group::<V, PARTS, ROWS>(call, columns, starts, inner);
+                        inner = call.inner.advance(inner);
+                    }
+                    b = b.wrapping_offset(width as isize * call.b.column);
+                    c = c.wrapping_add(size_of::<[V::Scalar; INNER_WIDTH]>());
+                }
             }
             outer = call.outer.advance(outer);
         }
@@ -36,12 +41,12 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize> Kernel for Inner<V, PARTS
 }
 
 #[inline(always)]
-unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(call: &Call, columns: usize, (a, b, c): Pointers) {
-    // A short group repeats its last column, and stores it once.
-    let mut starts = [b; INNER_WIDTH];
-    for column in 0..INNER_WIDTH / PARTS {
-        starts[column] = b.offset(column.min(columns - 1) as isize * call.b.column);
-    }
+unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(
+    call: &Call,
+    columns: usize,
+    starts: [isize; INNER_WIDTH],
+    (a, b, c): Pointers,
+) {
     let mut sums = [[V::zeroed(); INNER_WIDTH]; ROWS];
     macro_rules! step {
         ($at:expr, $load:ident $(, $count:expr)?) => {
@@ -50,7 +55,7 @@ unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(call: &Call, c
                 factors[row] = spread(V::$load(a.offset(row as isize * call.a.row).add($at) $(, $count)?));
             }
             for column in 0..INNER_WIDTH / PARTS {
-                let vector = V::$load(starts[column].add($at) $(, $count)?);
+                let vector = V::$load(b.offset(starts[column]).add($at) $(, $count)?);
                 for row in 0..ROWS {
                     for part in 0..PARTS {
                         let sum = &mut sums[row][column * PARTS + part];
@@ -64,7 +69,7 @@ unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(call: &Call, c
     let mut ahead = b.wrapping_offset(call.prefetch.offset);
     for index in 0..scalars / V::LANES {
         prefetch(ahead);
-        prefetch(ahead.wrapping_offset(call.prefetch.per_depth / 2));
+        prefetch(ahead.wrapping_offset(call.prefetch.per_line));
         ahead = ahead.wrapping_offset(call.prefetch.per_depth);
         step!(index * size_of::<V>(), load);
     }

@@ -11,10 +11,12 @@ mod copy;
 pub(crate) mod depthwise;
 mod finish;
 mod inner;
+mod row;
 mod tile;
 
 use wide::{f32x4, f32x16, f64x2, f64x8, i32x4, i32x16, i64x2};
 
+use super::LINE;
 use crate::simd::portable::{On, Portable, Portable512};
 use crate::simd::{Kernel, Target, Transpose, Vector};
 use crate::{ElementType, Isa};
@@ -54,14 +56,18 @@ impl Default for Repeat {
 
 type Pointers = (*const u8, *const u8, *mut u8);
 
-/// The memory that a tile asks for while it multiplies, one address for each step of depth.
+/// The memory that a kernel asks for while it multiplies, a little at each step of depth. It is some rows of a
+/// matrix, each of which is shared out between several tiles. The distances are in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Prefetch {
-    /// Whether `offset` counts from `a` or from `b`, as the outer repeat leaves them.
-    pub from_a: bool,
+    /// From `b`.
     pub offset: isize,
+    /// Between the requests of one step of depth. A tile makes one for each line of `b` that the step reads.
+    pub per_line: isize,
     pub per_depth: isize,
-    pub per_inner: isize,
+    pub per_tile: isize,
+    pub tiles_per_row: usize,
+    pub per_row: isize,
 }
 
 /// The arguments of a kernel. `c` is `rows × columns`; in a product, `a` is `rows × depth` and `b` is
@@ -101,6 +107,9 @@ pub(crate) struct Kernels {
     pub inner: [Option<KernelFn>; 3],
     /// The inner product of just two vectors.
     pub single: KernelFn,
+    /// One row against a narrow matrix, by position in [`WIDTHS`], and against a wide one.
+    pub chains: [Option<KernelFn>; 5],
+    pub sweep: Option<KernelFn>,
     pub copy: KernelFn,
     /// Without and with a rectifier.
     pub finish: [KernelFn; 2],
@@ -155,16 +164,29 @@ impl Kernels {
                 [$(tile::Tile::<V, PARTS, $rows, $width, TUNED>::ENTRY),*]
             };
         }
+        macro_rules! tuned {
+            ($kernel:ty $(, $wanted:expr)?) => {
+                if const { TUNED $(&& $wanted)? } { Some(entry::<V, $kernel>()) } else { None }
+            };
+        }
         Self {
             lanes: V::LANES / PARTS,
             parts: PARTS,
             tiles: tiles!(0 1 2 3 4 8),
             inner: [
                 Some(entry::<V, inner::Inner<V, PARTS, 1>>()),
-                if const { TUNED } { Some(entry::<V, inner::Inner<V, PARTS, 2>>()) } else { None },
-                if const { TUNED && PARTS == 1 } { Some(entry::<V, inner::Inner<V, PARTS, 3>>()) } else { None },
+                tuned!(inner::Inner<V, PARTS, 2>),
+                tuned!(inner::Inner<V, PARTS, 3>, PARTS == 1),
             ],
             single: entry::<V, inner::Single<V, PARTS>>(),
+            chains: [
+                tuned!(row::Chains<V, PARTS, 1, true>),
+                tuned!(row::Chains<V, PARTS, 1, false>),
+                tuned!(row::Chains<V, PARTS, 2, false>),
+                tuned!(row::Chains<V, PARTS, 3, false>, PARTS == 1),
+                tuned!(row::Chains<V, PARTS, 4, false>, PARTS == 1),
+            ],
+            sweep: tuned!(row::Sweep<V, PARTS>),
             copy: if const { PARTS * size_of::<V::Scalar>() == size_of::<C::Scalar>() } {
                 entry::<C, copy::Copier<C, 1>>()
             } else {
@@ -193,4 +215,10 @@ const fn entry<V: Vector, K: Kernel>() -> KernelFn<K::Call> {
 #[inline(always)]
 unsafe fn combine<V: Vector, const PARTS: usize>(sums: [V; PARTS]) -> V {
     if const { PARTS == 1 } { sums[0] } else { sums[PARTS - 1].swap_pairs().mul_add(V::alternate(-1.0, 1.0), sums[0]) }
+}
+
+/// The prefetches that a tile of this width makes at each step of depth.
+#[inline]
+pub(crate) const fn lines_per_step(bytes: usize) -> usize {
+    bytes.div_ceil(LINE)
 }

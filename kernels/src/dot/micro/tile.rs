@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Call, KernelFn, Pointers, combine, entry};
+use super::{Call, KernelFn, Pointers, combine, entry, lines_per_step};
 use crate::simd::{Kernel, Target, Vector, opaque, prefetch};
 
 /// A tile of `ROWS` rows, and `WIDTH` vectors or, if that is zero, part of one.
@@ -10,6 +10,8 @@ use crate::simd::{Kernel, Target, Vector, opaque, prefetch};
 /// `a` has any strides, so it rarely needs packing. The columns of `b` and `c` are adjacent. A ragged last vector
 /// moves back to end at the last column, where it computes again what its neighbour does. Every element is one chain
 /// of multiply-adds in order of depth, so the shape of the tile never changes its bits.
+///
+/// Tiles of one vector are all that the smallest products need, so they are lean: no inner repeat and no prefetch.
 pub(super) struct Tile<V, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const TUNED: bool>(PhantomData<V>);
 
 impl<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const TUNED: bool>
@@ -42,17 +44,23 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const
             rows[row] = opaque(row as isize * call.a.row);
         }
         let mut outer = (a, b, c);
+        let (mut row_ahead, mut tiles) = (b.wrapping_offset(call.prefetch.offset), 0);
         for _ in 0..call.outer.count {
-            let mut inner = outer;
-            let mut ahead = if call.prefetch.from_a { outer.0 } else { outer.1 }.wrapping_offset(call.prefetch.offset);
-            for _ in 0..call.inner.count {
-                if const { WIDTH == 0 } {
-                    tile::<V, PARTS, ROWS, 1, true>(call, rows, inner, ahead);
-                } else {
+            if const { WIDTH == 0 } {
+                tile::<V, PARTS, ROWS, 1, true>(call, rows, outer, b);
+            } else if const { WIDTH == 1 } {
+                tile::<V, PARTS, ROWS, 1, false>(call, rows, outer, b);
+            } else {
+                let mut inner = outer;
+                for _ in 0..call.inner.count {
+                    let ahead = row_ahead.wrapping_offset(tiles as isize * call.prefetch.per_tile);
                     tile::<V, PARTS, ROWS, WIDTH, false>(call, rows, inner, ahead);
+                    inner = call.inner.advance(inner);
+                    tiles += 1;
+                    if tiles == call.prefetch.tiles_per_row {
+                        (row_ahead, tiles) = (row_ahead.wrapping_offset(call.prefetch.per_row), 0);
+                    }
                 }
-                inner = call.inner.advance(inner);
-                ahead = ahead.wrapping_offset(call.prefetch.per_inner);
             }
             outer = call.outer.advance(outer);
         }
@@ -67,7 +75,7 @@ unsafe fn tile<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: us
     mut ahead: *const u8,
 ) {
     let scalars = call.columns * PARTS;
-    let last = if NARROW { 0 } else { (scalars - V::LANES) * size_of::<V::Scalar>() };
+    let last = if WIDTH == 1 { 0 } else { (scalars - V::LANES) * size_of::<V::Scalar>() };
     macro_rules! load {
         ($row:expr) => {{
             let mut vectors = [V::zeroed(); WIDTH];
@@ -81,7 +89,9 @@ unsafe fn tile<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: us
 
     let mut sums = [[[V::zeroed(); PARTS]; WIDTH]; ROWS];
     for _ in 0..call.depth {
-        prefetch(ahead);
+        for line in 0..const { if WIDTH > 1 { lines_per_step(WIDTH * size_of::<V>()) } else { 0 } } {
+            prefetch(ahead.wrapping_offset(line as isize * call.prefetch.per_line));
+        }
         let vectors = load!(b);
         for row in 0..ROWS {
             for part in 0..PARTS {
