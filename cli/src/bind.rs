@@ -64,9 +64,8 @@ pub fn bind(signature: &Signature, files: &[OsString], complete: bool) -> Result
         open.retain(|&number| !ports[number].is_frozen());
     }
     if positional.len() > open.len() || (complete && positional.len() < open.len()) {
-        if !any_named && open.len() == ports.len() {
-            let checked = signature.check_input_count(positional.len());
-            checked.with_context(|| if files.is_empty() { "no --inputs were given" } else { "wrong --inputs" })?;
+        if !any_named && !files.is_empty() && open.len() == ports.len() {
+            signature.check_input_count(positional.len()).context("wrong --inputs")?;
         }
         ensure!(positional.len() < open.len(), "{} has no argument left to go to", positional[open.len()].source);
         bail!("{}", missing_message(signature, &open[positional.len()..], &unknown));
@@ -143,7 +142,7 @@ fn missing_message(signature: &Signature, missing: &[usize], unknown: &[String])
         (Some(name), shape) => format!("argument {number} ({name}: {shape})"),
         (None, shape) => format!("argument {number} ({shape})"),
     };
-    let mut message = format!("no value was given for {}", some_of(missing.iter().map(describe).collect()));
+    let mut message = format!("--inputs has no value for {}", some_of(missing.iter().map(describe).collect()));
     if !unknown.is_empty() {
         message += &format!("\nno argument matches {}", some_of(unknown.to_vec()));
         if ports.iter().all(|port| port.name().is_none()) {

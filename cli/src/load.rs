@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use thunkrt::tensor::Tensor;
-use thunkrt::{CompileOptions, Executable, Pool, Program, Runner};
+use thunkrt::{CompileOptions, Executable, Pool, Program, RunError, Runner, Spin};
 
 use crate::bind::{self, Inputs};
+use crate::units;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -37,6 +38,10 @@ pub struct Source {
     /// Drop Python callbacks that return no data, such as jax.debug.print
     #[arg(long)]
     drop_callbacks: bool,
+
+    /// Accept a custom call that the embedding program will register. A run here that reaches it fails; may be repeated
+    #[arg(long, value_name = "TARGET")]
+    custom_call: Vec<String>,
 }
 
 /// A parsed program, with what the command line says about it.
@@ -75,6 +80,9 @@ impl Source {
             .native_code(!self.no_native && !is_set("THUNKRT_NO_NATIVE"))
             .fold_constants(!self.no_fold && !is_set("THUNKRT_NO_FOLD"))
             .drop_callbacks(self.drop_callbacks);
+        for target in &self.custom_call {
+            options = options.custom_call(target, |_, _| Err(RunError::new("the command line has no handler for it")));
+        }
         for selection in &self.freeze {
             let context = || format!("--freeze {selection}");
             let numbers = match parse_range(selection, inputs.len()) {
@@ -139,11 +147,23 @@ pub struct Threads {
     /// Pin each worker to a core
     #[arg(long)]
     pin: bool,
+
+    /// How long an idle worker spins before it sleeps: none, always, or a time such as 200us
+    #[arg(long, value_name = "TIME", value_parser = parse_spin)]
+    spin: Option<Spin>,
+}
+
+fn parse_spin(text: &str) -> Result<Spin, String> {
+    match text {
+        "none" => Ok(Spin::None),
+        "always" => Ok(Spin::Always),
+        time => units::parse_time(time).map(Spin::For),
+    }
 }
 
 impl Threads {
     pub fn pool(&self) -> Result<Pool> {
-        let builder = Pool::builder().pin(self.pin);
+        let builder = Pool::builder().pin(self.pin).spin(self.spin.unwrap_or_default());
         Ok(match self.threads {
             Some(threads) => builder.threads(threads.get()).build()?,
             None => builder.build()?,

@@ -5,9 +5,12 @@ mod bind;
 mod compile;
 mod data;
 mod files;
+mod graph;
+mod inspect;
 mod load;
 mod print;
 mod run;
+mod trace;
 mod units;
 
 use std::io::{self, Write};
@@ -25,6 +28,10 @@ enum Command {
     Bench(bench::Arguments),
     /// Save a program as an executable, or show it after some of the compiler's phases
     Compile(compile::Arguments),
+    /// Print a program's arguments, results, thunks and memory
+    Inspect(inspect::Arguments),
+    /// Draw a program's thunks and their order, as Graphviz DOT
+    Graph(graph::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +40,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(&arguments, out),
         Command::Bench(arguments) => bench::main(&arguments, out),
         Command::Compile(arguments) => compile::main(&arguments, out),
+        Command::Inspect(arguments) => inspect::main(&arguments, out),
+        Command::Graph(arguments) => graph::main(&arguments, out),
     };
     match outcome.and_then(|()| Ok(out.flush()?)) {
         Ok(()) => ExitCode::SUCCESS,

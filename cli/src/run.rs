@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use crate::data::{Borrowed, Format};
 use crate::load::{Needs, Source, Threads};
+use crate::trace::Tracing;
 use crate::{print, units};
 
 #[derive(clap::Args)]
@@ -25,6 +26,9 @@ pub struct Arguments {
     /// Fail if the run takes longer than this, such as 500ms
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     timeout: Option<Duration>,
+
+    #[command(flatten)]
+    tracing: Tracing,
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
@@ -35,10 +39,12 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
     let mut runner = loaded.executable.runner(&arguments.threads.pool()?)?;
     loaded.set_inputs(&mut runner)?;
+    arguments.tracing.start(&mut runner);
     if let Some(timeout) = arguments.timeout {
         runner.set_deadline(Instant::now() + timeout);
     }
     runner.run()?;
+    arguments.tracing.finish(&mut runner)?;
 
     let results = ports.iter().enumerate();
     let results =

@@ -27,6 +27,10 @@ pub fn time(nanoseconds: f64) -> String {
     three_digits(nanoseconds, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
+pub fn bytes(count: usize) -> String {
+    three_digits(count as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
+}
+
 fn three_digits(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.5 && unit + 1 < units.len() {

@@ -6,6 +6,7 @@ mod report;
 
 use std::io::Write;
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,10 +16,14 @@ use thunkrt::Runner;
 use self::profile::Profile;
 use self::report::Report;
 use crate::load::{Loaded, Needs, Source, Threads};
+use crate::trace::Tracing;
 use crate::units;
 
 /// Longer runs are recorded as taking this long.
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+/// Tracing costs time, so it has runs of its own.
+const TRACED_RUNS: u64 = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,9 +45,12 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     period: Option<Duration>,
 
-    /// Then make as many runs again with each thunk timed, and list the N slowest [default N: 30]
+    /// Then go on as long again with each thunk timed, and list the N slowest [default N: 30]
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "30")]
     profile: Option<usize>,
+
+    #[command(flatten)]
+    tracing: Tracing,
 
     /// Print one JSON object
     #[arg(long)]
@@ -81,13 +89,18 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let mut bench = Bench { arguments, loaded: &loaded, runner, donated };
     allocator::start_counting();
     let (first, first_allocations) = bench.run()?;
-    let mut series = bench.series()?;
+    let mut series = bench.series(arguments.runs)?;
     series.allocations = series.allocations.max(first_allocations);
 
+    if arguments.tracing.is_on() {
+        arguments.tracing.start(&mut bench.runner);
+        bench.series(NonZeroU64::new(series.latencies.len().min(TRACED_RUNS)))?;
+        arguments.tracing.finish(&mut bench.runner)?;
+    }
     let mut profile = None;
     if let Some(shown) = arguments.profile {
         bench.runner.set_profiling(true);
-        let runs = bench.series()?.latencies.len();
+        let runs = bench.series(arguments.runs)?.latencies.len();
         profile = Some(Profile::new(bench.runner.profile(), runs, shown));
     }
     let (name, first) = (loaded.executable.name(), first.end - first.start);
@@ -102,7 +115,7 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
 impl Bench<'_> {
     /// When a run started and ended, and how many allocations and frees it made.
-    fn run(&mut self) -> Result<(std::ops::Range<Instant>, u64)> {
+    fn run(&mut self) -> Result<(Range<Instant>, u64)> {
         let before = allocator::count();
         let start = Instant::now();
         let outcome = self.runner.run();
@@ -118,8 +131,9 @@ impl Bench<'_> {
         Ok((start..end, allocations))
     }
 
-    fn series(&mut self) -> Result<Series> {
-        let Arguments { seconds, runs, period, .. } = *self.arguments;
+    /// Without a number of runs, it goes on for the time asked for.
+    fn series(&mut self, runs: Option<NonZeroU64>) -> Result<Series> {
+        let Arguments { seconds, period, .. } = *self.arguments;
         let latencies = Histogram::new_with_max(LONGEST.as_nanos() as u64, 3)?;
         let mut series = Series { latencies, allocations: 0, missed: 0 };
         let begun = Instant::now();

@@ -8,6 +8,9 @@ use thunkrt::tensor::{ElementType, Shape, Tensor};
 
 use super::Borrowed;
 
+/// NumPy has the same limit.
+const MAX_HEADER: usize = 10_000;
+
 /// NumPy's code for a type, without the byte order. It has no `bf16`, and stores one as two opaque bytes.
 fn code(element: ElementType) -> String {
     let kind = match element {
@@ -24,7 +27,7 @@ fn code(element: ElementType) -> String {
 /// Reads an array from a source of `len` bytes.
 pub fn read(source: &mut dyn Read, len: u64) -> Result<Tensor> {
     let mut source = source.take(len);
-    let header = NpyHeader::from_reader(&mut source).context("the .npy header is truncated or damaged")?;
+    let header = read_header(&mut source).context("the .npy header is truncated or damaged")?;
     let descriptor = match header.dtype() {
         DType::Plain(plain) => plain.to_string(),
         other => other.descr(),
@@ -47,6 +50,20 @@ pub fn read(source: &mut dyn Read, len: u64) -> Result<Tensor> {
         tensor.bytes_mut().chunks_exact_mut(element.real().size()).for_each(<[u8]>::reverse);
     }
     if header.order() == Order::Fortran { from_column_major(&tensor) } else { Ok(tensor) }
+}
+
+/// The parser recurses on brackets and trusts the stated length, so both are bounded first.
+fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
+    let mut bytes = vec![0; 12];
+    source.read_exact(&mut bytes)?;
+    let field = if bytes[6] == 1 { 8..10 } else { 8..12 };
+    let len = bytes[field.clone()].iter().rev().fold(0, |len, &byte| len << 8 | usize::from(byte));
+    ensure!((2..=MAX_HEADER).contains(&len), "it claims to be {len} bytes long");
+    bytes.resize(field.end + len, 0);
+    source.read_exact(&mut bytes[12..])?;
+    let brackets = bytes[field.end..].iter().filter(|byte| b"([{".contains(byte)).count();
+    ensure!(brackets <= 8, "it does not describe a plain array");
+    Ok(NpyHeader::from_reader(&bytes[..])?)
 }
 
 fn from_column_major(stored: &Tensor) -> Result<Tensor> {
