@@ -56,6 +56,8 @@ pub use adapters::ordered;
 pub use attributes::{Attribute, Attributes};
 pub use buffer::Buffer;
 
+#[cfg(feature = "mpi")]
+pub use collective::Mpi;
 pub use collective::{
     Communicator, Exchange, GroupMode, Groups, Reduction, Route, Transfer, all_gather, all_reduce, all_to_all,
     collective_broadcast, collective_permute, reduce_scatter,

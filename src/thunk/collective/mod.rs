@@ -6,6 +6,8 @@
 mod communicator;
 mod groups;
 
+#[cfg(feature = "mpi")]
+mod mpi;
 mod reduce;
 mod shared;
 
@@ -15,6 +17,8 @@ use std::time::Duration;
 pub use communicator::{Communicator, Exchange, Route, Transfer};
 pub use groups::{GroupMode, Groups};
 
+#[cfg(feature = "mpi")]
+pub use self::mpi::Mpi;
 pub use reduce::Reduction;
 pub(super) use shared::SharedMemory;
 

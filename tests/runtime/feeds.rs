@@ -1,0 +1,137 @@
+//! Infeed and outfeed.
+
+use std::pin::Pin;
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
+
+use thunkrt::graph::{ExecutionGraph, Resource, ResourceKind};
+use thunkrt::thunk::{self, ThunkSequence};
+use thunkrt::{ErrorKind, Executable, RunErrorKind, Runner, RunnerOptions};
+
+use crate::support::*;
+
+/// Takes two numbers, adds 1 to each and gives them back, `trips` times.
+fn echo(trips: u64, threads: usize) -> Runner {
+    let mut program = builder();
+    let x = [program.temporary(shape::<i32>(&[2]))];
+    let mut body = only(thunk::infeed(&x));
+    body.push("add", add(&x[0], 1)).push("out", thunk::outfeed(&x));
+    let repeat = thunk::while_loop(&program.temporary(predicate()), ThunkSequence::new(), body, Some(trips)).unwrap();
+    program.build(only(repeat)).unwrap().runner_with(&pool(threads), RunnerOptions::new().feed_depth(2)).unwrap()
+}
+
+#[test]
+fn a_stream_passes_through_bounded_queues_in_order() {
+    const COUNT: i32 = 2_000;
+    for threads in [1, 2] {
+        let mut runner = echo(COUNT as u64, threads);
+        let (mut infeed, mut outfeed) = (runner.infeed(0).unwrap(), runner.outfeed(0).unwrap());
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let (mut sent, mut received, mut pair) = (0, 0, [0; 2]);
+                while received < COUNT {
+                    if sent < COUNT && infeed.try_send(&[sent, -sent]).unwrap() {
+                        sent += 1;
+                    } else if outfeed.try_receive(&mut pair).unwrap() {
+                        assert_eq!(pair, [received + 1, 1 - received]);
+                        received += 1;
+                    } else {
+                        std::thread::yield_now();
+                    }
+                }
+            });
+            runner.run().unwrap();
+        });
+    }
+}
+
+#[test]
+fn waiting_blocks_no_thread() {
+    let mut runner = echo(3, 1);
+    let (mut infeed, mut outfeed) = (runner.infeed(0).unwrap(), runner.outfeed(0).unwrap());
+    let (mut run, mut context) = (runner.start(), Context::from_waker(Waker::noop()));
+    assert!(Pin::new(&mut run).poll(&mut context).is_pending());
+    assert_eq!([1, 2, 3].map(|value| infeed.try_send(&[value; 2]).unwrap()), [true, true, false]);
+    assert!(Pin::new(&mut run).poll(&mut context).is_pending());
+    assert!(infeed.try_send(&[3; 2]).unwrap());
+    assert!(Pin::new(&mut run).poll(&mut context).is_pending(), "the outfeed is full");
+
+    assert_eq!(outfeed.peek(), Some((thunkrt::tensor::ElementType::I32, 2)));
+    refused(outfeed.try_receive(&mut [0_f32; 2]), "holds 2 of i32, not 2 of f32");
+    assert!(outfeed.try_receive(&mut [0; 2]).unwrap());
+    let (runner, result) = block_on(run);
+    result.unwrap();
+    assert!(!outfeed.is_closed());
+    drop(runner);
+    assert!(outfeed.is_closed() && infeed.is_closed());
+}
+
+#[test]
+fn a_wait_ends_at_the_deadline_and_the_next_run_works() {
+    let mut runner = echo(1, 2);
+    let (mut infeed, mut outfeed, mut pair) = (runner.infeed(0).unwrap(), runner.outfeed(0).unwrap(), [0; 2]);
+    for _ in 0..2 {
+        runner.set_deadline(Instant::now() + Duration::from_millis(2));
+        assert_eq!(runner.run().unwrap_err().kind(), RunErrorKind::DeadlineMissed);
+    }
+    assert!(infeed.try_send(&[4, 5]).unwrap());
+    runner.run().unwrap();
+    assert!(outfeed.try_receive(&mut pair).unwrap());
+    assert_eq!(pair, [5, 6]);
+}
+
+#[test]
+fn an_entry_that_does_not_fit_fails_one_run_only() {
+    let mut runner = echo(1, 1);
+    let mut infeed = runner.infeed(0).unwrap();
+    refused(infeed.try_send(&[0; 3]), "at most 8 bytes, not 12");
+    refused(infeed.try_send_all(&vec![tensor(&[], &[0]); 3]), "holds 2 buffers, not 3");
+    assert!(infeed.try_send_all(&[tensor(&[1], &[0]), tensor(&[2], &[0_f32; 2])]).unwrap());
+    refused(runner.run(), "is i32[2], but the host sent 1 of i32");
+    refused(runner.run(), "the host sent 2 of f32");
+    assert!(infeed.try_send(&[0; 2]).unwrap());
+    runner.run().unwrap();
+}
+
+#[test]
+fn a_wait_that_nobody_can_end_is_an_error() {
+    let mut runner = echo(1, 1);
+    refused(runner.run(), "no handle");
+    let infeed = runner.infeed(0).unwrap();
+    assert_eq!(refused(runner.infeed(0), "already has a handle").kind(), ErrorKind::Unavailable);
+    let mut run = runner.start();
+    assert!(Pin::new(&mut run).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    drop(infeed);
+    refused(block_on(run).1, "no handle");
+    refused(self::runner(builder(), ThunkSequence::new(), 1).outfeed(0), "has no outfeed");
+}
+
+#[test]
+fn feeds_keep_their_order_and_tokens_order_them_against_each_other() {
+    let mut program = builder();
+    let [a, b, c] = [(); 3].map(|()| [program.temporary(shape::<i32>(&[]))]);
+    let edges = |tokens: &[Resource]| {
+        let mut thunks = only(thunk::infeed(&a));
+        thunks.push("in", thunk::ordered(thunk::infeed(&b), &[], tokens));
+        thunks.push("out", thunk::ordered(thunk::outfeed(&c), tokens, &[]));
+        ExecutionGraph::new(&thunks).unwrap().edge_count()
+    };
+    assert_eq!((edges(&[]), edges(&[Resource::new(ResourceKind::Token, 0)])), (1, 2));
+}
+
+#[test]
+fn stablehlo_feeds_become_feed_thunks() {
+    let text = r#"func.func @main(%token: !stablehlo.token) -> !stablehlo.token {
+        %x:3 = "stablehlo.infeed"(%token) {infeed_config = ""}
+            : (!stablehlo.token) -> (tensor<2xf32>, tensor<2xf32>, !stablehlo.token)
+        %y = stablehlo.subtract %x#0, %x#1 : tensor<2xf32>
+        %done = "stablehlo.outfeed"(%y, %x#2) {outfeed_config = ""} : (tensor<2xf32>, !stablehlo.token) -> !stablehlo.token
+        return %done : !stablehlo.token
+    }"#;
+    let mut runner = Executable::from_bytes(text.as_bytes()).unwrap().runner(&pool(1)).unwrap();
+    assert!(runner.infeed(0).unwrap().try_send_all(&[tensor(&[2], &[5_f32, 7.]), tensor(&[2], &[1_f32, 2.])]).unwrap());
+    runner.run().unwrap();
+    let mut difference = [0_f32; 2];
+    assert!(runner.outfeed(0).unwrap().try_receive(&mut difference).unwrap());
+    assert_eq!(difference, [4., 5.]);
+}
