@@ -52,12 +52,18 @@ impl<'a> Binding<'a> {
     ///
     /// If there is no such input, it is not donated, or the type or the length differs.
     pub fn in_place<T: Element>(self, key: impl InputKey<T>, elements: &'a mut [T]) -> Result<Self, Error> {
-        let Runner { ports, table, .. } = self.runner;
-        let index = table.executable.signature().typed_input(key)?;
-        let (port, bytes) = (&table.executable.signature().inputs[index], bytemuck::cast_slice_mut(elements));
-        Unit::elements::<T>().check(port, bytes)?;
-        ports.lend_in_place(index, port, bytes)?;
-        Ok(self)
+        let index = self.runner.signature().typed_input(key)?;
+        self.lend_in_place(index, bytemuck::cast_slice_mut(elements), Unit::elements::<T>())
+    }
+
+    /// Reads a donated input from bytes, and replaces them with its output.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such input, it is not donated, or the length differs.
+    pub fn in_place_bytes<'k>(self, key: impl Into<Key<'k>>, bytes: &'a mut [u8]) -> Result<Self, Error> {
+        let index = self.runner.signature().input_index(key)?;
+        self.lend_in_place(index, bytes, Unit::BYTES)
     }
 
     /// Reads an input from bytes.
@@ -92,6 +98,13 @@ impl<'a> Binding<'a> {
     fn lend_output(self, index: usize, bytes: &'a mut [u8], unit: Unit) -> Result<Self, Error> {
         unit.check(&self.runner.signature().outputs[index], bytes)?;
         self.runner.ports.lend_output(index, bytes);
+        Ok(self)
+    }
+
+    fn lend_in_place(self, index: usize, bytes: &'a mut [u8], unit: Unit) -> Result<Self, Error> {
+        let port = &self.runner.table.executable.0.signature.inputs[index];
+        unit.check(port, bytes)?;
+        self.runner.ports.lend_in_place(index, port, bytes)?;
         Ok(self)
     }
 

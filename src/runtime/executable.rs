@@ -99,11 +99,12 @@ impl Linked {
 pub(super) fn signature_of(ports: &plan::Signature, allocations: &[Allocation]) -> Signature {
     let describe = |port: &plan::Port| (port.name.clone(), port.shape.clone());
     let mut signature = Signature::new(ports.parameters.iter().map(describe), ports.results.iter().map(describe));
-    let results: rustc_hash::FxHashSet<_> = ports.results.iter().map(|port| port.allocation).collect();
+    let results: rustc_hash::FxHashMap<_, _> = ports.results.iter().map(|port| port.allocation).zip(0..).collect();
     for (input, port) in signature.inputs.iter_mut().zip(&ports.parameters) {
         input.frozen =
             matches!(allocations.get(port.allocation).map(Allocation::kind), Some(AllocationKind::Constant(_)));
-        input.donated = results.contains(&port.allocation);
+        input.donated_to = results.get(&port.allocation).copied();
+        input.donated = input.donated_to.is_some();
     }
     signature
 }

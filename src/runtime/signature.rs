@@ -20,6 +20,7 @@ pub struct Port {
     pub(super) byte_len: usize,
     pub(super) frozen: bool,
     pub(super) donated: bool,
+    pub(super) donated_to: Option<usize>,
     /// What errors call it, such as `argument 0 (x)`.
     label: Arc<str>,
 }
@@ -43,6 +44,11 @@ impl Port {
     /// Whether a run overwrites this input with one of its outputs.
     pub fn is_donated(&self) -> bool {
         self.donated
+    }
+
+    /// The position of the output that overwrites this input. It is known once the program has been lowered.
+    pub fn donated_to(&self) -> Option<usize> {
+        self.donated_to
     }
 
     #[cold]
@@ -84,7 +90,15 @@ impl Signature {
                     Some(name) => format!("{side} {index} ({name})"),
                     None => format!("{side} {index}"),
                 };
-                Port { name, byte_len: shape.byte_len(), shape, frozen: false, donated: false, label: label.into() }
+                Port {
+                    name,
+                    byte_len: shape.byte_len(),
+                    shape,
+                    frozen: false,
+                    donated: false,
+                    donated_to: None,
+                    label: label.into(),
+                }
             }
         };
         Self {
