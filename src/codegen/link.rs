@@ -52,6 +52,7 @@ impl<'plan> Linker<'plan> {
                 let addresses = buffers.iter().map(|&buffer| Address { buffer, byte_offset: 0 }).collect();
                 return Ok(Linked { routine: super::nest::link(nest, self)?, addresses });
             }
+            Work::Rows(rows) => return super::rows::link(rows, self),
             Work::Copy { source, target } => library::copy::link(self, source, target)?,
             Work::Dot(dot) => library::dot::link(self, dot)?,
             Work::Sort(sort) => library::sort::link(self, sort)?,

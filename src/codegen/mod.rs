@@ -9,6 +9,7 @@ pub(crate) mod nest;
 #[cfg(feature = "compiler")]
 mod once;
 mod region;
+mod rows;
 mod vector;
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 mod x86;

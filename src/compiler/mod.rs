@@ -10,6 +10,7 @@ mod inline;
 mod legalize;
 mod lower;
 mod regions;
+mod rows;
 mod simplify;
 
 use std::fmt;
@@ -68,14 +69,6 @@ pub(crate) const PHASES: &[Phase] = &[
     Phase { name: "assign-buffers", run: |program, _| program.map_plan(buffers::assign_buffers) },
 ];
 
-/// Runs every phase.
-pub(crate) fn compile(module: Module, options: &Options) -> Outcome<Compiled> {
-    let program = PHASES.iter().try_fold(Program::Module(module), |program, phase| (phase.run)(program, options))?;
-    let compiled = program.into_compiled()?;
-    debug_assert_eq!(crate::plan::verify(&compiled.plan), Ok(()));
-    Ok(compiled)
-}
-
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
     let main = &mut module.functions[module.main.index()];
     *main = simplify::simplify(std::mem::take(main), options.fold_constants).map_err(|error| vec![error])?;
@@ -108,7 +101,9 @@ impl Program {
 
     fn map_plan(self, pass: fn(Plan) -> Plan) -> Outcome<Self> {
         let Compiled { plan, warnings } = self.into_compiled()?;
-        Ok(Self::Plan(Compiled { plan: pass(plan), warnings }))
+        let plan = pass(plan);
+        debug_assert_eq!(crate::plan::verify(&plan), Ok(()));
+        Ok(Self::Plan(Compiled { plan, warnings }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Groups the steps that are too small for threads, whole loops included, into regions that run as one kernel.
 
 use super::dependences::Dependences;
+use super::rows::join_rows;
 use crate::plan::{BufferId, Origin, Plan, Region, Step, Work};
 use crate::tensor::AllocationKind;
 
@@ -17,6 +18,7 @@ const SERIAL_STEP_NS: u64 = 2_000;
 const MAX_RUN: usize = 2_000;
 
 pub(super) fn form_regions(mut plan: Plan) -> Plan {
+    join_rows(&mut plan.steps);
     group(&mut plan.steps);
     let mut homes = vec![Home::Unused; plan.buffers.len()];
     find_homes(&plan.steps, &mut homes, &mut 0);

@@ -28,6 +28,12 @@ impl Nest {
         self.nodes.iter().map(|node| node.expr.instructions()).sum::<u64>() + self.stores.len() as u64
     }
 
+    fn nanoseconds(&self) -> u64 {
+        let widest = self.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
+        let lanes = (32 / widest.max(4)).min(self.width()).max(1);
+        (self.points().div_ceil(lanes) as u64).saturating_mul(self.instructions()) / 6 + 1
+    }
+
     /// How many points can be computed side by side.
     pub(crate) fn width(&self) -> usize {
         self.extents.iter().skip(self.ordered).fold(1, |points: usize, &extent| points.saturating_mul(extent))
@@ -43,10 +49,8 @@ impl Work {
         let product =
             |outputs: usize, depth: usize| (outputs as u64).saturating_mul(depth as u64) / 128 + bytes() / 64 + 10;
         match self {
-            Self::Nest { nest, .. } => {
-                let widest = nest.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
-                let lanes = (32 / widest.max(4)).min(nest.width()).max(1);
-                (nest.points().div_ceil(lanes) as u64).saturating_mul(nest.instructions()) / 6 + 1
+            Self::Nest { .. } | Self::Rows(_) => {
+                self.nests().map(|(nest, _)| nest.nanoseconds()).fold(0, u64::saturating_add)
             }
             Self::Copy { .. } => bytes() / 64 + 1,
             Self::Dot(dot) => {

@@ -208,7 +208,12 @@ impl Nest {
         })
     }
 
-    /// Every load and store.
+    /// Every load and then every store, with its type and whether it is a store.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = (&Access, ElementType, bool)> {
+        let stores = self.stores.iter().map(|store| (&store.target, self.element_of(store.value), true));
+        self.loads().map(|(access, element)| (access, element, false)).chain(stores)
+    }
+
     pub(crate) fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
         let loads = self.nodes.iter_mut().filter_map(|node| match &mut node.expr {
             Expr::Load(access) => Some(access),

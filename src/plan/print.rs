@@ -51,6 +51,7 @@ fn sequence(f: &mut Formatter<'_>, steps: &[Step], indent: usize) -> fmt::Result
             Work::TopK(_) => f.write_str("top-k")?,
             Work::Fft(fft) => write!(f, "fft {:?}", fft.kind)?,
             Work::Linalg(linalg) => write!(f, "{:?}", linalg.op)?,
+            Work::Rows(rows) => write!(f, "{} rows", rows.count)?,
             Work::Region(_) => f.write_str("region")?,
             Work::Call(_) => f.write_str("call")?,
             Work::Conditional { .. } => f.write_str("conditional")?,
@@ -59,7 +60,7 @@ fn sequence(f: &mut Formatter<'_>, steps: &[Step], indent: usize) -> fmt::Result
         }
         work.views().iter().try_for_each(|(view, writes)| write!(f, " {}{view}", if *writes { "-> " } else { "" }))?;
         writeln!(f, "  // {}, line {}", origin.op, origin.place.line)?;
-        if let Work::Nest { nest, buffers } = work {
+        for (nest, buffers) in work.nests() {
             body(f, nest, buffers, indent + 2)?;
         }
         for nested in work.sequences() {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BufferId, Convolution, Dot, Fft, Linalg, Nest, Origin, Sort, TopK, View};
+use super::{BufferId, Convolution, Dot, Fft, Linalg, Nest, Origin, Rows, Sort, TopK, View};
 use crate::tensor::BinaryOp;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +49,7 @@ pub(crate) enum Work {
         results: Vec<View>,
         ordered: bool,
     },
+    Rows(Rows),
 }
 
 /// Steps that run in order on one thread as one kernel: one native function, where code can be generated.
@@ -140,6 +141,16 @@ impl Work {
             Self::Conditional { branches, .. } => branches.iter().map(Vec::as_slice).collect(),
             _ => Vec::new(),
         }
+    }
+
+    /// The nests that this work runs itself, each with the buffer in each of its slots.
+    pub(crate) fn nests(&self) -> impl Iterator<Item = (&Nest, &[BufferId])> {
+        let (one, many) = match self {
+            Self::Nest { nest, buffers } => (Some((nest, &buffers[..])), &[][..]),
+            Self::Rows(rows) => (None, &rows.nests[..]),
+            _ => (None, &[][..]),
+        };
+        one.into_iter().chain(many.iter().map(|(nest, buffers)| (nest, &buffers[..])))
     }
 
     /// Whether this work, or any nested in it, passes a test.

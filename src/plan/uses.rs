@@ -51,7 +51,7 @@ macro_rules! views {
                 }
             }
             Work::Conditional { selector, .. } => views.push((selector, false)),
-            Work::Nest { .. } | Work::Region(_) | Work::Call(_) | Work::Fail { .. } => {}
+            Work::Nest { .. } | Work::Rows(_) | Work::Region(_) | Work::Call(_) | Work::Fail { .. } => {}
         }
         views
     }};
@@ -69,10 +69,8 @@ impl Work {
 
     /// Visits the uses of this work but not those of its nested steps. Reads come first.
     pub(crate) fn for_each_own_use(&self, visit: &mut impl FnMut(Use)) {
-        if let Self::Nest { nest, buffers } = self {
-            let loads = nest.loads().map(|(access, element)| (access, element, false));
-            let stores = nest.stores.iter().map(|store| (&store.target, nest.element_of(store.value), true));
-            for (access, element, writes) in loads.chain(stores) {
+        for (nest, buffers) in self.nests() {
+            for (access, element, writes) in nest.accesses() {
                 visit(Use { buffer: buffers[access.slot], bytes: access.span(&nest.extents, element), writes });
             }
         }

@@ -228,10 +228,8 @@ struct Touched<'a> {
 
 impl Touched<'_> {
     fn add_work(&mut self, work: &Work) -> Result<(), Diagnostic> {
-        if let Work::Nest { nest, buffers } = work {
-            let loads = nest.loads().map(|(access, element)| (access, element, false));
-            let stores = nest.stores.iter().map(|store| (&store.target, nest.element_of(store.value), true));
-            for (access, element, writes) in loads.chain(stores) {
+        for (nest, buffers) in work.nests() {
+            for (access, element, writes) in nest.accesses() {
                 self.add(buffers[access.slot], access.span(&nest.extents, element), element, writes)?;
             }
         }

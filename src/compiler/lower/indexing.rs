@@ -138,16 +138,15 @@ impl<'f> Lowering<'f> {
             let position = self.draft(draft).sum(lookup.component_offset(component), lookup.batch_terms());
             let (start, element) = self.index_node(draft, indices, position);
             let draft = self.draft(draft);
+            // As an unsigned number, a negative start is too large.
             let highest = Scalar::identity(BinaryOp::Minimum, element).integer().unwrap_or(0).min(max as i128);
-            for (relation, bound) in [(Relation::GreaterOrEqual, 0), (Relation::LessOrEqual, highest)] {
-                let bound = draft.push(element, Expr::Constant(Scalar::from_integer(element, bound)));
-                let holds = draft
-                    .push(ElementType::Bool, Expr::Compare(Comparison { relation, total_order: false }, start, bound));
-                guard =
-                    Some(guard.map_or(holds, |so_far| {
-                        draft.push(ElementType::Bool, Expr::Binary(BinaryOp::And, so_far, holds))
-                    }));
-            }
+            let unsigned = if element == ElementType::I32 { ElementType::U32 } else { ElementType::U64 };
+            let size = draft.push(unsigned, Expr::Bitcast(start));
+            let bound = draft.push(unsigned, Expr::Constant(Scalar::from_integer(unsigned, highest)));
+            let at_most = Comparison { relation: Relation::LessOrEqual, total_order: false };
+            let holds = draft.push(ElementType::Bool, Expr::Compare(at_most, size, bound));
+            let both = |so_far| draft.push(ElementType::Bool, Expr::Binary(BinaryOp::And, so_far, holds));
+            guard = Some(guard.map_or(holds, both));
             terms.push((Index::dynamic(start, max), lookup.operand_units[dim]));
         }
         let target = self.draft(draft).sum(0, terms.iter().map(|(index, unit)| (index, *unit)));
@@ -186,32 +185,56 @@ impl<'f> Lowering<'f> {
 
     pub(super) fn pad(&mut self, pad: &Instruction, low: &[i64], interior: &[usize], result: BufferId) -> Vec<DraftId> {
         let (from, dims) = (self.shape(pad.operands[0]).dims(), self.shape(pad.results[0]).dims());
-        let background = self.fill_with(result, dims, pad.operands[1]);
         let (from_units, units) = (row_major_strides(from), row_major_strides(dims));
-        let (mut extents, mut steps, mut source_offset, mut target_offset) = (Dims::new(), Strides::new(), 0, 0);
+        let (mut extents, mut steps, mut starts, mut source_offset) = (Dims::new(), Strides::new(), Dims::new(), 0);
         for dim in 0..dims.len() {
             let (low, step) = (i128::from(low[dim]), interior[dim] as i128 + 1);
             // The first element that lands at or after a position of the result.
             let first_from = |position: i128| (position - low + step - 1).div_euclid(step).clamp(0, from[dim] as i128);
             let (first, end) = (first_from(0), first_from(dims[dim] as i128));
             if first == end {
-                return background.into_iter().collect();
+                return self.fill_with(result, dims, pad.operands[1]).into_iter().collect();
             }
             extents.push((end - first) as usize);
             steps.push(if end - first > 1 { step as i64 * units[dim] } else { 0 });
+            starts.push((low + first * step) as usize);
             source_offset += first as i64 * from_units[dim];
-            target_offset += (low + first * step) as i64 * units[dim];
         }
-        let foreground = self.new_draft(&extents, 0).inspect(|&draft| {
-            let at = self.draft(draft).point();
-            let source = self.draft(draft).sum(source_offset, at.iter().zip(from_units));
-            let (value, target) = (
-                self.request(draft, pad.operands[0], source),
-                self.draft(draft).sum(target_offset, at.iter().zip(steps)),
-            );
-            self.draft(draft).store(result, target, value, StoreMode::Assign);
-        });
-        background.into_iter().chain(foreground).collect()
+        let offset_of = |starts: &[usize]| starts.iter().zip(&units).map(|(&start, unit)| start as i64 * unit).sum();
+        let mut nests = Vec::new();
+        if interior.iter().any(|&gap| gap > 0) {
+            nests.extend(self.fill_with(result, dims, pad.operands[1]));
+        } else {
+            // Two margins for each dimension, inside those of the dimensions before it.
+            for (dim, is_high) in (0..dims.len()).flat_map(|dim| [(dim, false), (dim, true)]) {
+                let span = if is_high { starts[dim] + extents[dim]..dims[dim] } else { 0..starts[dim] };
+                let margin = [&extents[..dim], &[span.len()], &dims[dim + 1..]].concat();
+                let offset = offset_of(&[&starts[..dim], &[span.start]].concat());
+                nests.extend(self.copy_box(&margin, (pad.operands[1], 0, &[]), (result, offset, &units)));
+            }
+        }
+        nests.extend(self.copy_box(
+            &extents,
+            (pad.operands[0], source_offset, &from_units),
+            (result, offset_of(&starts), &steps),
+        ));
+        nests
+    }
+
+    /// A nest that copies a box from a value to a buffer. Each side has an offset and strides; missing ones are zero.
+    fn copy_box(
+        &mut self,
+        extents: &[usize],
+        from: (Value, i64, &[i64]),
+        to: (BufferId, i64, &[i64]),
+    ) -> Option<DraftId> {
+        let draft = self.new_draft(extents, 0)?;
+        let at = self.draft(draft).point();
+        let [source, target] = [(from.1, from.2), (to.1, to.2)]
+            .map(|(offset, strides)| self.draft(draft).sum(offset, at.iter().zip(strides.iter().copied())));
+        let value = self.request(draft, from.0, source);
+        self.draft(draft).store(to.0, target, value, StoreMode::Assign);
+        Some(draft)
     }
 
     pub(super) fn concatenate(&mut self, joined: &Instruction, dimension: usize, result: BufferId) -> Vec<DraftId> {
@@ -219,13 +242,11 @@ impl<'f> Lowering<'f> {
         let (mut nests, mut start) = (Vec::new(), 0);
         for &part in &joined.operands {
             let dims = self.shape(part).dims();
-            if let Some(draft) = self.new_draft(dims, 0) {
-                let (at, position) = (self.draft(draft).point(), self.draft(draft).identity());
-                let value = self.request(draft, part, position);
-                let target = self.draft(draft).sum(start * units[dimension], at.iter().zip(units.clone()));
-                self.draft(draft).store(result, target, value, StoreMode::Assign);
-                nests.push(draft);
-            }
+            nests.extend(self.copy_box(
+                dims,
+                (part, 0, &row_major_strides(dims)),
+                (result, start * units[dimension], &units),
+            ));
             start += dims[dimension] as i64;
         }
         nests

@@ -128,7 +128,10 @@ impl<'f> Simplifier<'f> {
     }
 
     fn instruction(&mut self, old: &'f Instruction) -> Result<Values, Diagnostic> {
-        let operands = self.renamed(&old.operands);
+        let mut operands = self.renamed(&old.operands);
+        if let Op::Dot(_) = old.op {
+            self.lay_out_invariant_matrix(&mut operands)?;
+        }
         let mut shapes = old.results.iter().map(|&result| self.old.shape(result).clone());
         let replacement = match &old.op {
             Op::While => return self.repeat(old, operands),

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::Simplifier;
+use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{combiner, is_view};
 use crate::compiler::emit::Emit;
 use crate::ir::{Indexing, Instruction, Op, Value, Values};
@@ -13,6 +13,9 @@ type Simpler = Result<Option<Value>, Diagnostic>;
 
 /// A reduction of this few elements, such as the three of a position, fuses better as element-wise operations.
 const SHORT_REDUCTION: usize = 4;
+
+/// A matrix row shorter than this wastes much of the vectors that hold it.
+const SHORT_ROW: usize = 24;
 
 impl Simplifier<'_> {
     pub(super) fn simplify_movement(&mut self, op: &Op, operands: &[Value], shape: &Shape) -> Simpler {
@@ -68,6 +71,27 @@ impl Simplifier<'_> {
             }
             _ => Ok(None),
         }
+    }
+
+    /// Has a tall matrix that a loop multiplies by vectors stored by columns, since short rows fill no vector.
+    pub(super) fn lay_out_invariant_matrix(&mut self, operands: &mut [Value]) -> Result<(), Diagnostic> {
+        for (side, other) in [(0, 1), (1, 0)] {
+            let (matrix, shape) = (operands[side], self.shape(operands[side]).clone());
+            let &[rows, columns] = shape.dims() else { continue };
+            let inner_scopes = &self.scopes[self.sites[matrix.index()].depth + 1..];
+            if (2..SHORT_ROW).contains(&columns)
+                && rows >= 2 * SHORT_ROW
+                && self.shape(operands[other]).len() <= rows
+                && inner_scopes.first().is_some_and(|scope| scope.kind == ScopeKind::Loop)
+                && !self.definition(matrix).is_some_and(|definition| matches!(definition.op, Op::Transpose { .. }))
+            {
+                let transpose = Op::Transpose { permutation: smallvec![1, 0] };
+                let transposed = self.rearrange(transpose.clone(), &[matrix], &[columns, rows])?;
+                let stored = self.rearrange(Op::Barrier, &[transposed], &[columns, rows])?;
+                operands[side] = self.emit(transpose, &[stored], shape)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn short_reduction(&mut self, old: &Instruction, operands: &[Value], reduced: &[usize]) -> Simpler {

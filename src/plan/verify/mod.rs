@@ -115,6 +115,24 @@ impl<'a> Verifier<'a> {
             // Its thunk declares each buffer, and the runtime decides which of them may overlap.
             Work::External { .. } => return Ok(()),
             Work::Nest { nest, buffers } => return self.nest(nest, buffers),
+            Work::Rows(rows) => {
+                work.nests().try_for_each(|(nest, buffers)| self.nest(nest, buffers))?;
+                require!(rows.pitches().is_some(), "its nests do not keep to their rows");
+                // The nests take turns, so a buffer cannot pass its memory on to another.
+                let mut uses = Vec::new();
+                work.for_each_own_use(&mut |used| uses.push((used.buffer, used.writes)));
+                uses.sort_unstable();
+                uses.dedup();
+                for &(written, _) in uses.iter().filter(|(_, writes)| *writes) {
+                    let shares =
+                        |other: BufferId| self.plan.buffers[written.index()].overlaps(self.plan.buffers[other.index()]);
+                    require!(
+                        uses.iter().all(|&(other, _)| other == written || !shares(other)),
+                        "buffer {} overlaps another",
+                        written.0
+                    );
+                }
+            }
             Work::Sort(sort) => {
                 if let SortOrder::Comparator(comparator) = &sort.order {
                     nest::check_body(comparator)?;

@@ -87,7 +87,7 @@ impl Translator<'_, '_> {
                 self.builder.ins().select(predicate, a, b)
             }
             Expr::Fma(a, b, c) => {
-                let [a, b, c] = [a, b, c].map(|val| self.operand(val));
+                let (a, b, c) = (self.operand(a), self.operand(b), self.last_operand(c));
                 self.builder.ins().fma(a, b, c)
             }
             Expr::Convert(a) => self.conversion(a, node.element),
@@ -214,7 +214,10 @@ impl Translator<'_, '_> {
             ShiftLeft | ShiftRightArithmetic | ShiftRightLogical => return self.shift(op, left, right),
             _ => {}
         }
-        let (a, b, is_signed) = (self.operand(left), self.operand(right), element.is_signed());
+        let (left, right) =
+            if op == Add && self.values.as_constant(left).is_some() { (right, left) } else { (left, right) };
+        let (a, is_signed) = (self.operand(left), element.is_signed());
+        let b = if matches!(op, Add | Subtract | Divide) { self.last_operand(right) } else { self.operand(right) };
         let ins = self.builder.ins();
         match (op, element.is_float()) {
             (Add, true) => ins.fadd(a, b),
@@ -346,7 +349,16 @@ fn unary_function(op: UnaryOp, element: ElementType, isa: Isa) -> Option<*const 
 }
 
 fn binary_function(op: BinaryOp, element: ElementType, isa: Isa) -> Option<*const ()> {
+    // The vector form of the power carries extra precision through a long chain. For one lane, tables are quicker.
+    extern "C" fn single_power(x: f32, y: f32) -> f32 {
+        x.powf(y)
+    }
+    extern "C" fn double_power(x: f64, y: f64) -> f64 {
+        x.powf(y)
+    }
     match element {
+        F32 if op == BinaryOp::Power => Some(single_power as *const ()),
+        _ if op == BinaryOp::Power => Some(double_power as *const ()),
         F32 => maths::binary::<f32>(op, isa).map(|function| function as *const ()),
         _ => maths::binary::<f64>(op, isa).map(|function| function as *const ()),
     }

@@ -49,7 +49,7 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
-    fn switch_to(&mut self, block: ir::Block) {
+    pub(super) fn switch_to(&mut self, block: ir::Block) {
         self.builder.switch_to_block(block);
         self.base_pointers.clear();
     }

@@ -34,7 +34,6 @@ impl Translator<'_, '_> {
                 Some(lane.div(one, root))
             }
             Expr::Unary(op, x) if is_inlined => maths::inline_unary(lane, op, x),
-            Expr::Binary(BinaryOp::Power, x, y) if is_inlined => Some(maths::inline_power(lane, x, y)),
             _ => None,
         }
     }

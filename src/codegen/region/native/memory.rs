@@ -44,6 +44,13 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// Loads the pointers to some buffers now, ahead of a loop.
+    pub(super) fn hold_bases(&mut self, buffers: &[BufferId]) {
+        for &buffer in buffers {
+            self.pointer(self.layout.locate(buffer, 0), 0);
+        }
+    }
+
     fn address(&mut self, element: Element) -> (ir::Value, i32) {
         let (pointer, offset) =
             self.pointer(self.layout.locate(element.buffer, 0), element.position * element.of.size() as i64);

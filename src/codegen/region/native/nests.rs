@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::Translator;
 use super::memory::Element;
 use super::values::Val;
-use crate::plan::{Access, Affine, BufferId, Expr, Nest, NodeId, StoreMode};
-use crate::tensor::BinaryOp;
+use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, StoreMode};
 use crate::tensor::ElementType::{self, I64};
+use crate::tensor::{BinaryOp, Relation, Scalar, UnaryOp};
 
 /// A reduction of at most this many terms is one chain; a longer one is a tree of such chains, to cut its latency.
 const CHAIN_TERMS: usize = 4;
@@ -72,6 +72,7 @@ impl Translator<'_, '_> {
     pub(super) fn loop_over(&mut self, nest: &Nest, buffers: &[BufferId]) {
         let (mut point, checkpoint) = (Point::new(nest, buffers), self.values.checkpoint());
         let mut loops = Vec::new();
+        self.hold_bases(buffers);
         for &extent in &nest.extents {
             let (header, zero) = (self.builder.create_block(), self.builder.ins().iconst(types::I64, 0));
             let counter = self.builder.append_block_param(header, types::I64);
@@ -114,26 +115,49 @@ impl Translator<'_, '_> {
             point.nodes.push(val);
         }
         for (number, store) in point.nest.stores.iter().enumerate() {
-            let node = |id: NodeId| point.nodes[id.index()];
-            let (mut val, target) =
-                (node(store.value), self.element(&store.target, point.nest.element_of(store.value), point));
+            let (val, of) = (point.nodes[store.value.index()], point.nest.element_of(store.value));
             match store.mode {
-                StoreMode::Assign => {}
+                StoreMode::Assign => {
+                    let target = self.element(&store.target, of, point);
+                    self.write(target, val);
+                }
                 StoreMode::Scatter { combine, guard } => {
-                    let held = self.read(target);
-                    val = combine.map_or(val, |op| self.binary(op, held, val));
-                    val = guard.map_or(val, |guard| self.select(node(guard), val, held));
+                    let guard = guard.map(|guard| point.nodes[guard.index()]);
+                    self.scatter(&store.target, val, combine, guard, point);
                 }
                 StoreMode::Reduce { .. } => {
+                    let target = self.element(&store.target, of, point);
                     let list = *point.term_lists.entry((number, target.position)).or_insert_with(|| {
                         point.terms.push((number, target, Vec::new()));
                         point.terms.len() - 1
                     });
                     point.terms[list].2.push(val);
-                    continue;
                 }
             }
-            self.write(target, val);
+        }
+    }
+
+    fn scatter(&mut self, access: &Access, val: Val, combine: Option<BinaryOp>, mut guard: Option<Val>, point: &Point) {
+        // In a loop, whose target is all in memory, a branch is cheaper than storing back what was there.
+        let is_looped = point.coordinates.iter().any(|&coordinate| self.values.as_constant(coordinate).is_none());
+        let branch = guard.take_if(|_| is_looped).map(|guard| {
+            let ([taken, after], holds) = ([(); 2].map(|()| self.builder.create_block()), self.operand(guard));
+            self.builder.ins().brif(holds, taken, &[], after, &[]);
+            self.builder.switch_to_block(taken);
+            let checkpoint = self.values.checkpoint();
+            self.values.assume(guard);
+            (after, checkpoint)
+        });
+        let target = self.element(access, self.values.element(val), point);
+        let held = self.read(target);
+        let combined = combine.map_or(val, |op| self.binary(op, held, val));
+        let stored = guard.map_or(combined, |guard| self.select(guard, combined, held));
+        self.write(target, stored);
+        if let Some((after, checkpoint)) = branch {
+            self.builder.ins().jump(after, &[]);
+            self.switch_to(after);
+            self.values.roll_back(checkpoint);
+            self.cells.remove(&target.buffer);
         }
     }
 
@@ -166,14 +190,23 @@ impl Translator<'_, '_> {
     }
 
     fn element(&mut self, access: &Access, of: ElementType, point: &Point) -> Element {
-        let clamp = |term: &crate::plan::Indirect| {
-            let index = self.compute(I64, Expr::Convert(point.nodes[term.index.index()]));
-            let (least, most) = (self.values.integer(I64, 0), self.values.integer(I64, term.max as i128));
-            let index = self.binary(BinaryOp::Maximum, index, least);
-            (self.binary(BinaryOp::Minimum, index, most), term.stride)
-        };
+        let clamp = |term: &Indirect| (self.clamp(point.nodes[term.index.index()], term.max), term.stride);
         let indirect: Vec<_> = access.indirect.iter().map(clamp).collect();
         let (position, displacement) = self.affine(&access.position, point, indirect, of.size() as i64);
         Element { buffer: point.buffers[access.slot], of, position, displacement }
+    }
+
+    /// An index as an `i64` in `0..=max`. The test is that of a scatter's guard, so behind one nothing is left of it.
+    fn clamp(&mut self, index: Val, max: usize) -> Val {
+        let signed = self.values.element(index);
+        let unsigned = if signed == ElementType::I32 { ElementType::U32 } else { ElementType::U64 };
+        let highest = Scalar::identity(BinaryOp::Minimum, signed).integer().unwrap_or(0).min(max as i128);
+        let (size, bound) = (self.compute(unsigned, Expr::Bitcast(index)), self.values.integer(unsigned, highest));
+        let is_inside = self.compare(Relation::LessOrEqual, size, bound);
+        let (inverted, sign_bit) = (self.unary(UnaryOp::Not, size), self.like(size, signed.size() as i128 * 8 - 1));
+        let unless_negative = self.binary(BinaryOp::ShiftRightArithmetic, inverted, sign_bit);
+        let nearest = self.binary(BinaryOp::And, unless_negative, bound);
+        let clamped = self.select(is_inside, size, nearest);
+        self.compute(I64, Expr::Convert(clamped))
     }
 }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, Opcode, Value};
+use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 
 /// Removes what nothing uses and, if `fuses`, merges each multiplication into the one sum that uses it.
 pub(super) fn remove_dead_code_and_fuse(function: &mut Function, fuses: bool) {
@@ -38,7 +38,13 @@ fn fuse(function: &mut Function, sum: Inst, uses: &SecondaryMap<Value, u32>) -> 
     function.layout.remove_inst(product);
     if subtracts {
         let negated = if side == 0 { &mut addend } else { &mut factor };
-        *negated = FuncCursor::new(function).at_inst(sum).ins().fneg(*negated);
+        let definition = function.dfg.value_def(*negated).inst().map(|definition| function.dfg.insts[definition]);
+        let mut cursor = FuncCursor::new(function).at_inst(sum);
+        *negated = match definition {
+            Some(InstructionData::UnaryIeee32 { imm, .. }) => cursor.ins().f32const(-imm),
+            Some(InstructionData::UnaryIeee64 { imm, .. }) => cursor.ins().f64const(-imm),
+            _ => cursor.ins().fneg(*negated),
+        };
     }
     function.replace(sum).fma(factor, other_factor, addend);
     Some(())

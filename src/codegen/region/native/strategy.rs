@@ -17,7 +17,7 @@ const MAX_CELLS: usize = 16;
 const MAX_UNROLLED_POINTS: usize = 64;
 
 /// What calling a routine costs, in scalar instructions: the call, the spills around it, and the trip through memory.
-const CALL_INSTRUCTIONS: u64 = 100;
+const CALL_INSTRUCTIONS: u64 = 200;
 
 /// The longest copy that is made with inline vector moves.
 const MAX_MOVED_BYTES: usize = 256;
@@ -72,9 +72,7 @@ impl<'a> Strategy<'a> {
     pub(super) fn for_each_access(&self, work: &Work, mut visit: impl FnMut(BufferId, bool, Option<ElementType>)) {
         match self {
             Self::Unrolled(nest, buffers) => {
-                let loads = nest.loads().map(|(access, element)| (access, false, element));
-                let stores = nest.stores.iter().map(|store| (&store.target, true, nest.element_of(store.value)));
-                for (access, writes, element) in loads.chain(stores) {
+                for (access, element, writes) in nest.accesses() {
                     visit(buffers[access.slot], writes, access.indirect.is_empty().then_some(element));
                 }
             }
@@ -101,7 +99,7 @@ fn is_worth_unrolling(nest: &Nest) -> bool {
         return false;
     }
     let vectors = (points / nest.width() * nest.width().div_ceil(4)) as u64;
-    points <= 4 || points as u64 * nest.instructions() <= CALL_INSTRUCTIONS * 2 + vectors * nest.instructions()
+    points <= 4 || points as u64 * nest.instructions() <= CALL_INSTRUCTIONS + vectors * nest.instructions()
 }
 
 fn is_serial(nest: &Nest) -> bool {

@@ -25,6 +25,8 @@ pub(super) struct Values {
     /// What has been computed in the blocks that dominate the current one, and in what order.
     known: FxHashMap<Node, Val>,
     history: Vec<Node>,
+    /// A predicate that is known to be true here.
+    assumed: Option<Val>,
     /// The floating-point constants, which instructions read from memory.
     pool: Vec<u64>,
     pooled: FxHashMap<u64, usize>,
@@ -72,7 +74,13 @@ impl Values {
 
     /// Forgets what was computed since a checkpoint, on leaving the blocks that it was computed in.
     pub(super) fn roll_back(&mut self, checkpoint: usize) {
+        self.assumed = None;
         self.history.drain(checkpoint..).for_each(|node| _ = self.known.remove(&node));
+    }
+
+    /// Takes a predicate as true until the next roll-back.
+    pub(super) fn assume(&mut self, predicate: Val) {
+        self.assumed = Some(predicate);
     }
 
     pub(super) fn into_pool(self) -> Vec<u64> {
@@ -82,7 +90,7 @@ impl Values {
     /// An operand that is the result already.
     fn shortcut(&self, expr: &Expr) -> Option<Val> {
         match *expr {
-            Expr::Select(_, a, b) if a == b => Some(a),
+            Expr::Select(predicate, a, b) if a == b || self.assumed == Some(predicate) => Some(a),
             Expr::Select(predicate, a, b) => {
                 self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b })
             }
@@ -116,6 +124,20 @@ impl Translator<'_, '_> {
             self.values.known.insert(node, val);
             val
         })
+    }
+
+    /// A scalar as the operand that x86 can take from memory. Cranelift does that only for constants of its own.
+    pub(super) fn last_operand(&mut self, val: Val) -> ir::Value {
+        match self
+            .values
+            .as_constant(val)
+            .filter(|_| cfg!(target_arch = "x86_64"))
+            .map(|scalar| (scalar.element_type(), scalar.bits()))
+        {
+            Some((ElementType::F32, bits)) => self.builder.ins().f32const(f32::from_bits(bits as u32)),
+            Some((ElementType::F64, bits)) => self.builder.ins().f64const(f64::from_bits(bits as u64)),
+            _ => self.operand(val),
+        }
     }
 
     /// A scalar as an instruction's operand. A constant is made anew for each use, so that it holds no register.
