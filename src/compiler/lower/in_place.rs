@@ -4,7 +4,6 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Buffer;
-use super::complex::in_real_parts;
 use super::order::{Footprint, order};
 use super::task::{Body, Job, Task, Test, Transfer};
 use super::tidy::{as_copy, tidy};
@@ -22,20 +21,19 @@ pub(super) fn resolve(
     buffers: &mut Vec<Buffer>,
 ) -> Result<Vec<Step>, Diagnostic> {
     let mut steps = Resolver { nests, buffers }.body(body, donated.to_vec(), 0)?;
-    finish_nests(&mut steps);
+    use_copy_kernels(&mut steps);
     Ok(steps)
 }
 
-/// Gives each nest the form that runs fastest, now that no analysis needs to see it whole.
-fn finish_nests(steps: &mut [Step]) {
+/// Done last, since the analyses see more in a nest than in a copy.
+fn use_copy_kernels(steps: &mut [Step]) {
     for step in steps {
         if let Work::Nest { nest, buffers } = &step.work
-            && let Some(faster) =
-                as_copy(nest, buffers).or_else(|| Some(tidy(in_real_parts(nest)?, |slot| buffers[slot])))
+            && let Some(copy) = as_copy(nest, buffers)
         {
-            step.work = faster;
+            step.work = copy;
         }
-        step.work.sequences_mut().into_iter().for_each(|nested| finish_nests(nested));
+        step.work.sequences_mut().into_iter().for_each(|nested| use_copy_kernels(nested));
     }
 }
 

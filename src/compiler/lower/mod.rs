@@ -4,7 +4,6 @@
 //! definition is reached all its consumers are known, and it is either computed inside them or stored. Every stored
 //! value has a new buffer; `in_place` then merges those that an update, a loop or a branch can share.
 
-mod complex;
 mod control;
 mod draft;
 mod facts;
