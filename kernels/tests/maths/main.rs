@@ -2,6 +2,7 @@
 //!
 //! `THUNKRT_MATHS_SAMPLES` sets the number of arguments for each function, and `--nocapture` shows the errors.
 
+mod edges;
 mod wide_reference;
 
 use thunkrt_kernels::map::{Arguments, BLOCK, Kind, Map, Operation};

@@ -1,6 +1,7 @@
 //! Compares every back end, on every instruction set, with a point-by-point evaluation.
 
 mod generate;
+mod guarantees;
 
 use std::ops::Range;
 
