@@ -3,7 +3,8 @@
 use super::{Operation, apply, table};
 use crate::Isa;
 
-/// Kernels work on whole blocks of this many elements, so that no element is rounded by a different path.
+/// Kernels work on whole blocks of this many elements, so that no element is rounded by a different path. The last
+/// block may overlap the one before it.
 pub const BLOCK: usize = 16;
 
 pub(super) type Block<T> = [T; BLOCK];
@@ -45,8 +46,9 @@ impl Map {
     ///
     /// # Safety
     ///
-    /// The results and each unmasked operand are valid for `count` elements, rounded up to whole blocks. The results
-    /// overlap an operand only by being the same elements. The operands are initialised.
+    /// The results and each unmasked operand are valid for `count` elements, and for at least a block. The results
+    /// overlap an operand only by being the same elements, and only if those are whole blocks. The operands are
+    /// initialised.
     #[inline]
     pub unsafe fn run(&self, arguments: &Arguments) {
         // SAFETY: the kernel was chosen for this CPU and for these types, and the caller vouches for the memory.
@@ -119,8 +121,8 @@ impl<F: BlockFunction> Body<Arguments> for F {
     #[inline(always)]
     unsafe fn run(arguments: &Arguments) {
         let Arguments { out, inputs: [a, b, c], masks, count } = *arguments;
-        let mut index = 0;
-        while index < count {
+        let (mut index, last) = (0, count.saturating_sub(BLOCK));
+        loop {
             // SAFETY: the block is among those that the caller vouches for. It is read before it is written.
             unsafe {
                 let a = a.cast::<F::A>().add(index & masks[0]).cast::<Block<F::A>>().read_unaligned();
@@ -128,7 +130,10 @@ impl<F: BlockFunction> Body<Arguments> for F {
                 let c = c.cast::<F::C>().add(index & masks[2]).cast::<Block<F::C>>().read_unaligned();
                 out.cast::<F::Out>().add(index).cast::<Block<F::Out>>().write_unaligned(F::call(a, b, c));
             }
-            index += BLOCK;
+            if index == last {
+                return;
+            }
+            index = last.min(index + BLOCK);
         }
     }
 }

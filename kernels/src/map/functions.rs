@@ -29,6 +29,7 @@ unsafe fn vectorised<T: Real, F: Function>(arguments: &Arguments, operation: &Op
     let Arguments { out, inputs, masks, count } = *arguments;
     let second = operation.kind.arity() - 1;
     for index in (0..count).step_by(BLOCK) {
+        let index = index.min(count.saturating_sub(BLOCK));
         // SAFETY: the block is among those that the caller of `Map::run` vouches for. It is read before it is written.
         unsafe {
             let [a, b] = [0, second].map(|at| inputs[at].cast::<T>().add(index & masks[at]).cast::<Block<T>>());

@@ -83,82 +83,92 @@ pub unsafe fn scatter(size: usize, target: &Place, tile: *const u8, guards: *con
     unsafe { by_size!(size, scatter_as(target, tile.cast(), guards, grid)) }
 }
 
-/// Writes a row in pieces of `N`, the last of which may overlap the one before. It has at least `N` elements.
+/// Fills rows of at least `N` elements in pieces of `N`, the last of which may overlap the one before. `row` gives
+/// where a row goes and what `piece` reads it from.
 #[inline(always)]
-unsafe fn write_pieces<T: Copy, const N: usize>(target: *mut T, count: usize, piece: impl Fn(usize) -> [T; N]) {
-    let mut start = 0;
-    // SAFETY: each piece ends at or before `count`, for which the caller vouches.
-    unsafe {
-        while start + N < count {
-            target.add(start).cast::<[T; N]>().write_unaligned(piece(start));
-            // Keeps the loop from becoming a call of `memcpy`, which costs more than a short row does.
-            std::hint::black_box(());
-            start += N;
-        }
-        target.add(count - N).cast::<[T; N]>().write_unaligned(piece(count - N));
-    }
-}
-
-#[inline(always)]
-unsafe fn copy_row<T: Copy>(target: *mut T, source: *const T, count: usize) {
-    // SAFETY: the caller vouches for `count` elements on both sides, and each arm stays within them.
-    unsafe {
-        match count {
-            ..4 => write_pieces::<T, 1>(target, count, |at| [source.add(at).read_unaligned()]),
-            4..16 => write_pieces::<T, 4>(target, count, |at| source.add(at).cast::<[T; 4]>().read_unaligned()),
-            16..=64 => write_pieces::<T, 16>(target, count, |at| source.add(at).cast::<[T; 16]>().read_unaligned()),
-            _ => target.cast::<u8>().copy_from(source.cast(), count * size_of::<T>()),
+unsafe fn write_rows<T: Copy, S: Copy, const N: usize>(
+    Grid { rows, columns }: Grid,
+    row: impl Fn(usize) -> (*mut T, S),
+    piece: impl Fn(S, usize) -> [T; N],
+) {
+    let last = columns - N;
+    for (target, source) in (0..rows).map(row) {
+        let mut start = 0;
+        // SAFETY: each piece ends within its row, for which the caller vouches.
+        unsafe {
+            while start < last {
+                target.add(start).cast::<[T; N]>().write_unaligned(piece(source, start));
+                // Keeps the loop from becoming a call of `memcpy`, which costs more than a short row does.
+                std::hint::black_box(());
+                start += N;
+            }
+            target.add(last).cast::<[T; N]>().write_unaligned(piece(source, last));
         }
     }
 }
 
-unsafe fn gather_as<T: Copy>(tile: *mut T, source: &Place, Grid { rows, columns }: Grid) {
-    let source = *source;
+/// Copies dense rows. `row` gives the target and the source of each.
+#[inline(always)]
+unsafe fn copy_rows<T: Copy>(grid: Grid, row: impl Fn(usize) -> (*mut T, *const T)) {
+    // SAFETY: the caller vouches for the rows on both sides, and each arm stays within them.
+    unsafe {
+        match grid.columns {
+            ..4 => write_rows(grid, row, |source, at| [source.add(at).read_unaligned()]),
+            4..16 => write_rows(grid, row, |source, at| source.add(at).cast::<[T; 4]>().read_unaligned()),
+            16..=128 => write_rows(grid, row, |source, at| source.add(at).cast::<[T; 16]>().read_unaligned()),
+            count => (0..grid.rows)
+                .map(row)
+                .for_each(|(target, source)| target.cast::<u8>().copy_from(source.cast(), count * size_of::<T>())),
+        }
+    }
+}
+
+unsafe fn gather_as<T: Copy>(tile: *mut T, source: &Place, grid: Grid) {
+    let (source, Grid { rows, columns }) = (*source, grid);
+    let [down, across] = source.strides;
     // SAFETY: every access is to an element within the grid, for which the caller of `gather` vouches.
     unsafe {
-        let at = |row, column| source.element(row, column, size_of::<T>()).cast::<T>();
-        if columns < 8 && rows > columns && source.offset_strides == [0, 0] {
+        let at = |row, column| source.element(row, column, size_of::<T>()).cast::<T>().cast_const();
+        let repeated = |row| (tile.add(row * columns), at(row, 0).read_unaligned());
+        if source.offset_strides[1] != 0 {
+            write_rows(grid, |row| (tile.add(row * columns), row), |row, column| [at(row, column).read_unaligned()]);
+        } else if columns < 4 && rows > columns && source.offset_strides[0] == 0 {
             for column in 0..columns {
                 let first = at(0, column);
                 for row in 0..rows {
-                    let value = first.offset(row as isize * source.strides[0]).read_unaligned();
-                    tile.add(row * columns + column).write_unaligned(value);
+                    tile.add(row * columns + column)
+                        .write_unaligned(first.offset(row as isize * down).read_unaligned());
                 }
             }
-            return;
-        }
-        for row in 0..rows {
-            let (out, first) = (tile.add(row * columns), at(row, 0));
-            if source.offset_strides[1] != 0 {
-                (0..columns).for_each(|column| out.add(column).write_unaligned(at(row, column).read_unaligned()));
-            } else if source.strides[1] == 1 {
-                copy_row(out, first, columns);
-            } else if source.strides[1] == 0 && columns >= 16 {
-                let piece = [first.read_unaligned(); 16];
-                write_pieces(out, columns, |_| piece);
-            } else {
+        } else if across == 1 {
+            copy_rows(grid, |row| (tile.add(row * columns), at(row, 0)));
+        } else if across == 0 && columns >= 16 {
+            write_rows(grid, repeated, |value, _| [value; 16]);
+        } else if across == 0 && columns >= 4 {
+            write_rows(grid, repeated, |value, _| [value; 4]);
+        } else {
+            for row in 0..rows {
+                let (out, first) = (tile.add(row * columns), at(row, 0));
                 for column in 0..columns {
-                    out.add(column).write_unaligned(first.offset(column as isize * source.strides[1]).read_unaligned());
+                    out.add(column).write_unaligned(first.offset(column as isize * across).read_unaligned());
                 }
             }
         }
     }
 }
 
-unsafe fn scatter_as<T: Copy>(target: &Place, tile: *const T, guards: *const u8, Grid { rows, columns }: Grid) {
-    let target = *target;
+unsafe fn scatter_as<T: Copy>(target: &Place, tile: *const T, guards: *const u8, grid: Grid) {
+    let (target, Grid { rows, columns }) = (*target, grid);
     // SAFETY: every access is to an element within the grid, for which the caller of `scatter` vouches.
     unsafe {
         let at = |row, column| target.element(row, column, size_of::<T>()).cast::<T>();
+        if guards.is_null() && target.has_dense_rows() {
+            return copy_rows(grid, |row| (at(row, 0), tile.add(row * columns)));
+        }
         for row in 0..rows {
-            let first = row * columns;
-            if guards.is_null() && target.has_dense_rows() {
-                copy_row(at(row, 0), tile.add(first), columns);
-                continue;
-            }
             for column in 0..columns {
-                if guards.is_null() || *guards.add(first + column) != 0 {
-                    at(row, column).write_unaligned(tile.add(first + column).read_unaligned());
+                if guards.is_null() || *guards.add(row * columns + column) != 0 {
+                    at(row, column).write_unaligned(tile.add(row * columns + column).read_unaligned());
                 }
             }
         }

@@ -56,6 +56,7 @@ fn limited_exp<L: Lanes>(l: &mut L, x: L::Float, excess: Option<L::Float>, facto
     if let Some(excess) = excess {
         r = l.add(r, excess);
     }
+    let small = small_expm1(l, r);
     // Two factors reach the subnormal and the largest results, which one could not.
     let half = l.shift_right(n, 1);
     let rest = l.sub_bits(n, half);
@@ -63,7 +64,7 @@ fn limited_exp<L: Lanes>(l: &mut L, x: L::Float, excess: Option<L::Float>, facto
     if let Some(factor) = factor {
         first = l.mul(first, factor);
     }
-    formula!(l, mul(fma({ small_expm1(l, r) }, first, first), second))
+    formula!(l, mul(fma(small, first, first), second))
 }
 
 #[inline(always)]
@@ -90,7 +91,7 @@ pub(super) fn tanh<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     // The result moves less than the error of a one-step reduction.
     let r = formula!(l, fnma(sub(rounded, [rounder]), [LN_2], add(size, size)));
     let n = l.bits(rounded);
-    let (scale, small) = (power_of_two(l, n), small_expm1(l, r));
+    let (small, scale) = (small_expm1(l, r), power_of_two(l, n));
     let ratio = formula!(l, div(fma(small, scale, sub(scale, [1.0])), fma(small, scale, add(scale, [1.0]))));
     formula!(l, flip(ratio, bits(x)))
 }
@@ -101,7 +102,7 @@ pub(super) fn logistic<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     const ONE: f64 = (1_u128 << 64) as f64;
     let negative = formula!(l, max([l.pick(-105.0, -746.0)], float(xor(bits(abs(x)), bits([-0.0])))));
     let (r, n) = reduce(l, negative, bias(l) + 64.0);
-    let (scale, small) = (power_of_two(l, n), small_expm1(l, r));
+    let (small, scale) = (small_expm1(l, r), power_of_two(l, n));
     let above = formula!(l, select(less(x, [0.0]), fma(small, scale, scale), [ONE]));
     formula!(l, div(above, fma(small, scale, add(scale, [ONE]))))
 }

@@ -148,8 +148,13 @@ pub(super) trait Derived: Lanes + Sized {
     /// A polynomial of up to 16 terms, with the shortest chain of dependencies.
     #[inline(always)]
     fn polynomial(&mut self, terms: &Polynomial, x: Self::Float) -> Self::Float {
-        let powers = self.powers(x);
-        sixteen_terms(self, self.pick(terms.single, terms.double), &powers)
+        let (terms, powers) = (self.pick(terms.single, terms.double), self.powers(x));
+        if terms.len() == 5 {
+            // As short a chain, with no fourth power.
+            let high = four_terms(self, &terms[2..], &powers);
+            return formula!(self, fma(high, { powers[1] }, { two_terms(self, &terms[..2], &powers) }));
+        }
+        sixteen_terms(self, terms, &powers)
     }
 
     /// Any polynomial, with its two leading terms added last so that they are rounded least.

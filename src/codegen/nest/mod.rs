@@ -6,6 +6,7 @@ mod split;
 mod tests;
 mod widening;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,25 +22,33 @@ use crate::plan::{Diagnostic, Nest};
 
 /// The routine's buffers are the nest's slots, each pointing at the start of its buffer.
 pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>, Diagnostic> {
-    let split = split::split(nest, is_native(nest, linker));
+    let native = native_form(nest, linker);
+    let split = split::split(native.as_deref().unwrap_or(nest), native.is_some());
     let mut scratch = Scratch { shared: split.shared, private: 0 };
     let mut parts = Vec::new();
     for piece in &split.pieces {
-        let kernel = Kernel::new(&piece.nest, linker)?;
+        let kernel = Kernel::new(&piece.nest, native.is_some(), linker)?;
         scratch.private = scratch.private.max(kernel.scratch());
         parts.push(Part { stage: piece.stage, chunks: piece.first..piece.first + piece.nest.extents[0], kernel });
     }
     Ok(Arc::new(NestRoutine { stages: split.stages, scratch, parts }))
 }
 
+/// The form of a nest that the emitter takes, if it is to have native code.
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-fn is_native(nest: &Nest, linker: &Linker) -> bool {
-    linker.code.is_some() && x86::supports(nest, linker.isa)
+fn native_form<'nest>(nest: &'nest Nest, linker: &Linker) -> Option<Cow<'nest, Nest>> {
+    if linker.code.is_none() || !x86::supports(linker.isa) {
+        None
+    } else if nest.nodes.iter().any(|node| node.element.is_complex()) {
+        x86::split_complex(nest).map(Cow::Owned)
+    } else {
+        Some(Cow::Borrowed(nest))
+    }
 }
 
 #[cfg(not(all(feature = "jit", target_arch = "x86_64")))]
-fn is_native(_: &Nest, _: &Linker) -> bool {
-    false
+fn native_form<'nest>(_: &'nest Nest, _: &Linker) -> Option<Cow<'nest, Nest>> {
+    None
 }
 
 /// Runs a piece of a nest over a range of its first axis.
@@ -50,10 +59,11 @@ enum Kernel {
 }
 
 impl Kernel {
-    fn new(piece: &Nest, linker: &mut Linker) -> Result<Self, Diagnostic> {
+    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
+    fn new(piece: &Nest, native: bool, linker: &mut Linker) -> Result<Self, Diagnostic> {
         let body = Body::new(piece, linker.isa);
         #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-        if let Some(heap) = &mut linker.code {
+        if let Some(heap) = linker.code.as_mut().filter(|_| native) {
             let function = x86::Function::new(&body, heap)
                 .map_err(|error| Diagnostic::new(format!("cannot generate code: {error}")))?;
             if let Some(function) = function {

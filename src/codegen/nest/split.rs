@@ -12,8 +12,11 @@ use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides, UnaryOp};
 /// The slot that stands for the shared scratch space, which holds each chunk's part of a reduction.
 pub(in crate::codegen) const PARTIALS: usize = usize::MAX;
 
-/// Less work than this is over before another thread could help.
-const SHARED_NANOSECONDS: u64 = 8_000;
+/// Even this little work is worth sharing with a spinning thread that has its part of the data in its cache.
+const SHARED_NANOSECONDS: u64 = 1_500;
+
+/// Cutting a reduced axis adds a stage, which this much work pays for.
+const MERGED_NANOSECONDS: u64 = 8_000;
 
 const CHUNK_NANOSECONDS: u64 = 2_000;
 
@@ -133,7 +136,10 @@ fn choose_cut(nest: &Nest, nanoseconds: u64) -> Option<(usize, usize)> {
     if nanoseconds < SHARED_NANOSECONDS || nest.ordered > 1 || scatters(nest) {
         return None;
     }
-    let wanted = (nanoseconds / CHUNK_NANOSECONDS).min(MAX_CHUNKS as u64) as usize;
+    let wanted = (nanoseconds / CHUNK_NANOSECONDS).clamp(2, MAX_CHUNKS as u64) as usize;
+    // An even number suits the commonest pools.
+    let wanted = wanted.next_multiple_of(2);
+    let enough = wanted.min(ENOUGH_CHUNKS);
     let mut axes: Dims = (1..nest.extents.len()).collect();
     axes.sort_by_key(|&axis| Reverse(reach(nest, axis)));
     let reduced: usize =
@@ -141,7 +147,11 @@ fn choose_cut(nest: &Nest, nanoseconds: u64) -> Option<(usize, usize)> {
     let cuts = axes.iter().map(|&axis| {
         let extent = nest.extents[axis];
         // Merging the chunks' results must stay a small part of the work.
-        let chunks = if role(nest, axis) == Role::Reduced { wanted.min(reduced / 64).max(1) } else { wanted };
+        let chunks = match role(nest, axis) {
+            Role::Reduced if nanoseconds < MERGED_NANOSECONDS => 1,
+            Role::Reduced => wanted.min(reduced / 64).max(1),
+            _ => wanted,
+        };
         // Whole vectors, and along the innermost axis whole cache lines.
         let granule = match extent {
             _ if Some(&axis) == axes.last() => 64,
@@ -151,10 +161,10 @@ fn choose_cut(nest: &Nest, nanoseconds: u64) -> Option<(usize, usize)> {
         };
         let least = extent.div_ceil(chunks).next_multiple_of(granule);
         let even = (least..least * 3 / 2 + 1).step_by(granule).take(64).find(|&length| extent.is_multiple_of(length));
-        (axis, even.filter(|&length| length * ENOUGH_CHUNKS <= extent).unwrap_or(least))
+        (axis, even.filter(|&length| length * enough <= extent).unwrap_or(least))
     });
     let cuts = cuts.filter(|&(axis, length)| length < nest.extents[axis]);
-    cuts.min_by_key(|&(axis, length)| Reverse(nest.extents[axis].div_ceil(length).min(ENOUGH_CHUNKS)))
+    cuts.min_by_key(|&(axis, length)| Reverse(nest.extents[axis].div_ceil(length).min(enough)))
 }
 
 /// A rough estimate of the time that a nest takes on one thread.

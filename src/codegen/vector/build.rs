@@ -125,7 +125,13 @@ impl Builder<'_> {
         let stride = |each: &Loop| affine.strides[each.axis];
         Position {
             offset: affine.offset,
-            strides: self.loops.iter().map(stride).collect(),
+            strides: self
+                .loops
+                .iter()
+                .map(stride)
+                .enumerate()
+                .filter(|&(at, stride)| stride != 0 && self.loops[at].step < self.loops[at].extent)
+                .collect(),
             tile: self.tile.map(|at| at.map_or(0, |at| stride(&self.loops[at]) as isize)),
         }
     }

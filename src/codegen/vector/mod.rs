@@ -10,7 +10,7 @@ mod tiling;
 use smallvec::SmallVec;
 use thunkrt_kernels::map::{Along, BLOCK, Fold, Map};
 
-use crate::tensor::{ElementType, Strides};
+use crate::tensor::ElementType;
 
 /// A piece of a nest, ready to be interpreted.
 pub(super) struct Program {
@@ -110,11 +110,12 @@ struct Term {
     stride: i64,
 }
 
-/// A function of the point, with a stride for each loop.
+/// A function of the point.
 #[derive(Clone, Debug)]
 struct Position {
     offset: i64,
-    strides: Strides,
+    /// The position and the stride of each loop that moves it.
+    strides: Vec<(usize, i64)>,
     /// The strides along the tile's rows and columns.
     tile: [isize; 2],
 }

@@ -38,8 +38,7 @@ impl Program {
         let mut moved = u64::MAX;
         while moved != 0 {
             let length = |at: usize| self.loops[at].step.min(self.loops[at].extent - tile.point[at]);
-            let [rows, columns] = self.tile.map(|at| at.map_or(1, length));
-            tile.grid = Grid { rows, columns };
+            tile.grid = Grid { rows: self.tile[0].map_or(1, length), columns: self.tile[1].map_or(1, length) };
             for (index, instruction) in self.instructions.iter().enumerate() {
                 if instruction.depends & moved != 0 {
                     // SAFETY: the tile lies within the nest, whose accesses the caller vouches for.
@@ -77,8 +76,8 @@ impl Tile<'_> {
 
     #[inline(always)]
     fn start(&self, position: &Position) -> i64 {
-        let steps = position.strides.iter().zip(&*self.point);
-        steps.fold(position.offset, |sum, (&stride, &index)| sum.wrapping_add(stride.wrapping_mul(index as i64)))
+        let step = |&(at, stride): &(usize, i64)| stride.wrapping_mul(self.point[at] as i64);
+        position.strides.iter().map(step).fold(position.offset, i64::wrapping_add)
     }
 
     #[inline(always)]
@@ -103,17 +102,21 @@ impl Tile<'_> {
         let grid = self.grid_of(span);
         let count = grid.rows * grid.columns;
         // SAFETY: a register holds its instruction's elements, rounded up to whole blocks, and is no operand's
-        // register. Memory stands in for a register only where it holds whole blocks, laid out alike. Offsets are
+        // register. Memory stands in for a register only where it holds at least a block, laid out alike. Offsets are
         // clamped, so every place is within the span of its access.
         unsafe {
             let mut out = self.memory.private.add(instruction.register);
             match &instruction.action {
                 Action::Map(map, inputs, direct) => {
-                    if let Some(site) = direct {
-                        out = as_tile(&self.place(site, size), grid, size).unwrap_or(out);
+                    let [a, b, c] = inputs;
+                    let inputs = [self.values[a.value], self.values[b.value], self.values[c.value]];
+                    if let Some(site) = direct
+                        && let Some(target) = as_tile(&self.place(site, size), grid, size)
+                        && (count.is_multiple_of(BLOCK) || !inputs.contains(&target.cast_const()))
+                    {
+                        out = target;
                     }
-                    let masks = inputs.map(|input| input.mask);
-                    map.run(&Arguments { out, inputs: inputs.map(|input| self.values[input.value]), masks, count });
+                    map.run(&Arguments { out, inputs, masks: [a.mask, b.mask, c.mask], count });
                 }
                 Action::Constant(block) => return block.as_ptr().cast(),
                 Action::Load { site, borrow } => {
@@ -205,7 +208,7 @@ impl Tile<'_> {
     }
 }
 
-/// The first element of a place whose elements lie as they do in a tile of whole blocks.
+/// The first element of a place whose elements lie as they do in a tile of at least a block.
 ///
 /// # Safety
 ///
@@ -213,7 +216,7 @@ impl Tile<'_> {
 #[inline(always)]
 unsafe fn as_tile(place: &Place, Grid { rows, columns }: Grid, size: usize) -> Option<*mut u8> {
     let dense = (columns == 1 || place.strides[1] == 1) && (rows == 1 || place.strides[0] == columns as isize);
-    let whole = (rows * columns).is_multiple_of(BLOCK) && place.offset_strides == [0, 0];
+    let usable = rows * columns >= BLOCK && place.offset_strides == [0, 0];
     // SAFETY: the caller vouches for the offset.
-    (dense && whole).then(|| place.start.wrapping_offset(unsafe { *place.offsets } as isize * size as isize))
+    (dense && usable).then(|| place.start.wrapping_offset(unsafe { *place.offsets } as isize * size as isize))
 }

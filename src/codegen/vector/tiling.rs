@@ -8,8 +8,9 @@ use crate::codegen::nest::{Body, Role};
 /// The size of a register. A dozen of them fit in the first-level cache.
 const TILE_BYTES: usize = 2048;
 
-/// From this length on, a row is worth a call of each kernel, and a tile of one row needs no copies.
-const LONG_ROW: usize = 256;
+/// A tile of one row needs no copies, but calls each kernel for every row. A call costs as much as copying this many
+/// elements.
+const CALL_ELEMENTS: usize = 80;
 
 /// The loops, outermost first, and the positions among them of a tile's rows and columns.
 pub(super) fn choose(body: &Body) -> (Vec<Loop>, [Option<usize>; 2]) {
@@ -24,13 +25,19 @@ pub(super) fn choose(body: &Body) -> (Vec<Loop>, [Option<usize>; 2]) {
     let columns = candidates(None).min_by_key(|&axis| cost(body, axis, 1)).expect("a piece has a free axis");
     let width = extents[columns].min(capacity);
     let rows = candidates(Some(columns)).min_by_key(|&axis| cost(body, axis, width as i64));
-    let rows = rows.filter(|_| width < LONG_ROW && width * 2 <= capacity);
+    let rows = rows.filter(|&rows| {
+        let copied =
+            |strides: &[i64]| strides[rows] != 0 && strides[rows] != width as i64 && strides[columns].abs() <= 1;
+        let copies = body.accesses().filter(|(access, ..)| copied(&access.position.strides)).count();
+        let calls = body.varies.iter().filter(|&&varies| varies >> rows & 1 == 1).count() + body.nest.stores.len();
+        width * 2 <= capacity && copies * width < calls * CALL_ELEMENTS
+    });
     let mut loops: Vec<Loop> =
         extents.iter().enumerate().map(|(axis, &extent)| Loop { axis, extent, step: 1 }).collect();
     loops[columns].step = width;
     if let Some(rows) = rows {
         let height = capacity / width;
-        // A tile of whole blocks can be used where it lies.
+        // A tile of whole blocks can be updated where it lies.
         let whole = (1..=height).rev().take(BLOCK).find(|height| (height * width).is_multiple_of(BLOCK));
         loops[rows].step = if extents[rows] <= height { extents[rows] } else { whole.unwrap_or(height) };
     }

@@ -91,6 +91,10 @@ table! {
 
     BLEND: Binary VEX_Vblendps_ymm_ymm_ymmm256_imm8;
     SHUFFLE: Unary VEX_Vpermilps_ymm_ymmm256_imm8;
+    SHUFFLE_TWO: Binary VEX_Vshufps_ymm_ymm_ymmm256_imm8;
+    INTERLEAVE_LOW: Binary VEX_Vunpcklps_ymm_ymm_ymmm256, VEX_Vunpcklpd_ymm_ymm_ymmm256;
+    INTERLEAVE_HIGH: Binary VEX_Vunpckhps_ymm_ymm_ymmm256, VEX_Vunpckhpd_ymm_ymm_ymmm256;
+    PERMUTE_64: Unary VEX_Vpermpd_ymm_ymmm256_imm8;
     SHUFFLE_BYTES: Binary VEX_Vpshufb_ymm_ymm_ymmm256;
     PERMUTE: Binary VEX_Vpermps_ymm_ymm_ymmm256;
     PERMUTE_HALVES: Binary VEX_Vperm2f128_ymm_ymm_ymmm256_imm8;

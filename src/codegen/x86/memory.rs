@@ -98,6 +98,7 @@ impl Builder {
         let span = (count - 1) * stride.unsigned_abs() as usize + 1;
         let op = match (size, self.lane) {
             _ if scattered => return self.load_lanes(elements),
+            (4, 8) if stride == 2 && count == lanes => return self.load_alternate(elements),
             _ if stride != 1 && native && (lanes..=2 * lanes).contains(&span) && count > 3 => {
                 return self.load_near(elements, span);
             }
@@ -128,16 +129,29 @@ impl Builder {
         })
     }
 
+    /// Every other 32 bits already lie in 64-bit lanes. The mask keeps the load from passing the last of them.
+    fn load_alternate(&mut self, elements: &Elements) -> Value {
+        let mask = self.splat(u32::MAX.into(), true)[0];
+        self.read(Op::MaskedLoad(mask, elements.address), elements)
+    }
+
     /// Picks the elements out of the one or two whole vectors that cover their `span`.
     fn load_near(&mut self, elements: &Elements, span: usize) -> Value {
         let (lanes, stride) = (self.lanes(), elements.stride);
         let lowest = (stride * (elements.count as i32 - 1)).min(0);
         let position = |lane: usize| (stride * lane.min(elements.count - 1) as i32 - lowest) as usize;
-        let [low, high] = [0, span - lanes].map(|start| {
+        let parts = [0, span - lanes].map(|start| {
             let address = elements.moved((lowest + start as i32) * elements.size as i32);
-            let vector = self.read(Op::Load(LOAD_VECTOR, address), elements);
-            self.permute(vector, |lane| position(lane).wrapping_sub(start) % lanes)
+            (start, self.read(Op::Load(LOAD_VECTOR, address), elements))
         });
+        if stride == 2 && elements.count == lanes {
+            // The even elements of the first vector and the odd ones of the second.
+            let choice = if self.lane == 4 { 0b11_01_10_00 } else { 0b11_10_01_00 };
+            let mixed = self.one(SHUFFLE_TWO.with(choice), &parts.map(|(_, vector)| vector));
+            return self.one(PERMUTE_64.with(0b11_01_10_00), &[mixed]);
+        }
+        let [low, high] =
+            parts.map(|(start, vector)| self.permute(vector, |lane| position(lane).wrapping_sub(start) % lanes));
         self.blend(high, low, |lane| position(lane) < lanes)
     }
 
@@ -163,6 +177,23 @@ impl Builder {
         for bytes in [32, 16, 8, 4, 2, 1].into_iter().filter(|bytes| (count * size) & bytes != 0) {
             self.store_bytes(elements.moved(first + done as i32), value, done, bytes);
             done += bytes;
+        }
+    }
+
+    /// Stores two values in turn. `elements` are the first one's, with a stride of 2 and a size of at least 4.
+    pub(super) fn store_pairs(&mut self, elements: &Elements, pair: [Value; 2]) {
+        let dense = Elements { stride: 1, ..*elements };
+        if elements.size < self.lane {
+            let high = self.one(LEFT[1].with(32), &pair[1..]);
+            let both = self.one(BLEND.with(0xaa), &[pair[0], high]);
+            return self.store(&Elements { size: 8, ..dense }, both);
+        }
+        let mixed =
+            [INTERLEAVE_LOW, INTERLEAVE_HIGH].map(|instruction| self.one(of(instruction, self.lane == 8), &pair));
+        for (half, choice) in [0x20, 0x31].into_iter().enumerate() {
+            let count = (2 * elements.count).saturating_sub(half * self.lanes()).min(self.lanes());
+            let value = self.one(PERMUTE_HALVES.with(choice), &mixed);
+            self.store(&Elements { address: elements.moved(32 * half as i32), count, ..dense }, value);
         }
     }
 

@@ -9,6 +9,7 @@
 
 mod assembler;
 mod call;
+mod complex;
 mod convert;
 mod instructions;
 mod ir;
@@ -25,10 +26,12 @@ use std::ops::Range;
 
 use thunkrt_kernels::Isa;
 
+pub(super) use complex::split_complex;
+
 use super::Memory;
 use super::code_heap::{Code, CodeHeap};
 use super::nest::{Body, Computed};
-use crate::plan::{Affine, Nest};
+use crate::plan::Affine;
 
 type Entry =
     unsafe extern "sysv64" fn(buffers: *const *mut u8, shared: *mut u8, private: *mut u8, first: usize, chunks: usize);
@@ -41,9 +44,8 @@ pub(super) struct Function {
     _calls: Box<[call::Call]>,
 }
 
-/// Whether the instruction set and the types allow native code.
-pub(super) fn supports(nest: &Nest, isa: Isa) -> bool {
-    matches!(isa, Isa::Avx2 | Isa::Avx512) && !nest.nodes.iter().any(|node| node.element.is_complex())
+pub(super) fn supports(isa: Isa) -> bool {
+    matches!(isa, Isa::Avx2 | Isa::Avx512)
 }
 
 /// Whether every displacement fits the 32 bits that an instruction has for it.
@@ -66,9 +68,9 @@ fn is_near(body: &Body) -> bool {
 }
 
 impl Function {
-    /// `None` for a piece that the interpreter has to run.
+    /// `None` if the piece reaches too far. Its instruction set is [supported](supports), and it has no complex type.
     pub(super) fn new(body: &Body, heap: &mut CodeHeap) -> io::Result<Option<Self>> {
-        if !supports(body.nest, body.isa) || !is_near(body) {
+        if !is_near(body) {
             return Ok(None);
         }
         let program = walk::lower(body, &schedule::choose(body));

@@ -227,7 +227,16 @@ impl Builder {
 
     pub(super) fn integer_binary(&mut self, op: BinaryOp, element: ElementType, a: Group, b: Group) -> Option<Group> {
         let wide = element.size() == 8;
+        let count =
+            self.known_bits(b[0]).filter(|_| b == [b[0]; _]).map(|bits| if wide { bits } else { bits & 0xffff_ffff });
+        let count = count.map(|count| count.min(64) as u8);
         let instruction = match (op, element) {
+            (BinaryOp::ShiftLeft, _) if let Some(count) = count => {
+                return Some(self.apply(of(LEFT, wide).with(count), [a]));
+            }
+            (BinaryOp::ShiftRightLogical, _) if let Some(count) = count => {
+                return Some(self.apply(of(RIGHT, wide).with(count), [a]));
+            }
             (BinaryOp::Add, _) => of(INTEGER_ADD, wide),
             (BinaryOp::Subtract, _) => of(INTEGER_SUB, wide),
             (BinaryOp::And, _) => AND,

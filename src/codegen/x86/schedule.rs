@@ -47,7 +47,7 @@ pub(super) fn choose(body: &Body) -> Schedule {
     // Members go to the vector axis, and then to the axis along which they share most. A short row that is reduced
     // takes the other first, so that it has a single total to fold.
     let size = costs.instructions(|varies| varies >> costs.vector & 1 == 1);
-    let mut members = member_limit(body, costs.vector, size);
+    let mut members = member_limit(body, size);
     let unshared = |axis: usize| costs.instructions(|varies| varies >> axis & 1 == 1);
     let others = free.rev().filter(|&axis| axis != costs.vector);
     let other = others.min_by_key(|&axis| (body.roles[axis], Reverse(extents[axis].min(members)), unshared(axis)));
@@ -73,31 +73,16 @@ pub(super) fn choose(body: &Body) -> Schedule {
     Schedule { lane, vector: costs.vector, axes }
 }
 
-/// How many vectors can be computed side by side without running out of registers.
-fn member_limit(body: &Body, vector: usize, size: usize) -> usize {
+/// How many vectors to compute side by side, for a body of `size` instructions. Overlapping their latencies gains
+/// more than spilling loses, so only the size of the code and the registers for running totals limit them.
+fn member_limit(body: &Body, size: usize) -> usize {
     let totals = body.nest.stores.iter().filter(|store| matches!(store.mode, StoreMode::Reduce { .. })).count();
-    let mut live = vec![false; body.nodes.len()];
-    let mut count = 0;
-    let keep = |live: &mut [bool], count: &mut usize, node: usize| {
-        let varies = body.varies[node] >> vector & 1 == 1 && matches!(body.nodes[node], Computed::Operation(..));
-        *count += usize::from(varies && !std::mem::replace(&mut live[node], true));
-    };
-    body.nest.stores.iter().for_each(|store| keep(&mut live, &mut count, store.value.index()));
-    let mut most = count;
-    for (node, computed) in body.nodes.iter().enumerate().rev() {
-        if let Computed::Operation(operation, operands) = computed {
-            most = most.max(count + if instructions(operation.kind) > 10 { 2 } else { 0 });
-            count -= usize::from(live[node]);
-            operands.iter().for_each(|operand| keep(&mut live, &mut count, operand.index()));
-        }
-    }
-    let by_size = match size {
-        ..=3 if totals > 0 => MEMBERS,
-        ..=60 => 4,
-        ..=250 => 2,
+    match (size, totals) {
+        (..=4, 1) => MEMBERS,
+        (..=120, ..=2) => 4,
+        (..=300, ..=5) => 2,
         _ => 1,
-    };
-    1 << (16 / (most + totals).max(1)).clamp(1, by_size).ilog2()
+    }
 }
 
 /// Roughly how many instructions an operation takes.
@@ -134,7 +119,7 @@ impl Costs<'_> {
             1 if store && extent < self.lanes => 3,
             1 => 1 + usize::from(store),
             -1 => 3,
-            2 if !store => 5,
+            2 => 4,
             _ => (2 + usize::from(store)) * extent.min(self.lanes),
         }
     }

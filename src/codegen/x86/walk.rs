@@ -132,13 +132,38 @@ impl Walk<'_> {
                 }
             };
         }
-        for (index, store) in self.body.nest.stores.iter().enumerate() {
+        let mut stores = self.body.nest.stores.iter().enumerate().peekable();
+        while let Some((index, store)) = stores.next() {
+            if let Some((_, second)) = stores.next_if(|(_, next)| self.interleave(store, next)) {
+                let targets = self.elements(&store.target, self.body.nest.element_of(store.value), None);
+                for (member, elements) in targets.iter().enumerate() {
+                    self.builder
+                        .store_pairs(elements, [store, second].map(|store| self.values[store.value.index()][member]));
+                }
+                continue;
+            }
             match store.mode {
                 StoreMode::Assign => self.assign(store, self.values[store.value.index()]),
                 StoreMode::Reduce { op, .. } => self.accumulate(index, op, store.value),
                 StoreMode::Scatter { combine, guard } => self.scatter(store, combine, guard),
             }
         }
+    }
+
+    /// Whether two stores fill in each other's gaps, as those of a complex number's parts do.
+    fn interleave(&self, first: &Store, second: &Store) -> bool {
+        let [a, b] = [first, second].map(|store| {
+            (
+                &store.mode,
+                store.target.slot,
+                &store.target.position.strides,
+                &store.target.indirect,
+                self.body.nest.element_of(store.value),
+            )
+        });
+        let (mode, _, strides, _, element) = a;
+        let adjacent = second.target.position.offset == first.target.position.offset + 1;
+        a == b && adjacent && *mode == StoreMode::Assign && strides[self.schedule.vector] == 2 && element.size() >= 4
     }
 
     /// The word that follows a function of the point through the loops, times `scale`.

@@ -25,7 +25,10 @@ fn line(length: usize, element: ElementType, exprs: Vec<Expr>, stores: Vec<Store
 fn run<T: bytemuck::Pod>(nest: &Nest, inputs: &[Vec<T>], check: impl Fn(&[Vec<T>])) {
     for (isa, native) in [(Isa::Portable, false), (Isa::detect(), false), (Isa::detect(), true)] {
         let mut buffers: Vec<Guarded> = inputs.iter().map(|input| Guarded::new(size_of_val(&input[..]))).collect();
-        buffers.iter_mut().zip(inputs).for_each(|(buffer, input)| buffer.bytes().copy_from_slice(bytemuck::cast_slice(input)));
+        buffers
+            .iter_mut()
+            .zip(inputs)
+            .for_each(|(buffer, input)| buffer.bytes().copy_from_slice(bytemuck::cast_slice(input)));
         run_linked(nest, isa, native, &mut buffers, &mut Random(1));
         check(&buffers.iter_mut().map(|buffer| bytemuck::cast_slice(buffer.bytes()).to_vec()).collect::<Vec<_>>());
     }
@@ -35,7 +38,8 @@ fn run<T: bytemuck::Pod>(nest: &Nest, inputs: &[Vec<T>], check: impl Fn(&[Vec<T>
 fn a_long_sum_stays_accurate() {
     const LENGTH: usize = 1_000_003;
     let mode = StoreMode::Reduce { op: BinaryOp::Add, initial: Scalar::zero(F32) };
-    let nest = line(LENGTH, F32, vec![Expr::Load(access(0, 1))], vec![Store { target: access(1, 0), value: NodeId(0), mode }]);
+    let nest =
+        line(LENGTH, F32, vec![Expr::Load(access(0, 1))], vec![Store { target: access(1, 0), value: NodeId(0), mode }]);
     // Adding these one after another is wrong by 1%.
     run(&nest, &[vec![0.1_f32; LENGTH], vec![0.0]], |buffers| {
         assert!((buffers[1][0] / (0.1 * LENGTH as f32) - 1.0).abs() < 1e-5, "the sum is {}", buffers[1][0]);
@@ -61,7 +65,8 @@ fn every_point_is_rounded_alike() {
 
 #[test]
 fn loads_come_before_stores() {
-    let nest = line(64, F32, vec![Expr::Load(access(0, 1)), Expr::Load(access(1, 1))], vec![assign(0, 1), assign(1, 0)]);
+    let nest =
+        line(64, F32, vec![Expr::Load(access(0, 1)), Expr::Load(access(1, 1))], vec![assign(0, 1), assign(1, 0)]);
     run(&nest, &[vec![1_f32; 64], vec![2.0; 64]], |buffers| assert_eq!(buffers, [[2.0; 64], [1.0; 64]]));
 }
 
