@@ -83,14 +83,11 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn expected(&self, what: &str) -> Diagnostic {
-        let token: String = self.rest().chars().take_while(|c| !c.is_whitespace()).take(24).collect();
-        match self.rest().trim_end().contains('\n') {
-            _ if self.at_end() => self.error(format!("expected {what}, but the file ends here: it is truncated")),
-            false if self.line > 1 && !self.rest().contains(['}', '\n']) => {
-                self.error(format!("expected {what}, found `{token}` at the end of the file: it may be truncated"))
-            }
-            _ => self.error(format!("expected {what}, found `{}`", token.escape_debug())),
+        if self.at_end() {
+            return self.error(format!("expected {what}, but the file ends here: it may be truncated"));
         }
+        let token: String = self.rest().chars().take_while(|c| !c.is_whitespace()).take(24).collect();
+        self.error(format!("expected {what}, found `{}`", token.replace(char::is_control, "\u{FFFD}")))
     }
 
     #[inline]

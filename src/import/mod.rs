@@ -36,7 +36,16 @@ pub(crate) fn import(bytes: &[u8]) -> std::result::Result<Module, Vec<Diagnostic
         return exported.restore_arguments(&mut module).map(|()| module).map_err(alone);
     }
     let text = decode(bytes).map_err(alone)?;
-    translate(&if hlo::is_hlo(&text) { hlo::parse(&text) } else { text::parse(&text) }.map_err(alone)?)
+    let program = if hlo::is_hlo(&text) { hlo::parse(&text) } else { text::parse(&text) };
+    translate(&program.map_err(|fault| alone(suspect_truncation(fault, &text)))?)
+}
+
+/// A cut in the middle of a word shows as some other fault, but it leaves braces open.
+fn suspect_truncation(mut fault: Diagnostic, text: &str) -> Diagnostic {
+    if text.matches('{').count() > text.matches('}').count() && !fault.message.contains("truncated") {
+        fault.message += ". The file ends with braces open: it may be truncated";
+    }
+    fault
 }
 
 /// The text of a file, in UTF-8 or, as Windows PowerShell redirects it, in UTF-16 with a byte-order mark.

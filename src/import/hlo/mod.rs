@@ -320,9 +320,5 @@ fn operand(cursor: &mut Cursor<'_>, values: &FxHashMap<&str, ValueId>) -> Result
     }
     let start = cursor.clone();
     let name = name(cursor)?;
-    match values.get(name) {
-        Some(&value) => Ok(value),
-        None if cursor.at_end() => Err(cursor.expected("the rest of an instruction")),
-        None => Err(start.error(format!("`{name}` is not defined"))),
-    }
+    values.get(name).copied().ok_or_else(|| start.error(format!("`{name}` is not defined")))
 }

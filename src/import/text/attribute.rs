@@ -22,20 +22,13 @@ pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
     if cursor.at("(") {
         let inputs = cursor.list(ROUND, parse_type)?;
         cursor.expect("->")?;
-        cursor.descend()?;
-        let outputs = result_types(cursor)?;
-        cursor.ascend();
+        let outputs = if cursor.at("(") { cursor.list(ROUND, parse_type)? } else { vec![parse_type(cursor)?] };
         return Ok(Type::Function(Rc::new((inputs, outputs))));
     }
     if cursor.eat_word("tuple") {
         return Ok(Type::Tuple(cursor.list::<_, Vec<_>>(ANGLE, parse_type)?.into()));
     }
     element(cursor)
-}
-
-/// One type, or a list in brackets.
-pub(super) fn result_types(cursor: &mut Cursor<'_>) -> Result<Vec<Type>> {
-    if cursor.at("(") { cursor.list(ROUND, parse_type) } else { Ok(vec![parse_type(cursor)?]) }
 }
 
 fn tensor(cursor: &mut Cursor<'_>) -> Result<Type> {

@@ -162,7 +162,6 @@ impl<'a> Parser<'a> {
             Some(values) => {
                 values.clone().nth(index).ok_or_else(|| start.error(format!("`%{name}` has no result {index}")))
             }
-            None if self.cursor.at_end() => Err(self.cursor.expected("the rest of an operation")),
             None => Err(start.error(format!("`%{name}` is not defined"))),
         }
     }
