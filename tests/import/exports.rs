@@ -76,11 +76,24 @@ fn collectives_work_along_any_dimension_and_axis() {
 }
 
 #[test]
+fn maps_may_nest() {
+    check("nested_maps", ONE_OF_EACH_READER);
+}
+
+#[test]
+fn special_functions_load_in_every_spelling() {
+    check("special_functions", ONE_OF_EACH_READER);
+}
+
+#[test]
 fn automatic_partitioning_is_refused_by_name() {
     for form in ONE_OF_EACH_READER {
         let message = refusal(read(&format!("automatic_partitioning/program.{form}")));
         assert!(message.contains("automatic partitioning") && message.contains("shard_map"), "{form}: {message}");
     }
+    let partly_manual =
+        String::from_utf8(read("nested_maps/program.mlir")).unwrap().replace(r#"axes={"y"}"#, "axes={}");
+    assert!(refusal(partly_manual).contains("no map covers the axis \"y\""));
 }
 
 #[test]

@@ -5,24 +5,28 @@ use std::sync::Arc;
 use super::ops::external;
 use super::{Node, Translator};
 use crate::import::Result;
-use crate::import::sharding::{Axis, Mesh, Sharding};
+use crate::import::sharding::{Axis, Mesh};
 use crate::import::syntax::{Attribute, Operation};
 use crate::ir::{Op, Value, Values, ensure};
 use crate::plan::{Collective, CollectiveKind, Diagnostic, External};
 use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, Tensor};
 
-const AUTOMATIC: &str = "the program needs automatic partitioning, which is not supported";
+/// For each dimension of a tensor, the axes that one map splits it along.
+type Splits<'p> = Vec<Vec<Axis<'p>>>;
 
 impl<'p> Translator<'p> {
     pub(super) fn check_partitioning(&mut self, module: &Operation<'_>) {
         let partitions = self.devices.partitions;
-        if partitions > 1 && !self.is_partitioned {
-            self.emitter.place = self.place(module);
-            self.fault(Diagnostic::new(format!(
-                "{AUTOMATIC}: it is for {partitions} devices but does not say what each does. \
-                 Write the parallel part with `jax.shard_map`, or export for one device"
-            )));
-        }
+        let cause = match self.mapped_axes.iter().find(|(_, is_manual)| !**is_manual) {
+            Some((axis, _)) => format!("no map covers the axis \"{axis}\" of its mesh"),
+            None if partitions == 1 || self.is_partitioned => return,
+            None => format!("it is for {partitions} devices but does not say what each does"),
+        };
+        self.emitter.place = self.place(module);
+        self.fault(Diagnostic::new(format!(
+            "the program needs automatic partitioning, which is not supported: {cause}. \
+             Write the parallel part with `jax.shard_map` over every axis, or export for one device"
+        )));
     }
 
     pub(super) fn collective(&mut self, node: &Node<'p>) -> Result<Values> {
@@ -137,13 +141,8 @@ impl<'p> Translator<'p> {
         self.join_shards(node, &results)
     }
 
-    /// The sharding of each of `count` tensors, with its mesh.
-    fn shardings(
-        &mut self,
-        node: &Node<'p>,
-        name: &str,
-        count: usize,
-    ) -> Result<Vec<(&'p Sharding<'p>, &'p Mesh<'p>)>> {
+    /// The splits of each of `count` tensors, with its mesh.
+    fn shardings(&mut self, node: &Node<'p>, name: &str, count: usize) -> Result<Vec<(Splits<'p>, &'p Mesh<'p>)>> {
         self.is_partitioned = true;
         let listed = |name| node.operation.get(name).map_or(&[][..], Attribute::items);
         // Tokens have shardings too, and come first.
@@ -154,19 +153,18 @@ impl<'p> Translator<'p> {
                 return Err(Diagnostic::new(format!("`{name}` must hold shardings")));
             };
             let mesh = self.mesh(&sharding.mesh)?;
-            for (axis, size) in &mesh.axes {
-                let is_manual = *size == 1 || listed("manual_axes").iter().any(|manual| manual.text() == Some(axis));
-                ensure!(
-                    is_manual,
-                    "{AUTOMATIC}: the axis \"{axis}\" is left to the compiler. Let one `jax.shard_map` cover every axis"
-                );
+            let is_manual = |axis| listed("manual_axes").iter().any(|manual| manual.text() == Some(axis));
+            for &(axis, size) in &mesh.axes {
+                *self.mapped_axes.entry(axis).or_default() |= size == 1 || is_manual(axis);
             }
             let (devices, partitions) = (mesh.devices()?.len(), self.devices.partitions);
             ensure!(
                 devices == partitions || mesh.axes.is_empty(),
                 "its mesh has {devices} devices, but the program has {partitions}"
             );
-            Ok((&**sharding, mesh))
+            // The other axes belong to a map inside this one.
+            let own = |axes: &Vec<Axis<'p>>| axes.iter().copied().filter(|axis| is_manual(axis.name)).collect();
+            Ok((sharding.dimensions.iter().map(own).collect(), mesh))
         };
         listed(name)[tokens..].iter().map(check).collect()
     }
@@ -174,11 +172,11 @@ impl<'p> Translator<'p> {
     /// Each device's own part of global tensors.
     pub(super) fn take_shards(&mut self, node: &Node<'p>, globals: &[Value]) -> Result<Values> {
         let mut shards = Values::new();
-        for (&global, (sharding, mesh)) in globals.iter().zip(self.shardings(node, "in_shardings", globals.len())?) {
+        for (&global, (splits, mesh)) in globals.iter().zip(self.shardings(node, "in_shardings", globals.len())?) {
             let mut dims = self.emitter.dims(global);
-            ensure!(sharding.dimensions.len() == dims.len(), "a sharding must have the rank of its tensor");
+            ensure!(splits.len() == dims.len(), "a sharding must have the rank of its tensor");
             let mut operands = vec![global];
-            for (len, axes) in dims.iter_mut().zip(&sharding.dimensions) {
+            for (len, axes) in dims.iter_mut().zip(&splits) {
                 operands.push(self.shard_start(mesh, axes, len)?);
             }
             let is_whole = self.emitter.shape(global).dims() == &dims[..];
@@ -211,8 +209,8 @@ impl<'p> Translator<'p> {
     /// The global tensors that all devices' shards make up.
     pub(super) fn join_shards(&mut self, node: &Node<'p>, shards: &[Value]) -> Result<Values> {
         let mut globals = Values::from_slice(shards);
-        for (global, (sharding, mesh)) in globals.iter_mut().zip(self.shardings(node, "out_shardings", shards.len())?) {
-            for (dimension, axes) in sharding.dimensions.iter().enumerate() {
+        for (global, (splits, mesh)) in globals.iter_mut().zip(self.shardings(node, "out_shardings", shards.len())?) {
+            for (dimension, axes) in splits.iter().enumerate() {
                 let groups = mesh.groups(axes)?;
                 if let count @ 2.. = groups[0].len() {
                     ensure!(self.devices.replicas == 1, "replicas cannot be combined with `shard_map`");

@@ -9,7 +9,7 @@ use crate::import::Result;
 use crate::import::syntax::{Attribute, Type};
 use crate::ir::{Emitter, Op, Value, Values, ensure};
 use crate::plan::{self, Diagnostic, External, LinalgOp, Transposition};
-use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape};
+use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
 
 /// How the targets that JAX calls on GPUs and TPUs begin.
 const ACCELERATOR_PREFIXES: &[&str] = &[
@@ -72,7 +72,7 @@ impl<'p> Translator<'p> {
             | "MoveToDevice"
             | "xla.sdy.FuncResultSharding"
             | "xla.sdy.PropagationBarrier" => Ok(node.operands.clone()),
-            "xla.sdy.ShardingGroup" | "InspectSharding" if node.shapes.is_empty() => Ok(Values::new()),
+            "xla.sdy.ShardingGroup" | "InspectSharding" | "dce_sink" if node.shapes.is_empty() => Ok(Values::new()),
             "xla.sdy.GlobalToLocalShape" => self.take_shards(node, &node.operands),
             "xla.sdy.LocalToGlobalShape" => self.join_shards(node, &node.operands),
             "SPMDFullToShardShape" | "SPMDShardToFullShape" if self.devices.partitions == 1 => {
@@ -90,13 +90,16 @@ impl<'p> Translator<'p> {
                 self.top_k(node, k, config.integer("largest") != Ok(0))
             }
             "ApproxTopK" | "PartialReduce" => self.approximate_top_k(node, config),
-            "xla_ffi_python_cpu_callback" | "xla_ffi_partitioned_python_cpu_callback" | "xla_python_cpu_callback" => {
-                // The oldest form passes the address of the Python function first.
-                let operands =
-                    node.operands.get(usize::from(target == "xla_python_cpu_callback")..).unwrap_or_default();
-                let op = Op::Callback { index: config.integer("index").unwrap_or(0) as u64 };
-                Ok(self.emitter.push(op, operands, node.shapes.iter().cloned(), Vec::new()))
+            "xla_ffi_python_cpu_callback"
+            | "xla_ffi_partitioned_python_cpu_callback"
+            | "xla_buffer_python_cpu_callback" => {
+                Ok(self.direct(node, Op::Callback { index: config.integer("index")? as u64 }))
             }
+            "cpu_lgamma_ffi" => Ok(self.direct(node, Op::Unary(UnaryOp::Lgamma))),
+            "cpu_digamma_ffi" => Ok(self.direct(node, Op::Unary(UnaryOp::Digamma))),
+            "tridiagonal_solve_perturbed_ffi" => Err(Diagnostic::new(
+                "`perturb_singular=True`, which `eigh_tridiagonal` uses for eigenvectors, is not supported: use `eigh`",
+            )),
             _ if let Some(routine) = target.strip_prefix("lapack_").or(target.strip_prefix("blas_")) => {
                 self.lapack(node, routine, config)
             }

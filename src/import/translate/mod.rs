@@ -10,6 +10,8 @@ mod random;
 mod signature;
 mod structured;
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use self::node::Node;
@@ -40,6 +42,7 @@ pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Mod
         values: vec![Values::new(); program.types.len()],
         devices: signature::devices(header),
         is_partitioned: false,
+        mapped_axes: BTreeMap::new(),
         depth: 0,
         budget: MAX_INSTRUCTIONS,
         faults: Vec::new(),
@@ -98,6 +101,8 @@ struct Translator<'p> {
     devices: Devices,
     /// Whether a `shard_map` has said what each partition does.
     is_partitioned: bool,
+    /// The axes of the maps' meshes, and whether some map covers each.
+    mapped_axes: BTreeMap<&'p str, bool>,
     depth: usize,
     /// How many more operations may be translated. Shared regions could make that number exponential.
     budget: usize,

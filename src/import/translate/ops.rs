@@ -6,7 +6,7 @@ use super::node::{natural, naturals};
 use super::{Node, Translator, elementwise};
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Type, dense_integers};
-use crate::ir::{Op, Value, Values, ensure};
+use crate::ir::{MAX_RANK, Op, Value, Values, ensure};
 use crate::plan::{Diagnostic, External, FftKind};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
 
@@ -250,13 +250,12 @@ impl<'p> Translator<'p> {
     /// Follows the short chains of integer arithmetic from which exporters build shapes.
     fn known_integers(&self, value: Value, depth: usize) -> Option<Strides> {
         const MAX_STEPS: usize = 6;
-        let instruction =
-            self.emitter.definition(value).filter(|found| depth < MAX_STEPS && found.operands.len() <= 8)?;
-        let shape = self.emitter.shape(value);
+        let shape = Some(self.emitter.shape(value)).filter(|shape| shape.len() <= 2 * MAX_RANK && depth < MAX_STEPS)?;
+        let instruction = self.emitter.definition(value).filter(|found| found.operands.len() <= shape.len().max(2))?;
         let operands = instruction.operands.iter().map(|&operand| self.known_integers(operand, depth + 1));
         let wrapped = |value: i64| Some(Scalar::from_integer(shape.element_type(), value.into()).integer()? as i64);
         match &instruction.op {
-            Op::Constant(data) if shape.len() <= 2 * crate::ir::MAX_RANK => dense_integers(shape, data),
+            Op::Constant(data) => dense_integers(shape, data),
             Op::Reshape | Op::Convert | Op::Concatenate { dimension: 0 } => {
                 operands.collect::<Option<Vec<_>>>()?.into_iter().flatten().map(wrapped).collect()
             }
