@@ -14,7 +14,7 @@ use crate::dot::micro::depthwise::Call;
 use crate::dot::micro::{KernelFn, Kernels, Repeat, Strides};
 use crate::dot::pack::{Block, Mover};
 use crate::dot::product::{chunks_for, share};
-use crate::dot::strategy::CYCLES_PER_NANOSECOND;
+use crate::dot::strategy::{CYCLES_PER_NANOSECOND, even_blocks};
 use crate::dot::{LINE, ProductError, Settings};
 use crate::routine::Stage;
 
@@ -59,57 +59,70 @@ pub(super) fn plan(geometry: &Geometry, kernel_sizes: &[usize], settings: &Setti
     Ok(Plan { stagings, parts: combinations(&geometry.phases).iter().map(part).collect() })
 }
 
-/// One spatial dimension of one phase.
-#[derive(Clone, Copy)]
-struct Axis {
-    phase: Phase,
-    /// The size of the input.
-    input: isize,
-    /// The bytes between the inputs of neighbouring pixels.
-    pixel: isize,
+/// Neighbouring pixels of one dimension whose windows have the same taps inside the input.
+#[derive(Clone)]
+struct Run {
+    pixels: Range<usize>,
     taps: Repeat,
+    /// The bytes to the first of those taps, in the input and in the kernel.
+    skipped: [isize; 2],
+}
+
+/// The batch, or one spatial dimension of one phase.
+struct Axis {
+    len: usize,
+    /// The bytes between the inputs of neighbouring pixels.
+    stride: isize,
+    runs: Vec<Run>,
 }
 
 impl Axis {
-    /// The taps of one pixel that lie inside the input, and the offsets of the first in the input and the kernel.
-    #[inline]
-    fn clip(&self, pixel: usize) -> (Repeat, isize, isize) {
-        let first = self.phase.origin + pixel as isize * self.phase.per_output;
-        let taps = within(first, self.phase.per_tap, self.taps.count, self.input);
-        let input =
-            (pixel as isize).wrapping_mul(self.pixel).wrapping_add((taps.start as isize).wrapping_mul(self.taps.a));
-        (Repeat { count: taps.len(), ..self.taps }, input, taps.start as isize * self.taps.b)
+    fn clipped(phase: Phase, input: usize, stride: isize, all: Repeat) -> Self {
+        let mut runs: Vec<(Range<usize>, Range<usize>)> = Vec::new();
+        for pixel in 0..phase.outputs.count {
+            let first = phase.origin + pixel as isize * phase.per_output;
+            let below =
+                |bound: isize| ((bound - first).max(0) as usize).div_ceil(phase.per_tap.max(1) as usize).min(all.count);
+            let taps = below(0)..below(input as isize);
+            match runs.last_mut() {
+                Some(last) if last.1 == taps => last.0.end += 1,
+                _ => runs.push((pixel..pixel + 1, taps)),
+            }
+        }
+        let run = |(pixels, taps): (Range<usize>, Range<usize>)| Run {
+            pixels,
+            taps: Repeat { count: taps.len(), ..all },
+            skipped: [all.a, all.b].map(|step| step.wrapping_mul(taps.start as isize)),
+        };
+        Self { len: phase.outputs.count, stride, runs: runs.into_iter().map(run).collect() }
     }
-}
 
-/// Of `count` indices that start at `first`, those in `0..end`.
-#[inline]
-fn within(first: isize, step: isize, count: usize, end: isize) -> Range<usize> {
-    let below = |bound: isize| match step {
-        _ if first >= bound => 0,
-        _ if first + (count as isize - 1) * step < bound => count,
-        _ => ((bound - first) as usize).div_ceil(step as usize),
-    };
-    let start = below(0);
-    start..below(end).max(start)
+    /// The parts of runs that lie in `pixels`. Their offsets in the input count from pixel 0.
+    #[inline]
+    fn runs(&self, pixels: Range<usize>) -> impl Iterator<Item = Run> {
+        self.runs.iter().filter(move |run| run.pixels.start < pixels.end && pixels.start < run.pixels.end).map(
+            move |run| {
+                let pixels = run.pixels.start.max(pixels.start)..run.pixels.end.min(pixels.end);
+                let input = run.skipped[0].wrapping_add(self.stride.wrapping_mul(pixels.start as isize));
+                Run { pixels, taps: run.taps, skipped: [input, run.skipped[1]] }
+            },
+        )
+    }
 }
 
 pub(super) struct Depthwise {
     kernel: KernelFn<Call>,
     channels: usize,
-    /// The input's stride along the batch.
-    image: isize,
     features: Repeat,
-    outer: Vec<Axis>,
-    /// The last spatial dimension, and its pixels whose windows are not clipped.
-    last: Axis,
-    interior: Range<usize>,
-    /// A row is done in segments of so many pixels, which stay in cache for the epilogue.
-    segment: usize,
-    segments: usize,
+    /// The batch and the spatial dimensions. The last two are the rows and the columns of a plane.
+    axes: Vec<Axis>,
+    /// A plane is done in patches of these rows and columns, which stay in cache for the epilogue. A patch is whole
+    /// rows, or part of one.
+    patch: [usize; 2],
+    patches: usize,
     output: Mover,
     finisher: Option<Finisher>,
-    /// Where a segment is summed, unless that is the output.
+    /// Where a patch is summed, unless that is the output.
     sums: Option<Block>,
     bias: Block,
     pub scratch: usize,
@@ -119,58 +132,60 @@ pub(super) struct Depthwise {
 impl Depthwise {
     fn new(geometry: &Geometry, phases: &[Phase], settings: &Settings) -> (Self, [isize; 4]) {
         let &Settings { isa, accumulator, caches, .. } = settings;
-        let (kernels, loops) = (Kernels::get(isa, accumulator), geometry.loops(phases));
-        let repeat =
-            |loop_: &Dimension| Repeat { count: loop_.size, a: loop_.strides[LHS], b: loop_.strides[RHS], c: 0 };
-        let axis = |at: usize| Axis {
-            phase: phases[at],
-            input: geometry.space[at].size as isize,
-            pixel: loops.pixels[at].strides[LHS],
-            taps: repeat(&loops.taps[at]),
-        };
-        let last = axis(phases.len() - 1);
-        let Phase { origin, per_output, per_tap, outputs, taps } = last.phase;
-        let interior = within(origin, per_output, outputs.count, last.input - (taps.count as isize - 1) * per_tap);
+        let (kernels, loops, batch) = (Kernels::get(isa, accumulator), geometry.loops(phases), geometry.batch);
+        let repeat = |taps: &Dimension| Repeat { count: taps.size, a: taps.strides[LHS], b: taps.strides[RHS], c: 0 };
+        // The batch has no taps of its own, so its loop runs over the features.
+        let features = repeat(&geometry.features);
+        let images = vec![Run { pixels: 0..batch.size, taps: features, skipped: [0; 2] }];
+        let mut axes = vec![Axis { len: batch.size, stride: batch.strides[LHS], runs: images }];
+        for (at, &phase) in phases.iter().enumerate() {
+            axes.push(Axis::clipped(
+                phase,
+                geometry.space[at].size,
+                loops.pixels[at].strides[LHS],
+                repeat(&loops.taps[at]),
+            ));
+        }
 
-        let rows = [&[geometry.batch], loops.pixels.as_slice()].concat();
-        let only_results = |dimension: Dimension| Dimension {
+        let only_results = |dimension: &Dimension| Dimension {
             strides: [0, 0, dimension.strides[BIAS], dimension.strides[OUTPUT]],
-            ..dimension
+            ..*dimension
         };
-        let (rows, columns) = (rows.into_iter().map(only_results).collect(), vec![geometry.groups, geometry.filters]);
+        let (rows, columns) = (
+            [&batch].into_iter().chain(&loops.pixels).map(only_results).collect(),
+            vec![geometry.groups, geometry.filters],
+        );
         let matrices =
             Contraction { batch: vec![], rows, columns, depth: vec![], types: geometry.types }.matrices(false);
-        let (pixels, channels, _) = matrices.sizes();
-        let c = matrices.c;
+        let ((pixels, channels, _), c) = (matrices.sizes(), matrices.c);
+        let [height, width] = [2, 1].map(|back| axes[axes.len() - back].len);
         let direct = accumulator.has_the_bits_of(c.element)
             && c.columns.is_even()
             && c.is_contiguous(&c.columns)
-            && c.rows.run >= outputs.count;
+            && c.rows.run >= height * width;
 
         let strides = Strides { row: (channels * accumulator.size()) as isize, column: accumulator.size() as isize };
-        let segment = (caches.l1 / 2 / strides.row as usize).max(16).min(outputs.count);
-        let segments = pixels / outputs.count * outputs.count.div_ceil(segment);
+        let fitting = (caches.l1 / 2 / strides.row as usize).max(16);
+        let patch = [even_blocks(height, fitting / width, 1), even_blocks(width, fitting, 1)];
+        let patches = pixels / (height * width) * height.div_ceil(patch[0]) * width.div_ceil(patch[1]);
         let finisher = Finisher::new(matrices.bias, settings);
-        let bytes = (segment * strides.row as usize).next_multiple_of(LINE);
+        let bytes = (patch[0] * patch[1] * strides.row as usize).next_multiple_of(LINE);
         let window: f64 = loops.taps.iter().chain([&geometry.features]).map(|taps| taps.size as f64).product();
         let nanoseconds =
-            pixels as f64 * channels.div_ceil(kernels.lanes) as f64 * (0.8 * window + 3.0) / CYCLES_PER_NANOSECOND;
+            pixels as f64 * channels.div_ceil(kernels.lanes) as f64 * (0.8 * window + 5.0) / CYCLES_PER_NANOSECOND;
         let depthwise = Self {
             kernel: kernels.depthwise,
             channels,
-            image: geometry.batch.strides[LHS],
-            features: repeat(&geometry.features),
-            outer: (0..phases.len() - 1).map(axis).collect(),
-            last,
-            interior,
-            segment,
-            segments,
+            features,
+            axes,
+            patch,
+            patches,
             output: Mover::writer(c, isa, accumulator),
             scratch: if direct && !finisher.as_ref().is_some_and(Finisher::needs_scratch) { 0 } else { 2 * bytes },
             finisher,
             sums: (!direct).then_some(Block { start: Buffer::Scratch.at(0), strides }),
             bias: Block { start: Buffer::Scratch.at(bytes as isize), strides },
-            stage: Stage { chunks: chunks_for(nanoseconds).min(segments), nanoseconds: nanoseconds.ceil() as u64 },
+            stage: Stage { chunks: chunks_for(nanoseconds).min(patches), nanoseconds: nanoseconds.ceil() as u64 },
         };
         (depthwise, loops.offsets)
     }
@@ -181,57 +196,63 @@ impl Depthwise {
     /// this thread's.
     pub unsafe fn run(&self, chunks: Range<usize>, tensors: [*mut u8; 4], scratch: *mut u8) {
         let owned = self.finisher.as_ref().map_or(scratch, |finisher| finisher.constants.address());
-        // SAFETY: the caller's promise. The calls touch one segment of the bias and the output, and the scratch space.
+        // SAFETY: the caller's promise. The calls touch one patch of the bias and the output, and the scratch space.
         let sink = &mut unsafe {
             Immediate::new([tensors[LHS], tensors[RHS], tensors[BIAS], tensors[OUTPUT], scratch, owned])
         };
-        let width = self.last.phase.outputs.count;
-        let across = width.div_ceil(self.segment);
-        for segment in share(self.segments, self.stage.chunks, chunks) {
-            let (row, start) = (segment / across, segment % across * self.segment);
-            let pixels = start..width.min(start + self.segment);
-            let rows = row * width + pixels.start..row * width + pixels.end;
-            let c = self.sums.unwrap_or_else(|| {
-                let output = self.output.in_place(Buffer::C);
-                Block { start: Buffer::C.at(self.output.matrix.rows.offset(rows.start)), ..output }
+        let [outer @ .., down, across] = self.axes.as_slice() else { unreachable!("there is a spatial dimension") };
+        let counts = [down.len.div_ceil(self.patch[0]), across.len.div_ceil(self.patch[1])];
+        for patch in share(self.patches, self.stage.chunks, chunks) {
+            let plane = patch / counts[1] / counts[0];
+            let (top, left) = (patch / counts[1] % counts[0] * self.patch[0], patch % counts[1] * self.patch[1]);
+            let (rows, columns) = (top..down.len.min(top + self.patch[0]), left..across.len.min(left + self.patch[1]));
+            let first = (plane * down.len + top) * across.len + left;
+            let pixels = first..first + rows.len() * columns.len();
+            let c = self.sums.unwrap_or_else(|| Block {
+                start: Buffer::C.at(self.output.matrix.rows.offset(first)),
+                ..self.output.in_place(Buffer::C)
             });
 
-            let mut call = Call {
-                channels: self.channels,
-                pixels: Repeat::ONCE,
-                taps: [self.features, Repeat::ONCE, Repeat::ONCE],
-            };
-            let (mut input, mut kernel, mut rest) = (tensors[LHS], tensors[RHS], row);
-            for (axis, taps) in self.outer.iter().rev().zip(call.taps[..LOOPS - 1].iter_mut().rev()) {
-                let (clipped, input_offset, kernel_offset) = axis.clip(rest % axis.phase.outputs.count);
-                (input, kernel) = (input.wrapping_offset(input_offset), kernel.wrapping_offset(kernel_offset));
-                (*taps, rest) = (clipped, rest / axis.phase.outputs.count);
+            // The features take the outermost loop over taps, unless a third spatial dimension needs it.
+            let (mut outermost, mut starts, mut rest) =
+                (if outer.is_empty() { Repeat::ONCE } else { self.features }, [tensors[LHS], tensors[RHS]], plane);
+            for (index, axis) in outer.iter().enumerate().rev() {
+                for run in axis.runs(rest % axis.len..rest % axis.len + 1) {
+                    starts = [0, 1].map(|operand| starts[operand].wrapping_offset(run.skipped[operand]));
+                    outermost = if index == 0 { outermost } else { run.taps };
+                }
+                rest /= axis.len;
             }
-            input = input.wrapping_offset(rest as isize * self.image);
-            let mut pixel = pixels.start;
-            while pixel < pixels.end {
-                let count = if self.interior.contains(&pixel) { self.interior.end.min(pixels.end) - pixel } else { 1 };
-                let (taps, input_offset, kernel_offset) = self.last.clip(pixel);
-                (call.taps[LOOPS - 1], call.pixels) =
-                    (taps, Repeat { count, a: self.last.pixel, b: 0, c: c.strides.row });
-                let output = sink.address(c.at(pixel - pixels.start, 0));
-                // SAFETY: the windows were clipped to the input, and these pixels belong to this segment.
-                unsafe {
-                    (self.kernel)(
-                        &call,
-                        input.wrapping_offset(input_offset),
-                        kernel.wrapping_offset(kernel_offset),
-                        output,
-                    )
-                };
-                pixel += count;
+            for row in down.runs(rows) {
+                for column in across.runs(columns.clone()) {
+                    let vertical = Repeat {
+                        count: row.pixels.len(),
+                        a: down.stride,
+                        b: 0,
+                        c: columns.len() as isize * c.strides.row,
+                    };
+                    let horizontal = Repeat { count: column.pixels.len(), a: across.stride, b: 0, c: c.strides.row };
+                    let (lines, pixels) = if horizontal.count >= vertical.count {
+                        (vertical, horizontal)
+                    } else {
+                        (horizontal, vertical)
+                    };
+                    let call =
+                        Call { channels: self.channels, lines, pixels, taps: [outermost, row.taps, column.taps] };
+                    let [input, kernel] = [0, 1]
+                        .map(|at| starts[at].wrapping_offset(row.skipped[at]).wrapping_offset(column.skipped[at]));
+                    let output =
+                        sink.address(c.at((row.pixels.start - top) * columns.len() + column.pixels.start - left, 0));
+                    // SAFETY: the windows were clipped to the input, and these pixels belong to this patch.
+                    unsafe { (self.kernel)(&call, input, kernel, output) };
+                }
             }
 
             if let Some(finisher) = &self.finisher {
-                finisher.apply(sink, rows.clone(), 0..self.channels, c, self.bias);
+                finisher.apply(sink, pixels.clone(), 0..self.channels, c, self.bias);
             }
             if self.sums.is_some() {
-                self.output.transfer(sink, Buffer::C.at(0), rows, 0..self.channels, c);
+                self.output.transfer(sink, Buffer::C.at(0), pixels, 0..self.channels, c);
             }
         }
     }

@@ -84,7 +84,7 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, element: ElementType, len: usize) -> Result<(), ProductError> {
         let (tensor, expected) = (self.name, self.element);
         if element != expected && (element, expected) != (ElementType::U8, ElementType::Bool) {
@@ -102,13 +102,11 @@ pub(crate) struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    #[inline]
     pub fn new<T: Element>(slice: &'a [T]) -> Self {
         Self { element: T::TYPE, bytes: bytemuck::cast_slice(slice) }
     }
 
     /// The address of element 0, if the contents are what `extent` needs.
-    #[inline]
     pub fn address(&self, extent: &Extent) -> Result<*const u8, ProductError> {
         extent.check(self.element, self.bytes.len() / self.element.size())?;
         Ok(self.bytes.as_ptr())

@@ -170,17 +170,38 @@ impl Axis {
         offset + rest as isize * last
     }
 
-    /// The pieces of `range` that lie within one run each.
+    /// Cuts `range` into the fewest groups of evenly spaced runs. A part of a run is a group of its own.
     #[inline]
-    pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let (mut start, run) = (range.start, self.run);
-        let mut end = if self.is_even() { range.end } else { start - start % run + run };
+    pub fn groups(&self, range: Range<usize>) -> impl Iterator<Item = Group> {
+        let mut start = range.start;
         std::iter::from_fn(move || {
-            let piece = start..end.min(range.end);
-            (start, end) = (end, end + run);
-            (!piece.is_empty()).then_some(piece)
+            let left = range.end.checked_sub(start).filter(|&left| left > 0)?;
+            let mut group = Group { start, offset: self.offset(start), len: left, count: 1, step: 0 };
+            if let Some(&(size, step)) = self.outer.first() {
+                group.len = left.min(self.run - start % self.run);
+                if group.len == self.run {
+                    (group.count, group.step) = ((left / self.run).min(size - start / self.run % size), step);
+                }
+            }
+            start += group.len * group.count;
+            Some(group)
         })
     }
+
+    /// How many groups the whole axis is.
+    pub fn group_count(&self) -> usize {
+        self.outer.iter().skip(1).map(|&(size, _)| size).product()
+    }
+}
+
+/// `count` runs of `len` elements, `step` bytes apart. The first element has index `start`, and lies at `offset`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Group {
+    pub start: usize,
+    pub offset: isize,
+    pub len: usize,
+    pub count: usize,
+    pub step: isize,
 }
 
 /// Cuts `range` into pieces of `size`, the last of which may be shorter.

@@ -1,8 +1,8 @@
 //! Matrix products, and all else that `dot_general` covers.
 //!
 //! From the outside in: `matrix` reduces any contraction to a batch of products, `strategy` picks a way to run one,
-//! `product` cuts the batch into chunks, `blocks` walks a chunk, `pack` moves what the kernels cannot use in place, and
-//! `micro` holds the kernels.
+//! `product` cuts the batch into chunks, `blocks` walks a chunk, `pack` moves what the kernels cannot use in place,
+//! `strip` calls the kernels, and `micro` holds them.
 
 mod blocks;
 pub(crate) mod calls;
@@ -17,11 +17,11 @@ pub(crate) mod product;
 mod slices;
 mod split;
 pub(crate) mod strategy;
+mod strip;
 
 use std::ops::Range;
 
 pub use error::ProductError;
-pub(crate) use layout::Contents;
 pub use layout::Layout;
 pub use options::{Activation, ProductOptions};
 pub(crate) use options::{Checked, Extents, Settings};
@@ -243,7 +243,7 @@ impl Routine for Dot {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn run_all(&self, memory: Memory) {
         // SAFETY: the caller's promise is the one that both ask for.
         unsafe {

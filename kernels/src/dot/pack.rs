@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::calls::{Buffer, Place, Sink};
-use super::matrix::{Axis, Matrix, pieces};
+use super::matrix::{Axis, Group, Matrix, pieces};
 use super::micro::{Call, KernelFn, Kernels, Repeat, Strides, converter};
 use crate::{ElementType, Isa};
 
@@ -65,12 +65,17 @@ impl Mover {
         let strides = Strides { row: row_axis.stride, column: column_axis.stride };
         let (a, c) = if self.writes { (block.strides, strides) } else { (strides, block.strides) };
         let mut call = Call { a, c, ..Call::default() };
-        for row_run in row_axis.runs(rows.clone()) {
-            let tensor = tensor.plus(row_axis.offset(row_run.start));
-            for column_run in column_axis.runs(columns.clone()) {
-                let tensor = tensor.plus(column_axis.offset(column_run.start));
-                let block = block.at(row_run.start - rows.start, column_run.start - columns.start);
-                (call.rows, call.columns) = (row_run.len(), column_run.len());
+        let repeat = |group: Group, stride: isize| {
+            let (tensor, block) = (group.step, group.len as isize * stride);
+            let (a, c) = if self.writes { (block, tensor) } else { (tensor, block) };
+            Repeat { count: group.count, a, b: 0, c }
+        };
+        for down in row_axis.groups(rows.clone()) {
+            (call.rows, call.outer) = (down.len, repeat(down, block.strides.row));
+            for across in column_axis.groups(columns.clone()) {
+                (call.columns, call.inner) = (across.len, repeat(across, block.strides.column));
+                let tensor = tensor.plus(down.offset + across.offset);
+                let block = block.at(down.start - rows.start, across.start - columns.start);
                 sink.call(
                     self.kernel,
                     &call,
@@ -86,21 +91,19 @@ impl Mover {
         const STREAMS: usize = 8;
         let (row_axis, column_axis) = (&self.matrix.rows, &self.matrix.columns);
         let mut done = 0;
-        if columns.len() >= 2 * to.width && column_axis.is_even() && self.matrix.is_contiguous(column_axis) {
+        let even = row_axis.is_even() && column_axis.is_even();
+        if columns.len() >= 2 * to.width && even && self.matrix.is_contiguous(column_axis) {
             done = columns.len() / to.width;
             let a = Strides { row: row_axis.stride, column: column_axis.stride };
             let inner = Repeat { count: done, a: to.width as isize * a.column, b: 0, c: to.step };
             let mut call = Call { columns: to.width, a, c: to.first.strides, inner, ..Call::default() };
-            for run in row_axis.runs(rows.clone()) {
-                let whole = run.len() / STREAMS;
-                for (start, height, count) in [(0, STREAMS, whole), (whole * STREAMS, run.len() % STREAMS, 1)] {
-                    if height * count > 0 {
-                        let from = tensor.plus(row_axis.offset(run.start + start) + column_axis.offset(columns.start));
-                        call.rows = height;
-                        call.outer =
-                            Repeat { count, a: height as isize * a.row, b: 0, c: height as isize * call.c.row };
-                        sink.call(self.kernel, &call, [from, from, to.first.at(run.start + start - rows.start, 0)]);
-                    }
+            let whole = rows.len() / STREAMS;
+            for (start, height, count) in [(0, STREAMS, whole), (whole * STREAMS, rows.len() % STREAMS, 1)] {
+                if height * count > 0 {
+                    let from = tensor.plus(row_axis.offset(rows.start + start) + column_axis.offset(columns.start));
+                    call.rows = height;
+                    call.outer = Repeat { count, a: height as isize * a.row, b: 0, c: height as isize * call.c.row };
+                    sink.call(self.kernel, &call, [from, from, to.first.at(start, 0)]);
                 }
             }
         }

@@ -142,13 +142,13 @@ impl Product {
             Method::Tiles(_) if self.rows.len >= 384 => 48,
             Method::Tiles(_) if strategy.staged => 8,
             Method::Tiles(class) => self.blocks.kernels.tile_rows(class),
-            Method::Inner | Method::Row(_) => self.blocks.strip,
+            Method::Inner(_) | Method::Row(_) => self.blocks.strip,
         };
         let fewest_rows = if strategy.b == Access::Packed { 192 } else { 24 };
         let fewest_columns = match (strategy.method, strategy.b) {
             (_, Access::Streamed) => 2048 / size,
             _ if strategy.a == Access::Packed => 256,
-            (Method::Inner, _) => 16,
+            (Method::Inner(_), _) => 16,
             _ => 128,
         };
         // Whole rows keep two threads' writes far apart, and cost nothing extra if `b` is small.

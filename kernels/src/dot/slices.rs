@@ -2,7 +2,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::Contents;
 use super::options::Extents;
 use super::{LINE, ProductError};
 use crate::Element;
@@ -25,7 +24,7 @@ impl Aligned {
         Some(Self(lines))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         bytemuck::cast_slice_mut(&mut self.0)
     }
@@ -69,25 +68,26 @@ impl Extents {
         unsafe { [*buffers, *buffers.add(1), *buffers.add(2), *buffers.add(2 + usize::from(self.bias.is_some()))] }
     }
 
-    /// Checks the slices, and runs `routine` on them.
+    /// Checks the slices, and runs `routine` on them. `D` is only used if there is a bias.
     ///
     /// # Safety
     ///
     /// `routine` was planned for these extents.
-    #[inline]
-    pub(crate) unsafe fn run<T: Element>(
+    #[inline(always)]
+    pub(crate) unsafe fn run<A: Element, B: Element, D: Element, C: Element>(
         &self,
         routine: &impl Routine,
-        [lhs, rhs]: [Contents<'_>; 2],
-        bias: Option<Contents<'_>>,
-        output: &mut [T],
+        (lhs, rhs, bias, output): (&[A], &[B], Option<&[D]>, &mut [C]),
         workspace: &mut Workspace,
     ) -> Result<(), ProductError> {
-        let (lhs, rhs) = (lhs.address(&self.operands[0])?, rhs.address(&self.operands[1])?);
-        self.output.check(T::TYPE, output.len())?;
+        self.operands[0].check(A::TYPE, lhs.len())?;
+        self.operands[1].check(B::TYPE, rhs.len())?;
+        self.output.check(C::TYPE, output.len())?;
         let output = output.as_mut_ptr().cast::<u8>();
         let third = match (bias, &self.bias) {
-            (Some(bias), Some(extent)) => bias.address(extent)?.cast_mut(),
+            (Some(bias), Some(extent)) => {
+                extent.check(D::TYPE, bias.len()).map(|()| bias.as_ptr().cast_mut().cast())?
+            }
             (None, None) => output,
             _ => return Err(ProductError::Bias),
         };
@@ -96,7 +96,7 @@ impl Extents {
         if shared.len() < scratch.shared || private.len() < scratch.private {
             return Err(ProductError::Workspace);
         }
-        let buffers = [lhs.cast_mut(), rhs.cast_mut(), third, output];
+        let buffers = [lhs.as_ptr().cast_mut().cast(), rhs.as_ptr().cast_mut().cast(), third, output];
         let memory = Memory { buffers: buffers.as_ptr(), shared: shared.as_mut_ptr(), private: private.as_mut_ptr() };
         // SAFETY: every slice and both scratch spaces were checked, and only the borrowed output is written.
         unsafe { routine.run_all(memory) };
@@ -131,9 +131,8 @@ macro_rules! slice_methods {
                 output: &mut [C],
                 workspace: &mut $crate::Workspace,
             ) -> Result<(), ProductError> {
-                let operands = [$crate::dot::Contents::new($lhs), $crate::dot::Contents::new($rhs)];
                 // SAFETY: the extents are this plan's.
-                unsafe { self.extents.run(self, operands, None, output, workspace) }
+                unsafe { self.extents.run(self, ($lhs, $rhs, None::<&[C]>, output), workspace) }
             }
 
             /// Like [`Self::run`], for a plan with a bias.
@@ -150,9 +149,8 @@ macro_rules! slice_methods {
                 output: &mut [C],
                 workspace: &mut $crate::Workspace,
             ) -> Result<(), ProductError> {
-                let operands = [$crate::dot::Contents::new($lhs), $crate::dot::Contents::new($rhs)];
                 // SAFETY: the extents are this plan's.
-                unsafe { self.extents.run(self, operands, Some($crate::dot::Contents::new(bias)), output, workspace) }
+                unsafe { self.extents.run(self, ($lhs, $rhs, Some(bias), output), workspace) }
             }
         }
 

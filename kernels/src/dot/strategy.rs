@@ -4,9 +4,9 @@
 //! The sizes here are those of a small core; the real caches choose only the blocks of rows and columns.
 
 use super::matrix::{Axis, Contraction, Matrices, Matrix};
-use super::micro::{INNER_WIDTH, KernelFn, Kernels, WIDTHS};
+use super::micro::{INNER_WIDTH, KernelFn, Kernels, UNROLL, WIDTHS, Widening};
 use super::{LINE, Settings};
-use crate::ElementType;
+use crate::{ElementType, Isa};
 
 /// A typical clock, to turn estimates into time.
 pub(crate) const CYCLES_PER_NANOSECOND: f64 = 3.0;
@@ -15,6 +15,10 @@ const BYTES_PER_CYCLE: f64 = 20.0;
 /// A product that takes so long may be shared by threads. If it adds to `c` again and again, it must then do so in
 /// private memory: one core's prefetcher would keep taking the other's lines, which can be slower than one thread.
 const SHARED_CYCLES: f64 = 10_000.0;
+/// What it costs to enter a kernel.
+const CALL_CYCLES: f64 = 15.0;
+/// Up to so many rows are one strip, and leave a large `b` as the operand that limits the speed.
+pub(crate) const FEW_ROWS: usize = 64;
 /// A matrix of up to so many bytes stays in the first cache, however it is read.
 const RESIDENT: usize = 32 << 10;
 
@@ -22,8 +26,8 @@ const RESIDENT: usize = 32 << 10;
 pub(crate) enum Method {
     /// Outer products, in tiles whose width is at this position in [`WIDTHS`].
     Tiles(usize),
-    /// Inner products.
-    Inner,
+    /// Inner products, by a kernel for this very shape if there is one.
+    Inner(Option<KernelFn>),
     /// A kernel for one row against a matrix that is used in place.
     Row(KernelFn),
 }
@@ -74,7 +78,7 @@ impl Choice {
         let orient = |swapped: bool| {
             let matrices = contraction.matrices(swapped);
             let constant = if swapped { [constant[1], constant[0]] } else { constant };
-            let strategy = Candidate { matrices: &matrices, kernels, accumulator, constant }.best();
+            let strategy = Candidate { matrices: &matrices, kernels, isa: settings.isa, accumulator, constant }.best();
             let bytes = [&matrices.a, &matrices.b, &matrices.c]
                 .map(|matrix| matrix.rows.len as f64 * matrix.columns.len as f64 * matrix.element.size() as f64);
             let cycles = strategy.cycles.max(bytes.iter().sum::<f64>() / BYTES_PER_CYCLE);
@@ -89,6 +93,7 @@ impl Choice {
 struct Candidate<'a> {
     matrices: &'a Matrices,
     kernels: &'a Kernels,
+    isa: Isa,
     accumulator: ElementType,
     /// Whether `a` and `b` can be packed when planning.
     constant: [bool; 2],
@@ -96,12 +101,53 @@ struct Candidate<'a> {
 
 impl Candidate<'_> {
     fn best(&self) -> Strategy {
+        let (_, n, k) = self.matrices.sizes();
         // A tile of one vector cannot repeat across, so it serves only where it spans the product.
-        let narrowest = if self.matrices.sizes().1 <= self.kernels.lanes { 1 } else { 2 };
-        let classes = (narrowest..WIDTHS.len()).filter(|&class| self.kernels.tile_rows(class) > 0);
-        let inner = (self.matrices.sizes().2 > 1).then(|| self.inner());
+        let narrowest = if n <= self.kernels.lanes { 1 } else { 2 };
+        let widest = WIDTHS.iter().position(|width| width * self.kernels.lanes >= n).unwrap_or(WIDTHS.len() - 1);
+        let classes = (narrowest..=widest).filter(|&class| self.kernels.tile_rows(class) > 0);
+        let inner = (k > 1).then(|| self.inner());
         let strategies = classes.map(|class| self.tiles(class)).chain(inner).chain(self.row());
         strategies.min_by(|x, y| x.cycles.total_cmp(&y.cycles)).expect("every table has tiles")
+    }
+
+    fn is_resident(&self, rows: usize, columns: usize) -> bool {
+        rows.saturating_mul(columns) <= RESIDENT / self.accumulator.size()
+    }
+
+    /// Whether a kernel can load vectors along `axis` from where the matrix is.
+    fn has_vectors(&self, matrix: &Matrix, axis: &Axis) -> bool {
+        matrix.is_usable(self.accumulator) && matrix.is_contiguous(axis)
+    }
+
+    /// The kernels that could widen `b` as they load vectors along `axis`.
+    fn widening(&self, axis: &Axis) -> Option<Widening> {
+        let b = &self.matrices.b;
+        let suits = self.matrices.sizes().0 == 1 && b.is_usable(b.element) && b.is_contiguous(axis) && axis.len >= 64;
+        Widening::get(self.isa, b.element, self.accumulator).filter(|_| suits)
+    }
+
+    fn access(&self, operand: usize, in_place: bool) -> Access {
+        match (in_place, self.constant[operand]) {
+            (true, _) => Access::InPlace,
+            (false, true) => Access::Prepacked,
+            (false, false) => Access::Packed,
+        }
+    }
+
+    /// How tiles of this width get at `b`.
+    fn tiled_b(&self, panel: usize) -> Access {
+        let ((m, n, k), b, size) = (self.matrices.sizes(), &self.matrices.b, self.accumulator.size());
+        let tiny = k <= 1 || self.is_resident(8 * k, n) || n * size < LINE && self.is_resident(k, n);
+        let small = self.is_resident(if crowds(&b.rows) { k } else { k / 2 }, n);
+        let one_panel = n <= panel && b.rows.stride.unsigned_abs() <= panel * size;
+        // With more rows, packing is repaid by the tiles that read `b` again.
+        let few_rows = m <= if crowds(&b.rows) { 8 } else { 40 };
+        match self.has_vectors(b, &b.columns) {
+            true if tiny || !self.constant[1] && (small || one_panel) => Access::InPlace,
+            true if few_rows && !self.constant[1] => Access::Streamed,
+            _ => self.access(1, false),
+        }
     }
 
     fn tiles(&self, class: usize) -> Strategy {
@@ -109,33 +155,19 @@ impl Candidate<'_> {
         let (m, n, k) = self.matrices.sizes();
         let (size, lanes) = (self.accumulator.size(), self.kernels.lanes);
         let panel = WIDTHS[class] * lanes;
-        let small = |rows: usize, columns: usize| rows.saturating_mul(columns) <= RESIDENT / size;
-
-        let usable = b.is_usable(self.accumulator) && b.is_contiguous(&b.columns);
-        let b_access = match () {
-            _ if usable && (k <= 1 || small(k, n) && (n * size < LINE || small(8 * k, n))) => Access::InPlace,
-            _ if self.constant[1] => Access::Prepacked,
-            _ if usable && k.saturating_mul(n) <= if crowds(&b.rows) { RESIDENT } else { 2 * RESIDENT } / size => {
-                Access::InPlace
-            }
-            _ if usable && n <= panel && b.rows.stride.unsigned_abs() <= panel * size => Access::InPlace,
-            _ if usable && m <= if crowds(&b.rows) { 8 } else { 40 } => Access::Streamed,
-            _ => Access::Packed,
-        };
+        let b_access = self.tiled_b(panel);
         // Down a column of a large `a`, each step of depth touches a new line and often a new page.
-        let scattered = !a.is_contiguous(&a.columns) && !small(k, a.columns.stride.unsigned_abs() / size);
-        let a_access = match a.is_usable(self.accumulator) {
-            true if !scattered || b_access == Access::Streamed => Access::InPlace,
-            _ if self.constant[0] => Access::Prepacked,
-            _ => Access::Packed,
-        };
-        let staged = !c.is_usable(self.accumulator) || !c.is_contiguous(&c.columns);
-        let shallow =
-            m <= 64 && n > 4 * panel && b.is_contiguous(&b.columns) && !small(k, n) && b_access != Access::Prepacked;
-        let shared = m as f64 * n as f64 * k as f64 > SHARED_CYCLES * 2.0 * lanes as f64;
-        let staged = staged || shallow && (shared || m > 8 && crowds(&c.rows));
+        let scattered = !a.is_contiguous(&a.columns) && !self.is_resident(k, a.columns.stride.unsigned_abs() / size);
+        let a_access = self.access(0, a.is_usable(self.accumulator) && (!scattered || b_access == Access::Streamed));
 
+        let shallow = b_access == Access::Streamed
+            || b_access == Access::Packed
+                && m <= FEW_ROWS
+                && n > 4 * panel
+                && b.is_contiguous(&b.columns)
+                && !self.is_resident(k, n);
         let deepest = match b_access {
+            // Eight crowded rows just fill the ways of the cache.
             Access::Streamed => (RESIDENT / 2 / size / n).clamp(
                 if crowds(&b.rows) {
                     8
@@ -146,112 +178,118 @@ impl Candidate<'_> {
                 },
                 256,
             ),
-            Access::Packed if shallow => 64,
-            // The rows of a narrow product are read whole, and so in order.
-            _ if n <= 4 * panel => 2048,
-            _ if b_access == Access::Prepacked && m <= 64 => 2048,
-            _ => 2048 / size.max(8) * 2,
+            _ if shallow => {
+                if m <= 4 {
+                    16
+                } else {
+                    64
+                }
+            }
+            // The operand that comes from memory is read in whole rows or panels, and so in order.
+            _ if n <= 4 * panel || b_access == Access::Prepacked && m <= FEW_ROWS => 2048,
+            // A shallower block is wider, so `a` is packed fewer times.
+            _ if a_access == Access::Packed => 256,
+            _ => 4096 / size,
         };
-        let depth = even_blocks(k, deepest, 1);
-        let blocks = k.div_ceil(depth).max(1) as f64;
+        let depth = even_blocks(k, deepest, UNROLL);
+        let shared = m as f64 * n as f64 * k as f64 > SHARED_CYCLES * 2.0 * lanes as f64;
+        let staged = !self.has_vectors(c, &c.columns) || shallow && k > depth && (shared || m > 8 && crowds(&c.rows));
 
-        let grid = |class: usize| {
+        // A core does two multiply-adds and two loads a cycle, and a multiply-add takes four.
+        let column_of_tiles = |class: usize| {
             let tiles = m.div_ceil(self.kernels.tile_rows(class)) as f64;
             let (height, width) = ((m * self.kernels.parts) as f64 / tiles, WIDTHS[class].max(1) as f64);
             let step = (height * width / 2.0).max((height + width + 1.0) / 2.0).max(4.0) + 0.15 * width + 0.05 * height;
-            tiles * (k as f64 * step + blocks * (12.0 + height * if class == 0 { 3.0 } else { 1.5 * width }))
+            let ends = 12.0 + height * if class == 0 { 3.0 } else { 1.5 * width };
+            tiles * (k as f64 * step + k.div_ceil(depth).max(1) as f64 * ends)
         };
-        let mut cycles = (n / panel) as f64 * grid(class) + if n >= panel { 15.0 } else { 0.0 };
-        cycles += edge_tiles(n % panel, lanes).map(|(_, _, class)| grid(class) + 15.0).sum::<f64>();
+        let mut cycles = if n >= panel { (n / panel) as f64 * column_of_tiles(class) + CALL_CYCLES } else { 0.0 };
+        cycles += edge_tiles(n % panel, lanes).map(|(_, _, class)| column_of_tiles(class) + CALL_CYCLES).sum::<f64>();
         if a_access == Access::Packed {
-            cycles += self.moving(a, &a.columns, &a.rows) * (1.0 + n as f64 / 256.0);
+            cycles += self.moving(a, &a.columns, &a.rows) * (1.0 + (n / 256) as f64);
         }
         if b_access == Access::Packed {
-            cycles += self.moving(b, &b.columns, &b.rows) + (k as f64) * n.div_ceil(panel) as f64;
+            cycles += self.moving(b, &b.columns, &b.rows) + k as f64 * n.div_ceil(panel) as f64;
+            if !b.is_usable(b.element) {
+                // Panels and runs cut each other up, and each piece is a call.
+                let pieces = (n / panel + n / b.columns.run) as f64;
+                cycles += pieces * (b.rows.group_count() as f64 * 4.0 * CALL_CYCLES + k as f64);
+            }
         }
         if staged {
             cycles += self.moving(c, &c.columns, &c.rows);
         }
-        // Few rows that take several tiles would read `b` several times.
-        cycles += (m.div_ceil(self.kernels.tile_rows(class)) - 1) as f64;
-        let panel = if n < panel { n.next_multiple_of(lanes).min(panel) } else { panel };
-        let class = WIDTHS.iter().position(|&width| width * lanes >= panel).unwrap_or(class);
-        let panel = WIDTHS[class] * lanes;
         Strategy { method: Method::Tiles(class), a: a_access, b: b_access, staged, shallow, panel, depth, cycles }
     }
 
     fn row(&self) -> Option<Strategy> {
         let Matrices { a, b, c, .. } = self.matrices;
         let (m, n, k) = self.matrices.sizes();
-        let (size, lanes) = (self.accumulator.size(), self.kernels.lanes);
-        if m != 1 || k < 8 || !b.is_usable(self.accumulator) || !b.is_contiguous(&b.columns) {
+        let (size, lanes, parts) = (self.accumulator.size(), self.kernels.lanes, self.kernels.parts);
+        if m != 1 || k < 8 {
             return None;
         }
         let vectors = n.div_ceil(lanes);
-        let (kernel, access, panel, step) = match self.kernels.chains.get(if n < lanes { 0 } else { vectors }) {
-            Some(&Some(kernel)) => (kernel, Access::InPlace, n, ((vectors + 1) * self.kernels.parts) as f64 * 0.6),
-            _ if n * size <= 256 || n.saturating_mul(k) <= RESIDENT / 2 / size => return None,
-            _ => (self.kernels.sweep?, Access::Streamed, 2 * lanes, (vectors * self.kernels.parts) as f64 * 0.5),
+        let sweep = |kernel| (kernel, Access::Streamed, 2 * lanes, (vectors * parts) as f64 * 0.5);
+        let (kernel, b_access, panel, step) = match self.kernels.chains.get(if n < lanes { 0 } else { vectors }) {
+            _ if !self.has_vectors(b, &b.columns) => sweep(self.widening(&b.columns)?.sweep),
+            Some(&Some(kernel)) => (kernel, Access::InPlace, n, ((vectors + 1) * parts) as f64 * 0.6),
+            _ if n * size <= 4 * LINE || self.is_resident(2 * k, n) => return None,
+            _ => sweep(self.kernels.sweep?),
         };
-        let (staged, packs) =
-            (!c.is_usable(self.accumulator) || !c.is_contiguous(&c.columns), !a.is_usable(self.accumulator));
-        let staged =
-            staged || access == Access::Streamed && n as f64 * k as f64 * size as f64 > SHARED_CYCLES * BYTES_PER_CYCLE;
-        let a_access = if packs { Access::Packed } else { Access::InPlace };
-        let moves = f64::from(packs) * self.moving(a, &a.columns, &a.rows)
-            + f64::from(staged) * self.moving(c, &c.columns, &c.rows);
-        let (depth, cycles) = (even_blocks(k, 4096, 8), 35.0 + k as f64 * step + moves);
-        Some(Strategy {
-            method: Method::Row(kernel),
-            a: a_access,
-            b: access,
-            staged,
-            shallow: false,
-            panel,
-            depth,
-            cycles,
-        })
+        let shared =
+            b_access == Access::Streamed && n as f64 * k as f64 * size as f64 > SHARED_CYCLES * BYTES_PER_CYCLE;
+        let (a_access, staged) =
+            (self.access(0, a.is_usable(self.accumulator)), shared || !self.has_vectors(c, &c.columns));
+        let mut cycles = 2.0 * CALL_CYCLES + k as f64 * step;
+        cycles += f64::from(a_access == Access::Packed) * self.moving(a, &a.columns, &a.rows);
+        cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
+        let (method, depth) = (Method::Row(kernel), even_blocks(k, 4096, 8));
+        Some(Strategy { method, a: a_access, b: b_access, staged, shallow: false, panel, depth, cycles })
     }
 
     fn inner(&self) -> Strategy {
         let Matrices { a, b, c, .. } = self.matrices;
         let (m, n, k) = self.matrices.sizes();
         let (lanes, parts) = (self.kernels.lanes, self.kernels.parts);
-        let access = |matrix: &Matrix, depth: &Axis, constant: bool| match matrix.is_usable(self.accumulator) {
-            true if matrix.is_contiguous(depth) => Access::InPlace,
-            _ if constant => Access::Prepacked,
-            _ => Access::Packed,
-        };
-        let (a_access, b_access) = (access(a, &a.columns, self.constant[0]), access(b, &b.rows, self.constant[1]));
-        let staged = !c.is_usable(self.accumulator) || !c.is_contiguous(&c.columns);
-        let panel = INNER_WIDTH / parts;
-        // Packed lines must be short enough for a block of them to be read side by side.
+        let widening = self.widening(&b.rows).filter(|_| n > 1);
+        let a_access = self.access(0, self.has_vectors(a, &a.columns));
+        let b_access = self.access(1, self.has_vectors(b, &b.rows) || widening.is_some());
+        let (staged, panel) = (!self.has_vectors(c, &c.columns), INNER_WIDTH / parts);
+        // Columns that are packed from rows must be short enough for a block of them to be written side by side.
         let deepest = if b_access == Access::Packed && !b.is_contiguous(&b.rows) { 256 } else { 4096 };
         let depth = even_blocks(k, deepest, 64);
 
-        let groups = m.div_ceil(self.kernels.inner_rows()) as f64;
-        let height = m as f64 / groups;
-        let (steps, blocks) = (k.div_ceil(lanes) as f64, k.div_ceil(depth) as f64);
-        let mut cycles = if m == 1 && n == 1 {
-            steps * parts as f64 + 30.0 * blocks
-        } else {
-            let step = (2.0 * height).max(4.0) + 0.6 + 0.2 * height;
-            60.0 + groups * n.div_ceil(panel) as f64 * (steps * step + blocks * (10.0 + 7.0 * height))
+        let (down, across) = (m.div_ceil(self.kernels.inner_rows()) as f64, n.div_ceil(panel) as f64);
+        let (height, steps, blocks) = (m as f64 / down, k.div_ceil(lanes) as f64, k.div_ceil(depth) as f64);
+        let (kernel, mut cycles) = match self.kernels.short.get(k / lanes) {
+            _ if m == 1 && n == 1 => (Some(self.kernels.single), steps * parts as f64 + 2.0 * CALL_CYCLES * blocks),
+            Some(&Some(short)) if m == 1 && widening.is_none() => {
+                (Some(short), 2.0 * CALL_CYCLES + across * (5.0 + 2.0 * steps))
+            }
+            _ => {
+                let step = (2.0 * height).max(4.0) + 0.6 + 0.2 * height;
+                let cycles = 4.0 * CALL_CYCLES + down * across * (steps * step + blocks * (10.0 + 7.0 * height));
+                // The rows are read again for every few columns, which is slow unless they stay in cache.
+                (
+                    widening.map(|kernels| kernels.inner),
+                    if self.is_resident(m, depth.min(k)) { cycles } else { 1.5 * cycles },
+                )
+            }
         };
-        // The rows are read again for every few columns, which is slow unless they stay in cache.
-        if m * depth * self.accumulator.size() > RESIDENT {
-            cycles *= 1.5;
+        cycles += f64::from(a_access == Access::Packed) * self.moving(a, &a.columns, &a.rows);
+        cycles += f64::from(b_access == Access::Packed) * self.moving(b, &b.rows, &b.columns);
+        cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
+        Strategy {
+            method: Method::Inner(kernel),
+            a: a_access,
+            b: b_access,
+            staged,
+            shallow: false,
+            panel,
+            depth,
+            cycles,
         }
-        if a_access == Access::Packed {
-            cycles += self.moving(a, &a.columns, &a.rows);
-        }
-        if b_access == Access::Packed {
-            cycles += self.moving(b, &b.rows, &b.columns);
-        }
-        if staged {
-            cycles += self.moving(c, &c.columns, &c.rows);
-        }
-        Strategy { method: Method::Inner, a: a_access, b: b_access, staged, shallow: false, panel, depth, cycles }
     }
 
     /// The cycles to move a matrix to or from a block in which `along` is contiguous.
@@ -265,8 +303,9 @@ impl Candidate<'_> {
         } else {
             1.5
         };
-        let calls = (along.len / along.run) as f64 * (across.len / across.run) as f64;
-        along.len as f64 * across.len as f64 * each + 30.0 * calls
+        let rectangles = (along.len / along.run) as f64 * (across.len / across.run) as f64;
+        let calls = along.group_count() as f64 * across.group_count() as f64;
+        along.len as f64 * across.len as f64 * each + 10.0 * rectangles + 2.0 * CALL_CYCLES * calls
     }
 }
 

@@ -10,8 +10,8 @@ pub(crate) mod portable;
 pub(crate) mod x86;
 
 use bytemuck::Pod;
-use half::f16;
 use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 
 pub(crate) use caches::Caches;
 pub use isa::{Isa, IsaError};
@@ -49,6 +49,21 @@ pub(crate) trait Target {
         let mut singles = [0.0; 8];
         halves.convert_to_f32_slice(&mut singles);
         singles
+    }
+
+    #[inline(always)]
+    unsafe fn widen_brain_floats(values: [bf16; 8]) -> [f32; 8] {
+        values.map(|value| f32::from_bits(u32::from(value.to_bits()) << 16))
+    }
+
+    #[inline(always)]
+    unsafe fn widen_signed_bytes(bytes: [i8; 8]) -> [i32; 8] {
+        bytes.map(i32::from)
+    }
+
+    #[inline(always)]
+    unsafe fn widen_bytes(bytes: [u8; 8]) -> [i32; 8] {
+        bytes.map(i32::from)
     }
 
     #[inline(always)]
@@ -211,8 +226,8 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Hides how an offset was computed. The optimiser would reach each row of a tile by adding to the address of the last,
-/// and that chain of additions takes longer than the tile's multiply-adds.
+/// Hides how an offset was computed. The optimiser would otherwise reach each row of a tile by adding to the address of
+/// the last, and that chain of additions takes longer than the tile's multiply-adds.
 #[inline(always)]
 pub(crate) fn opaque(#[allow(unused_mut, reason = "other architectures")] mut offset: isize) -> isize {
     // SAFETY: there is no instruction.

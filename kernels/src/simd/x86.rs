@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable};
-use half::f16;
+use half::{bf16, f16};
 use wide::{f32x4, f32x8, f32x16, f64x2, f64x4, f64x8, i32x8, i32x16};
 
 use super::portable::{On, Portable};
@@ -41,6 +41,21 @@ impl Target for Avx2 {
     #[inline(always)]
     unsafe fn widen_halves(halves: [f16; 8]) -> [f32; 8] {
         cast(_mm256_cvtph_ps(cast(halves)))
+    }
+
+    #[inline(always)]
+    unsafe fn widen_brain_floats(values: [bf16; 8]) -> [f32; 8] {
+        cast(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(cast(values))))
+    }
+
+    #[inline(always)]
+    unsafe fn widen_signed_bytes(bytes: [i8; 8]) -> [i32; 8] {
+        cast(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(cast(bytes))))
+    }
+
+    #[inline(always)]
+    unsafe fn widen_bytes(bytes: [u8; 8]) -> [i32; 8] {
+        cast(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(bytes))))
     }
 
     #[inline(always)]

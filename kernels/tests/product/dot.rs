@@ -104,7 +104,7 @@ fn every_tile_and_edge_agrees() {
         );
         for n in widths {
             for m in if n <= 4 * lanes { 1..=9 } else { 1..=2 } {
-                let case = matrices(random, element, [1, m, n, 3], 0);
+                let case = matrices(random, element, [1, m, n, 3 + n % 4], 0);
                 check_matrices(random, &case);
             }
         }
@@ -115,7 +115,7 @@ fn every_tile_and_edge_agrees() {
 fn inner_products_agree_at_every_length() {
     let random = &mut Random::new(2);
     for element in [F32, F64, C64, C128, I32] {
-        for k in (1..=18).chain([31, 32, 33, 64, 79, 130]) {
+        for k in (1..=18).chain([24, 31, 32, 33, 48, 64, 79, 130]) {
             for (m, n) in [(1, 1), (1, 7), (2, 4), (3, 5), (9, 1)] {
                 let case = matrices(random, element, [1, m, n, k], 0b010);
                 check_matrices(random, &case);
@@ -130,6 +130,19 @@ fn one_row_agrees_at_every_width() {
     for element in [F32, F64, C64, C128] {
         for (n, k) in (1..=66).map(|n| (n, 8 + n % 4)).chain((65..=81).map(|n| (n, n + 10))) {
             let case = matrices(random, element, [1 + n % 2, 1, n, k], 0);
+            check_matrices(random, &case);
+        }
+    }
+}
+
+#[test]
+fn one_row_agrees_against_a_narrower_type() {
+    let random = &mut Random::new(19);
+    for (element, sum) in [(F16, F16), (BF16, F32), (I8, I32), (U8, I32)] {
+        for (extra, transposed) in (0..16).flat_map(|extra| [(extra, 0), (extra, 2)]) {
+            let (n, k) = if transposed == 0 { (64 + extra, 8 + extra) } else { (2 + extra, 64 + extra) };
+            let mut case = matrices(random, element, [1, 1, n, k], transposed);
+            case.output = Tensor::row_major(random, sum, &case.output.dims);
             check_matrices(random, &case);
         }
     }

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 use super::{Call, KernelFn};
 use crate::simd::portable::Portable;
-use crate::simd::{Kernel, Target};
+use crate::simd::{Kernel, Target, Vector, opaque};
 use crate::{ElementType, Isa};
 
 /// A predicate's byte.
@@ -51,10 +51,10 @@ macro_rules! conversions {
 conversions! { common:
     F16, F32, f16 => f32, f16::to_f32, widen_halves;
     F32, F16, f32 => f16, f16::from_f32, narrow_to_halves;
-    BF16, F32, bf16 => f32, |x| f32::from_bits(u32::from(x.to_bits()) << 16);
-    F32, BF16, f32 => bf16, bf16::from_f32;
-    I8, I32, i8 => i32, i32::from;
-    U8 | Bool, I32, u8 => i32, i32::from;
+    BF16, F32, bf16 => f32, |x| f32::from_bits(u32::from(x.to_bits()) << 16), widen_brain_floats;
+    F32, BF16, f32 => bf16, round_to_bf16;
+    I8, I32, i8 => i32, i32::from, widen_signed_bytes;
+    U8 | Bool, I32, u8 => i32, i32::from, widen_bytes;
 }
 
 conversions! { rare:
@@ -76,7 +76,15 @@ conversions! { rare:
     C64, C128, [f32; 2] => [f64; 2], |x| x.map(f64::from);
 }
 
-trait Cast<D: Pod>: Pod {
+/// To nearest, and ties to even. Unlike `half`'s, it has no branch, so it vectorises.
+#[inline(always)]
+fn round_to_bf16(value: f32) -> bf16 {
+    let bits = value.to_bits();
+    let rounded = if value.is_nan() { bits | 1 << 22 } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) };
+    bf16::from_bits((rounded >> 16) as u16)
+}
+
+pub(super) trait Cast<D: Pod>: Pod {
     fn cast(self) -> D;
 
     #[inline(always)]
@@ -89,6 +97,87 @@ trait Cast<D: Pod>: Pod {
     }
 }
 
+/// How a kernel loads vectors of `b`. Positions and counts are in scalars.
+pub(super) trait Source<V: Vector> {
+    unsafe fn load(row: *const u8, at: usize) -> V;
+    /// Like [`Vector::load_first`].
+    unsafe fn load_first(row: *const u8, at: usize, count: usize) -> V;
+}
+
+/// A matrix of the accumulator's own type.
+pub(super) struct Same;
+
+impl<V: Vector> Source<V> for Same {
+    #[inline(always)]
+    unsafe fn load(row: *const u8, at: usize) -> V {
+        V::load(row.add(at * size_of::<V::Scalar>()))
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(row: *const u8, at: usize, count: usize) -> V {
+        V::load_first(row.add(at * size_of::<V::Scalar>()), count)
+    }
+}
+
+/// A matrix of a narrower type, for vectors of eight lanes.
+#[cfg(target_arch = "x86_64")]
+struct Widened<S>(PhantomData<S>);
+
+#[cfg(target_arch = "x86_64")]
+impl<V: Vector, S: Cast<V::Scalar>> Source<V> for Widened<S> {
+    #[inline(always)]
+    unsafe fn load(row: *const u8, at: usize) -> V {
+        const { assert!(V::LANES == 8) };
+        V::load(S::cast_eight::<V::Target>(row.cast::<S>().add(at).cast::<[S; 8]>().read_unaligned()).as_ptr().cast())
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(row: *const u8, at: usize, count: usize) -> V {
+        let mut values = [S::zeroed(); 8];
+        for index in 0..7 {
+            if index < count {
+                values[index] = row.cast::<S>().add(at + index).read_unaligned();
+            }
+        }
+        Self::load(values.as_ptr().cast(), 0)
+    }
+}
+
+/// The kernels for one row against a matrix of a narrower type, which they widen as they load. Such a product is bound
+/// by memory, so packing would double its time, and wider vectors would gain nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Widening {
+    pub sweep: KernelFn,
+    pub inner: KernelFn,
+}
+
+impl Widening {
+    #[cfg(target_arch = "x86_64")]
+    pub fn get(isa: Isa, from: ElementType, to: ElementType) -> Option<Self> {
+        use super::{entry, inner::Inner, row::Sweep};
+        use crate::simd::{portable::On, x86::Avx2};
+        fn both<V: Vector, S: Cast<V::Scalar>>() -> Option<Widening> {
+            Some(Widening {
+                sweep: entry::<V, Sweep<V, 1, Widened<S>>>(),
+                inner: entry::<V, Inner<V, 1, 1, Widened<S>>>(),
+            })
+        }
+        match (from, to) {
+            _ if !matches!(isa, Isa::Avx2 | Isa::Avx512) => None,
+            (ElementType::F16, ElementType::F32) => both::<On<Avx2, wide::f32x8>, f16>(),
+            (ElementType::BF16, ElementType::F32) => both::<On<Avx2, wide::f32x8>, bf16>(),
+            (ElementType::I8, ElementType::I32) => both::<On<Avx2, wide::i32x8>, i8>(),
+            (ElementType::U8, ElementType::I32) => both::<On<Avx2, wide::i32x8>, u8>(),
+            _ => None,
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn get(_: Isa, _: ElementType, _: ElementType) -> Option<Self> {
+        None
+    }
+}
+
 struct Converter<T, S, D>(PhantomData<(T, S, D)>);
 
 impl<T: Target, S: Cast<D>, D: Pod> Kernel for Converter<T, S, D> {
@@ -97,41 +186,66 @@ impl<T: Target, S: Cast<D>, D: Pod> Kernel for Converter<T, S, D> {
     #[inline(always)]
     unsafe fn run(call: &Call, a: *const u8, _: *const u8, c: *mut u8) {
         let (rows, columns, from, to) = call.along_destination(size_of::<D>());
-        let mut outer = (a, a, c);
-        for _ in 0..call.outer.count {
-            let mut inner = outer;
-            for _ in 0..call.inner.count {
-                for row in 0..rows as isize {
-                    let (a, c) = (inner.0.offset(row * from.row), inner.2.offset(row * to.row));
-                    line::<T, S, D>(columns, a, from.column, c, to.column);
+        macro_rules! each_row {
+            (|$a:ident, $c:ident| $body:block) => {{
+                let mut outer = (a, a, c);
+                for _ in 0..call.outer.count {
+                    let mut inner = outer;
+                    for _ in 0..call.inner.count {
+                        for row in 0..rows as isize {
+                            let ($a, $c) = (inner.0.offset(row * from.row), inner.2.offset(row * to.row));
+                            $body
+                        }
+                        inner = call.inner.advance(inner);
+                    }
+                    outer = call.outer.advance(outer);
                 }
-                inner = call.inner.advance(inner);
-            }
-            outer = call.outer.advance(outer);
+            }};
+        }
+        // Eight at a time, of which the last may overlap those before.
+        let put = |c: *mut u8, start: usize| c.cast::<D>().add(start).cast::<[D; 8]>();
+        if columns < 8 || to.column != size_of::<D>() as isize {
+            each_row!(|a, c| {
+                for column in 0..columns as isize {
+                    let value = a.offset(column * from.column).cast::<S>().read_unaligned();
+                    c.offset(column * to.column).cast::<D>().write_unaligned(value.cast());
+                }
+            })
+        } else if from.column == size_of::<S>() as isize {
+            let get = |a: *const u8, start: usize| a.cast::<S>().add(start).cast::<[S; 8]>().read_unaligned();
+            each_row!(|a, c| {
+                for group in 0..(columns - 1) / 8 {
+                    // Hiding the index stops the optimiser from vectorising across groups, with gathers.
+                    let start = opaque(8 * group as isize) as usize;
+                    put(c, start).write_unaligned(S::cast_eight::<T>(get(a, start)));
+                }
+                put(c, columns - 8).write_unaligned(S::cast_eight::<T>(get(a, columns - 8)));
+            })
+        } else {
+            each_row!(|a, c| {
+                for group in 0..columns.div_ceil(8) {
+                    let (start, mut values) = ((group * 8).min(columns - 8), [S::zeroed(); 8]);
+                    for index in 0..8 {
+                        values[index] = a.offset((start + index) as isize * from.column).cast::<S>().read_unaligned();
+                    }
+                    put(c, start).write_unaligned(S::cast_eight::<T>(values));
+                }
+            })
         }
     }
 }
 
-#[inline(always)]
-unsafe fn line<T: Target, S: Cast<D>, D: Pod>(count: usize, a: *const u8, from: isize, c: *mut u8, to: isize) {
-    if count < 8 || to != size_of::<D>() as isize {
-        for index in 0..count as isize {
-            c.offset(index * to)
-                .cast::<D>()
-                .write_unaligned(a.offset(index * from).cast::<S>().read_unaligned().cast());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bf16_rounds_as_half_does() {
+        for bits in
+            (0..=0xffff).flat_map(|high: u32| [0, 1, 0x7fff, 0x8000, 0x8001, 0xffff].map(|low| high << 16 | low))
+        {
+            let value = f32::from_bits(bits);
+            assert_eq!(round_to_bf16(value).to_bits(), bf16::from_f32(value).to_bits(), "{bits:#x}");
         }
-        return;
-    }
-    for group in 0..count.div_ceil(8) {
-        let start = (group * 8).min(count - 8) as isize;
-        let mut values = [S::zeroed(); 8];
-        if from == size_of::<S>() as isize {
-            values = a.cast::<S>().offset(start).cast::<[S; 8]>().read_unaligned();
-        } else {
-            for index in 0..8 {
-                values[index] = a.offset((start + index as isize) * from).cast::<S>().read_unaligned();
-            }
-        }
-        c.offset(start * to).cast::<[D; 8]>().write_unaligned(S::cast_eight::<T>(values));
     }
 }

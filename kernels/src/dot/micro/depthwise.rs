@@ -3,13 +3,14 @@
 use std::marker::PhantomData;
 
 use super::{Pointers, Repeat, combine};
-use crate::simd::{Kernel, Vector};
+use crate::simd::{Kernel, Vector, opaque};
 
-/// A row of pixels. `a` is the input, `b` the weights and `c` the output, and channels are adjacent in all three.
+/// A rectangle of pixels. `a` is the input, `b` the weights and `c` the output, and channels are adjacent in all three.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
     pub channels: usize,
-    /// Steps `a` and `c`.
+    /// Both step `a` and `c`. Pixels are taken four at a time, so they should be the longer side.
+    pub lines: Repeat,
     pub pixels: Repeat,
     /// The three dimensions of the window, outermost first. They step `a` and `b`.
     pub taps: [Repeat; 3],
@@ -23,17 +24,22 @@ impl<V: Vector, const PARTS: usize> Kernel for Depthwise<V, PARTS> {
     #[inline(always)]
     unsafe fn run(call: &Call, a: *const u8, b: *const u8, c: *mut u8) {
         let count = call.pixels.count;
-        if count < 4 || PARTS == 2 {
-            for pixel in 0..count as isize {
-                let pointers = (a.wrapping_offset(pixel * call.pixels.a), b, c.offset(pixel * call.pixels.c));
-                channels::<V, PARTS, 1>(call, pointers);
-            }
-        } else if const { PARTS == 1 } {
-            // The last four pixels may overlap those before them.
-            for group in 0..count.div_ceil(4) {
-                let pixel = (group * 4).min(count - 4) as isize;
-                let pointers = (a.wrapping_offset(pixel * call.pixels.a), b, c.offset(pixel * call.pixels.c));
-                channels::<V, PARTS, 4>(call, pointers);
+        for line in 0..call.lines.count as isize {
+            let (a, c) = (a.wrapping_offset(line.wrapping_mul(call.lines.a)), c.offset(line * call.lines.c));
+            if count < 4 || PARTS == 2 {
+                for pixel in 0..count as isize {
+                    let pointers =
+                        (a.wrapping_offset(pixel.wrapping_mul(call.pixels.a)), b, c.offset(pixel * call.pixels.c));
+                    channels::<V, PARTS, 1>(call, pointers);
+                }
+            } else if const { PARTS == 1 } {
+                // The last four pixels may overlap those before them.
+                for group in 0..count.div_ceil(4) {
+                    let pixel = (group * 4).min(count - 4) as isize;
+                    let pointers =
+                        (a.wrapping_offset(pixel.wrapping_mul(call.pixels.a)), b, c.offset(pixel * call.pixels.c));
+                    channels::<V, PARTS, 4>(call, pointers);
+                }
             }
         }
     }
@@ -43,21 +49,27 @@ impl<V: Vector, const PARTS: usize> Kernel for Depthwise<V, PARTS> {
 unsafe fn channels<V: Vector, const PARTS: usize, const PIXELS: usize>(call: &Call, (a, b, c): Pointers) {
     let scalars = call.channels * PARTS;
     if scalars < V::LANES {
-        return window::<V, PARTS, PIXELS, 1, true>(call, (a, b, c), [0]);
+        return window::<V, PARTS, PIXELS, 1, true>(call, (a, b, c));
     }
-    let last = (scalars - V::LANES) * size_of::<V::Scalar>();
+    // The last vectors may overlap those before them.
+    let from = |at: usize| (a.wrapping_add(at), b.wrapping_add(at), c.wrapping_add(at));
+    let bytes = scalars * size_of::<V::Scalar>();
+    if scalars < 2 * V::LANES {
+        for index in 0..scalars.div_ceil(V::LANES) {
+            window::<V, PARTS, PIXELS, 1, false>(call, from(index * (bytes - size_of::<V>())));
+        }
+        return;
+    }
     for pair in 0..scalars.div_ceil(2 * V::LANES) {
-        let at = 2 * pair * size_of::<V>();
-        window::<V, PARTS, PIXELS, 2, false>(call, (a, b, c), [at.min(last), (at + size_of::<V>()).min(last)]);
+        window::<V, PARTS, PIXELS, 2, false>(call, from((pair * size_of::<[V; 2]>()).min(bytes - size_of::<[V; 2]>())));
     }
 }
 
-/// Sums the whole window for some pixels, and for the vectors of channels at some offsets.
+/// Sums the whole window for some pixels, and some vectors of channels.
 #[inline(always)]
 unsafe fn window<V: Vector, const PARTS: usize, const PIXELS: usize, const WIDTH: usize, const NARROW: bool>(
     call: &Call,
     pointers: Pointers,
-    offsets: [usize; WIDTH],
 ) {
     let scalars = call.channels * PARTS;
     macro_rules! load {
@@ -66,6 +78,10 @@ unsafe fn window<V: Vector, const PARTS: usize, const PIXELS: usize, const WIDTH
         };
     }
     let mut sums = [[[V::zeroed(); PARTS]; WIDTH]; PIXELS];
+    let mut pixels = [0; PIXELS];
+    for pixel in 1..PIXELS {
+        pixels[pixel] = opaque((pixel as isize).wrapping_mul(call.pixels.a));
+    }
     let [planes, rows, columns] = &call.taps;
     let mut plane = pointers;
     for _ in 0..planes.count {
@@ -74,9 +90,9 @@ unsafe fn window<V: Vector, const PARTS: usize, const PIXELS: usize, const WIDTH
             let mut tap = row;
             for _ in 0..columns.count {
                 for index in 0..WIDTH {
-                    let weights: [V; PARTS] = separate(load!(tap.1.add(offsets[index])));
+                    let weights: [V; PARTS] = separate(load!(tap.1.add(index * size_of::<V>())));
                     for pixel in 0..PIXELS {
-                        let input = load!(tap.0.offset(pixel as isize * call.pixels.a).add(offsets[index]));
+                        let input = load!(tap.0.offset(pixels[pixel]).add(index * size_of::<V>()));
                         for part in 0..PARTS {
                             sums[pixel][index][part] = weights[part].mul_add(input, sums[pixel][index][part]);
                         }
@@ -90,7 +106,7 @@ unsafe fn window<V: Vector, const PARTS: usize, const PIXELS: usize, const WIDTH
     }
     for pixel in 0..PIXELS {
         for index in 0..WIDTH {
-            let to = pointers.2.offset(pixel as isize * call.pixels.c).add(offsets[index]);
+            let to = pointers.2.offset(pixel as isize * call.pixels.c).add(index * size_of::<V>());
             let total = combine(sums[pixel][index]);
             if const { NARROW } { total.store_first(to, scalars) } else { total.store(to) }
         }

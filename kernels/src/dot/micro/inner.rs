@@ -4,13 +4,14 @@
 
 use std::marker::PhantomData;
 
+use super::convert::{Same, Source};
 use super::{Call, INNER_WIDTH, Pointers};
 use crate::simd::{Kernel, Scalar, Vector, opaque, prefetch};
 
 /// `ROWS` rows against every column. The inner repeat runs for each group of columns, while that is in cache.
-pub(super) struct Inner<V, const PARTS: usize, const ROWS: usize>(PhantomData<V>);
+pub(super) struct Inner<V, const PARTS: usize, const ROWS: usize, S = Same>(PhantomData<(V, S)>);
 
-impl<V: Vector, const PARTS: usize, const ROWS: usize> Kernel for Inner<V, PARTS, ROWS> {
+impl<V: Vector, const PARTS: usize, const ROWS: usize, S: Source<V>> Kernel for Inner<V, PARTS, ROWS, S> {
     type Call = Call;
 
     #[inline(always)]
@@ -28,7 +29,7 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize> Kernel for Inner<V, PARTS
                 for _ in 0..if columns > 0 { groups } else { 0 } {
                     let mut inner = (a, b, c);
                     for _ in 0..call.inner.count {
-                        group::<V, PARTS, ROWS>(call, columns, starts, inner);
+                        group::<V, PARTS, ROWS, S>(call, columns, starts, inner);
                         inner = call.inner.advance(inner);
                     }
                     b = b.wrapping_offset(width as isize * call.b.column);
@@ -41,7 +42,7 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize> Kernel for Inner<V, PARTS
 }
 
 #[inline(always)]
-unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(
+unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize, S: Source<V>>(
     call: &Call,
     columns: usize,
     starts: [isize; INNER_WIDTH],
@@ -52,10 +53,10 @@ unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(
         ($at:expr, $load:ident $(, $count:expr)?) => {
             let mut factors = [[V::zeroed(); PARTS]; ROWS];
             for row in 0..ROWS {
-                factors[row] = spread(V::$load(a.offset(row as isize * call.a.row).add($at) $(, $count)?));
+                factors[row] = spread(Same::$load(a.offset(row as isize * call.a.row), $at $(, $count)?));
             }
             for column in 0..INNER_WIDTH / PARTS {
-                let vector = V::$load(b.offset(starts[column]).add($at) $(, $count)?);
+                let vector = S::$load(b.offset(starts[column]), $at $(, $count)?);
                 for row in 0..ROWS {
                     for part in 0..PARTS {
                         let sum = &mut sums[row][column * PARTS + part];
@@ -71,10 +72,10 @@ unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(
         prefetch(ahead);
         prefetch(ahead.wrapping_offset(call.prefetch.per_line));
         ahead = ahead.wrapping_offset(call.prefetch.per_depth);
-        step!(index * size_of::<V>(), load);
+        step!(index * V::LANES, load);
     }
     if !scalars.is_multiple_of(V::LANES) {
-        step!(scalars / V::LANES * size_of::<V>(), load_first, scalars % V::LANES);
+        step!(scalars / V::LANES * V::LANES, load_first, scalars % V::LANES);
     }
 
     for row in 0..ROWS {
@@ -83,6 +84,55 @@ unsafe fn group<V: Vector, const PARTS: usize, const ROWS: usize>(
             put(c, totals, call.accumulate);
         } else {
             put_first(c, totals, columns * PARTS, call.accumulate);
+        }
+    }
+}
+
+/// One real row of `WHOLE` vectors and a part, which stays in registers, against every column. It never accumulates.
+pub(super) struct Short<V, const WHOLE: usize>(PhantomData<V>);
+
+impl<V: Vector, const WHOLE: usize> Kernel for Short<V, WHOLE> {
+    type Call = Call;
+
+    #[inline(always)]
+    unsafe fn run(call: &Call, a: *const u8, b: *const u8, c: *mut u8) {
+        let (rest, end) = (call.depth % V::LANES, WHOLE * size_of::<V>());
+        let mut outer = (a, b, c);
+        for _ in 0..call.outer.count {
+            let (a, mut b, mut c) = outer;
+            let mut factors = [V::zeroed(); WHOLE];
+            for index in 0..WHOLE {
+                factors[index] = V::load(a.add(index * size_of::<V>()));
+            }
+            let last = V::load_first(a.add(end), rest);
+            macro_rules! totals {
+                ($columns:expr) => {{
+                    let mut sums = [V::zeroed(); INNER_WIDTH];
+                    for column in 0..INNER_WIDTH {
+                        let b = b.offset(column.min($columns - 1) as isize * call.b.column);
+                        for index in 0..WHOLE {
+                            sums[column] = factors[index].mul_add(V::load(b.add(index * size_of::<V>())), sums[column]);
+                        }
+                    }
+                    if WHOLE == 0 || rest > 0 {
+                        for column in 0..INNER_WIDTH {
+                            let b = b.offset(column.min($columns - 1) as isize * call.b.column);
+                            sums[column] = last.mul_add(V::load_first(b.add(end), rest), sums[column]);
+                        }
+                    }
+                    V::sum_each(sums)
+                }};
+            }
+            for _ in 0..call.columns / INNER_WIDTH {
+                put(c, totals!(INNER_WIDTH), false);
+                b = b.wrapping_offset(INNER_WIDTH as isize * call.b.column);
+                c = c.add(size_of::<[V::Scalar; INNER_WIDTH]>());
+            }
+            let columns = call.columns % INNER_WIDTH;
+            if columns > 0 {
+                put_first(c, totals!(columns), columns, false);
+            }
+            outer = call.outer.advance(outer);
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::simd::portable::{On, Portable, Portable512};
 use crate::simd::{Kernel, Target, Transpose, Vector};
 use crate::{ElementType, Isa};
 
-pub(crate) use convert::converter;
+pub(crate) use convert::{Widening, converter};
 
 /// The steps between a matrix's rows and between its columns, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,6 +92,9 @@ pub(crate) type KernelFn<C = Call> = unsafe fn(&C, *const u8, *const u8, *mut u8
 /// The widths of tiles, in vectors. Zero stands for part of one vector.
 pub(crate) const WIDTHS: [usize; 6] = [0, 1, 2, 3, 4, 8];
 
+/// The steps of depth in one turn of an unrolled tile.
+pub(crate) const UNROLL: usize = 4;
+
 /// The columns that the inner-product kernel sums at once, in scalars.
 pub(crate) const INNER_WIDTH: usize = 4;
 
@@ -103,8 +106,12 @@ pub(crate) struct Kernels {
     pub parts: usize,
     /// By position in [`WIDTHS`], then by rows less one. A narrower tile can be at least as tall as a wider one.
     pub tiles: [[Option<KernelFn>; 8]; WIDTHS.len()],
+    /// The same tiles, for the commonest case.
+    pub unrolled: [[Option<KernelFn>; 8]; WIDTHS.len()],
     /// By rows less one.
     pub inner: [Option<KernelFn>; 3],
+    /// One row against short columns, by their number of whole vectors.
+    pub short: [Option<KernelFn>; 5],
     /// The inner product of just two vectors.
     pub single: KernelFn,
     /// One row against a narrow matrix, by position in [`WIDTHS`], and against a wide one.
@@ -159,9 +166,9 @@ impl Kernels {
     /// Unless `TUNED`, there are only a few small tiles, which keeps the build short.
     const fn new<V: Vector, const PARTS: usize, const TUNED: bool, C: Transpose>() -> Self {
         macro_rules! tiles {
-            ($($width:literal)*) => { [$(tiles!($width: 1 2 3 4 5 6 7 8)),*] };
-            ($width:literal: $($rows:literal)*) => {
-                [$(tile::Tile::<V, PARTS, $rows, $width, TUNED>::ENTRY),*]
+            ($unrolled:literal; $($width:literal)*) => { [$(tiles!($unrolled, $width: 1 2 3 4 5 6 7 8)),*] };
+            ($unrolled:literal, $width:literal: $($rows:literal)*) => {
+                [$(tile::choose::<V, PARTS, $rows, $width, TUNED, $unrolled>()),*]
             };
         }
         macro_rules! tuned {
@@ -172,11 +179,19 @@ impl Kernels {
         Self {
             lanes: V::LANES / PARTS,
             parts: PARTS,
-            tiles: tiles!(0 1 2 3 4 8),
+            tiles: tiles!(false; 0 1 2 3 4 8),
+            unrolled: tiles!(true; 0 1 2 3 4 8),
             inner: [
                 Some(entry::<V, inner::Inner<V, PARTS, 1>>()),
                 tuned!(inner::Inner<V, PARTS, 2>),
                 tuned!(inner::Inner<V, PARTS, 3>, PARTS == 1),
+            ],
+            short: [
+                tuned!(inner::Short<V, 0>, PARTS == 1),
+                tuned!(inner::Short<V, 1>, PARTS == 1),
+                tuned!(inner::Short<V, 2>, PARTS == 1),
+                tuned!(inner::Short<V, 3>, PARTS == 1),
+                tuned!(inner::Short<V, 4>, PARTS == 1),
             ],
             single: entry::<V, inner::Single<V, PARTS>>(),
             chains: [

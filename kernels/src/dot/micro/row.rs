@@ -3,6 +3,7 @@
 
 use std::marker::PhantomData;
 
+use super::convert::{Same, Source};
 use super::{Call, combine};
 use crate::simd::{Kernel, Vector, opaque};
 
@@ -66,9 +67,9 @@ impl<V: Vector, const PARTS: usize, const WIDTH: usize, const NARROW: bool> Kern
 }
 
 /// For a wide matrix. It adds a few rows at a time to the whole of `c`, so the matrix is read as a few long streams.
-pub(super) struct Sweep<V, const PARTS: usize>(PhantomData<V>);
+pub(super) struct Sweep<V, const PARTS: usize, S = Same>(PhantomData<(V, S)>);
 
-impl<V: Vector, const PARTS: usize> Kernel for Sweep<V, PARTS> {
+impl<V: Vector, const PARTS: usize, S: Source<V>> Kernel for Sweep<V, PARTS, S> {
     type Call = Call;
 
     #[inline(always)]
@@ -83,13 +84,13 @@ impl<V: Vector, const PARTS: usize> Kernel for Sweep<V, PARTS> {
             let rows = |row: usize| (a.offset(row as isize * call.a.column), b.offset(row as isize * call.b.row));
             for group in 0..call.depth / streams {
                 if const { PARTS == 1 } {
-                    sweep::<V, PARTS, 8>(call, rows(group * streams), c);
+                    sweep::<V, PARTS, 8, S>(call, rows(group * streams), c);
                 } else {
-                    sweep::<V, PARTS, 4>(call, rows(group * streams), c);
+                    sweep::<V, PARTS, 4, S>(call, rows(group * streams), c);
                 }
             }
             for row in call.depth / streams * streams..call.depth {
-                sweep::<V, PARTS, 1>(call, rows(row), c);
+                sweep::<V, PARTS, 1, S>(call, rows(row), c);
             }
             outer = call.outer.advance(outer);
         }
@@ -97,7 +98,7 @@ impl<V: Vector, const PARTS: usize> Kernel for Sweep<V, PARTS> {
 }
 
 #[inline(always)]
-unsafe fn sweep<V: Vector, const PARTS: usize, const ROWS: usize>(
+unsafe fn sweep<V: Vector, const PARTS: usize, const ROWS: usize, S: Source<V>>(
     call: &Call,
     (a, b): (*const u8, *const u8),
     c: *mut u8,
@@ -114,29 +115,30 @@ unsafe fn sweep<V: Vector, const PARTS: usize, const ROWS: usize>(
         ($at:expr, $load:ident $(, $count:expr)?) => {{
             let mut sums = [V::zeroed(); PARTS];
             for row in 0..ROWS {
-                let vector = V::$load(rows[row].add($at) $(, $count)?);
+                let vector = S::$load(rows[row], $at $(, $count)?);
                 for part in 0..PARTS {
                     let factor = factors[row][part];
                     sums[part] = if row == 0 { factor.mul(vector) } else { factor.mul_add(vector, sums[part]) };
                 }
             }
-            combine(sums).add(V::$load(c.add($at) $(, $count)?))
+            combine(sums).add(Same::$load(c, $at $(, $count)?))
         }};
     }
     let scalars = call.columns * PARTS;
     let (vectors, rest) = (scalars / V::LANES, scalars % V::LANES);
+    let output = |at: usize| c.add(at * size_of::<V::Scalar>());
     for pair in 0..vectors / 2 {
-        let (first, second) = (2 * pair * size_of::<V>(), (2 * pair + 1) * size_of::<V>());
+        let (first, second) = (2 * pair * V::LANES, (2 * pair + 1) * V::LANES);
         let totals = [total!(first, load), total!(second, load)];
-        totals[0].store(c.add(first));
-        totals[1].store(c.add(second));
+        totals[0].store(output(first));
+        totals[1].store(output(second));
     }
     if vectors % 2 == 1 {
-        let at = (vectors - 1) * size_of::<V>();
-        total!(at, load).store(c.add(at));
+        let at = (vectors - 1) * V::LANES;
+        total!(at, load).store(output(at));
     }
     if rest > 0 {
-        let at = vectors * size_of::<V>();
-        total!(at, load_first, rest).store_first(c.add(at), rest);
+        let at = vectors * V::LANES;
+        total!(at, load_first, rest).store_first(output(at), rest);
     }
 }
