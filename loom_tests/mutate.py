@@ -85,7 +85,7 @@ def build() -> str:
 
 
 def first_failure(binary: str, models: list[str], mutant: int | None) -> str | None:
-    environment = dict(os.environ) if mutant is None else {**os.environ, "MUTANT": str(mutant)}
+    environment = {**os.environ, "RUST_BACKTRACE": "0"} | ({} if mutant is None else {"MUTANT": str(mutant)})
     for model in models:
         command = [binary, "--exact", model]
         if subprocess.run(command, env=environment, capture_output=True, timeout=SECONDS_PER_MODEL).returncode:
@@ -104,9 +104,14 @@ def main(arguments: list[str]) -> int:
     binary = build()
     listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
     models = re.findall(r"^(\S+): test$", listing, re.MULTILINE)
-    if broken := first_failure(binary, models, None):
-        print(f"{broken} fails with no mutation")
-        return 1
+    seconds = {}
+    for model in models:
+        before = sum(os.times()[2:4])
+        if first_failure(binary, [model], None):
+            print(f"{model} fails with no mutation")
+            return 1
+        seconds[model] = sum(os.times()[2:4]) - before
+    models.sort(key=seconds.__getitem__)
     surprises = 0
     for number, name in enumerate(mutants):
         if arguments and not any(argument in name for argument in arguments):

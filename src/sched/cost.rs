@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use super::Mode;
 use super::schedule::{Schedule, Scope};
 use crate::sync::Hint;
 
@@ -101,7 +102,7 @@ pub(super) struct Forecast {
 
 impl Forecast {
     /// Also derives each node's weight and path from the costs.
-    pub(super) fn new(schedule: &Schedule, scope: &Scope, estimates: &[Estimate], threads: usize) -> Self {
+    pub(super) fn new(schedule: &Schedule, scope: &Scope, estimates: &[Estimate], threads: usize, mode: Mode) -> Self {
         let (mut work, mut span, mut steps) = (0, 0, 0);
         for node in scope.nodes.clone().rev() {
             let estimate = &estimates[node as usize];
@@ -115,10 +116,11 @@ impl Forecast {
             steps += 1 + schedule.links(node).len() as u64;
         }
         let shared = span.max((work + steps * TRACKING) / threads as u64) + SHARING;
-        let saving = work.saturating_sub(shared);
+        let (saving, longest_tracked) = (work.saturating_sub(shared), 2 * (work + steps * TRACKING) + SHARING);
         if saving > work / 16 {
-            let longest = 2 * (work + steps * TRACKING) + SHARING;
-            Self { saving: saving.min(u32::MAX.into()) as u32, shortest: shared / 2, longest }
+            Self { saving: saving.min(u32::MAX.into()) as u32, shortest: shared / 2, longest: longest_tracked }
+        } else if mode == Mode::Graph {
+            Self { saving: 0, shortest: 0, longest: longest_tracked }
         } else {
             Self { saving: 0, shortest: 0, longest: work * 3 / 2 + scope.nodes.len() as u64 * TRACKING + SHARING }
         }
@@ -213,6 +215,61 @@ impl Tuner {
         } else {
             self.phase = Phase::Watch { checks: checks + 1, suspect: !as_forecast };
             self.countdown = if as_forecast { CHECK_PERIOD - 1 } else { 0 };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::{BufferUse, ExecutionGraph, Uses};
+    use crate::sched::ScheduleBuilder;
+
+    /// The saving forecast on two threads for nodes with these costs, which each write the given byte.
+    fn saving(nodes: &[(u64, usize)]) -> u32 {
+        let writing = |&(_, byte): &(u64, usize)| Uses::default().buffer(BufferUse::write(0, byte..byte + 1)).clone();
+        let graph = ExecutionGraph::new(&nodes.iter().map(writing).collect::<Vec<_>>()).unwrap();
+        let estimates: Vec<_> = nodes.iter().map(|&(cost, _)| Estimate::new(Some(cost))).collect();
+        let schedule = ScheduleBuilder::new(&graph, []).build();
+        Forecast::new(&schedule, &schedule.scopes[0], &estimates, 2, Mode::Auto).saving
+    }
+
+    #[test]
+    fn cost_and_shape_decide_whether_to_share_and_not_the_count_of_nodes() {
+        let independent = |count, cost| (0..count).map(|byte| (cost, byte)).collect::<Vec<_>>();
+        assert_eq!(saving(&independent(5000, 4)), 0);
+        assert_eq!(saving(&independent(4, 200)), 0);
+        assert!(saving(&independent(1000, 100)) > 40_000);
+        assert!(saving(&independent(2, 10_000)) > 8_000);
+        assert_eq!(saving(&[(50_000, 0), (50_000, 0), (2_000, 1)]), 0);
+    }
+
+    /// The entries, of `entries`, in which the nodes are timed and in which the whole is.
+    fn readings(entries: usize, time_of: impl Fn(usize) -> u64) -> (Vec<usize>, usize) {
+        let forecast = Forecast { saving: 0, shortest: 0, longest: 100 };
+        let (mut tuner, mut profiled, mut checks) = (Tuner::new(forecast, true), Vec::new(), 0);
+        for entry in 0..entries {
+            if tuner.begin(|| &[], || forecast) {
+                profiled.push(entry);
+            } else if tuner.began.take().is_some() {
+                checks += 1;
+                tuner.check(time_of(entry));
+            }
+        }
+        (profiled, checks)
+    }
+
+    #[test]
+    fn steady_work_is_seldom_timed_and_one_slow_run_is_ignored() {
+        let (profiled, checks) = readings(1100, |entry| if entry == 43 { 5000 } else { 50 });
+        assert_eq!((&*profiled, checks), (&[0, 1, 2, 1021, 1022][..], 139));
+    }
+
+    #[test]
+    fn a_lasting_change_is_measured_within_eleven_entries() {
+        for change in 20..40 {
+            let (profiled, _) = readings(60, |entry| if entry >= change { 5000 } else { 50 });
+            assert!(profiled[3] > change && profiled[4] < change + 11, "{change}: {profiled:?}");
         }
     }
 }

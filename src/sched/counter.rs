@@ -1,74 +1,81 @@
-//! The count of edges that each node and join still waits for.
+//! The counters that tell when a node is ready.
 
 use crate::sync::{AcqRel, Acquire, AtomicU32, Relaxed};
 
 /// Up to this many counters get a cache line each, where several threads may use them.
 const MAX_SPREAD: usize = if cfg!(thunkrt_loom) { 0 } else { 1 << 14 };
 
-/// Whoever takes a counter's last edge puts them all back, so a run that succeeds leaves nothing to reset.
+/// A word for each node and join: how many of its edges have arrived.
+///
+/// The last to arrive puts it back to zero, so a run that succeeds leaves nothing to reset.
 pub(super) struct Counters {
     words: Box<[AtomicU32]>,
     /// The base-2 logarithm of the distance between two counters, in words.
     spread: u32,
 }
 
-/// One of the [`Counters`].
+/// The [`Counters`] and their goals, as slices that a hot loop can keep at hand.
 #[derive(Clone, Copy)]
-pub(super) struct Counter<'a>(&'a AtomicU32);
+pub(super) struct CounterView<'a> {
+    words: &'a [AtomicU32],
+    spread: u32,
+    in_degrees: &'a [u32],
+}
 
 impl Counters {
-    pub(super) fn new(in_degrees: &[u32], threads: usize) -> Self {
-        let spread = if threads > 1 && in_degrees.len() <= MAX_SPREAD { 4 } else { 0 };
-        Self {
-            words: (0..in_degrees.len() << spread).map(|word| AtomicU32::new(in_degrees[word >> spread])).collect(),
-            spread,
-        }
+    pub(super) fn new(count: usize, threads: usize) -> Self {
+        let spread = if threads > 1 && count <= MAX_SPREAD { 4 } else { 0 };
+        // Each is written, so that no page is first touched in a run.
+        Self { words: (0..count << spread).map(|_| AtomicU32::new(std::hint::black_box(0))).collect(), spread }
     }
 
-    #[inline(always)]
-    pub(super) fn get(&self, target: u32) -> Counter<'_> {
-        Counter(&self.words[(target as usize) << self.spread])
+    #[inline]
+    pub(super) fn view<'a>(&'a self, in_degrees: &'a [u32]) -> CounterView<'a> {
+        CounterView { words: &self.words, spread: self.spread, in_degrees }
     }
 
     /// Undoes a run that did not finish.
-    pub(super) fn reset(&self, in_degrees: &[u32]) {
-        (0..).zip(in_degrees).for_each(|(target, &degree)| self.get(target).0.store(degree, Relaxed));
+    pub(super) fn reset(&self) {
+        self.words.iter().step_by(1 << self.spread).for_each(|word| word.store(0, Relaxed));
     }
 }
 
-impl Counter<'_> {
-    /// Takes `count` edges off, and returns whether they were the last. `alone` means that no other thread is in the
-    /// run.
+impl CounterView<'_> {
+    /// Counts `count` edges into `target`, and returns whether they were the last. `alone` means that no other thread
+    /// is in the run.
     #[inline(always)]
-    pub(super) fn arrive(self, count: u32, alone: bool, in_degree: impl FnOnce() -> u32) -> bool {
-        // Pairs with the other predecessors' decrements. If only ours are left, nobody else will touch the counter.
-        let left = self.0.load(Acquire);
-        if left != count {
+    pub(super) fn arrive(self, target: u32, count: u32, alone: bool) -> bool {
+        let (word, others) = (&self.words[(target as usize) << self.spread], self.in_degrees[target as usize] - count);
+        // Pairs with the other predecessors' additions. If all of them are in, nobody else will touch the counter.
+        let arrived = word.load(Acquire);
+        if arrived != others {
             if alone {
-                self.0.store(left - count, Relaxed);
+                word.store(arrived + count, Relaxed);
                 return false;
             }
             // Releases our node's writes to the last to arrive, and acquires the others' if that is us.
-            if self.0.fetch_sub(count, AcqRel) != count {
+            if word.fetch_add(count, AcqRel) != others {
                 return false;
             }
         }
-        self.0.store(in_degree(), Relaxed);
+        word.store(0, Relaxed);
         true
     }
 
     /// Starts to fetch the counter from whichever core has it, so that it is here by the time a node has run.
     #[inline(always)]
-    pub(super) fn prefetch(self) {
+    pub(super) fn prefetch(self, target: u32) {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        let word = self.words.as_ptr().wrapping_add((target as usize) << self.spread);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch changes nothing, and is a no-op on processors that lack it.
         unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) self.0, options(nostack, preserves_flags, readonly));
+            std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, preserves_flags, readonly));
         }
         #[cfg(target_arch = "aarch64")]
         // SAFETY: a prefetch changes nothing.
         unsafe {
-            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) self.0, options(nostack, preserves_flags, readonly));
+            std::arch::asm!("prfm pstl1keep, [{}]", in(reg) word, options(nostack, preserves_flags, readonly));
         }
     }
 }

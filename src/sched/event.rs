@@ -16,7 +16,9 @@ const ACCESSING: u64 = 2;
 const SETTLED: u64 = 4;
 /// The node is not to be resumed.
 const FAILED: u64 = 8;
-const GENERATION: u64 = 16;
+/// The handle was dropped unused. The node's holder reports that, so that an error or a panic of the call comes first.
+const ABANDONED: u64 = 16;
+const GENERATION: u64 = 32;
 
 /// The state of one node's handle. Whoever leaves it settled, with neither the call nor the handle inside, holds the
 /// node. Every change is `AcqRel`, so that this thread sees what the other two wrote.
@@ -56,9 +58,15 @@ impl Event {
         self.change(CALLING, if failed || run.is_halted() { SETTLED | FAILED } else { 0 })
     }
 
-    /// For whoever holds the node again.
-    pub(super) fn has_failed(&self) -> bool {
-        self.word.load(Relaxed) & FAILED != 0
+    /// For whoever holds the node again: whether it may resume, or else any error that is still to be recorded.
+    pub(super) fn outcome(&self) -> Result<(), Option<RunError>> {
+        match self.word.load(Relaxed) & (FAILED | ABANDONED) {
+            0 => Ok(()),
+            ABANDONED => {
+                Err(Some(RunError::new("its completion handle was dropped unused").with_kind(RunErrorKind::Abandoned)))
+            }
+            _ => Err(None),
+        }
     }
 
     /// Makes every handle of a halted run useless. A node whose handle is inside follows when the handle leaves.
@@ -148,10 +156,6 @@ impl Completion {
 
     /// Fails the task.
     pub fn fail(mut self, error: RunError) {
-        self.settle_with(error);
-    }
-
-    fn settle_with(&mut self, error: RunError) {
         if let Some(mut inside) = self.enter() {
             inside.flags = SETTLED | FAILED;
             // SAFETY: the run cannot end while the handle is inside.
@@ -172,7 +176,9 @@ impl Completion {
 
 impl Drop for Completion {
     fn drop(&mut self) {
-        self.settle_with(RunError::new("its completion handle was dropped unused").with_kind(RunErrorKind::Abandoned));
+        if let Some(mut inside) = self.enter() {
+            inside.flags = SETTLED | ABANDONED;
+        }
     }
 }
 

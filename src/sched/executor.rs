@@ -139,7 +139,7 @@ impl Site<'_> {
         let (mut timed, mut saving) = (false, 0);
         if !scope.sequential && mode != Mode::Plain {
             let estimates = || &run.estimates[scope.nodes.start as usize..scope.nodes.end as usize];
-            let forecast = || Forecast::new(&run.schedule, scope, &run.estimates, settings.limit);
+            let forecast = || Forecast::new(&run.schedule, scope, &run.estimates, settings.limit, mode);
             let begin = |tuner: &mut Tuner| (tuner.begin(estimates, forecast), tuner.forecast.saving);
             // SAFETY: we hold the node that enters the scope, or start the run (P2).
             (timed, saving) = unsafe { run.tuners[index].update(begin) };
@@ -158,30 +158,69 @@ impl<N: Calls> Executor<'_, N> {
     /// Runs ready nodes until this thread has none, held or on offer.
     #[inline(never)]
     fn drain(&mut self) {
+        let mut successor = None;
+        while let Some((node, progress, reply)) = self.next(successor) {
+            let links = self.frontier.links(node);
+            let outcome = if let Some(reply) = reply {
+                self.follow_up(node, progress, reply)
+            } else if self.site.stop_signal().should_stop() {
+                return self.frontier.discard();
+            } else {
+                self.frontier.look_ahead(links);
+                self.frontier.share_before(&self.site.run.estimates[node as usize], progress);
+                self.start_or_resume(node, progress)
+            };
+            successor = match outcome {
+                // SAFETY: we ran the node to its end.
+                Outcome::Done(progress) => unsafe { self.frontier.finish(links, progress) },
+                _ => None,
+            };
+        }
+    }
+
+    /// The next node that needs more than a call, with its reply if it has been called.
+    #[inline]
+    fn next(&mut self, successor: Option<u32>) -> Option<(u32, Progress, Option<Reply>)> {
+        let streamed = if !self.frontier.is_fifo() {
+            successor.map(|node| (node, Progress::START, None))
+        } else if successor.is_none() && self.frontier.len() < 2 {
+            None
+        } else if self.frontier.tokens() == 0 {
+            self.stream::<true>(successor)
+        } else {
+            self.stream::<false>(successor)
+        };
+        streamed.or_else(|| self.frontier.next().map(|(node, progress)| (node, progress, None)))
+    }
+
+    /// Runs `successor` and the queue's nodes, up to the first that needs more than a call.
+    #[inline(never)]
+    fn stream<const ALONE: bool>(&mut self, successor: Option<u32>) -> Option<(u32, Progress, Option<Reply>)> {
         let (nodes, site) = (self.nodes, self.site);
         let (stop, estimates) = (site.stop_signal(), &*site.run.estimates);
-        while let Some((mut node, mut progress)) = self.frontier.next() {
-            loop {
-                if stop.should_stop() {
-                    return self.frontier.discard();
+        self.frontier.in_registers::<ALONE, _>(|frontier| {
+            let (mut node, mut progress) = match successor {
+                Some(node) => (node, Progress::START),
+                None => frontier.pop()?,
+            };
+            while progress == Progress::START {
+                let (estimate, links) = (&estimates[node as usize], frontier.links(node));
+                frontier.look_ahead(links);
+                if estimate.wants_sample() || frontier.should_share(estimate) || stop.should_stop() {
+                    break;
                 }
-                let (estimate, links) = (&estimates[node as usize], self.frontier.links(node));
-                self.frontier.share_before(estimate, links, progress);
-                if progress == Progress::START && !estimate.wants_sample() {
-                    let reply = call(nodes, site, node, progress);
-                    if reply != Reply::DONE {
-                        let Outcome::Done(reached) = self.follow_up(node, progress, reply) else { break };
-                        progress = reached;
-                    }
-                } else {
-                    let Outcome::Done(reached) = self.resume_or_time(node, progress) else { break };
-                    progress = reached;
+                let reply = call(nodes, site, node, Progress::START);
+                if reply != Reply::DONE {
+                    return Some((node, Progress::START, Some(reply)));
                 }
                 // SAFETY: we ran the node to its end.
-                let Some(successor) = (unsafe { self.frontier.finish(links, progress) }) else { break };
-                (node, progress) = (successor, Progress::START);
+                (node, progress) = match unsafe { frontier.finish(links, Progress::START) } {
+                    Some(successor) => (successor, Progress::START),
+                    None => frontier.pop()?,
+                };
             }
-        }
+            Some((node, progress, None))
+        })
     }
 
     /// Starts a graph: runs it as a plain loop, or makes its sources ready.
@@ -237,12 +276,16 @@ impl<N: Calls> Executor<'_, N> {
         outcome
     }
 
-    #[inline(never)]
-    fn resume_or_time(&mut self, node: u32, progress: Progress) -> Outcome {
-        if progress == Progress::START {
+    fn start_or_resume(&mut self, node: u32, progress: Progress) -> Outcome {
+        if progress == Progress::START && self.site.run.estimates[node as usize].wants_sample() {
             return self.start_timed(node);
         }
-        if progress == Progress::COMPLETED && self.site.run.events[node as usize].has_failed() {
+        if progress == Progress::COMPLETED
+            && let Err(unrecorded) = self.site.run.events[node as usize].outcome()
+        {
+            if let Some(error) = unrecorded {
+                NodeContext::new(self.site, node, progress).fail(error);
+            }
             return Outcome::Suspended;
         }
         let outcome = self.advance(node, progress);

@@ -3,16 +3,17 @@
 use super::berth::{SLOTS, Slot};
 use super::context::{Progress, Site};
 use super::cost::{Estimate, HAND_OFF, LONG_NODE, Tuner};
-use super::counter::Counters;
+use super::counter::CounterView;
 use super::queue::ReadyQueue;
-use super::schedule::{Link, Schedule, Scope};
+use super::schedule::{Link, Scope, Wiring};
 use super::{Mode, ReadyOrder};
 use crate::sync::Relaxed;
 
 pub(super) struct Frontier<'a> {
     site: &'a Site<'a>,
-    schedule: &'a Schedule,
-    counters: &'a Counters,
+    wiring: Wiring<'a>,
+    counters: CounterView<'a>,
+    slots: &'a [Slot; SLOTS],
     queue: ReadyQueue<'a>,
     /// The tokens that this thread holds (P3). None means that it is the driver and has shared nothing yet.
     tokens: usize,
@@ -36,18 +37,18 @@ impl<'a> Frontier<'a> {
         let descendants = if order == ReadyOrder::Descendants { run.schedule.descendants() } else { &[] };
         let queue = ReadyQueue::new(&run.held, &run.estimates, descendants, order);
         let shares = site.settings.limit > 1 && site.settings.options.mode != Mode::Plain;
-        let (schedule, counters, split_len) = (&*run.schedule, &run.counters, site.settings.options.split_threshold);
         Self {
             site,
-            schedule,
-            counters,
+            wiring: run.schedule.wiring(),
+            counters: run.counters.view(&run.schedule.in_degrees),
+            slots: &run.berth.seats[site.visitor.seat].offers.slots,
             queue,
             tokens: 0,
             offered: 0,
             owed: None,
             saving: 0,
             split_weight: HAND_OFF,
-            split_len,
+            split_len: site.settings.options.split_threshold,
             shares,
         }
     }
@@ -57,9 +58,27 @@ impl<'a> Frontier<'a> {
         self.tokens
     }
 
+    /// Calls `body`, which must not offer, with a copy that the compiler can keep in registers. The queue is FIFO, and
+    /// `ALONE` says that this thread has no token.
+    #[inline(always)]
+    pub(super) fn in_registers<const ALONE: bool, R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        let mut copy = Self { queue: self.queue.copy_of_fifo(), ..*self };
+        if ALONE {
+            (copy.tokens, copy.offered, copy.owed) = (0, 0, None);
+        }
+        let result = body(&mut copy);
+        (self.queue, self.owed) = (copy.queue, copy.owed);
+        result
+    }
+
     #[inline]
-    fn slots(&self) -> &'a [Slot; SLOTS] {
-        &self.site.run.berth.seats[self.site.visitor.seat].offers.slots
+    pub(super) fn is_fifo(&self) -> bool {
+        self.queue.is_fifo()
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.queue.len()
     }
 
     /// Provides a token for something that is about to be published.
@@ -118,16 +137,20 @@ impl<'a> Frontier<'a> {
 
     #[inline(always)]
     pub(super) fn links(&self, node: u32) -> &'a [Link] {
-        self.schedule.links(node)
+        self.wiring.links(node)
     }
 
     /// The next node to run: one from the queue, or taken back from offer.
-    #[inline(always)]
     pub(super) fn next(&mut self) -> Option<(u32, Progress)> {
-        let node = match self.queue.pop() {
-            Some(node) => node,
-            None => self.refill()?,
-        };
+        if self.queue.len() == 0 && !self.take_back() {
+            self.pay();
+        }
+        self.pop()
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self) -> Option<(u32, Progress)> {
+        let node = self.queue.pop()?;
         let saved = &self.queue.held(node).progress;
         // SAFETY: we hold the node.
         let progress = Progress(unsafe { saved.get() });
@@ -138,21 +161,12 @@ impl<'a> Frontier<'a> {
         Some((node, progress))
     }
 
-    #[inline(never)]
-    fn refill(&mut self) -> Option<u32> {
-        if self.take_back() {
-            return self.queue.pop();
-        }
-        self.pay();
-        self.queue.pop()
-    }
-
     /// Takes back the latest batch that nobody has claimed.
     fn take_back(&mut self) -> bool {
         while self.offered > 0 {
             self.offered -= 1;
             let Site { visitor, settings, .. } = self.site;
-            if let Some(head) = self.slots()[self.offered].claim(visitor.seat, settings.admission.is_nested()) {
+            if let Some(head) = self.slots[self.offered].claim(visitor.seat, settings.admission.is_nested()) {
                 // SAFETY: we have claimed it.
                 unsafe { self.adopt(head, false) };
                 return true;
@@ -176,7 +190,6 @@ impl<'a> Frontier<'a> {
     /// The caller has finished the node that has these links.
     #[inline(always)]
     pub(super) unsafe fn finish(&mut self, links: &[Link], progress: Progress) -> Option<u32> {
-        let schedule = self.schedule;
         let mut successor = None;
         for &link in links {
             if link.is_scheduling() && progress.has_released() {
@@ -186,7 +199,7 @@ impl<'a> Frontier<'a> {
                 self.owe(link);
             } else if self.arrive(link, 1) {
                 let target = link.target();
-                if successor.is_none() && (target as usize) < schedule.len() && !self.queue.is_prioritised() {
+                if successor.is_none() && (target as usize) < self.wiring.nodes() && !self.queue.is_prioritised() {
                     successor = Some(target);
                 } else {
                     self.make_ready(target);
@@ -197,7 +210,7 @@ impl<'a> Frontier<'a> {
     }
 
     /// Puts off a decrement, so that threads do not pass a much-used counter to and fro.
-    #[inline]
+    #[inline(always)]
     fn owe(&mut self, link: Link) {
         match &mut self.owed {
             Some((owed, count)) if *owed == link => *count += 1,
@@ -208,13 +221,14 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pay(&mut self) {
         if let Some((link, count)) = self.owed.take() {
             self.release(link, count);
         }
     }
 
+    #[inline(always)]
     fn release(&mut self, link: Link, count: u32) {
         if self.arrive(link, count) {
             self.make_ready(link.target());
@@ -224,15 +238,14 @@ impl<'a> Frontier<'a> {
     /// Takes `count` edges off a counter. If they were the last, this thread holds the target (P2).
     #[inline(always)]
     fn arrive(&self, link: Link, count: u32) -> bool {
-        let in_degree = || self.schedule.in_degrees[link.target() as usize];
-        link.is_sole() || self.counters.get(link.target()).arrive(count, self.tokens == 0, in_degree)
+        link.is_sole() || self.counters.arrive(link.target(), count, self.tokens == 0)
     }
 
     /// Queues a target that this thread has come to hold. For a join, that is the node that entered its graph.
     #[inline(always)]
     fn make_ready(&mut self, target: u32) {
         let run = self.site.run;
-        let node = (target as usize).checked_sub(self.schedule.len()).map_or(target, |scope| {
+        let node = (target as usize).checked_sub(self.wiring.nodes()).map_or(target, |scope| {
             // SAFETY: we have finished the scope.
             unsafe { run.tuners[scope].update(Tuner::end) };
             run.schedule.scopes[scope].parent
@@ -283,36 +296,50 @@ impl<'a> Frontier<'a> {
         run.berth.bell.ring();
     }
 
-    /// Offers what others should not have to wait for while this thread runs a node.
+    /// Gets the counters ready for a node with these links, which this thread is about to run.
     #[inline(always)]
-    pub(super) fn share_before(&mut self, estimate: &Estimate, links: &[Link], progress: Progress) {
+    pub(super) fn look_ahead(&mut self, links: &[Link]) {
         if self.tokens > 0 {
             // Owing delays nothing for as long as the target also waits for the node at hand.
             if self.owed.is_some_and(|(link, _)| links.first() != Some(&link)) {
                 self.pay();
             }
             for link in links.iter().take(4).filter(|link| !link.is_sole() && !link.is_wide()) {
-                self.counters.get(link.target()).prefetch();
+                self.counters.prefetch(link.target());
             }
         }
-        if self.queue.len() == 0 || !self.shares {
-            return;
-        }
-        if estimate.cost() >= LONG_NODE || progress != Progress::START {
-            // Most polls come to nothing, and are not worth a worker's time.
-            if progress != Progress::POLLED {
+    }
+
+    /// Whether there is something that others should not have to wait for while this thread starts a node.
+    #[inline(always)]
+    pub(super) fn should_share(&self, estimate: &Estimate) -> bool {
+        let all_taken = || self.slots.get(self.offered.wrapping_sub(1)).is_none_or(Slot::is_empty);
+        self.queue.len() > 0
+            && (estimate.cost() >= LONG_NODE
+                || self.queue.len() > self.split_len
+                || (self.queue.weight() >= self.split_weight && all_taken()))
+            && self.shares
+    }
+
+    /// Offers that, before this thread starts or resumes a node.
+    pub(super) fn share_before(&mut self, estimate: &Estimate, progress: Progress) {
+        if progress != Progress::START {
+            // Nothing is known of how long it will take. But most polls come to nothing, and are not worth a worker.
+            if self.shares && self.queue.len() > 0 && progress != Progress::POLLED {
                 self.offer_all();
             }
-        } else if self.queue.len() > self.split_len {
-            self.offer_half(u32::MAX);
-        } else if self.queue.weight() >= self.split_weight && self.slots_in_use() == 0 {
-            self.offer_half(self.saving);
+        } else if self.should_share(estimate) {
+            if estimate.cost() >= LONG_NODE {
+                self.offer_all();
+            } else {
+                self.offer_half(if self.queue.len() > self.split_len { u32::MAX } else { self.saving });
+            }
         }
     }
 
     #[inline]
     fn slots_in_use(&mut self) -> usize {
-        while self.offered > 0 && self.slots()[self.offered - 1].is_empty() {
+        while self.offered > 0 && self.slots[self.offered - 1].is_empty() {
             self.offered -= 1;
         }
         self.offered
@@ -343,7 +370,7 @@ impl<'a> Frontier<'a> {
     fn offer(&mut self, keep: usize) {
         let head = self.queue.split_off(keep);
         self.mint();
-        self.slots()[self.offered].offer(head, self.site.settings.admission, self.queue.is_prioritised());
+        self.slots[self.offered].offer(head, self.site.settings.admission, self.queue.is_prioritised());
         self.offered += 1;
     }
 

@@ -1,6 +1,6 @@
 //! Runs graphs on a pool of threads. It knows nothing of tensors.
 //!
-//! `PROTOCOL.md`, beside this file, states the invariants that the `unsafe` blocks and the orderings cite as P1 to P9.
+//! `PROTOCOL.md`, beside this file, states the invariants that the `unsafe` blocks and the orderings cite as P1 to P7.
 
 mod bell;
 mod berth;

@@ -55,7 +55,7 @@ impl<'a> ReadyQueue<'a> {
         self.weight
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_prioritised(&self) -> bool {
         matches!(self.order, ReadyOrder::Descendants | ReadyOrder::CriticalPath)
     }
@@ -65,17 +65,28 @@ impl<'a> ReadyQueue<'a> {
         &self.held[node as usize]
     }
 
+    #[inline]
+    pub(super) fn is_fifo(&self) -> bool {
+        self.order == ReadyOrder::Fifo
+    }
+
+    /// A copy of a FIFO queue, in which the compiler can see that. It must replace the original.
+    #[inline(always)]
+    pub(super) fn copy_of_fifo(&self) -> Self {
+        Self { order: ReadyOrder::Fifo, descendants: &[], ..*self }
+    }
+
     pub(super) fn clear(&mut self) {
         (self.head, self.len, self.weight) = (NO_NODE, 0, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&self, node: u32) -> u32 {
         // SAFETY: only nodes that this queue holds are passed here.
         unsafe { self.held[node as usize].next.get() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_next(&self, node: u32, next: u32) {
         // Lists are much the same from run to run, and a line that is only read stays in every core's cache.
         if self.next(node) != next {
@@ -84,12 +95,13 @@ impl<'a> ReadyQueue<'a> {
         }
     }
 
+    #[inline(always)]
     fn replace_right(&self, node: u32, right: u32) -> u32 {
         // SAFETY: as in `next`.
         unsafe { self.held[node as usize].right.update(|link| std::mem::replace(link, right)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn weight_of(&self, node: u32) -> u64 {
         u64::from(self.estimates[node as usize].weight.get())
     }
@@ -111,12 +123,12 @@ impl<'a> ReadyQueue<'a> {
         self.tail = node;
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn push_out_of_turn(&mut self, node: u32) {
         if self.is_prioritised() {
             self.set_next(node, NO_NODE);
             self.replace_right(node, NO_NODE);
-            self.head = self.merge(self.head, node);
+            self.head = Self { ..*self }.merge(self.head, node);
         } else {
             self.tail = if self.len > 1 { self.tail } else { node };
             self.set_next(node, self.head);
@@ -127,11 +139,16 @@ impl<'a> ReadyQueue<'a> {
     /// # Safety
     /// As for `push`, for each node.
     pub(super) unsafe fn extend(&mut self, nodes: &[u32]) {
-        // A copy stays in registers.
-        let mut queue = Self { ..*self };
-        // SAFETY: the caller's promise.
-        nodes.iter().for_each(|&node| unsafe { queue.push(node) });
-        *self = queue;
+        if self.is_fifo() && nodes.len() > 8 {
+            // A copy stays in registers.
+            let mut queue = self.copy_of_fifo();
+            // SAFETY: the caller's promise.
+            nodes.iter().for_each(|&node| unsafe { queue.push(node) });
+            *self = queue;
+        } else {
+            // SAFETY: as above.
+            nodes.iter().for_each(|&node| unsafe { self.push(node) });
+        }
     }
 
     /// Takes in a list of nodes, and returns their number.
@@ -143,11 +160,12 @@ impl<'a> ReadyQueue<'a> {
         let mut node = head;
         if before == 0 && !self.is_prioritised() {
             // Keeping the list as it is saves writing to lines that another core holds.
-            self.head = head;
+            let (mut tail, mut len, mut weight) = (head, 0, 0);
             while node != NO_NODE {
-                (self.tail, self.len, self.weight) = (node, self.len + 1, self.weight + self.weight_of(node));
+                (tail, len, weight) = (node, len + 1, weight + self.weight_of(node));
                 node = self.next(node);
             }
+            (self.head, self.tail, self.len, self.weight) = (head, tail, len, weight);
         }
         while node != NO_NODE {
             let next = self.next(node);
@@ -166,7 +184,7 @@ impl<'a> ReadyQueue<'a> {
         self.weight = self.weight.saturating_sub(self.weight_of(node));
         self.head = self.next(node);
         if self.is_prioritised() {
-            self.head = self.merge(self.head, self.replace_right(node, NO_NODE));
+            self.head = Self { ..*self }.merge(self.head, self.replace_right(node, NO_NODE));
         }
         Some(node)
     }
@@ -181,12 +199,15 @@ impl<'a> ReadyQueue<'a> {
         let mut rest = self.head;
         self.clear();
         if keep > 0 {
-            (self.head, self.len) = (rest, keep);
+            let (head, mut tail, mut weight) = (rest, rest, 0);
             for _ in 0..keep {
-                (self.tail, self.weight) = (rest, self.weight + self.weight_of(rest));
+                (tail, weight) = (rest, weight + self.weight_of(rest));
                 rest = self.next(rest);
             }
-            self.set_next(self.tail, NO_NODE);
+            (self.head, self.tail, self.len, self.weight) = (head, tail, keep, weight);
+            if self.is_prioritised() {
+                self.set_next(tail, NO_NODE);
+            }
         }
         rest
     }
@@ -209,7 +230,9 @@ impl<'a> ReadyQueue<'a> {
         (rank(first), second) > (rank(second), first)
     }
 
-    fn merge(&self, mut first: u32, mut second: u32) -> u32 {
+    /// It takes a copy, since a queue whose address is passed on cannot be kept in registers.
+    #[inline(never)]
+    fn merge(self, mut first: u32, mut second: u32) -> u32 {
         let (mut root, mut parent) = (NO_NODE, NO_NODE);
         loop {
             if first == NO_NODE || (second != NO_NODE && self.precedes(second, first)) {

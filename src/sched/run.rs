@@ -86,7 +86,7 @@ impl Run {
         let run = Arc::new(Self {
             pool: Arc::clone(pool),
             berth: pool.lease(),
-            counters: Counters::new(&schedule.in_degrees, pool.seats()),
+            counters: Counters::new(schedule.in_degrees.len(), pool.seats()),
             held: (0..schedule.len()).map(|_| Held::default()).collect(),
             estimates: schedule.hints.iter().map(|&hint| Estimate::new(hint)).collect(),
             events: (0..schedule.len()).map(|_| Event::default()).collect(),
@@ -107,7 +107,7 @@ impl Run {
         let threads = options.worker_limit.min(self.pool.seats());
         let uses_costs = options.mode == Mode::Graph || (options.mode == Mode::Auto && threads > 1);
         for (scope, tuner) in self.schedule.scopes.iter().zip(&self.tuners) {
-            let forecast = Forecast::new(&self.schedule, scope, &self.estimates, threads);
+            let forecast = Forecast::new(&self.schedule, scope, &self.estimates, threads, options.mode);
             let fresh = Tuner::new(forecast, options.measure_costs && uses_costs && !scope.sequential);
             // SAFETY: nobody is in any scope.
             unsafe { tuner.update(|tuner| *tuner = fresh) };
@@ -231,7 +231,7 @@ impl Run {
     #[cold]
     pub(super) unsafe fn recover(&self) -> RunError {
         self.stop.fetch_and(WATCHED, Relaxed);
-        self.counters.reset(&self.schedule.in_degrees);
+        self.counters.reset();
         // SAFETY: nobody else is in the run, so the driver holds every node and nobody records an error.
         unsafe {
             self.held.iter().for_each(|held| held.progress.set(0));

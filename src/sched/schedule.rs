@@ -39,6 +39,27 @@ impl Link {
     }
 }
 
+/// The links of every node, as slices that a hot loop can keep at hand.
+#[derive(Clone, Copy)]
+pub(super) struct Wiring<'a> {
+    spans: &'a [Range<u32>],
+    links: &'a [Link],
+}
+
+impl<'a> Wiring<'a> {
+    #[inline(always)]
+    pub(super) fn nodes(self) -> usize {
+        self.spans.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn links(self, node: u32) -> &'a [Link] {
+        let span = &self.spans[node as usize];
+        // SAFETY: the builder took each span from the length of `links`, before and after adding to it.
+        unsafe { self.links.get_unchecked(span.start as usize..span.end as usize) }
+    }
+}
+
 /// One graph: the root, or a nested one.
 pub(super) struct Scope {
     pub(super) nodes: Range<u32>,
@@ -57,7 +78,7 @@ pub(crate) struct Schedule {
     /// For each node and join.
     pub(super) in_degrees: Vec<u32>,
     pub(super) hints: Vec<Option<u64>>,
-    link_starts: Vec<u32>,
+    link_spans: Vec<Range<u32>>,
     links: Vec<Link>,
     /// The nested scopes by parent, and where each node's begin.
     nested: Vec<u32>,
@@ -73,9 +94,12 @@ impl Schedule {
     }
 
     #[inline]
+    pub(super) fn wiring(&self) -> Wiring<'_> {
+        Wiring { spans: &self.link_spans, links: &self.links }
+    }
+
     pub(super) fn links(&self, node: u32) -> &[Link] {
-        let ends = &self.link_starts[node as usize..node as usize + 2];
-        &self.links[ends[0] as usize..ends[1] as usize]
+        self.wiring().links(node)
     }
 
     /// The successors of `node` in its own graph.
@@ -131,7 +155,7 @@ impl ScheduleBuilder {
             scopes: Vec::new(),
             in_degrees: Vec::with_capacity(root.len() + 1),
             hints: Vec::new(),
-            link_starts: vec![0],
+            link_spans: Vec::with_capacity(root.len()),
             links: Vec::with_capacity(root.edge_count()),
             nested: Vec::new(),
             nested_starts: Vec::new(),
@@ -167,7 +191,7 @@ impl ScheduleBuilder {
         schedule.hints.extend(costs.chain(std::iter::repeat(None)).take(graph.len()));
         for node in 0..graph.len() as u32 {
             schedule.in_degrees.push(graph.predecessors(node).len() as u32);
-            let successors = graph.successors(node);
+            let (first_link, successors) = (schedule.links.len() as u32, graph.successors(node));
             schedule.links.extend(successors.iter().map(|edge| match edge.kind() {
                 EdgeKind::Execution => Link(first + edge.node()),
                 EdgeKind::Scheduling => Link((first + edge.node()) | Link::SCHEDULING),
@@ -177,7 +201,7 @@ impl ScheduleBuilder {
                 exits.push(schedule.links.len());
                 schedule.links.push(Link(0));
             }
-            schedule.link_starts.push(schedule.links.len() as u32);
+            schedule.link_spans.push(first_link..schedule.links.len() as u32);
         }
         self.exits.push(exits);
         schedule.scopes.push(Scope {

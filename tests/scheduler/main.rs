@@ -1,0 +1,14 @@
+//! The scheduler, through its public interface. No test here asserts a time.
+
+mod controls;
+mod cost;
+mod events;
+mod failure;
+mod graph;
+mod loops;
+mod pictures;
+mod random;
+mod real_time;
+mod support;
+mod swap;
+mod tasks;

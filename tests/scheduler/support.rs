@@ -1,0 +1,83 @@
+//! What the scheduler's tests share.
+
+use std::sync::{Condvar, Mutex};
+use std::time::Duration;
+
+use thunkrt::tasks::{GraphRunner, TaskGraph};
+use thunkrt::{Mode, Pool, RunOptions};
+
+pub fn pool(threads: usize) -> Pool {
+    Pool::builder().threads(threads).build().unwrap()
+}
+
+/// Treats every task as heavy, so that all are offered to other threads.
+pub fn eager() -> RunOptions {
+    RunOptions::default().mode(Mode::Graph).measure_costs(false)
+}
+
+pub fn build<'env, C: Sync + 'env>(
+    graph: TaskGraph<'env, C>,
+    pool: &Pool,
+    options: RunOptions,
+) -> GraphRunner<'env, C> {
+    let mut runner = graph.build(pool).unwrap();
+    runner.set_options(options);
+    runner
+}
+
+/// Calls `test` with pools of one and of several threads, in each mode.
+pub fn in_every_setting(mut test: impl FnMut(&Pool, RunOptions)) {
+    for pool in [Pool::inline(), pool(3)] {
+        for options in [RunOptions::default(), RunOptions::default().mode(Mode::Plain), eager()] {
+            test(&pool, options);
+        }
+    }
+}
+
+/// A barrier that fails instead of hanging. Its patience is only there to end a broken test.
+pub struct Meeting {
+    size: usize,
+    arrivals: Mutex<usize>,
+    changed: Condvar,
+}
+
+impl Meeting {
+    pub fn of(size: usize) -> Self {
+        Self { size, arrivals: Mutex::new(0), changed: Condvar::new() }
+    }
+
+    pub fn attend(&self) {
+        let mut arrivals = self.arrivals.lock().unwrap();
+        *arrivals += 1;
+        let complete = arrivals.next_multiple_of(self.size);
+        self.changed.notify_all();
+        let waited = self.changed.wait_timeout_while(arrivals, Duration::from_secs(300), |count| *count < complete);
+        assert!(!waited.unwrap().1.timed_out(), "the others never came");
+    }
+}
+
+/// A xorshift generator.
+pub struct Random(u64);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self((seed + 1).wrapping_mul(0x2545_F491_4F6C_DD1D))
+    }
+
+    pub fn below(&mut self, bound: usize) -> usize {
+        self.0 ^= self.0 << 13;
+        self.0 ^= self.0 >> 7;
+        self.0 ^= self.0 << 17;
+        (self.0 >> 16) as usize % bound
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// A range within `0..len`, sometimes empty.
+    pub fn range(&mut self, len: usize, longest: usize) -> std::ops::Range<usize> {
+        let start = self.below(len);
+        start..len.min(start + self.below(longest + 1))
+    }
+}
