@@ -319,8 +319,8 @@ pub(crate) mod thread {
         let (report, outcome) = std::sync::mpsc::sync_channel(1);
         let thread = builder.spawn(move || {
             let prepared = prepare();
+            // The sender lives as long as the thread: dropping it now could free the channel during somebody's run.
             if prepared.is_ok() & report.send(prepared).is_ok() {
-                drop(report);
                 work();
             }
         })?;
