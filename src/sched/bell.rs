@@ -97,20 +97,29 @@ impl Spinner {
     const TURNS_PER_READING: u32 = 16;
     /// After this long, a worker lets any other thread that wants its core have it.
     const YIELD_AFTER: Duration = Duration::from_micros(10);
-    const MAX_PERIODS: u32 = 20;
+    const WAITING_PERIODS: u32 = 8;
+    const MAX_PERIODS: u32 = 40;
 
-    /// For a thread that somebody's deadline depends on. It never gives its core away while it spins.
+    /// For a thread that waits for its own run. Being woken would add to the run's time, so it spins longer than a
+    /// worker, and never gives its core away.
     pub(super) fn new(spin: Spin) -> Self {
+        let spin =
+            if let Spin::For(period) = spin { Spin::For(period.saturating_mul(Self::WAITING_PERIODS)) } else { spin };
         Self { spin, yields: false, turns: 0, since: None, periods: 1 }
     }
 
     /// For a thread that holds no work.
     pub(super) fn yielding(spin: Spin) -> Self {
-        Self { yields: true, ..Self::new(spin) }
+        Self { spin, yields: true, ..Self::new(spin) }
     }
 
     pub(super) fn reset(&mut self) {
         (self.turns, self.since, self.periods) = (0, None, 1);
+    }
+
+    /// Adds a period to this stretch.
+    pub(super) fn lengthen(&mut self) {
+        self.periods += 1;
     }
 
     /// How long this stretch has lasted.

@@ -21,6 +21,7 @@ mod options;
 mod parallel;
 mod pool;
 mod queue;
+mod rhythm;
 mod run;
 mod schedule;
 mod swap;

@@ -36,16 +36,18 @@ pub enum ReadyOrder {
 pub enum Spin {
     /// Sleep at once.
     None,
-    /// Spin this long. A worker spins up to 20 times as long while the run that it is helping goes on.
+    /// A worker spins this long, and up to 40 times as long while the run that it is helping goes on. A thread that
+    /// waits for its own run spins 8 times as long. A worker that is called at a steady rate also wakes by itself
+    /// this long before the next call is due.
     For(Duration),
     /// Never sleep. Runs then make no system call, and each worker uses a whole core for as long as the pool lives.
     Always,
 }
 
 impl Default for Spin {
-    /// 50 µs: about what it costs to be woken.
+    /// 25 µs: about what it costs to be woken.
     fn default() -> Self {
-        Self::For(Duration::from_micros(50))
+        Self::For(Duration::from_micros(25))
     }
 }
 

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::bell::Spinner;
 use super::berth::{Berth, MAX_SEATS};
 use super::builder::{self, PoolBuilder, PoolError};
 use super::error::AbortOnUnwind;
 use super::float::FlushSubnormals;
+use super::rhythm::Rhythm;
 use super::tickets::{Request, Ticket, Tickets};
 use super::{HostJob, Spin, TaskRunner};
 use crate::sync::{AtomicBool, Mutex, Relaxed, Worker, lock, thread};
@@ -185,23 +186,45 @@ impl PoolShared {
         let visitor = Visitor { pool: self, seat: 0, worker: Some(&local) };
         let must_end = || self.shutting_down.load(Relaxed);
         let elsewhere = || if must_end() { Some(None) } else { self.tickets.take(deque).map(Some) };
-        let mut spinner = Spinner::yielding(self.spin);
+        let (mut spinner, mut rhythm, mut has_slept) = (Spinner::yielding(self.spin), Rhythm::default(), false);
         AbortOnUnwind::around(|| {
             while !must_end() {
                 let mut next = self.tickets.take(deque);
                 while let Some(ticket) = next {
-                    spinner.reset();
                     // SAFETY: we hold the pool.
-                    next = unsafe { ticket.berth() }.visit(visitor, &mut spinner, elsewhere);
+                    let berth = unsafe { ticket.berth() };
+                    if std::mem::take(&mut has_slept) {
+                        rhythm.called(berth.request.called_at(self.epoch));
+                    }
+                    spinner.reset();
+                    next = berth.visit(visitor, &mut spinner, elsewhere);
                 }
                 if !spinner.turn() {
-                    let fell_asleep = Instant::now();
-                    self.tickets.bells[index].sleep_unless(None, || must_end() || self.tickets.any());
-                    local.last_sleep.set(Some((fell_asleep, Instant::now())));
+                    local.last_sleep.set(Some(self.sleep(index, &mut rhythm)));
+                    has_slept = true;
                     spinner.reset();
+                    // After an alarm, the spin is centred on the call.
+                    spinner.lengthen();
                 }
             }
         });
+    }
+
+    /// Sleeps until the worker is called, or expects to be. Returns when it fell asleep and woke.
+    fn sleep(&self, index: usize, rhythm: &mut Rhythm) -> (Instant, Instant) {
+        let microseconds = |duration: Duration| duration.as_secs_f64() * 1e6;
+        let fell_asleep = Instant::now();
+        let alarm = match self.spin {
+            Spin::For(spin) => rhythm.alarm(microseconds(fell_asleep - self.epoch), microseconds(spin)),
+            _ => None,
+        };
+        let timeout = alarm.map(|alarm| Duration::from_micros(alarm as u64));
+        self.tickets.bells[index].sleep_unless(timeout, || self.shutting_down.load(Relaxed) || self.tickets.any());
+        let woke = Instant::now();
+        if let Some(alarm) = alarm {
+            rhythm.slept(alarm, microseconds(woke - fell_asleep));
+        }
+        (fell_asleep, woke)
     }
 }
 

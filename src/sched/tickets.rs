@@ -85,15 +85,19 @@ impl Request {
         fence(SeqCst);
     }
 
+    /// When help was last asked for, in microseconds since `epoch`.
+    pub(super) fn called_at(&self, epoch: Instant) -> f64 {
+        let last_call = self.last_call.get();
+        let now = epoch.elapsed().as_micros();
+        now as f64 - f64::from((now as u32).wrapping_sub(last_call))
+    }
+
     /// Whether to wake a worker: for one large saving, or for a burst of small ones that add up to it.
     pub(super) fn is_worth_waking(&self, saving: u32, epoch: Instant) -> bool {
-        if saving >= Self::WAKE_COST_NS || cfg!(thunkrt_loom) {
-            return true;
-        }
         let now = epoch.elapsed().as_micros() as u32;
         let in_burst = u128::from(now.wrapping_sub(self.last_call.get())) <= Self::BURST.as_micros();
-        let forgone = saving + if in_burst { self.forgone.get() } else { 0 };
-        let worth_it = forgone >= 2 * Self::WAKE_COST_NS;
+        let forgone = saving.saturating_add(if in_burst { self.forgone.get() } else { 0 });
+        let worth_it = saving >= Self::WAKE_COST_NS || forgone >= 2 * Self::WAKE_COST_NS || cfg!(thunkrt_loom);
         self.last_call.set(now);
         self.forgone.set(if worth_it { 0 } else { forgone });
         worth_it
