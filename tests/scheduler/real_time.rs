@@ -65,6 +65,21 @@ fn the_counter_sees_the_heap() {
 }
 
 #[test]
+fn a_worker_is_done_with_the_heap_when_its_pool_is_built() {
+    for _ in 0..50 {
+        let (worker, both): (&Tally, _) = (Box::leak(Box::default()), Meeting::of(2));
+        let pool = Pool::builder().threads(2).on_thread_start(move |_| Ok(TALLY.set(Some(worker)))).build().unwrap();
+        let frees = worker.frees.load(Relaxed);
+        let mut graph = TaskGraph::new();
+        for _ in 0..2 {
+            graph.task("meet", (), |(), _| both.attend());
+        }
+        build(graph, &pool, eager()).run(&()).unwrap();
+        assert_eq!(worker.frees.load(Relaxed), frees);
+    }
+}
+
+#[test]
 fn a_graph_of_100_000_nodes_allocates_nothing_from_its_first_run() {
     let (pool, assert_no_heap) = watched_pool(3, Spin::default());
     let (both, mut graph) = (Meeting::of(2), TaskGraph::new());
