@@ -81,3 +81,31 @@ fn flush_instruction_cache(code: &[u8]) {
 /// x86 keeps its instruction cache coherent by itself.
 #[cfg(not(target_arch = "aarch64"))]
 fn flush_instruction_cache(_code: &[u8]) {}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    /// The permissions of the mapping that holds an address, such as `r-xp`.
+    fn permissions(address: usize) -> String {
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let holds = |line: &&str| {
+            let (start, end) = line.split_once(' ').unwrap().0.split_once('-').unwrap();
+            (usize::from_str_radix(start, 16).unwrap()..usize::from_str_radix(end, 16).unwrap()).contains(&address)
+        };
+        maps.lines().find(holds).unwrap().split(' ').nth(1).unwrap().to_owned()
+    }
+
+    #[test]
+    fn code_is_writable_then_executable_and_goes_with_its_last_function() {
+        let mut heap = CodeHeap::new().unwrap();
+        let (small, large) = (heap.add(&[0; 10]).unwrap(), heap.add(&vec![0; MAPPING_BYTES + 1]).unwrap());
+        assert_eq!([permissions(small.address), permissions(large.address)], ["rw-p", "rw-p"]);
+        heap.seal().unwrap();
+        assert_eq!([permissions(small.address), permissions(large.address)], ["r-xp", "r-xp"]);
+
+        let pages = Arc::downgrade(&small._pages);
+        drop(small);
+        assert!(pages.upgrade().is_none());
+    }
+}

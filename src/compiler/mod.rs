@@ -12,6 +12,8 @@ mod lower;
 mod regions;
 mod rows;
 mod simplify;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::Arc;

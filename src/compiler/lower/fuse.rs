@@ -101,7 +101,7 @@ impl<'f> Lowering<'f> {
         }
         self.name_origin(instruction);
         if let Some(product) = self.product_with_epilogue(instruction) {
-            self.add_task(Job::Work(product), Vec::new());
+            self.add_task(Job::Works(vec![product]), Vec::new());
         } else if let Some(host) = self.host(instruction, &requests) {
             let request = requests.swap_remove(host);
             self.compute(instruction, &request);

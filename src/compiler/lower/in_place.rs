@@ -119,7 +119,7 @@ impl Resolver<'_> {
             let can_share = match &job {
                 Job::Nests(_) => true,
                 Job::Case { selector, .. } => selector.buffer != transfer.from,
-                Job::Work(_) | Job::While { .. } => footprint.reads.binary_search(&transfer.from).is_err(),
+                Job::Works(_) | Job::While { .. } => footprint.reads.binary_search(&transfer.from).is_err(),
             };
             if can_share && is_spare(transfer.from) && taken.insert(transfer.from) {
                 granted.push(transfer);
@@ -134,7 +134,7 @@ impl Resolver<'_> {
                     works.extend(self.read_before_writing(work, &transfers, &granted)?);
                 }
             }
-            Job::Work(work) => works.push(work),
+            Job::Works(listed) => works = listed,
             Job::While { test, body } => {
                 let test = match test {
                     Test::Trips(trips) => LoopTest::Trips(trips),

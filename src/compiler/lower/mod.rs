@@ -310,7 +310,7 @@ impl<'f> Lowering<'f> {
             Op::Pad { low, interior } => self.pad(instruction, low, interior, results[0]),
             Op::Reduce { dimensions } => self.reduce(instruction, dimensions, results)?,
             Op::ReduceWindow(window) => self.reduce_window(instruction, window, results)?,
-            _ => return Ok((Job::Work(self.library_call(instruction)?), Vec::new())),
+            _ => return Ok((Job::Works(vec![self.library_call(instruction)?]), Vec::new())),
         };
         let updates = matches!(instruction.op, Op::DynamicUpdateSlice | Op::Scatter(_));
         let updated = instruction.operands.iter().zip(results).filter(|_| updates);

@@ -33,14 +33,14 @@ impl Footprint {
     }
 
     fn add_job(&mut self, job: &Job, nests: &[Option<Work>]) {
-        let mut add = |work: &Work| {
+        let add = |work: &Work| {
             work.for_each_own_use(&mut |used| {
                 if used.writes { &mut self.writes } else { &mut self.reads }.push(used.buffer)
             });
         };
         match job {
             Job::Nests(ids) => ids.iter().filter_map(|id| nests[id.0].as_ref()).for_each(add),
-            Job::Work(work) => add(work),
+            Job::Works(works) => works.iter().for_each(add),
             Job::While { test: Test::Condition { flag: view, .. }, .. } | Job::Case { selector: view, .. } => {
                 self.reads.push(view.buffer)
             }

@@ -1,4 +1,4 @@
-//! Lowers a sort: by a key where the comparator compares one, and by the comparator otherwise.
+//! Lowers a sort: by keys where the comparator compares some, and by the comparator otherwise.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -8,7 +8,10 @@ use super::task::{Job, Transfer};
 use crate::compiler::analysis::for_each_use;
 use crate::ir::{Block, Instruction, Op, Value};
 use crate::plan::{BufferId, Diagnostic, Expr, Sort, SortOrder, StoreMode, View, Work};
-use crate::tensor::{BinaryOp, ElementType, Relation, Scalar};
+use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar};
+
+/// With more keys than this, a pass for each is no quicker than calling the comparator.
+const MAX_KEYS: usize = 8;
 
 /// What a comparator orders by.
 struct Key {
@@ -31,28 +34,55 @@ impl<'f> Lowering<'f> {
         let mut operands: Vec<View> = sort.results.iter().map(|&result| self.whole_view(result)).collect();
         let mut transfers: Vec<_> =
             sort.operands.iter().zip(results).map(|(&operand, &to)| self.transfer(operand, to)).collect();
-        let order = match self.key(comparator) {
-            Some(key) => {
-                if key.zeros_tie || key.value != comparator.parameters[0] {
-                    operands.insert(0, self.extra_operand(sort, key.value, key.zeros_tie, &mut transfers)?);
-                }
-                SortOrder::Key { descending: key.descending }
+        let sorting = |operands, stable, order| Work::Sort(Box::new(Sort { operands, dimension, stable, order }));
+        let Some(keys) = self.keys(comparator) else {
+            // A comparator is given elements and nothing else, so what it captures is sorted along with them.
+            let captured = self.captured(sort);
+            for &value in &captured {
+                operands.push(self.extra_operand(sort, value, false, &mut transfers)?);
             }
-            None => {
-                // A comparator is given elements and nothing else, so what it captures is sorted along with them.
-                let captured = self.captured(sort);
-                for &value in &captured {
-                    operands.push(self.extra_operand(sort, value, false, &mut transfers)?);
-                }
-                self.comparator(comparator, &captured)?
-            }
+            let order = self.comparator(comparator, &captured)?;
+            return Ok((Job::Works(vec![sorting(operands, stable, order)]), transfers));
         };
-        Ok((Job::Work(Work::Sort(Box::new(Sort { operands, dimension, stable, order }))), transfers))
+        // Stable sorts from the least significant key to the most give the lexicographic order.
+        let mut passes = Vec::new();
+        for key in &keys {
+            let given = comparator.parameters.iter().step_by(2).position(|&left| left == key.value && !key.zeros_tie);
+            if given.is_none() {
+                operands.push(self.extra_operand(sort, key.value, key.zeros_tie, &mut transfers)?);
+            }
+            let mut moved = operands.clone();
+            moved.swap(0, given.unwrap_or(operands.len() - 1));
+            passes.insert(0, sorting(moved, stable || keys.len() > 1, SortOrder::Key { descending: key.descending }));
+        }
+        Ok((Job::Works(passes), transfers))
     }
 
-    /// The key, if the comparator is `f(left) < f(right)` or `f(left) > f(right)`.
-    fn key(&self, comparator: &Block) -> Option<Key> {
-        let last = self.facts.definitions.get(comparator.results[0])?;
+    /// The keys, most significant first, if the comparator is `first < first' or (first == first' and …)`.
+    fn keys(&self, comparator: &Block) -> Option<Vec<Key>> {
+        let applying =
+            |value: Value, op| self.facts.definitions.get(value).filter(|definition| definition.op == Op::Binary(op));
+        let (mut keys, mut rest) = (Vec::new(), comparator.results[0]);
+        while let Some(either) = applying(rest, BinaryOp::Or).filter(|_| keys.len() < MAX_KEYS) {
+            let both = applying(either.operands[1], BinaryOp::And)?;
+            let (decides, ties) =
+                (self.facts.definitions.get(either.operands[0])?, self.facts.definitions.get(both.operands[0])?);
+            let Op::Compare(comparison) = decides.op else { return None };
+            if ties.op != Op::Compare(Comparison { relation: Relation::Equal, ..comparison })
+                || ties.operands != decides.operands
+            {
+                return None;
+            }
+            keys.push(self.key(comparator, either.operands[0])?);
+            rest = both.operands[1];
+        }
+        keys.push(self.key(comparator, rest)?);
+        Some(keys)
+    }
+
+    /// The key, if a verdict is `f(left) < f(right)` or `f(left) > f(right)`.
+    fn key(&self, comparator: &Block, verdict: Value) -> Option<Key> {
+        let last = self.facts.definitions.get(verdict)?;
         let Op::Compare(comparison) = last.op else { return None };
         let element = self.shape(last.operands[0]).element_type();
         if !matches!(comparison.relation, Relation::Less | Relation::Greater) || element.is_complex() {

@@ -27,7 +27,7 @@ pub(super) struct Transfer {
 
 pub(super) enum Job {
     Nests(Vec<DraftId>),
-    Work(Work),
+    Works(Vec<Work>),
     While { test: Test, body: Body },
     Case { selector: View, branches: Vec<Body> },
 }
@@ -45,7 +45,7 @@ impl Job {
             }
             Self::While { body, .. } => (None, std::slice::from_ref(body)),
             Self::Case { branches, .. } => (None, &branches[..]),
-            Self::Nests(_) | Self::Work(_) => (None, &[][..]),
+            Self::Nests(_) | Self::Works(_) => (None, &[][..]),
         };
         condition.into_iter().chain(bodies)
     }

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod control;
 mod movement;
+mod search;
 
 use rustc_hash::FxHashMap;
 
@@ -150,7 +151,13 @@ impl<'f> Simplifier<'f> {
         let regions = regions.collect::<Result<_, _>>()?;
         let shapes: Vec<Shape> = old.results.iter().map(|&result| self.old.shape(result).clone()).collect();
         self.place = old.place.clone();
-        Ok(self.insert(old.op.clone(), operands, regions, &shapes))
+        let mut results = self.insert(old.op.clone(), operands.clone(), regions, &shapes);
+        if let Op::Reduce { dimensions } = &old.op
+            && let Some(position) = self.position_of_extreme(old, &operands, dimensions)?
+        {
+            results[1] = position;
+        }
+        Ok(results)
     }
 
     fn new_value(&mut self, shape: Shape, site: Site) -> Value {

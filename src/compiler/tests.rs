@@ -1,0 +1,327 @@
+//! What the passes make of small programs. Their results are checked on random programs, in `tests/programs`.
+
+use super::{Options, PHASES, Program};
+use crate::plan::{Expr, LoopTest, Plan, SortOrder, Step, StoreMode, Work};
+use crate::tensor::{AllocationKind, BinaryOp};
+
+/// Compiles a function, given from its parameter list on. `T<…>` stands for `tensor<…>`, and `$` for `stablehlo.`.
+fn compile(function: &str) -> Plan {
+    let text = format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."));
+    let program = Program::Module(crate::import::import(text.as_bytes()).unwrap());
+    let program = PHASES.iter().try_fold(program, |program, phase| (phase.run)(program, &Options::default()));
+    program.unwrap().into_compiled().unwrap().plan
+}
+
+/// Every step, nested ones included.
+fn all(steps: &[Step]) -> Vec<&Work> {
+    let nested = |step| [step].into_iter().chain(Work::sequences(step).into_iter().flat_map(all));
+    steps.iter().map(|step| &step.work).flat_map(nested).collect()
+}
+
+fn count(steps: &[Step], wanted: BinaryOp) -> usize {
+    let nodes = all(steps).into_iter().flat_map(Work::nests).flat_map(|(nest, _)| &nest.nodes);
+    nodes.filter(|node| matches!(node.expr, Expr::Binary(op, ..) if op == wanted)).count()
+}
+
+fn only_loop(plan: &Plan) -> &crate::plan::While {
+    let mut loops = all(&plan.steps)
+        .into_iter()
+        .filter_map(|work| if let Work::While(repeat) = work { Some(repeat) } else { None });
+    let only = loops.next().unwrap();
+    assert!(loops.next().is_none());
+    only
+}
+
+fn arena_bytes(plan: &Plan) -> usize {
+    let temporary = plan.allocations.iter().filter(|allocation| matches!(allocation.kind(), AllocationKind::Temporary));
+    temporary.map(|allocation| allocation.size()).sum()
+}
+
+/// A loop of 100 trips over `%x`, a vector of 100,000, with the counter `%i`. The body defines `%next`.
+fn long_loop(body: &str) -> Plan {
+    compile(&format!(
+        "(%start: T<100000xf32>, %a: T<f32>, %p: T<i1>) -> T<100000xf32> {{
+          %zero = $constant dense<0> : T<i32>
+          %one = $constant dense<1> : T<i32>
+          %end = $constant dense<100> : T<i32>
+          %r:2 = $while(%i = %zero, %x = %start) : T<i32>, T<100000xf32> cond {{
+            %more = $compare LT, %i, %end : (T<i32>, T<i32>) -> T<i1>
+            $return %more : T<i1>
+          }} do {{
+            %j = $add %i, %one : T<i32>
+            {body}
+            $return %j, %next : T<i32>, T<100000xf32>
+          }}
+          return %r#1 : T<100000xf32>
+        }}"
+    ))
+}
+
+fn assert_trips_are_cheap(plan: &Plan) {
+    for work in all(&only_loop(plan).body) {
+        let touched = work
+            .nests()
+            .map(|(nest, _)| nest.points())
+            .chain(work.views().iter().map(|(view, _)| view.shape.len()))
+            .max();
+        assert!(touched.unwrap_or(0) <= 8, "{plan}");
+    }
+    assert!(arena_bytes(plan) < 1024, "{plan}");
+}
+
+#[test]
+fn a_chain_with_broadcasts_and_slices_is_one_nest() {
+    let plan = compile(
+        "(%x: T<64x130xf32>, %b: T<128xf32>) -> T<64x128xf32> {
+          %s = $slice %x [0:64, 1:129] : (T<64x130xf32>) -> T<64x128xf32>
+          %w = $broadcast_in_dim %b, dims = [1] : (T<128xf32>) -> T<64x128xf32>
+          %y = $add %s, %w : T<64x128xf32>
+          %t = $tanh %y : T<64x128xf32>
+          %z = $multiply %t, %y : T<64x128xf32>
+          return %z : T<64x128xf32>
+        }",
+    );
+    assert!(matches!(plan.steps[..], [Step { work: Work::Nest { .. }, .. }]), "{plan}");
+    assert_eq!(arena_bytes(&plan), 0);
+}
+
+#[test]
+fn softmax_is_one_pass_over_rows() {
+    let plan = compile(
+        "(%x: T<200x300xf32>) -> T<200x300xf32> {
+          %low = $constant dense<0xFF800000> : T<f32>
+          %zero = $constant dense<0.0> : T<f32>
+          %m = $reduce(%x init: %low) applies $maximum across dimensions = [1] : (T<200x300xf32>, T<f32>) -> T<200xf32>
+          %mm = $broadcast_in_dim %m, dims = [0] : (T<200xf32>) -> T<200x300xf32>
+          %d = $subtract %x, %mm : T<200x300xf32>
+          %e = $exponential %d : T<200x300xf32>
+          %s = $reduce(%e init: %zero) applies $add across dimensions = [1] : (T<200x300xf32>, T<f32>) -> T<200xf32>
+          %ss = $broadcast_in_dim %s, dims = [0] : (T<200xf32>) -> T<200x300xf32>
+          %y = $divide %e, %ss : T<200x300xf32>
+          return %y : T<200x300xf32>
+        }",
+    );
+    assert!(matches!(&plan.steps[..], [Step { work: Work::Rows(rows), .. }] if rows.count == 200), "{plan}");
+    assert_eq!(count(&plan.steps, BinaryOp::Subtract), 1);
+}
+
+#[test]
+fn a_product_takes_its_transpose_bias_and_activation() {
+    let plan = compile(
+        "(%x: T<40x50xf32>, %w: T<60x50xf32>, %b: T<60xf32>) -> T<40x60xf32> {
+          %t = $transpose %w, dims = [1, 0] : (T<60x50xf32>) -> T<50x60xf32>
+          %p = $dot_general %x, %t, contracting_dims = [1] x [0] : (T<40x50xf32>, T<50x60xf32>) -> T<40x60xf32>
+          %bb = $broadcast_in_dim %b, dims = [1] : (T<60xf32>) -> T<40x60xf32>
+          %s = $add %bb, %p : T<40x60xf32>
+          %zero = $constant dense<0.0> : T<40x60xf32>
+          %y = $maximum %s, %zero : T<40x60xf32>
+          return %y : T<40x60xf32>
+        }",
+    );
+    let [Step { work: Work::Dot(dot), .. }] = &plan.steps[..] else { panic!("{plan}") };
+    assert_eq!(dot.rhs.strides[..], [1, 50]);
+    assert_eq!(dot.epilogue.bias.as_ref().unwrap().strides[..], [0, 1]);
+    assert!(dot.epilogue.activation.is_some());
+}
+
+#[test]
+fn identities_keep_ieee_results() {
+    let plan = compile(
+        "(%x: T<9xf32>) -> T<9xf32> {
+          %zero = $constant dense<0.0> : T<9xf32>
+          %one = $constant dense<1.0> : T<9xf32>
+          %three = $constant dense<3.0> : T<9xf32>
+          %four = $add %three, %one : T<9xf32>
+          %a = $multiply %x, %one : T<9xf32>
+          %b = $subtract %a, %zero : T<9xf32>
+          %c = $add %b, %zero : T<9xf32>
+          %d = $divide %c, %three : T<9xf32>
+          %e = $divide %d, %four : T<9xf32>
+          return %e : T<9xf32>
+        }",
+    );
+    // Adding zero turns −0 into +0, and a third is not exact. A quarter is.
+    let counts =
+        [BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Divide, BinaryOp::Multiply].map(|op| count(&plan.steps, op));
+    assert_eq!(counts, [1, 0, 1, 1], "{plan}");
+}
+
+#[test]
+fn a_gather_of_evenly_spaced_constants_is_a_strided_load() {
+    let plan = compile(
+        r#"(%x: T<500xf32>) -> T<100xf32> {
+          %i = $iota dim = 0 : T<100xi32>
+          %three = $constant dense<3> : T<100xi32>
+          %at = $multiply %i, %three : T<100xi32>
+          %y = "$gather"(%x, %at) <{dimension_numbers = #$gather<collapsed_slice_dims = [0], start_index_map = [0],
+            index_vector_dim = 1>, slice_sizes = array<i64: 1>}> : (T<500xf32>, T<100xi32>) -> T<100xf32>
+          return %y : T<100xf32>
+        }"#,
+    );
+    let loads: Vec<_> = all(&plan.steps).into_iter().flat_map(Work::nests).flat_map(|(nest, _)| nest.loads()).collect();
+    assert!(matches!(loads[..], [(load, _)] if load.indirect.is_empty() && load.position.strides[..] == [3]), "{plan}");
+}
+
+#[test]
+fn a_counted_loop_is_one_region_without_its_invariants() {
+    let plan = long_loop(
+        "%k = $divide %a, %a : T<f32>
+         %u = $reshape %k : (T<f32>) -> T<1xf32>
+         %next = $dynamic_update_slice %x, %u, %i : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>",
+    );
+    assert!(matches!(only_loop(&plan).test, LoopTest::Trips(100)));
+    assert!(plan.steps.iter().all(|step| !matches!(step.work, Work::While(_))), "{plan}");
+    assert_eq!([count(&plan.steps, BinaryOp::Divide), count(&only_loop(&plan).body, BinaryOp::Divide)], [1, 0]);
+    assert_trips_are_cheap(&plan);
+}
+
+#[test]
+fn an_update_that_overlaps_its_source_costs_its_slice() {
+    assert_trips_are_cheap(&long_loop(
+        "%u = $dynamic_slice %x, %i, sizes = [8] : (T<100000xf32>, T<i32>) -> T<8xf32>
+         %next = $dynamic_update_slice %x, %u, %j : (T<100000xf32>, T<8xf32>, T<i32>) -> T<100000xf32>",
+    ));
+}
+
+#[test]
+fn swapping_two_elements_costs_two_elements() {
+    assert_trips_are_cheap(&long_loop(
+        "%first = $dynamic_slice %x, %i, sizes = [1] : (T<100000xf32>, T<i32>) -> T<1xf32>
+         %second = $dynamic_slice %x, %j, sizes = [1] : (T<100000xf32>, T<i32>) -> T<1xf32>
+         %half = $dynamic_update_slice %x, %second, %i : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>
+         %next = $dynamic_update_slice %half, %first, %j : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>",
+    ));
+}
+
+#[test]
+fn an_update_in_a_branch_costs_its_slice() {
+    assert_trips_are_cheap(&long_loop(
+        r#"%next = "$if"(%p) ({
+             %u = $broadcast_in_dim %a, dims = [] : (T<f32>) -> T<4xf32>
+             %new = $dynamic_update_slice %x, %u, %i : (T<100000xf32>, T<4xf32>, T<i32>) -> T<100000xf32>
+             $return %new : T<100000xf32>
+           }, {
+             $return %x : T<100000xf32>
+           }) : (T<i1>) -> T<100000xf32>"#,
+    ));
+}
+
+#[test]
+fn element_wise_state_is_updated_where_it_lies() {
+    let plan = long_loop("%next = $multiply %x, %x : T<100000xf32>");
+    assert!(all(&only_loop(&plan).body).iter().all(|work| !matches!(work, Work::Copy { .. })), "{plan}");
+    assert!(arena_bytes(&plan) < 1024, "{plan}");
+}
+
+#[test]
+fn argmax_becomes_two_plain_reductions() {
+    let plan = compile(
+        "(%x: T<3x500xf32>) -> T<3xi32> {
+          %at = $iota dim = 1 : T<3x500xi32>
+          %low = $constant dense<0xFF800000> : T<f32>
+          %zero = $constant dense<0> : T<i32>
+          %r:2 = $reduce(%x init: %low), (%at init: %zero) across dimensions = [1]
+              : (T<3x500xf32>, T<3x500xi32>, T<f32>, T<i32>) -> (T<3xf32>, T<3xi32>)
+            reducer(%a: T<f32>, %b: T<f32>) (%i: T<i32>, %j: T<i32>) {
+              %better = $compare GT, %a, %b : (T<f32>, T<f32>) -> T<i1>
+              %nan = $compare NE, %a, %a : (T<f32>, T<f32>) -> T<i1>
+              %keeps = $or %better, %nan : T<i1>
+              %ties = $compare EQ, %a, %b : (T<f32>, T<f32>) -> T<i1>
+              %earlier = $compare LT, %i, %j : (T<i32>, T<i32>) -> T<i1>
+              %wins = $and %ties, %earlier : T<i1>
+              %stays = $or %keeps, %wins : T<i1>
+              %value = $select %keeps, %a, %b : T<i1>, T<f32>
+              %position = $select %stays, %i, %j : T<i1>, T<i32>
+              $return %value, %position : T<f32>, T<i32>
+            }
+          return %r#1 : T<3xi32>
+        }",
+    );
+    let stores = all(&plan.steps).into_iter().flat_map(Work::nests).flat_map(|(nest, _)| &nest.stores);
+    let reductions = stores.map(|store| if let StoreMode::Reduce { op, .. } = store.mode { Some(op) } else { None });
+    assert!(reductions.eq([Some(BinaryOp::Maximum), Some(BinaryOp::Minimum)]), "{plan}");
+
+    let mut rows = [[0.0, 7.0, 7.0], [f32::NEG_INFINITY; 3], [9.0, f32::NAN, f32::NAN]].map(|[rest, a, b]| {
+        let mut row = vec![rest; 500];
+        (row[123], row[456]) = (a, b);
+        row
+    });
+    rows[2][5] = f32::INFINITY;
+    assert_eq!(run_with(plan, &rows.concat()), [123, 0, 123]);
+}
+
+#[test]
+fn a_lexicographic_comparator_becomes_a_sort_for_each_key() {
+    let plan = compile(
+        r#"(%x: T<6xf32>) -> T<6xi32> {
+          %major = $constant dense<[1, 0, 1, 0, 1, 0]> : T<6xi32>
+          %at = $iota dim = 0 : T<6xi32>
+          %r:3 = "$sort"(%major, %x, %at) <{dimension = 0 : i64, is_stable = true}> ({
+          ^bb0(%a: T<i32>, %b: T<i32>, %c: T<f32>, %d: T<f32>, %i: T<i32>, %j: T<i32>):
+            %less = $compare LT, %a, %b : (T<i32>, T<i32>) -> T<i1>
+            %same = $compare EQ, %a, %b : (T<i32>, T<i32>) -> T<i1>
+            %then = $compare GT, %c, %d : (T<f32>, T<f32>) -> T<i1>
+            %tied = $and %same, %then : T<i1>
+            %first = $or %less, %tied : T<i1>
+            $return %first : T<i1>
+          }) : (T<6xi32>, T<6xf32>, T<6xi32>) -> (T<6xi32>, T<6xf32>, T<6xi32>)
+          return %r#2 : T<6xi32>
+        }"#,
+    );
+    let orders = all(&plan.steps)
+        .into_iter()
+        .filter_map(|work| if let Work::Sort(sort) = work { Some(&sort.order) } else { None });
+    assert!(orders.eq(&[true, false].map(|descending| SortOrder::Key { descending })), "{plan}");
+    assert_eq!(run_with(plan, &[1.0, -0.0, 3.0, 0.0, 2.0, 5.0]), [5, 1, 3, 2, 4, 0]);
+}
+
+/// The result of a plan with one `f32` argument.
+fn run_with(mut plan: Plan, argument: &[f32]) -> Vec<i32> {
+    let tensor = std::sync::Arc::new(crate::tensor::Tensor::from_slice(&[argument.len()], argument).unwrap());
+    let allocation = &mut plan.allocations[plan.signature.parameters[0].allocation];
+    *allocation = crate::tensor::Allocation::new(allocation.size(), AllocationKind::Constant(tensor));
+    plan.steps = plan
+        .steps
+        .into_iter()
+        .flat_map(|step| if let Work::Region(region) = step.work { region.steps } else { vec![step] })
+        .collect();
+    crate::codegen::run_once(&plan).unwrap()[0].elements().unwrap().to_vec()
+}
+
+/// `branches` independent chains of six products each.
+fn chains_of_products(branches: usize) -> Plan {
+    let matrix = "T<64x64xf32>";
+    let (mut parameters, mut body, mut results) = (Vec::new(), String::new(), Vec::new());
+    for branch in 0..branches {
+        parameters.push(format!("%v{branch}_0: {matrix}"));
+        for layer in 0..6 {
+            let (input, next) = (format!("%v{branch}_{layer}"), layer + 1);
+            body += &format!("%v{branch}_{next} = $dot {input}, {input} : ({matrix}, {matrix}) -> {matrix}\n");
+        }
+        results.push(format!("%v{branch}_6"));
+    }
+    let types = vec![matrix; branches].join(", ");
+    compile(&format!("({}) -> ({types}) {{ {body} return {} : {types} }}", parameters.join(", "), results.join(", ")))
+}
+
+#[test]
+fn a_chain_reuses_its_memory() {
+    assert_eq!(arena_bytes(&chains_of_products(1)), 2 * 64 * 64 * 4);
+}
+
+#[test]
+fn reuse_does_not_tie_heavy_branches_together() {
+    let plan = chains_of_products(3);
+    assert_eq!(arena_bytes(&plan), 3 * 2 * 64 * 64 * 4);
+    let slices = |steps: &[Step]| {
+        let mut slices = Vec::new();
+        steps
+            .iter()
+            .for_each(|step| step.work.for_each_use(&mut |used| slices.push(plan.buffers[used.buffer.index()])));
+        slices
+    };
+    let branches: Vec<_> = plan.steps.chunks(6).map(slices).collect();
+    for (first, second) in [(0, 1), (0, 2), (1, 2)] {
+        assert!(branches[first].iter().all(|a| branches[second].iter().all(|b| !a.overlaps(*b))), "{plan}");
+    }
+}
