@@ -40,3 +40,7 @@ pub use sched::{
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub use import::evaluate_reference;
+
+#[cfg(all(doctest, feature = "compiler"))]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;
