@@ -81,6 +81,27 @@ FITS = [
         (0, QUARTER_PI_SQUARED, 4),
         (0, QUARTER_PI_SQUARED, 7),
     ),
+    Fit(
+        "TAN",
+        "`(tan(r) - r) / r³`, in `r²`",
+        in_square(lambda r: (mp.tan(r) - r) / r**3),
+        (0, QUARTER_PI_SQUARED, 7),
+        (0, QUARTER_PI_SQUARED, 16),
+    ),
+    Fit(
+        "ASIN",
+        "`(asin(s) - s) / s³` up to ½, in `s²`",
+        in_square(lambda s: (mp.asin(s) - s) / s**3),
+        (0, 0.25, 6),
+        (0, 0.25, 13),
+    ),
+    Fit(
+        "ATAN",
+        "`(atan(t) - t) / t³` up to 1, in `t²`",
+        in_square(lambda t: (mp.atan(t) - t) / t**3),
+        (0, 1, 9),
+        (0, 1, 21),
+    ),
     Fit("ERF", "`erf(x) / x - 1` below 1, in `x²`", in_square(lambda x: mp.erf(x) / x - 1), (0, 1, 7), (0, 1, 13)),
     Fit(
         "ERF_TAIL",
@@ -115,8 +136,8 @@ FITS = [
 
 def to_single(value: float) -> str:
     """The shortest decimal that gives the same f32."""
-    texts = (f"{value:.{digits}e}" for digits in range(9))
     rounded = struct.unpack("f", struct.pack("f", value))[0]
+    texts = (f"{rounded:.{digits}e}" for digits in range(9))
     return next(text for text in texts if struct.unpack("f", struct.pack("f", float(text)))[0] == rounded)
 
 

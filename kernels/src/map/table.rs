@@ -8,7 +8,7 @@ use super::blocks::{BLOCK, Block, BlockFunction, Kernel, compile, fused_lanes, l
 use super::functions::{Vectorise, call_binary, call_unary};
 use super::{Kind, Operation};
 use crate::ElementType::*;
-use crate::maths::{self, Real, Visitor};
+use crate::maths::{self, Real};
 use crate::ops::BinaryOp::*;
 use crate::ops::UnaryOp::{self, Abs, Ceil, Floor, Imag, IsFinite, Negate, Not, RoundEven, Rsqrt, Sign, Sqrt};
 use crate::ops::{Comparison, Relation};
@@ -78,7 +78,7 @@ macro_rules! float {
             Kind::Binary(Maximum) => of!($op, $type, |a, b| a.greater(b)),
             Kind::Binary(Minimum) => of!($op, $type, |a, b| a.lesser(b)),
             Kind::Binary(crate::ops::BinaryOp::Complex) => of!($op, $type, |a, b| [a, b]),
-            Kind::Binary(Power) if let Some(kernel) = Vectorise::<$type>::new($op).visit::<maths::Power>() => {
+            Kind::Binary(op) if let Some(Some(kernel)) = maths::visit_binary(op, Vectorise::<$type>::new($op)) => {
                 Some(kernel)
             }
             Kind::Binary(op) => maths::binary::<$type>(op, $op.isa).map(|_| call_binary::<$type> as Kernel),

@@ -1,9 +1,8 @@
-//! The maths functions that run in vectors. Their only branches are on the type of float.
+//! Exponentials, logarithms and error functions over lanes. Their only branches are on the type of float.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use super::Real;
-use super::lanes::{Derived, Fallback, Lanes, formula};
+use super::lanes::{Derived, Lanes, fallback, formula};
 use super::polynomials::*;
 
 /// `ln 2` as the nearest float and what that leaves.
@@ -163,54 +162,11 @@ pub(super) fn log1p<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     formula!(l, select(equal(x, [0.0]), x, { log_edges(l, sum, result) }))
 }
 
-macro_rules! fallback {
-    (|$a:pat_param, $b:pat_param| $body:expr) => {{
-        extern "C" fn function<T: Real>(a: T, b: T) -> T {
-            let ($a, $b): (f64, f64) = (a.into(), b.into());
-            T::narrow($body)
-        }
-        Fallback { single: function::<f32>, double: function::<f64> }
-    }};
-}
-
-/// The sine or cosine of `|x|`, given how many quarter turns it is ahead of the sine, and the lanes where it holds.
-#[inline(always)]
-fn turned_sine<L: Lanes>(l: &mut L, x: L::Float, quarters: u64) -> (L::Float, L::Mask) {
-    let (size, rounder) = (l.abs(x), l.rounder());
-    let rounded = formula!(l, fma(size, [FRAC_2_PI], [rounder]));
-    let n = formula!(l, sub(rounded, [rounder]));
-    let rest = l.pick(
-        [-4.371_138_828_673_793e-8, -1.715_124_499_442_883e-15],
-        [6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33],
-    );
-    let r = formula!(l, fnma(n, [rest[1]], fnma(n, [rest[0]], fnma(n, [FRAC_PI_2], size))));
-    let z = l.mul(r, r);
-    let sine = formula!(l, fma(polynomial({ &SIN }, z), mul(z, r), r));
-    let cosine = formula!(l, fma(polynomial({ &COS }, z), z, [1.0]));
-    let even = is_even(l, rounded);
-    let value = if quarters == 0 { l.select(even, sine, cosine) } else { l.select(even, cosine, sine) };
-    let sign = formula!(l, shift_left(add_bits(bits(rounded), integer(quarters)), { l.pick(30, 62) }));
-    (l.flip(value, sign), formula!(l, less(size, [l.pick(1e5, 1e9)])))
-}
-
 /// Whether the integer is even that a non-negative float became when [`Derived::rounder`] was added.
 #[inline(always)]
-fn is_even<L: Lanes>(l: &mut L, rounded: L::Float) -> L::Mask {
+pub(super) fn is_even<L: Lanes>(l: &mut L, rounded: L::Float) -> L::Mask {
     let rounder = l.rounder();
     formula!(l, equal(float(and(bits(rounded), bits([rounder + 1.0]))), [rounder]))
-}
-
-#[inline(always)]
-pub(super) fn sin<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
-    let (value, usual) = turned_sine(l, x, 0);
-    let value = formula!(l, flip(value, bits(x)));
-    l.escape(usual, value, fallback!(|x, _| libm::sin(x)), [x, x])
-}
-
-#[inline(always)]
-pub(super) fn cos<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
-    let (value, usual) = turned_sine(l, x, 1);
-    l.escape(usual, value, fallback!(|x, _| libm::cos(x)), [x, x])
 }
 
 #[inline(always)]
@@ -309,5 +265,5 @@ pub(super) fn pow<L: Lanes>(l: &mut L, x: L::Float, y: L::Float) -> L::Float {
     // This is NaN or infinite unless `x` is normal.
     let checked = formula!(l, fma(size, [0.0], select(less(size, [least_normal(l)]), [f64::INFINITY], power)));
     let usual = formula!(l, less(checked, [rounder / 4.0]));
-    l.escape(usual, value, fallback!(|x, y| libm::pow(x, y)), [x, y])
+    l.escape(usual, value, fallback!(|x, y| x.powf(y)), [x, y])
 }

@@ -68,6 +68,18 @@ pub struct Fallback {
     pub double: Binary<f64>,
 }
 
+/// A [`Fallback`] that computes in `f64`.
+macro_rules! fallback {
+    (|$a:pat_param, $b:pat_param| $body:expr) => {{
+        extern "C" fn function<T: $crate::maths::Real>(a: T, b: T) -> T {
+            let ($a, $b): (f64, f64) = (a.into(), b.into());
+            T::narrow($body)
+        }
+        $crate::maths::Fallback { single: function::<f32>, double: function::<f64> }
+    }};
+}
+pub(super) use fallback;
+
 /// Nested calls of a [`Lanes`]. An expression in square brackets is a constant float, and one in braces is passed
 /// as it is.
 macro_rules! formula {

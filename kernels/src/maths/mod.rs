@@ -7,6 +7,7 @@ pub(crate) mod complex;
 mod functions;
 mod lanes;
 mod one_lane;
+mod periodic;
 mod polynomials;
 mod scalar;
 mod special;
@@ -16,7 +17,7 @@ pub(crate) use one_lane::OneLane;
 pub use scalar::{Binary, Real, Unary, binary, unary};
 
 use crate::Isa;
-use crate::ops::UnaryOp;
+use crate::ops::{BinaryOp, UnaryOp};
 
 /// Whether the instruction set fuses a multiplication and an addition.
 pub fn has_fma(isa: Isa) -> bool {
@@ -35,16 +36,16 @@ pub(crate) trait Visitor {
     fn visit<F: Function>(self) -> Self::Output;
 }
 
-macro_rules! visit_unary {
-    ($($op:ident => $function:ident),*) => {
-        pub(crate) fn visit_unary<V: Visitor>(op: UnaryOp, visitor: V) -> Option<V::Output> {
+macro_rules! visit {
+    ($name:ident($ops:ident, |$a:ident, $b:pat_param| $arguments:tt): $($op:ident => $function:path),*) => {
+        pub(crate) fn $name<V: Visitor>(op: $ops, visitor: V) -> Option<V::Output> {
             match op {
-                $(UnaryOp::$op => {
+                $($ops::$op => {
                     struct $op;
                     impl Function for $op {
                         #[inline(always)]
-                        fn apply<L: Lanes>(lanes: &mut L, a: L::Float, _: L::Float) -> L::Float {
-                            functions::$function(lanes, a)
+                        fn apply<L: Lanes>(lanes: &mut L, $a: L::Float, $b: L::Float) -> L::Float {
+                            visit!(@call $function, lanes, $arguments)
                         }
                     }
                     Some(visitor.visit::<$op>())
@@ -53,39 +54,46 @@ macro_rules! visit_unary {
             }
         }
     };
+    (@call $function:path, $lanes:ident, ($($argument:ident),*)) => { $function($lanes, $($argument),*) };
 }
 
-visit_unary! {
-    Cos => cos, Erf => erf, ErfInv => erf_inv, Erfc => erfc, Exp => exp, Expm1 => expm1, Log => log, Log1p => log1p,
-    Logistic => logistic, Sin => sin, Tanh => tanh
+visit! {
+    visit_unary(UnaryOp, |x, _| (x)):
+    Erf => functions::erf, ErfInv => functions::erf_inv, Erfc => functions::erfc, Exp => functions::exp,
+    Expm1 => functions::expm1, Log => functions::log, Log1p => functions::log1p, Logistic => functions::logistic,
+    Tanh => functions::tanh, Acos => periodic::acos, Asin => periodic::asin, Atan => periodic::atan,
+    Cos => periodic::cos, Sin => periodic::sin, Tan => periodic::tan
 }
 
-pub(crate) struct Power;
+visit! {
+    visit_binary(BinaryOp, |a, b| (a, b)):
+    Atan2 => periodic::atan2, Power => functions::pow, Remainder => periodic::remainder
+}
 
-impl Function for Power {
-    #[inline(always)]
-    fn apply<L: Lanes>(lanes: &mut L, a: L::Float, b: L::Float) -> L::Float {
-        functions::pow(lanes, a, b)
+struct Inline<'a, L: Lanes>(&'a mut L, L::Float, L::Float);
+
+impl<L: Lanes> Visitor for Inline<'_, L> {
+    type Output = L::Float;
+
+    fn visit<F: Function>(self) -> L::Float {
+        F::apply(self.0, self.1, self.2)
     }
 }
 
 /// `op` of `x`, with the bits of [`unary`] on an instruction set that [`has_fma`]. `None`, with nothing computed, if
 /// the function is not written over [`Lanes`].
 pub fn inline_unary<L: Lanes>(lanes: &mut L, op: UnaryOp, x: L::Float) -> Option<L::Float> {
-    struct Inline<'a, L: Lanes>(&'a mut L, L::Float);
-    impl<L: Lanes> Visitor for Inline<'_, L> {
-        type Output = L::Float;
-
-        fn visit<F: Function>(self) -> L::Float {
-            F::apply(self.0, self.1, self.1)
-        }
-    }
-    visit_unary(op, Inline(lanes, x))
+    visit_unary(op, Inline(lanes, x, x))
 }
 
-/// `x` to the power `y`, with the bits of [`binary`] on an instruction set that [`has_fma`].
+/// Like [`inline_unary`], with the bits of [`binary`].
+pub fn inline_binary<L: Lanes>(lanes: &mut L, op: BinaryOp, a: L::Float, b: L::Float) -> Option<L::Float> {
+    visit_binary(op, Inline(lanes, a, b))
+}
+
+/// [`inline_binary`] of a power.
 pub fn inline_power<L: Lanes>(lanes: &mut L, x: L::Float, y: L::Float) -> L::Float {
-    Power::apply(lanes, x, y)
+    functions::pow(lanes, x, y)
 }
 
 /// The size of a `complex64`. Its square cannot leave the range of an `f64`.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Function, Lanes, OneLane, Visitor, has_fma, special, visit_unary};
+use super::{Function, Lanes, OneLane, Visitor, has_fma, special, visit_binary, visit_unary};
 use crate::Isa;
 use crate::ops::{BinaryOp, UnaryOp};
 
@@ -146,9 +146,7 @@ pub fn unary<T: Real>(op: UnaryOp, isa: Isa) -> Option<Unary<T>> {
 /// The function for `op`, or `None` unless it takes two real floats to one of the same type.
 pub fn binary<T: Real>(op: BinaryOp, isa: Isa) -> Option<Binary<T>> {
     use BinaryOp::*;
-    if op == Power
-        && let Some((_, function)) = Fused(isa, PhantomData).visit::<super::Power>()
-    {
+    if let Some(Some((_, function))) = visit_binary(op, Fused(isa, PhantomData)) {
         return Some(function);
     }
     Some(match op {
@@ -160,7 +158,8 @@ pub fn binary<T: Real>(op: BinaryOp, isa: Isa) -> Option<Binary<T>> {
         Multiply => widened!(|a, b| a * b),
         NextAfter => widened!(|a, b| T::narrow(a).towards(T::narrow(b)).into()),
         Polygamma => widened!(|a, b| special::polygamma(a, b)),
-        Power => widened!(|a, b| libm::pow(a, b)),
+        // `libm::pow` is hundreds of ulps out for a huge exponent and a base near 1.
+        Power => widened!(|a, b| a.powf(b)),
         Remainder => widened!(|a, b| libm::fmod(a, b)),
         Subtract => widened!(|a, b| a - b),
         Zeta => widened!(|a, b| special::zeta(a, b)),

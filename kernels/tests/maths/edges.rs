@@ -87,6 +87,8 @@ fn conversions_saturate_and_round_once() {
     for (value, expected) in [(65519.0, 65504.0), (65520.0, f32::INFINITY), (-1e-6, -0.0), (2049.0, 2048.0)] {
         assert_eq!(evaluate(half, F32, F32, [single(value), 0]), single(expected));
     }
+    let powers = Kind::ReducePrecision { exponent_bits: 8, mantissa_bits: 0 };
+    assert_eq!(evaluate(powers, F32, F32, [single(f32::NAN), 0]), single(f32::INFINITY));
 }
 
 #[test]

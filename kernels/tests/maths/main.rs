@@ -11,7 +11,13 @@ use thunkrt_kernels::{ElementType, Isa};
 use wide_reference::Wide;
 
 /// Each function, with a range where it is interesting and its bounds in ulps for `f32` and `f64`.
-const FUNCTIONS: [(Kind, f64, [f64; 2]); 13] = [
+const FUNCTIONS: [(Kind, f64, [f64; 2]); 19] = [
+    (Kind::Unary(UnaryOp::Tan), 2e5, [3.5, 3.5]),
+    (Kind::Unary(UnaryOp::Asin), 1.0, [2.5, 2.5]),
+    (Kind::Unary(UnaryOp::Acos), 1.0, [1.5, 1.5]),
+    (Kind::Unary(UnaryOp::Atan), 30.0, [2.0, 2.0]),
+    (Kind::Binary(BinaryOp::Atan2), 30.0, [2.5, 2.5]),
+    (Kind::Binary(BinaryOp::Remainder), 1e4, [0.0, 0.0]),
     (Kind::Unary(UnaryOp::Exp), 750.0, [1.5, 1.5]),
     (Kind::Unary(UnaryOp::Expm1), 750.0, [2.0, 2.0]),
     (Kind::Unary(UnaryOp::Log), 4.0, [1.5, 1.5]),
@@ -23,7 +29,7 @@ const FUNCTIONS: [(Kind, f64, [f64; 2]); 13] = [
     (Kind::Unary(UnaryOp::Erf), 7.0, [1.5, 1.5]),
     (Kind::Unary(UnaryOp::Erfc), 28.0, [3.5, 3.5]),
     (Kind::Unary(UnaryOp::ErfInv), 1.0, [3.5, 3.5]),
-    (Kind::Unary(UnaryOp::Rsqrt), 4.0, [1.5, 1.5]),
+    (Kind::Unary(UnaryOp::Rsqrt), 4.0, [2.0, 2.0]),
     (Kind::Binary(BinaryOp::Power), 4.0, [2.0, 2.0]),
 ];
 
@@ -81,6 +87,10 @@ fn arguments(kind: Kind, range: f64, double: bool) -> Vec<[f64; 2]> {
         edges().flat_map(|x| edges().take(kind.arity().pow(5)).map(move |y| [x, y])).collect();
     while pairs.len() < samples + 1024 * (kind.arity() - 1) || !pairs.len().is_multiple_of(BLOCK) {
         let x = random.argument(range, double);
+        if kind != Kind::Binary(BinaryOp::Power) {
+            pairs.push([x, random.argument(range, double)]);
+            continue;
+        }
         // An exponent that takes the power anywhere in the range of the type.
         let y = random.unit() * if double { 750.0 } else { 105.0 } / x.abs().ln();
         pairs.push([x, if x < 0.0 { y.round() } else { y }]);

@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LN_2};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use thunkrt_kernels::map::Kind;
+use thunkrt_kernels::ops::BinaryOp::{Atan2, Power, Remainder};
 use thunkrt_kernels::ops::UnaryOp::{self, *};
 
 /// The sum of a float and a much smaller one.
@@ -123,6 +124,12 @@ fn sin(x: f64, quarters: f64) -> Wide {
     if turn < 2.0 { value } else { -value }
 }
 
+/// Corrects the angle of a point by the small angle that is left when the point is turned back.
+fn angle(estimate: f64, rise: f64, run: f64) -> Wide {
+    let (sine, cosine, rise, run) = (sin(estimate, 0.0), sin(estimate, 1.0), wide(rise), wide(run));
+    wide(estimate) + (rise * cosine - run * sine) / (run * cosine + rise * sine)
+}
+
 fn erf(x: Wide) -> Wide {
     if x.0.abs() > 2.0 {
         let sign = wide(x.0.signum());
@@ -163,6 +170,10 @@ fn rough(op: UnaryOp, x: f64) -> f64 {
         Logistic => 1.0 / (1.0 + (-x).exp()),
         Sin => x.sin(),
         Cos => x.cos(),
+        Tan => x.tan(),
+        Asin => x.asin(),
+        Acos => x.acos(),
+        Atan => x.atan(),
         Erf => libm::erf(x),
         Erfc => libm::erfc(x),
         ErfInv => rough_erf_inv(x),
@@ -173,7 +184,12 @@ fn rough(op: UnaryOp, x: f64) -> f64 {
 
 /// Where a series would leave the range of `f64` or lose its precision, the `f64` result stands.
 pub fn evaluate(kind: Kind, x: f64, y: f64, double: bool) -> Wide {
-    let estimate = if let Kind::Unary(op) = kind { rough(op, x) } else { x.powf(y) };
+    let estimate = match kind {
+        Kind::Unary(op) => rough(op, x),
+        Kind::Binary(Atan2) => x.atan2(y),
+        Kind::Binary(Remainder) => x % y,
+        _ => x.powf(y),
+    };
     let moderate = |value: f64| (1e-290..1e290).contains(&value.abs());
     if !double || !moderate(estimate) || !moderate(x) {
         return wide(estimate);
@@ -184,6 +200,11 @@ pub fn evaluate(kind: Kind, x: f64, y: f64, double: bool) -> Wide {
         Kind::Unary(Log1p) => log1p(argument),
         Kind::Unary(Rsqrt) => rough + rough * (ONE - rough * argument * rough) * wide(0.5),
         Kind::Unary(Sin | Cos) if x.abs() < 1e10 => sin(x, f64::from(kind == Kind::Unary(Cos))),
+        Kind::Unary(Tan) if x.abs() < 1e10 => sin(x, 0.0) / sin(x, 1.0),
+        Kind::Unary(Asin) if x.abs() < 1.0 => rough + (argument - sin(estimate, 0.0)) / sin(estimate, 1.0),
+        Kind::Unary(Acos) if x.abs() < 1.0 => rough - (argument - sin(estimate, 1.0)) / sin(estimate, 0.0),
+        Kind::Unary(Atan) => angle(estimate, x, 1.0),
+        Kind::Binary(Atan2) if moderate(y) => angle(estimate, x, y),
         Kind::Unary(_) if x.abs() > 700.0 => rough,
         Kind::Unary(Exp) => exp(argument),
         Kind::Unary(Expm1) => expm1(argument),
@@ -192,7 +213,7 @@ pub fn evaluate(kind: Kind, x: f64, y: f64, double: bool) -> Wide {
         Kind::Unary(Erf) => erf(argument),
         Kind::Unary(Erfc) => erfc(argument),
         Kind::Unary(ErfInv) => rough + (argument - erf(rough)) / (TWO_OVER_ROOT_PI * exp(-rough * rough)),
-        Kind::Binary(_) if moderate(y) => exp(log(x.abs()) * wide(y)) * wide(estimate.signum()),
+        Kind::Binary(Power) if moderate(y) => exp(log(x.abs()) * wide(y)) * wide(estimate.signum()),
         _ => rough,
     }
 }

@@ -196,12 +196,13 @@ fn picoseconds(expr: &Expr, element: ElementType, native: bool) -> u64 {
     const SCALAR: u64 = 10_000;
     let vector = match *expr {
         Expr::Unary(Exp | Expm1 | Log | Log1p | Logistic | Tanh | Sin | Cos | Erf | Erfc | ErfInv, _) => 450,
+        Expr::Unary(Acos | Asin | Atan | Tan, _) | Expr::Binary(BinaryOp::Atan2, ..) => 600,
         Expr::Unary(Sqrt | Rsqrt, _) => 250,
-        Expr::Unary(Abs | Negate | Not | Sign | Floor | Ceil | RoundEven | IsFinite | Real | Imag, _) => 20,
+        Expr::Unary(Abs | Negate | Not | Sign | Floor | Ceil | RoundEven | RoundAway | IsFinite | Real | Imag, _) => 20,
         Expr::Unary(..) | Expr::ReducePrecision { .. } => return SCALAR,
         Expr::Binary(BinaryOp::Divide, ..) if element.is_float() => 150,
         Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder | BinaryOp::Power, ..) => 1500,
-        Expr::Binary(BinaryOp::Atan2 | BinaryOp::NextAfter | BinaryOp::Polygamma | BinaryOp::Zeta, ..) => {
+        Expr::Binary(BinaryOp::NextAfter | BinaryOp::Polygamma | BinaryOp::Zeta, ..) => {
             return SCALAR;
         }
         _ => 20,

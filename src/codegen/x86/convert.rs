@@ -69,16 +69,20 @@ impl Builder {
                 self.apply(F16_TO_F32, [packed])
             }
             BF16 => {
-                let kept = self.apply(RIGHT[0].with(16), [value]);
-                let operands =
-                    [self.apply_bits(AND, kept, 1, false), self.apply_bits(INTEGER_ADD[0], value, 0x7fff, false)];
-                let rounded = self.apply(INTEGER_ADD[0], operands);
+                let rounded = self.round_to_bf16(value);
                 let nan = self.apply(COMPARE[0].with(predicate::UNORDERED), [value, value]);
                 let either = self.apply(OR, [rounded, nan]);
                 self.apply_bits(AND, either, 0xffff_0000, false)
             }
             _ => value,
         }
+    }
+
+    /// Rounds the upper 16 bits of a float that is no NaN to the nearest, or on a tie to even.
+    pub(super) fn round_to_bf16(&mut self, value: Group) -> Group {
+        let kept = self.apply(RIGHT[0].with(16), [value]);
+        let operands = [self.apply_bits(AND, kept, 1, false), self.apply_bits(INTEGER_ADD[0], value, 0x7fff, false)];
+        self.apply(INTEGER_ADD[0], operands)
     }
 
     /// Moves the low halves of 64-bit lanes side by side.

@@ -49,7 +49,7 @@ pub(super) fn broadcast(size: usize) -> Code {
 }
 
 impl Builder {
-    fn read(&mut self, op: Op, elements: &Elements) -> Value {
+    pub(super) fn read(&mut self, op: Op, elements: &Elements) -> Value {
         match elements.depth {
             Some(depth) => self.pure(op, depth),
             None => self.effect(op),
@@ -198,7 +198,7 @@ impl Builder {
     }
 
     /// `start` is a multiple of `bytes`, which is a power of two.
-    fn store_bytes(&mut self, address: Address, mut value: Value, start: usize, bytes: usize) {
+    pub(super) fn store_bytes(&mut self, address: Address, mut value: Value, start: usize, bytes: usize) {
         if start >= 16 {
             value = self.one(EXTRACT_HALF.with(1), &[value]);
         }

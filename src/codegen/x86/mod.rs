@@ -18,6 +18,7 @@ mod memory;
 mod operations;
 mod registers;
 mod schedule;
+mod transposed;
 mod usage;
 mod walk;
 

@@ -7,7 +7,7 @@ use super::instructions::*;
 use super::ir::{Builder, Group};
 use super::lanes::Inline;
 use crate::codegen::nest::widened;
-use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32, U64};
+use crate::tensor::ElementType::{self, BF16, Bool, F32, F64, I32, I64, U32, U64};
 use crate::tensor::{BinaryOp, Comparison, Relation, UnaryOp};
 
 fn sign_bit(wide: bool) -> u64 {
@@ -45,10 +45,9 @@ impl Builder {
             (Kind::Unary(op), F32 | F64) => self
                 .float_unary(op, a, wide)
                 .or_else(|| maths::inline_unary(&mut Inline { builder: self, operation }, op, a)),
-            (Kind::Binary(BinaryOp::Power), F32 | F64) => {
-                Some(maths::inline_power(&mut Inline { builder: self, operation }, a, b))
-            }
-            (Kind::Binary(op), F32 | F64) => self.float_binary(op, a, b, wide),
+            (Kind::Binary(op), F32 | F64) => self
+                .float_binary(op, a, b, wide)
+                .or_else(|| maths::inline_binary(&mut Inline { builder: self, operation }, op, a, b)),
             (Kind::Unary(op), I32 | U32 | I64 | U64) => self.integer_unary(op, operand, a),
             (Kind::Binary(BinaryOp::Divide | BinaryOp::Remainder), I32 | U32 | I64 | U64) => {
                 Some(self.divide(operation, a, b))
@@ -56,7 +55,17 @@ impl Builder {
             (Kind::Binary(op), I32 | U32 | I64 | U64) => self.integer_binary(op, operand, a, b),
             _ => {
                 let value = self.inline(widened(&operation)?, operands)?;
-                Some(self.narrow(value, result))
+                Some(match kind {
+                    Kind::Unary(UnaryOp::Abs | UnaryOp::Negate) if result.is_float() => value,
+                    // A NaN from these has an operand's payload or none, so rounding leaves it a NaN.
+                    Kind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Divide)
+                        if result == BF16 =>
+                    {
+                        let rounded = self.round_to_bf16(value);
+                        self.apply_bits(AND, rounded, 0xffff_0000, false)
+                    }
+                    _ => self.narrow(value, result),
+                })
             }
         }
     }

@@ -44,16 +44,20 @@ pub(super) fn choose(body: &Body) -> Schedule {
     let mut axes: SmallVec<[Axis; 8]> = SmallVec::from_elem(Axis { members: 1, unit: 1, looped: false }, extents.len());
     axes[costs.vector].unit = costs.lanes;
 
-    // Members go to the vector axis, and then to the axis along which they share most. A short row that is reduced
-    // takes the other first, so that it has a single total to fold.
     let size = costs.instructions(|varies| varies >> costs.vector & 1 == 1);
     let mut members = member_limit(body, size);
     let unshared = |axis: usize| costs.instructions(|varies| varies >> axis & 1 == 1);
     let others = free.rev().filter(|&axis| axis != costs.vector);
     let other = others.min_by_key(|&axis| (body.roles[axis], Reverse(extents[axis].min(members)), unshared(axis)));
+    let transposed = body.accesses().find_map(|(access, ..)| costs.transposed_axis(access));
     let short_row = body.roles[costs.vector] == Role::Reduced && costs.steps(costs.vector) <= 64;
-    let other_first = short_row && other.is_some_and(|axis| body.roles[axis] == Role::Parallel);
-    let order = if other_first { [other, Some(costs.vector)] } else { [Some(costs.vector), other] };
+    // Members go to the vector axis, and then to the axis along which they share most. A short row that is reduced
+    // takes the other first, so that it has a single total to fold.
+    let order = match other {
+        _ if transposed.is_some() => [transposed, None],
+        Some(axis) if short_row && body.roles[axis] == Role::Parallel => [other, Some(costs.vector)],
+        _ => [Some(costs.vector), other],
+    };
     let mut size = size * members;
     for axis in order.into_iter().flatten() {
         axes[axis].members = members.min(costs.steps(axis));
@@ -79,8 +83,8 @@ fn member_limit(body: &Body, size: usize) -> usize {
     let totals = body.nest.stores.iter().filter(|store| matches!(store.mode, StoreMode::Reduce { .. })).count();
     match (size, totals) {
         (..=4, 1) => MEMBERS,
-        (..=120, ..=2) => 4,
-        (..=300, ..=5) => 2,
+        (..=140, ..=2) => 4,
+        (..=400, ..=5) => 2,
         _ => 1,
     }
 }
@@ -93,7 +97,7 @@ fn instructions(kind: Kind) -> usize {
         Kind::Unary(Sqrt | Rsqrt) | Kind::Binary(BinaryOp::Divide | BinaryOp::Remainder) => 6,
         Kind::Binary(BinaryOp::Maximum | BinaryOp::Minimum) => 3,
         Kind::Binary(BinaryOp::Power) => 80,
-        Kind::Unary(_) => 22,
+        Kind::Unary(_) | Kind::Binary(BinaryOp::Atan2) => 22,
         _ => 1,
     }
 }
@@ -110,6 +114,14 @@ impl Costs<'_> {
         self.body.nest.extents[axis].div_ceil(if axis == self.vector { self.lanes } else { 1 })
     }
 
+    /// An axis along which an access is dense, when its lanes are far apart. Members along it load or store together.
+    fn transposed_axis(&self, access: &Access) -> Option<usize> {
+        let (nest, strides) = (self.body.nest, &access.position.strides);
+        let dense =
+            (nest.ordered..strides.len()).find(|&axis| strides[axis] == 1 && nest.extents[axis] >= self.lanes / 2);
+        dense.filter(|_| strides[self.vector].abs() > 2 && access.indirect.is_empty() && !self.body.scatters)
+    }
+
     fn access(&self, access: &Access, store: bool) -> usize {
         let extent = self.body.nest.extents[self.vector];
         let scattered = self.body.indirect_axes(access) >> self.vector & 1 == 1;
@@ -120,6 +132,7 @@ impl Costs<'_> {
             1 => 1 + usize::from(store),
             -1 => 3,
             2 => 4,
+            _ if self.transposed_axis(access).is_some() => 7,
             _ => (2 + usize::from(store)) * extent.min(self.lanes),
         }
     }

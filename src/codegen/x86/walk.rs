@@ -122,7 +122,7 @@ impl Walk<'_> {
                 Computed::Load(access) => {
                     let depth = self.builder.depth_along(self.body.varies[index]);
                     let elements = self.elements(access, element, Some(depth));
-                    let stored = self.builder.each(|builder, member| builder.load(&elements[member]));
+                    let stored = self.builder.load_group(&elements);
                     self.builder.decode(stored, element)
                 }
                 Computed::Operation(operation, operands) => {
@@ -224,9 +224,8 @@ impl Walk<'_> {
     fn assign(&mut self, store: &Store, value: Group) {
         let element = self.body.nest.element_of(store.value);
         let stored = self.builder.encode(value, element);
-        for (elements, value) in self.elements(&store.target, element, None).iter().zip(stored) {
-            self.builder.store(elements, value);
-        }
+        let targets = self.elements(&store.target, element, None);
+        self.builder.store_group(&targets, stored);
     }
 
     fn combine(&mut self, op: BinaryOp, element: ElementType, operands: [Group; 2]) -> Group {
@@ -239,23 +238,31 @@ impl Walk<'_> {
         let (element, width) = (self.body.nest.element_of(store.value), self.builder.lane);
         let targets = self.elements(&store.target, element, None);
         let counts = self.builder.counts.clone();
+        let (mut values, mut masks) = (self.values[store.value.index()], guard.map(|guard| self.values[guard.index()]));
+        // Combining with the identity does as well, and keeps the guard out of the chain from a store to the next load.
+        if let Some(op) = combine.filter(|op| op.is_reduction() && element.size() >= 4)
+            && let Some(mask) = masks.take()
+        {
+            let identity = self.builder.scalar(Scalar::identity(op, element));
+            values = self.builder.choose(mask, values, identity);
+        }
         for (member, whole) in targets.iter().enumerate() {
             // Lanes that may share an element take their turns.
             let turns = if whole.scattered || whole.stride == 0 { whole.count } else { 1 };
             for lane in 0..turns {
                 let elements = if turns > 1 { whole.only(lane, width) } else { *whole };
                 self.builder.counts = [elements.count].into_iter().collect();
-                let [mut value, mask] = [store.value, guard.unwrap_or(store.value)].map(|node| {
-                    let vector = self.values[node.index()][member];
-                    [if lane > 0 { self.builder.repeat_lane(vector, lane) } else { vector }; MEMBERS]
-                });
+                let mut turn = |group: Group| {
+                    [if lane > 0 { self.builder.repeat_lane(group[member], lane) } else { group[member] }; MEMBERS]
+                };
+                let (mut value, mask) = (turn(values), masks.map(turn));
                 let old = [self.builder.load(&elements); MEMBERS];
                 if let Some(op) = combine {
                     let old = self.builder.decode(old, element);
                     value = self.combine(op, element, [old, value]);
                 }
                 value = self.builder.encode(value, element);
-                if guard.is_some() {
+                if let Some(mask) = mask {
                     value = self.builder.choose(mask, value, old);
                 }
                 self.builder.store(&elements, value[0]);

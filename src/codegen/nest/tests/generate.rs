@@ -85,10 +85,11 @@ struct Generator<'a> {
 
 /// A nest of up to about `points` points.
 pub(super) fn case(random: &mut Random, points: usize) -> Case {
-    let types = match random.below(4) {
+    let types = match random.below(5) {
         0 => vec![F32, F32, I32, U32, Bool],
         1 => vec![F32, F64, F64, I32, I64, Bool],
         2 => vec![F32],
+        3 => vec![random.pick(&[ElementType::C64, ElementType::C128]), F32],
         _ => vec![random.pick(ElementType::ALL), random.pick(ElementType::ALL), random.pick(ElementType::ALL)],
     };
     let (mut extents, mut room) = (Dims::new(), points);
