@@ -86,8 +86,9 @@ impl<'a> Cursor<'a> {
         if self.at_end() {
             return self.error(format!("expected {what}, but the file ends here: it may be truncated"));
         }
-        let token: String = self.rest().chars().take_while(|c| !c.is_whitespace()).take(24).collect();
-        self.error(format!("expected {what}, found `{}`", token.replace(char::is_control, "\u{FFFD}")))
+        let is_invisible = |c: char| c.is_control() || c.is_whitespace();
+        let token: String = self.rest().chars().take_while(|c| !c.is_ascii_whitespace()).take(24).collect();
+        self.error(format!("expected {what}, found `{}`", token.replace(is_invisible, "\u{FFFD}")))
     }
 
     #[inline]

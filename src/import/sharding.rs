@@ -1,10 +1,14 @@
-//! Shardy's meshes of devices, and the ways that tensors and collectives are laid over them.
+//! Meshes of devices, and the ways that tensors and collectives are laid over them.
 
+use super::cursor::{Cursor, ROUND, SQUARE};
 use super::syntax::Attribute;
 use crate::ir::MAX_DEVICES;
 use crate::plan::Diagnostic;
 
-#[derive(Debug, Default)]
+/// For each dimension of a tensor, the axes that it is split along, outermost first.
+pub(super) type Splits<'a> = Vec<Vec<Axis<'a>>>;
+
+#[derive(Clone, Debug, Default)]
 pub(super) struct Mesh<'a> {
     /// Names and sizes, outermost first.
     pub axes: Vec<(&'a str, i64)>,
@@ -24,8 +28,7 @@ pub(super) struct Axis<'a> {
 pub(super) struct Sharding<'a> {
     /// A mesh or its symbol.
     pub mesh: Attribute<'a>,
-    /// For each dimension of the tensor, the axes that it is split along, outermost first.
-    pub dimensions: Vec<Vec<Axis<'a>>>,
+    pub dimensions: Splits<'a>,
 }
 
 /// Groups of the devices that differ only along some axes.
@@ -79,4 +82,46 @@ impl Mesh<'_> {
         let outer = before.checked_mul(size).filter(|&outer| before > 0 && size > 0 && whole % outer == 0);
         Ok((size as usize, (inner * whole / outer.ok_or_else(unknown)?) as usize))
     }
+}
+
+/// The axis that stands for a position in a list of sizes.
+fn numbered_axis(position: usize) -> Axis<'static> {
+    const NAMES: &str = "0123456789abcdefghijklmnopqrstuvwxyz";
+    Axis { name: NAMES.get(position..=position.min(NAMES.len())).unwrap_or_default(), part: None }
+}
+
+fn numbered_mesh(sizes: &[i64], device_ids: Vec<i64>) -> Mesh<'static> {
+    Mesh {
+        axes: sizes.iter().enumerate().map(|(position, &size)| (numbered_axis(position).name, size)).collect(),
+        device_ids,
+    }
+}
+
+/// Reads XLA's short form of a list of devices, such as `<=[2,2]T(1,0)`: a count that is reshaped and transposed.
+pub(super) fn counted_devices(cursor: &mut Cursor<'_>) -> Result<Vec<i64>, Diagnostic> {
+    cursor.expect("<=")?;
+    let sizes: Vec<i64> = cursor.list(SQUARE, Cursor::integer)?;
+    let axes: Vec<_> = match cursor.eat("T") {
+        true => cursor.list(ROUND, |cursor| Ok(numbered_axis(cursor.integer()? as usize)))?,
+        false => (0..sizes.len()).map(numbered_axis).collect(),
+    };
+    let groups = numbered_mesh(&sizes, Vec::new()).groups(&axes).map_err(|fault| cursor.error(fault.message))?;
+    Ok(groups.into_iter().flatten().map(i64::from).collect())
+}
+
+/// Reads the GSPMD sharding of a tensor of `rank` dimensions, such as `{devices=[4,1]<=[4]}`, as JAX 0.6 writes it.
+pub(super) fn tiling(text: &str, rank: usize) -> Option<(Splits<'static>, Mesh<'static>)> {
+    let mut cursor = Cursor::new(text);
+    if cursor.eat("{replicated") || cursor.eat("{maximal") {
+        return Some((vec![Vec::new(); rank], Mesh::default()));
+    }
+    cursor.expect("{devices=").ok()?;
+    let tiles: Vec<i64> = cursor.list(SQUARE, Cursor::integer).ok()?;
+    let mut devices = if cursor.at("<") { counted_devices(&mut cursor).ok()? } else { vec![cursor.integer().ok()?] };
+    while cursor.eat(",") {
+        devices.push(cursor.integer().ok()?);
+    }
+    let is_whole = tiles.len() == rank + usize::from(cursor.eat_word("last_tile_dim_replicate"));
+    is_whole
+        .then(|| ((0..rank).map(|position| vec![numbered_axis(position)]).collect(), numbered_mesh(&tiles, devices)))
 }

@@ -42,6 +42,7 @@ fn every_form_gives_the_results_of_jax() {
 fn exports_of_older_versions_of_jax_load() {
     for version in ["0_6", "0_10"] {
         check(&format!("tour_jax_{version}"), ONE_OF_EACH_READER);
+        check(&format!("collectives_jax_{version}"), ONE_OF_EACH_READER);
         check(&format!("linear_algebra_jax_{version}"), &["exported"]);
     }
 }

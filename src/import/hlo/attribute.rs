@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::{Parser, name};
 use crate::import::Result;
-use crate::import::cursor::{CURLY, Cursor, ROUND, SQUARE, lossy};
+use crate::import::cursor::{CURLY, Cursor, SQUARE, lossy};
 use crate::import::location::Location;
-use crate::import::sharding::{Axis, Mesh, MeshGroups};
+use crate::import::sharding::{Axis, Mesh, MeshGroups, counted_devices};
 use crate::import::syntax::{Attribute, Operation, field};
 use crate::import::text::attribute::{self as mlir, Aliases};
 use crate::import::text::{slice_attributes, slice_range};
@@ -177,21 +177,23 @@ impl<'a> Parser<'a> {
                 operation.set(key, backend_config(cursor)?)
             }
             "frontend_attributes" => self.frontend_attributes(operation)?,
-            "sharding" => self.sharding()?,
+            "sharding" => operation.set("mhlo.sharding", Attribute::word(self.sharding()?)),
             "metadata" => self.metadata(operation)?,
             _ => operation.set(generic_name(kind, key), plain(cursor)?),
         }
         Ok(())
     }
 
-    /// Notes how many devices a sharding is over.
-    fn sharding(&mut self) -> Result<()> {
+    /// Returns the text of a sharding, and notes how many devices it is over.
+    fn sharding(&mut self) -> Result<&'a str> {
+        let text = self.cursor.rest();
         let mut inside = self.cursor.clone();
         if inside.eat("{devices=") {
             let tiles: Strides = inside.list(SQUARE, Cursor::integer)?;
             self.partitions = self.partitions.max(tiles.into_iter().fold(1, i64::saturating_mul));
         }
-        self.cursor.skip_group()
+        self.cursor.skip_group()?;
+        Ok(&text[..text.len() - self.cursor.rest().len()])
     }
 
     fn metadata(&mut self, operation: &mut Operation<'a>) -> Result<()> {
@@ -285,17 +287,7 @@ fn groups<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
     }
     let start = cursor.clone();
     let sizes: Strides = cursor.list(SQUARE, Cursor::integer)?;
-    cursor.expect("<=")?;
-    let dims: Strides = cursor.list(SQUARE, Cursor::integer)?;
-    let order: Strides =
-        if cursor.eat("T") { cursor.list(ROUND, Cursor::integer)? } else { (0..dims.len() as i64).collect() };
-    // Counting through the transposed dimensions is the one group of a mesh whose axes are named by their numbers.
-    let names: Vec<String> = (0..dims.len() as i64).chain(order).map(|number| number.to_string()).collect();
-    let mesh =
-        Mesh { axes: names.iter().map(String::as_str).zip(dims.iter().copied()).collect(), device_ids: Vec::new() };
-    let axes: Vec<_> = names[dims.len()..].iter().map(|name| Axis { name, part: None }).collect();
-    let devices: Vec<i64> =
-        mesh.groups(&axes).map_err(|fault| start.error(fault.message))?.into_iter().flatten().map(i64::from).collect();
+    let devices = counted_devices(cursor)?;
     let size = sizes.last().and_then(|&size| usize::try_from(size).ok()).filter(|&size| size > 0);
     Ok(table(
         devices.chunks(size.ok_or_else(|| start.expected("the size of a group"))?).map(Strides::from_slice).collect(),

@@ -1,34 +1,15 @@
-//! Collectives, and `shard_map`, in which every device is given the global arguments and gets the global results.
-
-use std::sync::Arc;
+//! Collectives, along any dimension and with any number of operands.
 
 use super::ops::external;
 use super::{Node, Translator};
 use crate::import::Result;
-use crate::import::sharding::{Axis, Mesh};
-use crate::import::syntax::{Attribute, Operation};
-use crate::ir::{Op, Value, Values, ensure};
+use crate::import::sharding::Mesh;
+use crate::import::syntax::Attribute;
+use crate::ir::{Value, Values, ensure};
 use crate::plan::{Collective, CollectiveKind, Diagnostic, External};
-use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, Tensor};
-
-/// For each dimension of a tensor, the axes that one map splits it along.
-type Splits<'p> = Vec<Vec<Axis<'p>>>;
+use crate::tensor::BinaryOp;
 
 impl<'p> Translator<'p> {
-    pub(super) fn check_partitioning(&mut self, module: &Operation<'_>) {
-        let partitions = self.devices.partitions;
-        let cause = match self.mapped_axes.iter().find(|(_, is_manual)| !**is_manual) {
-            Some((axis, _)) => format!("no map covers the axis \"{axis}\" of its mesh"),
-            None if partitions == 1 || self.is_partitioned => return,
-            None => format!("it is for {partitions} devices but does not say what each does"),
-        };
-        self.emitter.place = self.place(module);
-        self.fault(Diagnostic::new(format!(
-            "the program needs automatic partitioning, which is not supported: {cause}. \
-             Write the parallel part with `jax.shard_map` over every axis, or export for one device"
-        )));
-    }
-
     pub(super) fn collective(&mut self, node: &Node<'p>) -> Result<Values> {
         let kind = match node.operation.kind {
             "all_reduce" => CollectiveKind::AllReduce(reduction(node)?),
@@ -84,7 +65,7 @@ impl<'p> Translator<'p> {
     }
 
     /// Applies a collective along any dimension, whose size becomes `len`.
-    fn along(&mut self, op: Collective, operand: Value, dimension: usize, len: usize) -> Result<Value> {
+    pub(super) fn along(&mut self, op: Collective, operand: Value, dimension: usize, len: usize) -> Result<Value> {
         let moved = self.emitter.move_dimension(operand, dimension, 0)?;
         let mut dims = self.emitter.dims(moved);
         dims[0] = len;
@@ -128,104 +109,11 @@ impl<'p> Translator<'p> {
         Ok(rows.iter().map(|row| ids(row)).collect())
     }
 
-    fn mesh(&self, mesh: &'p Attribute<'p>) -> Result<&'p Mesh<'p>> {
+    pub(super) fn mesh(&self, mesh: &'p Attribute<'p>) -> Result<&'p Mesh<'p>> {
         match mesh.text().and_then(|name| self.symbols.get(name)?.get("mesh")).unwrap_or(mesh) {
             Attribute::Mesh(mesh) => Ok(mesh),
             _ => Err(Diagnostic::new("its mesh is not defined")),
         }
-    }
-
-    pub(super) fn manual_computation(&mut self, node: &Node<'p>) -> Result<Values> {
-        let shards = self.take_shards(node, &node.operands)?;
-        let results = self.inline(node.region()?, &shards)?;
-        self.join_shards(node, &results)
-    }
-
-    /// The splits of each of `count` tensors, with its mesh.
-    fn shardings(&mut self, node: &Node<'p>, name: &str, count: usize) -> Result<Vec<(Splits<'p>, &'p Mesh<'p>)>> {
-        self.is_partitioned = true;
-        let listed = |name| node.operation.get(name).map_or(&[][..], Attribute::items);
-        // Tokens have shardings too, and come first.
-        let tokens =
-            listed(name).len().checked_sub(count).ok_or_else(|| Diagnostic::new(format!("`{name}` is too short")))?;
-        let check = |sharding: &'p Attribute<'p>| {
-            let Attribute::Sharding(sharding) = sharding else {
-                return Err(Diagnostic::new(format!("`{name}` must hold shardings")));
-            };
-            let mesh = self.mesh(&sharding.mesh)?;
-            let is_manual = |axis| listed("manual_axes").iter().any(|manual| manual.text() == Some(axis));
-            for &(axis, size) in &mesh.axes {
-                *self.mapped_axes.entry(axis).or_default() |= size == 1 || is_manual(axis);
-            }
-            let (devices, partitions) = (mesh.devices()?.len(), self.devices.partitions);
-            ensure!(
-                devices == partitions || mesh.axes.is_empty(),
-                "its mesh has {devices} devices, but the program has {partitions}"
-            );
-            // The other axes belong to a map inside this one.
-            let own = |axes: &Vec<Axis<'p>>| axes.iter().copied().filter(|axis| is_manual(axis.name)).collect();
-            Ok((sharding.dimensions.iter().map(own).collect(), mesh))
-        };
-        listed(name)[tokens..].iter().map(check).collect()
-    }
-
-    /// Each device's own part of global tensors.
-    pub(super) fn take_shards(&mut self, node: &Node<'p>, globals: &[Value]) -> Result<Values> {
-        let mut shards = Values::new();
-        for (&global, (splits, mesh)) in globals.iter().zip(self.shardings(node, "in_shardings", globals.len())?) {
-            let mut dims = self.emitter.dims(global);
-            ensure!(splits.len() == dims.len(), "a sharding must have the rank of its tensor");
-            let mut operands = vec![global];
-            for (len, axes) in dims.iter_mut().zip(&splits) {
-                operands.push(self.shard_start(mesh, axes, len)?);
-            }
-            let is_whole = self.emitter.shape(global).dims() == &dims[..];
-            shards.push(if is_whole { global } else { self.emitter.resized(Op::DynamicSlice, &operands, &dims)? });
-        }
-        Ok(shards)
-    }
-
-    /// Where this device's shard starts in a dimension. `len` becomes the shard's.
-    fn shard_start(&mut self, mesh: &Mesh<'_>, axes: &[Axis<'_>], len: &mut usize) -> Result<Value> {
-        let groups = mesh.groups(axes)?;
-        let count = groups[0].len();
-        if count == 1 {
-            return self.emitter.splat(Scalar::zero(ElementType::I64), &[]);
-        }
-        ensure!(len.is_multiple_of(count), "{len} cannot be split among {count} devices");
-        *len /= count;
-        let mut starts = vec![0i64; groups.len() * count];
-        for (position, &device) in groups.iter().flat_map(|group| group.iter().enumerate()) {
-            starts[device as usize] = (position * *len) as i64;
-        }
-        let table = Tensor::from_slice(&[starts.len()], &starts)?;
-        let shape = table.shape().clone();
-        let table = self.emitter.one(Op::Constant(Arc::new(table)), &[], shape);
-        let device = self.emitter.one(external(External::PartitionId, false), &[], Shape::scalar(ElementType::U32));
-        let start = self.emitter.resized(Op::DynamicSlice, &[table, device], &[1])?;
-        self.emitter.reshape(start, &[])
-    }
-
-    /// The global tensors that all devices' shards make up.
-    pub(super) fn join_shards(&mut self, node: &Node<'p>, shards: &[Value]) -> Result<Values> {
-        let mut globals = Values::from_slice(shards);
-        for (global, (splits, mesh)) in globals.iter_mut().zip(self.shardings(node, "out_shardings", shards.len())?) {
-            for (dimension, axes) in splits.iter().enumerate() {
-                let groups = mesh.groups(axes)?;
-                if let count @ 2.. = groups[0].len() {
-                    ensure!(self.devices.replicas == 1, "replicas cannot be combined with `shard_map`");
-                    let len = self.emitter.dim(*global, dimension)?.saturating_mul(count);
-                    let op = Collective {
-                        kind: CollectiveKind::AllGather,
-                        groups,
-                        channel: Some(1),
-                        global_ids: Some(true),
-                    };
-                    *global = self.along(op, *global, dimension, len)?;
-                }
-            }
-        }
-        Ok(globals)
     }
 }
 

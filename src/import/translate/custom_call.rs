@@ -43,7 +43,8 @@ impl<'p> Config<'p> {
 
     fn integer(self, name: &str) -> Result<i64> {
         let value = self.0.and_then(|config| config.get(name)?.integer());
-        value.ok_or_else(|| Diagnostic::new(format!("its backend configuration lacks `{name}`")))
+        let advice = "the HLO text of JAX 0.6 leaves it out, so save StableHLO instead";
+        value.ok_or_else(|| Diagnostic::new(format!("its backend configuration lacks `{name}`: {advice}")))
     }
 
     /// One of LAPACK's flags, which are letters.
@@ -65,8 +66,11 @@ impl<'p> Translator<'p> {
     fn call_target(&mut self, node: &Node<'p>, target: &str) -> Result<Values> {
         let config = Config::of(node);
         match target {
-            "Sharding"
-            | "LayoutConstraint"
+            "Sharding" => {
+                self.last_sharding = node.optional("mhlo.sharding", Attribute::text)?.unwrap_or_default();
+                Ok(node.operands.clone())
+            }
+            "LayoutConstraint"
             | "annotate_device_placement"
             | "MoveToHost"
             | "MoveToDevice"
@@ -75,12 +79,11 @@ impl<'p> Translator<'p> {
             "xla.sdy.ShardingGroup" | "InspectSharding" | "dce_sink" if node.shapes.is_empty() => Ok(Values::new()),
             "xla.sdy.GlobalToLocalShape" => self.take_shards(node, &node.operands),
             "xla.sdy.LocalToGlobalShape" => self.join_shards(node, &node.operands),
-            "SPMDFullToShardShape" | "SPMDShardToFullShape" if self.devices.partitions == 1 => {
-                Ok(node.operands.clone())
+            "SPMDFullToShardShape" => self.cross_tiling(node, self.last_sharding, true),
+            "SPMDShardToFullShape" => self.cross_tiling(node, node.text("mhlo.sharding")?, false),
+            "CustomSPMDPartitioning" => {
+                Err(Diagnostic::new("automatic partitioning is not supported: use `jax.shard_map`"))
             }
-            "SPMDFullToShardShape" | "SPMDShardToFullShape" | "CustomSPMDPartitioning" => Err(Diagnostic::new(
-                "GSPMD partitioning is not supported: use `jax.shard_map`, with `jax_use_shardy_partitioner` on",
-            )),
             "AllocateBuffer" => {
                 Ok(smallvec![self.emitter.splat(Scalar::zero(node.shape()?.element_type()), node.shape()?.dims())?])
             }

@@ -7,6 +7,7 @@ mod node;
 mod normalisation;
 mod ops;
 mod random;
+mod shard_map;
 mod signature;
 mod structured;
 
@@ -43,6 +44,7 @@ pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Mod
         devices: signature::devices(header),
         is_partitioned: false,
         mapped_axes: BTreeMap::new(),
+        last_sharding: "",
         depth: 0,
         budget: MAX_INSTRUCTIONS,
         faults: Vec::new(),
@@ -103,6 +105,8 @@ struct Translator<'p> {
     is_partitioned: bool,
     /// The axes of the maps' meshes, and whether some map covers each.
     mapped_axes: BTreeMap<&'p str, bool>,
+    /// GSPMD annotates a global tensor just before it enters a map.
+    last_sharding: &'p str,
     depth: usize,
     /// How many more operations may be translated. Shared regions could make that number exponential.
     budget: usize,
