@@ -68,12 +68,17 @@ impl Generator {
             if counter.element == U8 { 3 } else { self.random.pick(&[0, 0, 0, 0, 1, -2]) },
             self.random.pick(&[1, 1, 1, 2, 3]),
         );
-        let trips =
-            if self.depth == 0 { self.random.pick(&[0, 1, 2, 3, 3, 4, 5, 9]) } else { self.random.pick(&[0, 1, 2, 3]) };
+        let trips = if self.depth == 0 {
+            self.random.pick(&[0, 1, 2, 3, 4, 9, 9, 10])
+        } else {
+            self.random.pick(&[0, 1, 2, 3])
+        };
         let (lowest, mut highest) = (self.splat(&counter, low), self.splat(&counter, low + trips * stride));
-        if self.random.one_in(4) {
+        // The compiler unrolls short loops whose length it knows.
+        if trips < 9 && self.random.one_in(2) {
             let data = self.shaped(counter.element, &[]);
-            highest = self.with_number("and", &data, 3);
+            let even = self.with_number("and", &data, 2);
+            highest = self.with_number("add", &even, low + 1);
         }
         let (start, end, step, direction) = match self.random.below(6) {
             0 => (highest, lowest, "subtract", self.random.word("GT GE")),

@@ -142,13 +142,16 @@ pub fn generate(seed: u64, dropped: Option<&[String]>) -> Case {
     let mut random = Random(seed);
     let mut elements: Vec<_> = (0..random.below(3)).map(|_| random.pick(ElementType::ALL)).collect();
     elements.push(random.pick(&[F32, F32, F64, I32]));
-    let mut sizes: Vec<_> = (0..3).map(|_| 1 + random.below(6)).collect();
-    sizes.extend(
-        [(2, 1), (8, 0), (3, random.pick(&[8, 9, 16, 17, 33])), (6, random.pick(&[64, 100, 257, 1030]))]
-            .into_iter()
-            .filter(|&(odds, _)| random.one_in(odds))
-            .map(|(_, size)| size),
-    );
+    let mut sizes: Vec<_> = (0..1 + random.below(3)).map(|_| 2 + random.below(5)).collect();
+    match random.below(8) {
+        0 => sizes.push(0),
+        1 => sizes.push(random.pick(&[100, 257, 1030])),
+        2 | 3 => sizes.push(random.pick(&[8, 9, 16, 17, 33])),
+        // These are past the sizes at which the compiler stops unrolling, and starts to share work between threads.
+        4 => sizes = vec![random.pick(&[32, 40, 64, 67]), random.pick(&[25, 48, 64, 75])],
+        _ => {}
+    }
+    sizes.extend(random.one_in(3).then_some(1));
     let mut generator = Generator {
         random,
         visible: Vec::new(),
@@ -170,11 +173,15 @@ pub fn generate(seed: u64, dropped: Option<&[String]>) -> Case {
 
 impl Generator {
     pub fn step(&mut self) {
-        let results = match self.random.below(20) {
+        let results = match self.random.below(24) {
             0..=5 => vec![self.arithmetic()],
             6..=12 => vec![self.movement()],
             13..=15 => self.reduction(),
             16 if self.depth == 0 => return self.rounding(),
+            17 | 18 => {
+                let x = self.of_rank(2);
+                vec![self.rearrange(&x)]
+            }
             _ if self.depth < 3 && self.random.one_in(self.depth + 1) => self.control(),
             _ => vec![self.update_in_place()],
         };
@@ -350,7 +357,7 @@ impl Generator {
                 &format!("iota_dimension = {dimension}"),
                 &value.with_bound(dims[dimension] as f64),
             ),
-            choice if choice == 2 || self.in_function => {
+            choice if choice == 2 || choice == 3 && element.is_integer() || self.in_function => {
                 let digits: String = tensor.bytes().iter().map(|byte| format!("{byte:02X}")).collect();
                 self.op("constant", &[], &format!("value = dense<\"0x{digits}\"> : {}", value.type_()), &value)
             }

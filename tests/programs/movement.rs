@@ -216,8 +216,26 @@ impl Generator {
                 let moved = if moved.len() > 0 { self.resize(&moved, &x.dims) } else { x.clone() };
                 self.exactly(if x.element == Bool { "add" } else { "subtract" }, x, &moved)
             }
+            3 | 4 if x.rank() > 0 => {
+                let x = if self.random.one_in(3) { self.normalise(x) } else { x.clone() };
+                self.normalise(&x)
+            }
             _ => self.alike(x),
         }
+    }
+
+    /// Combines each element with a reduction of its row or its column, as softmax does.
+    fn normalise(&mut self, x: &Value) -> Value {
+        let dimension = if self.random.one_in(4) { self.random.below(x.rank()) } else { x.rank() - 1 };
+        let mut places: Vec<usize> = (0..x.rank()).filter(|&place| place != dimension).collect();
+        let reduced = self.reduce_along(x, &[dimension]);
+        // Some read the reduction of another row.
+        let reduced = if self.random.one_in(4) { self.reverse(&reduced) } else { reduced };
+        if x.rank() == 2 && x.dims[0] == x.dims[1] && self.random.one_in(3) {
+            places[0] = dimension;
+        }
+        let spread = self.broadcast(&reduced, &x.dims, &places);
+        self.exactly("add", x, &spread)
     }
 
     fn concatenate(&mut self, x: &Value) -> Value {

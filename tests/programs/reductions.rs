@@ -89,7 +89,11 @@ impl Generator {
     pub fn reduce(&mut self, x: &Value) -> Value {
         let (order, count) =
             (self.random.permutation(x.rank()), self.random.below(x.rank().max(1)) + usize::from(x.rank() > 0));
-        let reduced = if self.random.one_in(20) { &[][..] } else { &order[..count] };
+        let count = if self.random.one_in(20) { 0 } else { count };
+        self.reduce_along(x, &order[..count])
+    }
+
+    pub fn reduce_along(&mut self, x: &Value, reduced: &[usize]) -> Value {
         let dims: Vec<usize> =
             (0..x.rank()).filter(|dimension| !reduced.contains(dimension)).map(|d| x.dims[d]).collect();
         let (operands, region, bound) = self.combining(x, reduced.iter().map(|&dimension| x.dims[dimension]).product());
