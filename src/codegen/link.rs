@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use thunkrt_kernels::Isa;
 
 #[cfg(feature = "jit")]
 use super::code_heap::CodeHeap;
 use super::{Routine, library};
-use crate::plan::{BufferId, Diagnostic, Plan, View, Work};
+use crate::plan::{BufferId, Diagnostic, Nest, Plan, View, Work};
 use crate::tensor::AllocationKind;
 
 /// Where one of a routine's pointers points.
@@ -27,6 +28,8 @@ pub(crate) struct Linked {
 pub(crate) struct Linker<'plan> {
     plan: &'plan Plan,
     pub(super) isa: Isa,
+    /// Repeated layers share their code, which saves compiling it and room in the instruction cache.
+    nests: FxHashMap<Nest, Arc<dyn Routine>>,
     /// `None` if no code is to be generated.
     #[cfg(feature = "jit")]
     pub(super) code: Option<CodeHeap>,
@@ -39,6 +42,7 @@ impl<'plan> Linker<'plan> {
         let _ = native;
         Ok(Self {
             plan,
+            nests: FxHashMap::default(),
             isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,
             #[cfg(feature = "jit")]
             code: native.then(CodeHeap::new).flatten(),
@@ -50,7 +54,7 @@ impl<'plan> Linker<'plan> {
         let routine = match work {
             Work::Nest { nest, buffers } => {
                 let addresses = buffers.iter().map(|&buffer| Address { buffer, byte_offset: 0 }).collect();
-                return Ok(Linked { routine: super::nest::link(nest, self)?, addresses });
+                return Ok(Linked { routine: self.nest(nest)?, addresses });
             }
             Work::Rows(rows) => return super::rows::link(rows, self),
             Work::Copy { source, target } => library::copy::link(self, source, target)?,
@@ -65,6 +69,15 @@ impl<'plan> Linker<'plan> {
         let addresses =
             work.views().into_iter().map(|(view, _)| Address { buffer: view.buffer, byte_offset: view.span().start });
         Ok(Linked { routine, addresses: addresses.collect() })
+    }
+
+    pub(super) fn nest(&mut self, nest: &Nest) -> Result<Arc<dyn Routine>, Diagnostic> {
+        if let Some(routine) = self.nests.get(nest) {
+            return Ok(routine.clone());
+        }
+        let routine = super::nest::link(nest, self)?;
+        self.nests.insert(nest.clone(), routine.clone());
+        Ok(routine)
     }
 
     pub(super) fn plan(&self) -> &'plan Plan {

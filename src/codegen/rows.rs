@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Address, Linked, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage, nest};
+use super::{Address, Linked, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
 use crate::plan::{Diagnostic, Rows};
 
 /// About how much of its largest buffer a block covers. A few such buffers fit the first cache.
@@ -44,7 +44,7 @@ pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<Linked, Diagnosti
         let mut link_for = |count: usize| {
             let mut part = nest.clone();
             part.extents[0] = nest.extents[0] / rows.count * count;
-            let routine = nest::link(&part, linker)?;
+            let routine = linker.nest(&part)?;
             most = Scratch {
                 shared: most.shared.max(routine.scratch().shared),
                 private: most.private.max(routine.scratch().private),

@@ -310,6 +310,19 @@ fn a_chain_reuses_its_memory() {
 }
 
 #[test]
+fn an_element_wise_step_overwrites_its_dead_operand() {
+    let plan = compile(
+        "(%x: T<64x64xf32>) -> T<64x64xf32> {
+          %a = $dot %x, %x : (T<64x64xf32>, T<64x64xf32>) -> T<64x64xf32>
+          %b = $tanh %a : T<64x64xf32>
+          %c = $dot %b, %x : (T<64x64xf32>, T<64x64xf32>) -> T<64x64xf32>
+          return %c : T<64x64xf32>
+        }",
+    );
+    assert_eq!(arena_bytes(&plan), 64 * 64 * 4, "{plan}");
+}
+
+#[test]
 fn reuse_does_not_tie_heavy_branches_together() {
     let plan = chains_of_products(3);
     assert_eq!(arena_bytes(&plan), 3 * 2 * 64 * 64 * 4);

@@ -76,6 +76,16 @@ impl Draft {
         self.extents.iter().fold(1, |points: usize, &extent| points.saturating_mul(extent))
     }
 
+    /// How many points share each value of an up-to-date index, as far as its strides show.
+    pub(super) fn repeats(&self, index: &Index) -> usize {
+        let unused = self.extents.iter().zip(&index.position.strides).filter(|(_, stride)| **stride == 0);
+        if index.indirect.is_empty() {
+            unused.fold(1, |repeats: usize, (&extent, _)| repeats.saturating_mul(extent))
+        } else {
+            1
+        }
+    }
+
     pub(super) fn node_count(&self) -> usize {
         self.entries.len()
     }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::draft::{Draft, Index};
 use super::scalar::elementwise_expr;
 use super::task::Job;
-use super::{DraftId, Lowering, Request};
+use super::{DraftId, Lowering, PlacedDraft, Request};
 use crate::compiler::analysis::{is_elementwise, is_view};
 use crate::ir::{Instruction, Op, Value};
 use crate::plan::{Expr, NodeId, StoreMode};
@@ -20,6 +20,9 @@ const MAX_COPIES: usize = 4;
 
 /// A value smaller than this stays in the nearest cache, so nothing is gained by computing it twice.
 const MIN_RECOMPUTED_ELEMENTS: usize = 4096;
+
+/// A temporary this large leaves the nearest cache, and shows in the arena.
+const MIN_LARGE_ELEMENTS: usize = 16_384;
 
 impl<'f> Lowering<'f> {
     /// A node of a draft that will hold the element of a value at a row-major position.
@@ -128,7 +131,12 @@ impl<'f> Lowering<'f> {
             return true;
         }
         let len = self.shape(value).len();
-        let evaluations = drafts().map(|placed| placed.draft.points()).fold(0, usize::saturating_add);
+        // Code generators unroll a short axis, such as a position's three, and compute once what does not vary on it.
+        let evaluated = |(placed, request): (&PlacedDraft, &Request)| match placed.draft.repeats(&request.index) {
+            repeats @ ..=MAX_COPIES if len >= MIN_LARGE_ELEMENTS => placed.draft.points() / repeats,
+            _ => placed.draft.points(),
+        };
+        let evaluations = drafts().zip(requests).map(evaluated).fold(0, usize::saturating_add);
         let repeats =
             if len >= MIN_RECOMPUTED_ELEMENTS && self.facts.is_cheap_expansion(value) { MAX_COPIES } else { 1 };
         is_local

@@ -13,6 +13,9 @@ use crate::plan::{
 };
 use crate::tensor::{AllocationKind, ElementType, Shape, row_major_strides};
 
+/// Smaller buffers are left apart, so that native code can keep each in registers.
+const MIN_RECYCLED_BYTES: usize = 2048;
+
 /// `donated` are the arguments that the function may overwrite, and `nests` the finished drafts.
 pub(super) fn resolve(
     body: Body,
@@ -88,13 +91,17 @@ impl Resolver<'_> {
         last_read.extend(body.moves.iter().map(|end| (end.from, usize::MAX)));
 
         let (mut steps, mut merges) = (Vec::new(), Merges::default());
+        let bound_elsewhere: FxHashSet<BufferId> = body.chain_starts().into_iter().collect();
         let mut tasks: Vec<Option<Task>> = body.tasks.into_iter().map(Some).collect();
         for (turn, position) in order.into_iter().enumerate() {
             let Some(task) = tasks[position].take() else { continue };
             let is_spare = |from: BufferId| {
                 last_read[&from] == turn && (local.contains(&from) || handed.binary_search(&from).is_ok())
             };
-            let granted = self.task(task, &footprints[position], is_spare, depth, &mut steps)?;
+            let is_recyclable = |old: BufferId| is_spare(old) && local.contains(&merges.find(old));
+            let recycled = self.recycled(&task, is_recyclable, |new| !bound_elsewhere.contains(&new));
+            let mut granted = self.task(task, &footprints[position], is_spare, depth, &mut steps)?;
+            granted.extend(recycled);
             granted.into_iter().for_each(|Transfer { from, to }| _ = merges.0.insert(to, merges.find(from)));
         }
         merges.apply(&mut steps);
@@ -102,6 +109,27 @@ impl Resolver<'_> {
         let moves = self.compute_in_destinations(moves.collect(), &local, &mut steps);
         self.copy_all_at_once(moves, &mut steps);
         Ok(steps)
+    }
+
+    /// A large operand that a nest reads for the last time, and can overwrite with a result that has no other place.
+    fn recycled(
+        &self,
+        task: &Task,
+        is_spare: impl Fn(BufferId) -> bool,
+        is_free: impl Fn(BufferId) -> bool,
+    ) -> Option<Transfer> {
+        let (Job::Nests(ids), []) = (&task.job, &task.transfers[..]) else { return None };
+        let [id] = ids[..] else { return None };
+        let Some(work @ Work::Nest { nest, buffers }) = &self.nests[id.0] else { return None };
+        let bytes = |buffer: BufferId| self.buffers[buffer.index()].shape.byte_len();
+        let results = nest.stores.iter().map(|store| buffers[store.target.slot]);
+        results.filter(|&to| bytes(to) >= MIN_RECYCLED_BYTES && is_free(to)).find_map(|to| {
+            let mut operands = nest.loads().map(|(load, _)| buffers[load.slot]);
+            let suits = |&from: &BufferId| {
+                bytes(from) == bytes(to) && is_spare(from) && self.replaces_elementwise(work, to, from)
+            };
+            operands.find(suits).map(|from| Transfer { from, to })
+        })
     }
 
     /// Adds a task's steps, and returns the transfers whose buffers are to be merged.
