@@ -4,15 +4,14 @@
 //! completes the others, and each then reads the mailboxes for itself. Rounds alternate between two sets of mailboxes:
 //! a member can be one round ahead of a reader but not two, since finishing a round takes everybody's arrival.
 
-use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::{Communicator, Exchange, Route};
 use crate::Error;
 use crate::sched::{Completion, RunError, Step};
+use crate::sync::{AcqRel, Acquire, AtomicUsize, Guarded, Mutex, Relaxed, Release, lock};
 use crate::tensor::Bytes;
 use crate::thunk::{DeviceAssignment, ThunkContext};
 
@@ -29,13 +28,11 @@ struct Meeting {
     finished: AtomicUsize,
 }
 
+/// Its member writes it before arriving. The others touch it only after everyone has arrived.
 struct Seat {
-    mailboxes: [UnsafeCell<Bytes>; 2],
-    waiter: UnsafeCell<Option<Completion>>,
+    mailboxes: [Guarded<Bytes>; 2],
+    waiter: Guarded<Option<Completion>>,
 }
-
-// SAFETY: a seat's member writes it before arriving. The others read it only after everyone has arrived.
-unsafe impl Sync for Seat {}
 
 impl Communicator for SharedMemory {
     fn local_devices(&self, assignment: &DeviceAssignment) -> Result<Vec<u32>, Error> {
@@ -43,13 +40,13 @@ impl Communicator for SharedMemory {
     }
 
     fn connect(&self, route: &Route) -> Result<Box<dyn Exchange>, Error> {
-        let mut meetings = self.meetings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut meetings = lock(&self.meetings);
         let meeting = meetings.entry((route.id(), route.group()[0])).or_insert_with(|| {
             let seats = route.group().iter().map(|_| OnceLock::new()).collect();
             Arc::new(Meeting { seats, arrived: AtomicUsize::new(0), finished: AtomicUsize::new(0) })
         });
-        let mailbox = || Bytes::zeroed(route.offered()).map(UnsafeCell::new);
-        let seat = Seat { mailboxes: [mailbox()?, mailbox()?], waiter: UnsafeCell::new(None) };
+        let mailbox = || Bytes::zeroed(route.offered()).map(Guarded::new);
+        let seat = Seat { mailboxes: [mailbox()?, mailbox()?], waiter: Guarded::new(None) };
         if meeting.seats.len() != route.group().len() || meeting.seats[route.rank()].set(seat).is_err() {
             return Err(Error::thunk("the devices do not prepare the same collectives in the same order"));
         }
@@ -79,19 +76,19 @@ impl Member {
     }
 
     fn arrive(&self, context: &ThunkContext<'_>) {
-        let (meeting, rank) = (&*self.meeting, self.route.rank());
+        let (meeting, handle) = (&*self.meeting, context.node.defer());
         // SAFETY: the last arrival of the round before took the waiter before it published `finished`.
-        unsafe { *self.seat(rank).waiter.get() = Some(context.node.defer()) };
+        unsafe { self.seat(self.route.rank()).waiter.update(|waiter| *waiter = Some(handle)) };
         // Releases this seat's writes, and acquires those of every earlier arrival.
-        if meeting.arrived.fetch_add(1, Ordering::AcqRel) + 1 < meeting.seats.len() {
+        if meeting.arrived.fetch_add(1, AcqRel) + 1 < meeting.seats.len() {
             return;
         }
         // Nobody arrives again before being completed below, which publishes both of these.
-        meeting.arrived.store(0, Ordering::Relaxed);
-        meeting.finished.store(self.rounds, Ordering::Release);
+        meeting.arrived.store(0, Relaxed);
+        meeting.finished.store(self.rounds, Release);
         for rank in 0..meeting.seats.len() {
             // SAFETY: that member has arrived, and stays suspended until this handle is completed.
-            unsafe { (*self.seat(rank).waiter.get()).take() }.into_iter().for_each(Completion::complete);
+            unsafe { self.seat(rank).waiter.update(Option::take) }.into_iter().for_each(Completion::complete);
         }
     }
 }
@@ -103,7 +100,9 @@ impl Exchange for Member {
         }
         (self.rounds, self.phase) = (self.rounds.wrapping_add(1), Phase::Started);
         // SAFETY: this mailbox was last read two rounds ago, by members that have all arrived for the round between.
-        unsafe { &mut *self.seat(self.route.rank()).mailboxes[self.rounds % 2].get() }.copy_from_slice(offered);
+        unsafe {
+            self.seat(self.route.rank()).mailboxes[self.rounds % 2].update(|mailbox| mailbox.copy_from_slice(offered))
+        };
         Ok(())
     }
 
@@ -114,7 +113,7 @@ impl Exchange for Member {
             return Ok(Step::Pending);
         }
         // Pairs with the release in `arrive`.
-        if self.phase == Phase::Arrived && self.meeting.finished.load(Ordering::Acquire) != self.rounds {
+        if self.phase == Phase::Arrived && self.meeting.finished.load(Acquire) != self.rounds {
             return Err(RunError::new("a collective was resumed before its group had arrived"));
         }
         self.phase = Phase::Done;
@@ -124,14 +123,14 @@ impl Exchange for Member {
     fn received(&self, index: usize) -> &[u8] {
         let transfer = &self.route.receives()[index];
         // SAFETY: everyone has arrived for this round, and nobody writes its mailboxes until this member arrives again.
-        let mailbox = unsafe { &*self.seat(transfer.rank()).mailboxes[self.rounds % 2].get() };
+        let mailbox = unsafe { self.seat(transfer.rank()).mailboxes[self.rounds % 2].as_ref() };
         &mailbox[transfer.bytes()]
     }
 
     fn abandon(&mut self) {
         // All the members are in the run that has ended, and each is told before the next starts.
-        self.meeting.arrived.store(0, Ordering::Relaxed);
-        self.meeting.finished.store(0, Ordering::Relaxed);
+        self.meeting.arrived.store(0, Relaxed);
+        self.meeting.finished.store(0, Relaxed);
         (self.rounds, self.phase) = (0, Phase::Idle);
     }
 }
