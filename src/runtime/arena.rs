@@ -45,6 +45,15 @@ impl Arena {
         Ok(Self { start: used.as_mut_ptr(), _owner: Owner::Mapping(mapping) })
     }
 
+    /// Memory whose pages do not exist until they are used.
+    fn untouched(size: usize) -> Result<Self, TensorError> {
+        if size < PAGE {
+            return Self::new(size);
+        }
+        let mut mapping = MmapMut::map_anon(size).map_err(|_| TensorError::OutOfMemory { bytes: size })?;
+        Ok(Self { start: mapping.as_mut_ptr(), _owner: Owner::Mapping(mapping) })
+    }
+
     pub(super) fn at(&self, offset: usize) -> *mut u8 {
         self.start.wrapping_add(offset)
     }
@@ -52,7 +61,8 @@ impl Arena {
 
 /// Where everything of a new runner is.
 pub(super) struct Placement {
-    pub arena: Arena,
+    /// The second is untouched, and holds the ports that were asked to be lazy.
+    pub arenas: [Arena; 2],
     pub scratch: ScratchSpace,
     /// The address of each allocation on each local device. Devices share the allocations that are only read.
     pub bases: Vec<Vec<*mut u8>>,
@@ -61,36 +71,45 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    pub(super) fn new(linked: &Linked, devices: usize, participants: usize) -> Result<Self, TensorError> {
+    pub(super) fn new(
+        linked: &Linked,
+        devices: usize,
+        participants: usize,
+        lazy_ports: bool,
+    ) -> Result<Self, TensorError> {
         let allocations = &linked.allocations;
         let mut donated: Vec<_> = allocations.iter().map(|_| None).collect();
         for (&number, _) in linked.inputs.iter().zip(&linked.signature.inputs).filter(|(_, port)| port.donated) {
-            donated[number] = Some(Arena::new(allocations[number].size())?);
+            donated[number] = Some(if lazy_ports { Arena::untouched } else { Arena::new }(allocations[number].size())?);
         }
-        let (mut packing, mut offsets) = (Packing::default(), Vec::<Vec<usize>>::new());
+        let arena_of = |device: usize, number: usize| {
+            let is_port = !matches!(allocations[number].kind(), AllocationKind::Temporary);
+            usize::from(lazy_ports && is_port && (device == 0 || !linked.writable[number]))
+        };
+        let (mut packings, mut offsets) = (<[Packing; 2]>::default(), Vec::<Vec<usize>>::new());
         for device in 0..devices {
             let place = |number: usize| match allocations[number].kind() {
                 AllocationKind::Constant(_) => 0,
                 _ if device == 0 && donated[number].is_some() => 0,
                 _ if device != 0 && !linked.writable[number] => offsets[0][number],
-                _ => packing.add(allocations[number].size()),
+                _ => packings[arena_of(device, number)].add(allocations[number].size()),
             };
             offsets.push((0..allocations.len()).map(place).collect());
         }
         let (sizes, lanes) = (linked.flattened.scratch, (linked.flattened.width * devices).min(participants));
-        let private = packing.add(sizes.private.saturating_mul(participants));
-        let shared = packing.add(sizes.shared.saturating_mul(lanes));
-        let arena = Arena::new(packing.size)?;
+        let private = packings[0].add(sizes.private.saturating_mul(participants));
+        let shared = packings[0].add(sizes.shared.saturating_mul(lanes));
+        let arenas = [Arena::new(packings[0].size)?, Arena::untouched(packings[1].size)?];
 
         let base = |device: usize, number: usize| match (allocations[number].kind(), &donated[number]) {
             (AllocationKind::Constant(value), _) => value.bytes().as_ptr().cast_mut(),
             (_, Some(own)) if device == 0 => own.at(0),
-            _ => arena.at(offsets[device][number]),
+            _ => arenas[arena_of(device, number)].at(offsets[device][number]),
         };
         let bases =
             (0..devices).map(|device| (0..allocations.len()).map(|number| base(device, number)).collect()).collect();
-        let scratch = ScratchSpace::new(arena.at(private), arena.at(shared), sizes, lanes, participants);
-        Ok(Self { arena, scratch, bases, donated })
+        let scratch = ScratchSpace::new(arenas[0].at(private), arenas[0].at(shared), sizes, lanes, participants);
+        Ok(Self { arenas, scratch, bases, donated })
     }
 }
 

@@ -11,6 +11,7 @@ use crate::tensor::Element;
 ///
 /// A slice is copied after all if its port is fed back, if it stands for one side only of a donated pair, or if it is
 /// less aligned than a kernel needs. An input that was copied replaces the runner's own value.
+#[derive(Debug)]
 #[must_use = "nothing happens until `run` is called"]
 pub struct Binding<'a> {
     runner: &'a mut Runner,

@@ -21,7 +21,7 @@ pub(super) struct NodeTable {
     pub timers: Timers,
     pub devices: Vec<Device>,
     pub executable: Executable,
-    _arena: Arena,
+    _arenas: [Arena; 2],
 }
 
 // SAFETY: a thunk's state is `Send`, and is reached only by the one thread that runs its node, or between runs.
@@ -52,11 +52,11 @@ struct Stateful {
 
 impl NodeTable {
     /// `resolve(device, slice, slot)` gives the address for a slot of the pointer table. Those addresses and `scratch`
-    /// lie in the arena, in the executable's constants, or in memory that the runner keeps.
+    /// lie in the arenas, in the executable's constants, or in memory that the runner keeps.
     pub(super) fn new(
         executable: &Executable,
         devices: Vec<Device>,
-        arena: Arena,
+        arenas: [Arena; 2],
         scratch: ScratchSpace,
         mut resolve: impl FnMut(usize, Slice, usize) -> *mut u8,
     ) -> Result<Self, Error> {
@@ -72,7 +72,15 @@ impl NodeTable {
             }
         }
         let (timers, executable) = (Timers::new(nodes.len()), executable.clone());
-        Ok(Self { nodes: nodes.into(), pointers: pointers.into(), scratch, timers, devices, executable, _arena: arena })
+        Ok(Self {
+            nodes: nodes.into(),
+            pointers: pointers.into(),
+            scratch,
+            timers,
+            devices,
+            executable,
+            _arenas: arenas,
+        })
     }
 
     /// Changes an address, between runs.

@@ -153,6 +153,7 @@ pub struct RunnerOptions {
     pub(super) communicator: Option<Box<dyn Communicator>>,
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) feed_depth: Option<usize>,
+    pub(super) lazy_ports: bool,
 }
 
 impl RunnerOptions {
@@ -177,6 +178,13 @@ impl RunnerOptions {
     #[must_use]
     pub fn context<T: Any + Send + Sync>(self, context: Arc<T>) -> Self {
         Self { context: Some(context), ..self }
+    }
+
+    /// Whether to leave the runner's own memory for inputs and outputs untouched, so that it takes no room while every
+    /// run is given the caller's slices. A run that does use it may fault pages in. The default is no.
+    #[must_use]
+    pub fn lazy_ports(self, lazy_ports: bool) -> Self {
+        Self { lazy_ports, ..self }
     }
 
     /// For how many infeed or outfeed thunks each queue has room. The default is 4, and the least is 1.

@@ -26,14 +26,15 @@ pub struct Runner {
 impl Runner {
     pub(super) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
         let linked = &*executable.0;
-        let RunnerOptions { assignment, communicator, context, feed_depth } = options;
+        let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports } = options;
         let launch = Launch::new(linked.devices, pool, assignment, communicator, context)?;
         let devices = launch.local_devices(&linked.flattened.thunks, feed_depth)?;
 
-        let Placement { arena, scratch, bases, donated } = Placement::new(linked, devices.len(), pool.participants())?;
+        let Placement { arenas, scratch, bases, donated } =
+            Placement::new(linked, devices.len(), pool.participants(), lazy_ports)?;
         let mut ports = PortsBuilder::new(linked, &bases, donated);
         let state = RunState::new(linked.flattened.schedule(devices.len())?, pool);
-        let table = NodeTable::new(executable, devices, arena, scratch, |device, slice, slot| {
+        let table = NodeTable::new(executable, devices, arenas, scratch, |device, slice, slot| {
             // An empty slice may name any allocation. Nothing is read through its address, which is only aligned.
             let Some(&base) = bases[device].get(slice.allocation()).filter(|_| slice.size() != 0) else {
                 return std::ptr::without_provenance_mut(ALIGNMENT);

@@ -77,6 +77,9 @@ impl<'a> ThunkContext<'a> {
     ) -> Result<(), RunError> {
         let node = self.node;
         let (reads, writes) = self.buffers();
+        if chunks == 1 {
+            return body(0, reads, writes);
+        }
         node.try_parallel_for(chunks, nanoseconds(cost), |mut range, _| {
             // SAFETY: the loop gives each chunk below `chunks` to one thread, and `writes` itself is not used.
             range.try_for_each(|chunk| body(chunk, reads, unsafe { writes.part(chunk, chunks) }))

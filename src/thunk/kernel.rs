@@ -248,6 +248,9 @@ impl Thunk for Kernel {
                     return Err(RunError::new("a kernel was given the state of another"));
                 }
                 let arguments = RawArguments { arguments, managed: context.raw_pointers(&self.raw)?, unmanaged };
+                if self.total == 1 {
+                    return function(workgroup(0), arguments).map(|()| Step::Done);
+                }
                 context.node.try_parallel_for(self.total, nanoseconds(cost), |mut range, _| {
                     range.try_for_each(|index| function(workgroup(index), arguments))
                 })?;

@@ -148,3 +148,24 @@ pub trait Thunk: Send + Sync + 'static {
         let _ = (state, run);
     }
 }
+
+macro_rules! opaque_debug {
+    ($($name:ident $(<$lifetime:lifetime>)?),*) => {$(
+        impl std::fmt::Debug for $name $(<$lifetime>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+opaque_debug!(
+    Declaration,
+    Deferred,
+    KernelState,
+    ProductFusion,
+    RawArguments<'_>,
+    Reads<'_>,
+    ThunkContext<'_>,
+    Writes<'_>
+);

@@ -154,7 +154,8 @@ pub(super) fn share(len: usize, part: usize, parts: usize) -> Range<usize> {
     if parts == 1 {
         return 0..len;
     }
-    let boundary = |part: usize| (len as u128 * part as u128 / parts as u128) as usize;
+    let wide = |part: usize| (len as u128 * part as u128 / parts as u128) as usize;
+    let boundary = |part: usize| len.checked_mul(part).map_or_else(|| wide(part), |product| product / parts);
     boundary(part)..boundary(part + 1)
 }
 

@@ -86,6 +86,24 @@ fn a_run_works_on_the_callers_own_slices_and_then_forgets_them() {
 }
 
 #[test]
+fn lazy_ports_serve_as_any_others() {
+    const LEN: usize = 5_000;
+    let (mut program, vector) = (builder(), shape::<i32>(&[LEN]));
+    let (x, y, z) =
+        (program.input("x", vector.clone()), program.output("y", vector.clone()), program.in_place("z", vector));
+    let mut thunks = only(thunk::copy(&x, &y).unwrap());
+    thunks.push("add", add(&z, 1));
+    program.devices(2, 1);
+    let options = thunkrt::RunnerOptions::new().lazy_ports(true);
+    let mut runner = program.build(thunks).unwrap().runner_with(&pool(1), options).unwrap();
+    runner.input_mut("x").unwrap().fill(7);
+    runner.run().unwrap();
+    for device in 0..2 {
+        assert_eq!(["y", "z"].map(|name| runner.output_on::<i32>(device, name).unwrap()), [[7; LEN], [1; LEN]]);
+    }
+}
+
+#[test]
 fn misaligned_bytes_are_copied() {
     let (mut runner, _) = increment(false);
     let (mut x, mut y) = (tensor(&[9], &[0_u8; 9]), tensor(&[9], &[0_u8; 9]));

@@ -214,3 +214,49 @@ fn compiled_thunks_carry_their_module_and_their_kernel_arguments() {
     assert_eq!(thunk.kernel_arguments().unwrap().output_flags().collect::<Vec<_>>(), [false, false, true]);
     assert_eq!((first.memory().inputs(), first.memory().outputs()), (16, 8));
 }
+
+#[test]
+fn the_compiler_emits_each_kind_from_the_ops_that_call_for_it() {
+    fn kinds(thunks: &thunkrt::thunk::ThunkSequence) -> Vec<ThunkKind> {
+        let nested = thunks.iter().flat_map(|thunk| thunk.nested()).flat_map(|(_, nested)| kinds(nested));
+        thunks.iter().map(|thunk| thunk.kind()).chain(nested).collect()
+    }
+    let text = r#"func.func @main(%x: $matrix, %index: tensor<i32>, %go: tensor<i1>, %image: $image, %filter: tensor<3x64x64xf32>)
+        -> ($matrix, $matrix, $image, tensor<512x8xf32>, tensor<512x257xcomplex<f32>>, tensor<4xf32>) {
+      %looped = stablehlo.while(%y = %x) : $matrix cond {
+        stablehlo.return %go : tensor<i1>
+      } do {
+        %next = "stablehlo.case"(%index) ({
+          %square = stablehlo.dot_general %y, %y, contracting_dims = [1] x [0] : ($matrix, $matrix) -> $matrix
+          stablehlo.return %square : $matrix
+        }, {
+          %flipped = stablehlo.transpose %y, dims = [1, 0] : ($matrix) -> $matrix
+          stablehlo.return %flipped : $matrix
+        }) : (tensor<i32>) -> $matrix
+        stablehlo.return %next : $matrix
+      }
+      %sorted = "stablehlo.sort"(%x) ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %less = stablehlo.compare LT, %a, %b, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
+          stablehlo.return %less : tensor<i1>
+      }) {dimension = 1 : i64, is_stable = true} : ($matrix) -> $matrix
+      %filtered = stablehlo.convolution(%image, %filter) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f],
+        window = {pad = [[1, 1]]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64}
+        : ($image, tensor<3x64x64xf32>) -> $image
+      %top:2 = "chlo.top_k"(%x) {k = 8 : i64} : ($matrix) -> (tensor<512x8xf32>, tensor<512x8xi32>)
+      %spectrum = stablehlo.fft %x, type = RFFT, length = [512] : ($matrix) -> tensor<512x257xcomplex<f32>>
+      %low = stablehlo.constant dense<0.0> : tensor<f32>
+      %high = stablehlo.constant dense<1.0> : tensor<f32>
+      %dims = stablehlo.constant dense<[4]> : tensor<1xi64>
+      %noise = stablehlo.rng %low, %high, %dims, distribution = UNIFORM
+        : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> tensor<4xf32>
+      return %looped, %sorted, %filtered, %top#0, %spectrum, %noise
+        : $matrix, $matrix, $image, tensor<512x8xf32>, tensor<512x257xcomplex<f32>>, tensor<4xf32>
+    }"#;
+    let text = text.replace("$matrix", "tensor<512x512xf32>").replace("$image", "tensor<4x512x64xf32>");
+    let found = kinds(compile(&text, &CompileOptions::new()).unwrap().thunks());
+    use ThunkKind::*;
+    for kind in [While, Conditional, Dot, Copy, Sort, Convolution, TopK, Fft, RngState, Kernel] {
+        assert!(found.contains(&kind), "no {kind} in {found:?}");
+    }
+}
