@@ -13,12 +13,14 @@ use thunkrt::{Executable, RunError, RunErrorKind, Runner, RunnerOptions, Step};
 /// Large enough that more than two ranks reduce it in two rounds, and that MPI does not send it eagerly.
 const LEN: usize = 50_001;
 
+type Check = fn(&Mpi);
+
 fn main() {
     if ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].iter().all(|name| std::env::var_os(name).is_none()) {
         return println!("skipped: this test must be started by mpirun");
     }
     let mpi = Mpi::initialize().unwrap();
-    let checks: [(&str, fn(&Mpi)); 5] = [
+    let checks: [(&str, Check); 5] = [
         ("the training step matches JAX and the devices of one process", training_step),
         ("every collective matches the devices of one process", collectives),
         ("a job of the wrong size is refused", wrong_size),

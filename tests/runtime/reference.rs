@@ -19,7 +19,11 @@ use crate::support::*;
 pub fn seeded<S: Strategy<Value: Debug>>(cases: u32, strategy: S, check: impl Fn(S::Value)) {
     let config = Config { cases, failure_persistence: None, max_shrink_iters: 64, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    runner.run(&strategy, |case| Ok::<_, TestCaseError>(check(case))).unwrap();
+    let test = |case| {
+        check(case);
+        Ok(())
+    };
+    runner.run(&strategy, test).unwrap();
 }
 
 fn mlir(shape: &Shape) -> String {

@@ -8,6 +8,8 @@ mod events;
 mod lending;
 #[cfg(thunkrt_loom)]
 mod support;
+#[cfg(all(thunkrt_loom, feature = "thunks"))]
+mod thunks;
 #[cfg(thunkrt_loom)]
 mod waking;
 #[cfg(thunkrt_loom)]
