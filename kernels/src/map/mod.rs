@@ -77,13 +77,13 @@ impl Operation {
     }
 }
 
-/// [`Operation::evaluate`] for generated code.
+/// [`Operation::evaluate`] on elements in memory.
 ///
 /// # Safety
 ///
 /// `out` can be written as one result, and as many of `a`, `b` and `c` as the operation takes can be read as its
 /// operands. None needs to be aligned, and they may overlap.
-pub unsafe extern "C" fn apply(operation: &Operation, out: *mut u8, a: *const u8, b: *const u8, c: *const u8) {
+unsafe fn apply(operation: &Operation, out: *mut u8, a: *const u8, b: *const u8, c: *const u8) {
     let mut operands = [0; 3];
     for (position, source) in [a, b, c].into_iter().enumerate().take(operation.kind.arity()) {
         // SAFETY: the caller vouches for an element of this size.

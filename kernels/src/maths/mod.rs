@@ -91,11 +91,6 @@ pub fn inline_binary<L: Lanes>(lanes: &mut L, op: BinaryOp, a: L::Float, b: L::F
     visit_binary(op, Inline(lanes, a, b))
 }
 
-/// [`inline_binary`] of a power.
-pub fn inline_power<L: Lanes>(lanes: &mut L, x: L::Float, y: L::Float) -> L::Float {
-    functions::pow(lanes, x, y)
-}
-
 /// The size of a `complex64`. Its square cannot leave the range of an `f64`.
 #[inline(always)]
 pub(crate) fn modulus(z: num_complex::Complex32) -> f32 {

@@ -9,7 +9,7 @@ use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar};
 
 /// What an expression computes, unless it is a constant, an index or a load. `element` is its type, and `operand`
 /// that of its last operand.
-pub(crate) fn operation(expr: &Expr, element: ElementType, operand: ElementType, isa: Isa) -> Option<Operation> {
+pub(super) fn operation(expr: &Expr, element: ElementType, operand: ElementType, isa: Isa) -> Option<Operation> {
     let kind = match *expr {
         Expr::Constant(_) | Expr::Index(_) | Expr::Load(_) => return None,
         Expr::Unary(op, _) => Kind::Unary(op),
@@ -193,7 +193,6 @@ impl<'nest> Body<'nest> {
     }
 }
 
-/// No extent is below 2, apart from those that [`super::split`] adds, so every axis has a bit.
 fn moving_axes(position: &Affine) -> u64 {
     position.strides.iter().enumerate().fold(0, |axes, (axis, &stride)| axes | u64::from(stride != 0) << axis)
 }

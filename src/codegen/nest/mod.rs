@@ -10,8 +10,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use body::evaluate;
 pub(super) use body::{Body, Computed, Role};
-pub(crate) use body::{evaluate, operation};
 pub(super) use split::PARTIALS;
 pub(super) use widening::widened;
 
@@ -20,8 +20,14 @@ use super::x86;
 use super::{Linker, Memory, Routine, Scratch, Stage, vector};
 use crate::plan::{Diagnostic, Nest};
 
+/// Keeps counts of points from overflowing, and gives every axis a bit of a `u64`.
+const MAX_POINTS: usize = usize::MAX >> 6;
+
 /// The routine's buffers are the nest's slots, each pointing at the start of its buffer.
 pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>, Diagnostic> {
+    if nest.points() > MAX_POINTS {
+        return Err(Diagnostic::new(format!("a loop over {:?} points could never finish", nest.extents)));
+    }
     let native = native_form(nest, linker);
     let split = split::split(native.as_deref().unwrap_or(nest), native.is_some());
     let mut scratch = Scratch { shared: split.shared, private: 0 };

@@ -82,9 +82,11 @@ impl Tile<'_> {
 
     #[inline(always)]
     unsafe fn place(&self, site: &Site, size: usize) -> Place {
-        // SAFETY: the caller of `run` gave a buffer for every slot.
-        let buffer =
-            if site.slot == PARTIALS { self.memory.shared } else { unsafe { *self.memory.buffers.add(site.slot) } };
+        let buffer = match site.slot {
+            PARTIALS => self.memory.shared,
+            // SAFETY: the caller of `run` gave a buffer for every slot.
+            slot => unsafe { *self.memory.buffers.add(slot) },
+        };
         let start = buffer.wrapping_offset(self.start(&site.position) as isize * size as isize);
         let mut place = Place::strided(start, site.position.tile);
         if let Some((value, span)) = site.offsets {

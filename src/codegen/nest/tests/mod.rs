@@ -9,7 +9,8 @@ use generate::{Case, Random};
 use thunkrt_kernels::Isa;
 use thunkrt_kernels::map::{Kind, Operation};
 
-use super::{link, operation};
+use super::body::operation;
+use super::link;
 use crate::codegen::{Linker, Memory};
 use crate::plan::{Access, Affine, Devices, Expr, Nest, Plan, Signature, StoreMode};
 use crate::tensor::{ElementType, Scalar};
