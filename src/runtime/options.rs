@@ -13,6 +13,7 @@ use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, Librari
 
 /// How to compile a program.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "some options are only for the passes"))]
 pub struct CompileOptions {
     frozen: Vec<(OwnedKey, Arc<Tensor>)>,
     pub(super) native_code: bool,
