@@ -7,6 +7,7 @@ A copy of the workspace is built once, with every ordering chosen at run time, s
 It exits with 1 if a mutant survives that SURVIVORS does not explain, or if one that it explains is caught.
 """
 
+import functools
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "target" / "mutants" / "workspace"
+KILLERS = COPY.parent / "killers.json"
 SECONDS_PER_MODEL = 600
 
 SURVIVORS: dict[str, str] = {}
@@ -93,6 +95,11 @@ def first_failure(binary: str, models: list[str], mutant: int | None) -> str | N
     return None
 
 
+@functools.cache
+def passes(binary: str, model: str) -> bool:
+    return first_failure(binary, [model], None) is None
+
+
 def main(arguments: list[str]) -> int:
     mutants = instrument()
     if "--list" in arguments:
@@ -104,25 +111,22 @@ def main(arguments: list[str]) -> int:
     binary = build()
     listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
     models = re.findall(r"^(\S+): test$", listing, re.MULTILINE)
-    seconds = {}
-    for model in models:
-        before = sum(os.times()[2:4])
-        if first_failure(binary, [model], None):
-            print(f"{model} fails with no mutation")
-            return 1
-        seconds[model] = sum(os.times()[2:4]) - before
-    models.sort(key=seconds.__getitem__)
+    # Trying the model that caught a mutant last time saves most of the work.
+    killers: dict[str, str] = json.loads(KILLERS.read_text()) if KILLERS.exists() else {}
     surprises = 0
-    for number, name in enumerate(mutants):
+    for number, name in sorted(enumerate(mutants), key=lambda mutant: mutant[1] in SURVIVORS):
         if arguments and not any(argument in name for argument in arguments):
             continue
-        killer = first_failure(binary, models, number)
-        if killer:
-            # A model that caught one mutant is likely to catch the next.
-            models.insert(0, models.pop(models.index(killer)))
-            print(f"caught    {name}, by {killer}", flush=True)
-        else:
+        killer = first_failure(binary, sorted(models, key=lambda model: model != killers.get(name)), number)
+        if killer is None:
             print(f"SURVIVED  {name}: {SURVIVORS.get(name, 'unexplained')}", flush=True)
+        elif not passes(binary, killer):
+            print(f"{killer} fails with no mutation")
+            return 1
+        else:
+            killers[name] = killer
+            KILLERS.write_text(json.dumps(killers))
+            print(f"caught    {name}, by {killer}", flush=True)
         surprises += (killer is None) != (name in SURVIVORS)
     print(f"{surprises} unexpected")
     return int(surprises > 0)

@@ -7,7 +7,7 @@ use loom::{cell::UnsafeCell as RawCell, sync as imp};
 #[cfg(not(thunkrt_loom))]
 use std::sync as imp;
 
-pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 pub(crate) use imp::{Mutex, MutexGuard};
 pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
@@ -15,6 +15,33 @@ pub(crate) use deque::{Steal, Stealer, Worker};
 pub(crate) use futex::Futex;
 pub(crate) use mailbox::ArcSwapOption;
 pub(crate) use waker::AtomicWaker;
+
+#[cfg(not(thunkrt_loom))]
+pub(crate) use imp::atomic::fence;
+
+#[cfg(thunkrt_loom)]
+std::thread_local!(static INTERLEAVE_FENCES: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+/// loom makes each `SeqCst` fence synchronise with all earlier ones, and never switches threads just before one. That
+/// hides a missing `Release` on a store that a fence follows, unless the fence starts with an access that conflicts.
+#[cfg(thunkrt_loom)]
+pub(crate) fn fence(order: std::sync::atomic::Ordering) {
+    loom::lazy_static!(static ref TURN: AtomicU32 = AtomicU32::new(0););
+    if INTERLEAVE_FENCES.get() {
+        TURN.swap(0, Relaxed);
+    }
+    imp::atomic::fence(order);
+}
+
+#[cfg(thunkrt_loom)]
+impl crate::Pool {
+    /// Makes this test's model explore every order of the fences too, which takes much longer.
+    pub fn interleave_fences() {
+        INTERLEAVE_FENCES.set(true);
+        // The first use orders its thread before all later ones, so it must come before anything that is to be checked.
+        fence(SeqCst);
+    }
+}
 
 /// Locks a mutex whose data stays valid if a holder panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

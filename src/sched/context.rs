@@ -21,21 +21,20 @@ pub(crate) trait Nodes: Sync {
     fn name(&self, node: u32) -> Option<Arc<str>>;
 }
 
-/// [`Nodes`] as the executor calls them. An error is large, so it is recorded where it arises and not passed up.
+/// [`Nodes`] as the executor calls them. A node that is done says nothing, and any other leaves its [`Reply`] in the
+/// context, so that the usual call moves no result about and can end in a jump.
 pub(crate) trait Calls: Sync {
-    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer;
+    fn call(&self, node: u32, context: &NodeContext<'_>);
 
     fn place(&self, node: u32) -> Option<Arc<str>>;
 }
 
 impl<N: Nodes> Calls for N {
     #[inline(always)]
-    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer {
+    fn call(&self, node: u32, context: &NodeContext<'_>) {
         match self.run(node, context) {
-            Ok(Step::Done) => Answer::DONE,
-            Ok(Step::Enter(index)) => Answer(index.saturating_add(Answer::FIRST_ENTER)),
-            Ok(Step::Pending) => Answer::PENDING,
-            Ok(Step::Poll) => Answer::POLL,
+            Ok(Step::Done) => {}
+            Ok(step) => context.reply.set(Reply(context.reply.get().0 | Reply::code(step))),
             Err(error) => context.fail(error),
         }
     }
@@ -45,20 +44,43 @@ impl<N: Nodes> Calls for N {
     }
 }
 
-/// A [`Step`], or a failure that has been recorded, in one register.
+/// What came of one call of a node: a [`Step`], and two flags.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Answer(u32);
+pub(super) struct Reply(u32);
 
-impl Answer {
+impl Reply {
     pub(super) const DONE: Self = Self(0);
-    pub(super) const PENDING: Self = Self(1);
-    pub(super) const POLL: Self = Self(2);
-    pub(super) const FAILED: Self = Self(3);
-    const FIRST_ENTER: u32 = 4;
+    /// The node has failed, or the run has stopped, and the error is recorded.
+    pub(super) const FAILED: Self = Self(1 << 31);
+    const DEFERRED: u32 = 1 << 30;
 
-    /// The index of the nested graph to enter.
-    pub(super) fn nested_graph(self) -> Option<u32> {
-        self.0.checked_sub(Self::FIRST_ENTER)
+    fn code(step: Step) -> u32 {
+        match step {
+            Step::Done => 0,
+            Step::Pending => 1,
+            Step::Poll => 2,
+            Step::Enter(index) => index.saturating_add(3).min(Self::DEFERRED - 1),
+        }
+    }
+
+    /// Nothing if the node has failed or deferred.
+    #[inline]
+    pub(super) fn step(self) -> Option<Step> {
+        match self.0 {
+            0 => Some(Step::Done),
+            1 => Some(Step::Pending),
+            2 => Some(Step::Poll),
+            Self::DEFERRED.. => None,
+            code => Some(Step::Enter(code - 3)),
+        }
+    }
+
+    pub(super) fn has_failed(self) -> bool {
+        self.0 & Self::FAILED.0 != 0
+    }
+
+    pub(super) fn has_deferred(self) -> bool {
+        self.0 & Self::DEFERRED != 0
     }
 }
 
@@ -132,24 +154,24 @@ impl<'a> Site<'a> {
 /// The scheduler's services to the node that is running.
 pub struct NodeContext<'a> {
     site: &'a Site<'a>,
-    node: u32,
+    pub(super) node: u32,
     progress: Progress,
-    pub(super) deferred: Cell<bool>,
+    pub(super) reply: Cell<Reply>,
 }
 
 impl<'a> NodeContext<'a> {
     #[inline]
     pub(super) fn new(site: &'a Site<'a>, node: u32, progress: Progress) -> Self {
-        Self { site, node, progress, deferred: Cell::new(false) }
+        Self { site, node, progress, reply: Cell::new(Reply::DONE) }
     }
 
     /// Records the node's failure.
     #[cold]
     #[inline(never)]
-    pub(super) fn fail(&self, error: RunError) -> Answer {
+    pub(super) fn fail(&self, error: RunError) {
         // SAFETY: a site is inside the run.
         unsafe { self.site.run.fail(error.or_at(|| self.site.nodes.place(self.node))) };
-        Answer::FAILED
+        self.reply.set(Reply(self.reply.get().0 | Reply::FAILED.0));
     }
 
     /// Why the node is being called.
@@ -244,7 +266,7 @@ impl<'a> NodeContext<'a> {
     /// # Panics
     /// If this call of the node has already deferred.
     pub fn defer(&self) -> Completion {
-        assert!(!self.deferred.replace(true), "a task can defer only once");
+        assert!(!self.reply.replace(Reply(Reply::DEFERRED)).has_deferred(), "a task can defer only once");
         // SAFETY: the berth's pointer is to this run, and came from its `Arc`, of which the runner holds a count.
         let run = unsafe {
             let run = self.site.run.berth.run.get().0;

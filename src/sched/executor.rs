@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use super::context::{Answer, Calls, Progress, Site};
+use super::context::{Calls, Progress, Reply, Site};
 use super::cost::{self, Forecast, Tuner};
 use super::frontier::Frontier;
 use super::pool::Visitor;
 use super::run::Run;
 use super::schedule::Scope;
-use super::{Mode, NodeContext, RunError};
+use super::{Mode, NodeContext, RunError, Step};
 
 /// Where a node or a graph stands when this thread has done what it can.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,19 +34,6 @@ enum Plan {
     Timed,
     /// With counters, for this forecast saving.
     Tracked(u32),
-}
-
-/// What came of one call of a node.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Reply {
-    answer: Answer,
-    deferred: bool,
-}
-
-impl Reply {
-    const DONE: Self = Self { answer: Answer::DONE, deferred: false };
-    /// For a node that was not called, since the run has stopped.
-    const STOPPED: Self = Self { answer: Answer::FAILED, deferred: false };
 }
 
 const FINISHED: Outcome = Outcome::Done(Progress::START);
@@ -110,11 +97,11 @@ pub(super) unsafe fn work<N: Calls>(run: &Run, head: u32, token_each: bool, visi
 }
 
 #[inline(always)]
-fn call<N: Calls>(nodes: &N, site: &Site<'_>, node: u32, progress: Progress) -> Reply {
-    let context = NodeContext::new(site, node, progress);
-    let answer = catch_unwind(AssertUnwindSafe(|| nodes.call(node, &context)))
-        .unwrap_or_else(|payload| context.fail(RunError::from_panic(payload)));
-    Reply { answer, deferred: context.deferred.get() }
+fn call<N: Calls>(nodes: &N, context: &NodeContext<'_>) -> Reply {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| nodes.call(context.node, context))) {
+        context.fail(RunError::from_panic(payload));
+    }
+    context.reply.get()
 }
 
 /// Starts each node of `range` in turn, up to the first that is not done at once.
@@ -122,7 +109,10 @@ fn call<N: Calls>(nodes: &N, site: &Site<'_>, node: u32, progress: Progress) -> 
 fn sprint<N: Calls>(nodes: &N, site: &Site<'_>, range: Range<u32>) -> Option<(u32, Reply)> {
     let stop = site.stop_signal();
     for node in range {
-        let reply = if stop.should_stop() { Reply::STOPPED } else { call(nodes, site, node, Progress::START) };
+        if stop.should_stop() {
+            return Some((node, Reply::FAILED));
+        }
+        let reply = call(nodes, &NodeContext::new(site, node, Progress::START));
         if reply != Reply::DONE {
             return Some((node, reply));
         }
@@ -209,7 +199,7 @@ impl<N: Calls> Executor<'_, N> {
                 if estimate.wants_sample() || frontier.should_share(estimate) || stop.should_stop() {
                     break;
                 }
-                let reply = call(nodes, site, node, Progress::START);
+                let reply = call(nodes, &NodeContext::new(site, node, Progress::START));
                 if reply != Reply::DONE {
                     return Some((node, Progress::START, Some(reply)));
                 }
@@ -296,7 +286,7 @@ impl<N: Calls> Executor<'_, N> {
     /// Calls a node that this thread holds, for as long as it can go on here.
     #[inline(always)]
     fn advance(&mut self, node: u32, progress: Progress) -> Outcome {
-        match call(self.nodes, self.site, node, progress) {
+        match call(self.nodes, &NodeContext::new(self.site, node, progress)) {
             Reply::DONE => Outcome::Done(progress),
             reply => self.follow_up(node, progress, reply),
         }
@@ -307,7 +297,7 @@ impl<N: Calls> Executor<'_, N> {
     fn follow_up(&mut self, node: u32, mut progress: Progress, mut reply: Reply) -> Outcome {
         let run = self.site.run;
         let saved = &run.held[node as usize].progress;
-        while let (Some(index), false) = (reply.answer.nested_graph(), reply.deferred) {
+        while let Some(Step::Enter(index)) = reply.step() {
             let Some(scope) = run.schedule.nested(node, index) else {
                 return self.refuse(node, format_args!("it has no nested graph {index}"));
             };
@@ -319,15 +309,15 @@ impl<N: Calls> Executor<'_, N> {
             }
             // SAFETY: the graph finished here, so the node is still ours.
             unsafe { saved.set(Progress::START.0) };
-            reply = call(self.nodes, self.site, node, progress);
+            reply = call(self.nodes, &NodeContext::new(self.site, node, progress));
         }
-        match reply.answer {
-            // SAFETY: we hold the node, whose call has deferred and returned.
-            answer if reply.deferred => unsafe { self.frontier.await_handle(node, progress, answer == Answer::FAILED) },
-            Answer::DONE => return Outcome::Done(progress),
-            Answer::PENDING => return self.refuse(node, format_args!("it is pending, but did not defer")),
+        match reply.step() {
+            Some(Step::Done) => return Outcome::Done(progress),
+            Some(Step::Pending) => return self.refuse(node, format_args!("it is pending, but did not defer")),
             // SAFETY: we hold the node.
-            Answer::POLL => unsafe { self.frontier.await_poll(node, progress) },
+            Some(Step::Poll) => unsafe { self.frontier.await_poll(node, progress) },
+            // SAFETY: we hold the node, whose call has deferred and returned.
+            _ if reply.has_deferred() => unsafe { self.frontier.await_handle(node, progress, reply.has_failed()) },
             _ => {}
         }
         Outcome::Suspended

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 
 use super::NodeContext;
-use super::context::{Answer, Calls, Site};
+use super::context::{Calls, Site};
 use crate::sync::Guarded;
 
 /// What a [`TraceEvent`] records.
@@ -140,8 +140,8 @@ impl<N> Traced<N> {
 }
 
 impl<N: Calls> Calls for Traced<N> {
-    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer {
-        context.as_parent().site.traced(TraceEventKind::Task, node, || self.0.call(node, context))
+    fn call(&self, node: u32, context: &NodeContext<'_>) {
+        context.as_parent().site.traced(TraceEventKind::Task, node, || self.0.call(node, context));
     }
 
     fn place(&self, node: u32) -> Option<Arc<str>> {

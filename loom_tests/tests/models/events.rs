@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use loom::thread::{self, JoinHandle};
 use thunkrt::tasks::{Deferred, TaskGraph, TaskId};
-use thunkrt::{RunError, RunErrorKind};
+use thunkrt::{Pool, RunError, RunErrorKind};
 
 use crate::support::{Meeting, Probe, build, counted, model, options, pool};
 
@@ -46,6 +46,18 @@ fn a_completion_resumes_the_waiting_caller() {
         let next = counted(&mut graph, &[&late]);
         build(graph, &pool(1)).run(&()).unwrap();
         assert_eq!(next.1.get(), 1);
+        foreign.join();
+    });
+}
+
+#[test]
+fn a_completion_publishes_its_writes_without_help_from_a_fence() {
+    model(2, || {
+        Pool::interleave_fences();
+        let (mut graph, foreign) = (TaskGraph::new(), Foreign::default());
+        let late = foreign.task(&mut graph, Deferred::complete);
+        counted(&mut graph, &[&late]);
+        build(graph, &pool(1)).run(&()).unwrap();
         foreign.join();
     });
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use thunkrt::tasks::TaskGraph;
-use thunkrt::{RunError, RunErrorKind};
+use thunkrt::{Pool, RunError, RunErrorKind};
 
 use crate::support::{Meeting, Probe, build, counted, model, pool};
 
@@ -22,6 +22,20 @@ fn each_chunk_runs_once_between_the_task_s_own_accesses() {
             Ok(())
         });
         build(graph, &pool(2)).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_gate_publishes_its_loop_without_help_from_a_fence() {
+    model(2, || {
+        Pool::interleave_fences();
+        let (chunks, mut graph) = ([(); 2].map(|()| Probe::default()), TaskGraph::new());
+        graph.task("loop", (), move |(), task| {
+            task.parallel_for(2, HEAVY, |range, _| chunks[range].iter().for_each(Probe::bump))?;
+            chunks.iter().for_each(Probe::bump);
+            Ok(())
+        });
+        loom::future::block_on(build(graph, &pool(2)).start(())).1.unwrap();
     });
 }
 
@@ -76,11 +90,13 @@ fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
 fn a_cancel_reaches_a_nested_run_that_is_asleep() {
     model(3, || {
         let (pool, kept) = (pool(1), Mutex::new(None));
-        let mut inner = TaskGraph::new();
-        inner.deferred_task("never", (), |handle, _| *kept.lock().unwrap() = Some(handle));
-        let mut inner = build(inner, &pool);
         let mut outer = TaskGraph::new();
-        outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
+        outer.task("nest", (), |(), task| {
+            // Built here, its berth is new to the cancelling thread.
+            let mut inner = TaskGraph::new();
+            inner.deferred_task("never", (), |handle, _| *kept.lock().unwrap() = Some(handle));
+            build(inner, &pool).run_within(task.as_parent(), &())
+        });
         let mut outer = build(outer, &pool);
         let canceller = outer.canceller();
         let cancelling = loom::thread::spawn(move || canceller.cancel());

@@ -2,7 +2,7 @@
 
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use thunkrt::tasks::TaskGraph;
-use thunkrt::{Live, RunError, RunErrorKind};
+use thunkrt::{Live, Pool, RunError, RunErrorKind};
 
 use crate::support::{Probe, build, counted, model, options, pool};
 
@@ -36,6 +36,18 @@ fn an_offered_batch_goes_to_its_owner_or_to_a_thief() {
         let tasks = [(); 4].map(|()| counted(&mut graph, &[]));
         build(graph, &pool(2)).run(&()).unwrap();
         assert!(tasks.iter().all(|(_, runs)| runs.get() == 1));
+    });
+}
+
+#[test]
+fn offers_and_tokens_publish_their_writes_without_help_from_a_fence() {
+    model(2, || {
+        Pool::interleave_fences();
+        let mut graph = TaskGraph::new();
+        let fork = counted(&mut graph, &[]);
+        let tasks = [(); 2].map(|()| counted(&mut graph, &[&fork]));
+        let (_runner, result) = loom::future::block_on(build(graph, &pool(2)).start(()));
+        assert!(result.is_ok() && tasks.iter().all(|(_, runs)| runs.get() == 1));
     });
 }
 

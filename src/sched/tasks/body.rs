@@ -7,7 +7,7 @@ use std::ops::Deref;
 use super::Views;
 use super::buffer::Table;
 use crate::sched::berth::Lend;
-use crate::sched::context::Answer;
+
 use crate::sched::{Completion, NodeContext, RunError};
 use crate::sync::Guarded;
 
@@ -99,11 +99,11 @@ impl<V> fmt::Debug for Deferred<V> {
     }
 }
 
-/// A task with its types erased.
+/// A task with its types erased. It tells the context if it fails or defers.
 pub(super) trait Body: Send + Sync {
     /// # Safety
     /// The caller has the task's turn in a run of its graph, whose table and context these are.
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Answer;
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>);
 
     /// The bytes of the closure, for a hot swap to move.
     ///
@@ -137,13 +137,13 @@ impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, false>
 where
     F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
 {
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Answer {
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) {
         // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
         let result = unsafe {
             let task = Task { context: &*context.cast::<C>(), node };
             self.closure.update(|closure| closure(self.uses.resolve(table), &task))
         };
-        result.into_result().map_or_else(|error| node.fail(error), |()| Answer::DONE)
+        result.into_result().unwrap_or_else(|error| node.fail(error));
     }
 
     unsafe fn closure(&self) -> *mut [u8] {
@@ -156,12 +156,12 @@ impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, true>
 where
     F: FnMut(Deferred<V>, &Task<'_, C>) -> R + Send,
 {
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) -> Answer {
+    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) {
         let handle = Deferred { completion: node.defer(), uses: Lend(&raw const self.uses), table: Lend(table) };
         // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
         let result =
             unsafe { self.closure.update(|closure| closure(handle, &Task { context: &*context.cast(), node })) };
-        result.into_result().map_or_else(|error| node.fail(error), |()| Answer::PENDING)
+        result.into_result().unwrap_or_else(|error| node.fail(error));
     }
 
     unsafe fn closure(&self) -> *mut [u8] {

@@ -13,7 +13,7 @@ use super::builder::Built;
 use super::{Buffer, Input, Output, TaskId};
 use crate::graph::{Picture, PictureNode};
 use crate::sched::berth::Lend;
-use crate::sched::context::{Answer, Calls};
+use crate::sched::context::Calls;
 use crate::sched::{Canceller, Entry, Launch, NodeContext, Parent, RunError, RunFuture, RunOptions};
 use crate::sched::{RunState, Trace};
 use crate::sync::Guarded;
@@ -37,21 +37,20 @@ pub(super) struct Tasks<'env> {
     pub(super) nodes: Box<[Node<'env>]>,
     pub(super) labels: Box<[Label]>,
     pub(super) table: Table,
-    /// The run's number, from 1, and its context.
-    current: Guarded<(u64, Lend<()>)>,
+    /// The run's number, from 1, and its context. The box lets the compiler see that the fields above do not change.
+    current: Box<Guarded<(u64, Lend<()>)>>,
 }
 
 impl Calls for Tasks<'_> {
     #[inline(always)]
-    fn call(&self, node: u32, context: &NodeContext<'_>) -> Answer {
+    fn call(&self, node: u32, context: &NodeContext<'_>) {
         let node = &self.nodes[node as usize];
         // SAFETY: the cells do not change during a run, and the executor gives us the task's turn.
         unsafe {
             let (number, user_context) = self.current.get();
-            if context.entry() != Entry::Start || node.skipped_in.get() == number {
-                return Answer::DONE;
+            if context.entry() == Entry::Start && node.skipped_in.get() != number {
+                node.body.call(&self.table, user_context.0, context);
             }
-            node.body.call(&self.table, user_context.0, context)
         }
     }
 
@@ -155,7 +154,7 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     pub(super) fn new(Built { id, state, table, tasks, nodes }: Built<'env>) -> Self {
         let as_node = |(body, label)| (Node { body, skipped_in: Guarded::new(0) }, label);
         let (bodies, labels): (Vec<_>, Vec<_>) = tasks.into_iter().map(as_node).unzip();
-        let current = Guarded::new((0, Lend(ptr::null())));
+        let current = Box::new(Guarded::new((0, Lend(ptr::null()))));
         let tasks = Arc::new(Tasks { nodes: bodies.into(), labels: labels.into(), table, current });
         let core = Core { state, tasks, id, lineage: id, nodes, runs: 0 };
         Self { core, started_with: Arc::new(Guarded::new(None)), context: PhantomData }
