@@ -1,4 +1,5 @@
 //! Compares building graphs of a million and of 100,000 operations, and fails above 15 times the time or the memory.
+//! An argument selects the cases whose name contains it.
 
 mod support;
 
@@ -43,6 +44,9 @@ fn closure_graph(count: usize) {
 
 /// `build` is given an index into `SIZES`.
 fn compare(name: &str, build: impl Fn(usize)) -> bool {
+    if std::env::args().skip(1).any(|filter| !filter.starts_with("--") && !name.contains(&filter)) {
+        return true;
+    }
     let seconds = |size| {
         let start = Instant::now();
         build(size);

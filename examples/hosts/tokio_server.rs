@@ -103,7 +103,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 #[test]
 fn each_request_is_answered_or_cancelled() {
-    let expected = |terms: u64| if terms % 5 == 0 { Err(RunErrorKind::Cancelled) } else { Ok(terms * (terms + 1)) };
+    let expected =
+        |terms: u64| if terms.is_multiple_of(5) { Err(RunErrorKind::Cancelled) } else { Ok(terms * (terms + 1)) };
     for threads in [1, 3] {
         assert_eq!(simulate(threads).unwrap(), (1..=20).map(expected).collect::<Vec<_>>());
     }

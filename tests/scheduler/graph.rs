@@ -67,9 +67,10 @@ fn implied_order(nodes: usize, edges: &[(u32, u32, EdgeKind)]) -> Vec<Vec<u8>> {
     let mut order = vec![vec![0; nodes]; nodes];
     for &(from, to, kind) in edges.iter().rev() {
         let (from, to, strength) = (from as usize, to as usize, if kind == E { 2 } else { 1 });
-        for later in 0..nodes {
-            if later == to || order[to][later] > 0 {
-                order[from][later] = order[from][later].max(strength);
+        let onwards = order[to].clone();
+        for (later, order) in order[from].iter_mut().enumerate() {
+            if later == to || onwards[later] > 0 {
+                *order = strength.max(*order);
             }
         }
     }

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::time::Instant;
 
 use thunkrt::tasks::{Deferred, TaskGraph};
-use thunkrt::{Canceller, Pool, ReadyOrder, RunError, RunErrorKind, RunOptions, Spin};
+use thunkrt::{Canceller, Pool, PoolBuilder, ReadyOrder, RunError, RunErrorKind, RunOptions, Spin};
 
 use crate::support::{Meeting, build, eager};
 
@@ -48,11 +48,17 @@ pub fn heap_use(body: impl FnOnce()) -> (usize, usize) {
     (tally.allocations.load(Relaxed), tally.frees.load(Relaxed))
 }
 
+fn counted_by(tally: &'static Tally) -> PoolBuilder {
+    Pool::builder().on_thread_start(move |_| {
+        TALLY.set(Some(tally));
+        Ok(())
+    })
+}
+
 /// A pool, and a check that nothing is allocated on any of its threads, nor freed on this one, during a call.
 fn watched_pool(threads: usize, spin: Spin) -> (Pool, impl Fn(&mut dyn FnMut())) {
     let workers: &Tally = Box::leak(Box::default());
-    let watch = move |_| Ok(TALLY.set(Some(workers)));
-    let pool = Pool::builder().threads(threads).spin(spin).on_thread_start(watch).build().unwrap();
+    let pool = counted_by(workers).threads(threads).spin(spin).build().unwrap();
     (pool, |body: &mut dyn FnMut()| {
         let before = workers.allocations.load(Relaxed);
         assert_eq!((heap_use(body), workers.allocations.load(Relaxed) - before), ((0, 0), 0));
@@ -68,7 +74,7 @@ fn the_counter_sees_the_heap() {
 fn a_worker_is_done_with_the_heap_when_its_pool_is_built() {
     for _ in 0..50 {
         let (worker, both): (&Tally, _) = (Box::leak(Box::default()), Meeting::of(2));
-        let pool = Pool::builder().threads(2).on_thread_start(move |_| Ok(TALLY.set(Some(worker)))).build().unwrap();
+        let pool = counted_by(worker).threads(2).build().unwrap();
         let frees = worker.frees.load(Relaxed);
         let mut graph = TaskGraph::new();
         for _ in 0..2 {
@@ -132,7 +138,10 @@ fn nor_do_loops_nesting_handles_traces_errors_cancels_and_deadlines() {
         graph.task("trouble", (), |(), task| match task.context() {
             Trouble::None => Ok(()),
             Trouble::Error => Err(RunError::formatted(format_args!("run {} went wrong", task.run_id()))),
-            Trouble::Cancel(canceller) => Ok(canceller.cancel()),
+            Trouble::Cancel(canceller) => {
+                canceller.cancel();
+                Ok(())
+            }
         });
         let mut runner = build(graph, &pool, RunOptions::default().ready_order(order));
         let cancel = Trouble::Cancel(runner.canceller());

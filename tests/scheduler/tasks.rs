@@ -33,7 +33,6 @@ fn a_slice_that_is_missing_too_long_or_for_another_graph_is_refused() {
     let mut runner = graph.build(&Pool::inline()).unwrap();
     runner.bind().input(input, &[1]).unwrap().run(&()).unwrap();
     // Neither the last run's slice nor a forgotten binding's is used again.
-    #[expect(clippy::forget_non_drop, reason = "it must hold whether or not a binding has a destructor")]
     std::mem::forget(runner.bind().input(input, &[1]));
     assert_eq!(runner.run(&()).unwrap_err().to_string(), "in: no slice was bound to it for this run");
     let error = runner.bind().input(input, &[1, 2, 3]).unwrap_err();
