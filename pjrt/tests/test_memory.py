@@ -1,0 +1,105 @@
+"""Transfers, donation, and freeing."""
+
+import gc
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+needs_proc = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="resident memory is read from /proc")
+increment = jax.jit(lambda x: x + 1, donate_argnums=0)
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+
+
+def buffer_bytes() -> int:
+    gc.collect()
+    return jax.devices()[0].memory_stats()["bytes_in_use"]
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.int8, jnp.bfloat16, np.float32, np.complex64])
+def test_any_numpy_layout_arrives(dtype: Any) -> None:
+    base = (np.arange(60) % 7).reshape(3, 4, 5).astype(dtype)
+    for array in (
+        base,
+        base.T,
+        base[::-1, 1:, ::2],
+        base[:, 1:3],
+        base[:0],
+        base[1, 2, 3],
+        np.broadcast_to(base[0], base.shape),
+    ):
+        np.testing.assert_array_equal(np.asarray(jax.device_put(array)), array, strict=True)
+
+
+def test_arrays_move_between_back_ends() -> None:
+    there = jax.device_put(jnp.arange(4), jax.devices("cpu")[0])
+    back = jax.device_put(there + 1, jax.devices()[0]) + 1
+    assert (back.device.platform, back.tolist()) == ("thunkrt", [2, 3, 4, 5])
+
+
+def test_a_donated_buffer_is_updated_in_place() -> None:
+    x = jnp.zeros(1000)
+    address = x.unsafe_buffer_pointer()
+    y = increment(x)
+    assert x.is_deleted()
+    assert y.unsafe_buffer_pointer() == address
+    np.testing.assert_array_equal(y, 1)
+
+
+def test_a_numpy_view_outlives_donation_and_deletion() -> None:
+    donated, deleted = jnp.zeros(100_000), jnp.ones(100_000)
+    views = np.asarray(donated), np.asarray(deleted)
+    np.testing.assert_array_equal(increment(donated), 1)
+    deleted.delete()
+    assert (views[0].sum(), views[1].sum()) == (0, 100_000)
+
+
+def test_a_buffer_can_be_donated_and_read_in_one_call() -> None:
+    x = jnp.arange(1000.0)
+    np.testing.assert_array_equal(jax.jit(lambda a, b: a + b[::-1], donate_argnums=0)(x, x), 999)
+
+
+def test_dropped_buffers_are_freed() -> None:
+    before = buffer_bytes()
+    x = jax.device_put(np.zeros(1 << 20, np.uint8))
+    view = np.asarray(x)
+    assert buffer_bytes() == before + (1 << 20)
+    del x, view
+    assert buffer_bytes() == before
+
+
+@needs_proc
+def test_dropped_executables_are_freed() -> None:
+    x = jnp.ones((3200, 2))
+    before = resident_megabytes()
+    for shift in range(6):
+        compiled = (
+            jax.jit(lambda x, shift=shift: (x @ x.T @ x)[0, 0] + shift + (x @ x.T).max(0).sum()).lower(x).compile()
+        )
+        assert compiled.memory_analysis().temp_size_in_bytes > 40e6
+        assert compiled(x) == 12800 + shift
+        del compiled
+        gc.collect()
+    assert resident_megabytes() - before < 40
+
+
+@needs_proc
+def test_memory_is_flat_over_many_calls() -> None:
+    function, weights, x = jax.jit(lambda w, x: jnp.tanh(x @ w)), jnp.eye(16), jnp.ones(16)
+
+    def call(times: int) -> tuple[int, float]:
+        for _ in range(times):
+            function(weights, x).block_until_ready()
+        return buffer_bytes(), resident_megabytes()
+
+    before, after = call(1000), call(100_000)
+    assert after[0] == before[0]
+    # The smallest allocation, leaked once a call, would be 3 MB.
+    assert after[1] - before[1] < 1

@@ -1,0 +1,154 @@
+"""Unchanged JAX code gives on the plugin what it gives on the CPU back end."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jax.experimental import checkify, io_callback, serialize_executable
+
+MATRIX = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
+
+
+def assert_agrees(function: Callable[..., Any], *arguments: Any, tolerance: float = 1e-4) -> None:
+    found = jax.tree.leaves(function(*arguments))
+    with jax.default_device(jax.devices("cpu")[0]):
+        expected = jax.tree.leaves(function(*arguments))
+    assert len(found) == len(expected) > 0
+    for ours, theirs in zip(found, expected):
+        assert (ours.device.platform, theirs.device.platform, ours.dtype) == ("thunkrt", "cpu", theirs.dtype)
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
+
+
+def gradients(a: jax.Array) -> Any:
+    return jax.vmap(jax.value_and_grad(lambda w, x: jnp.tanh(w @ x).sum()), (None, 0))(a, a)
+
+
+def control_flow(a: jax.Array) -> Any:
+    def scanned(x: jax.Array) -> jax.Array:
+        return lax.scan(lambda carry, row: (jnp.sin(carry + row @ MATRIX), None), x[0], x)[0].sum()
+
+    doubled = lax.while_loop(lambda x: x < 100, lambda x: 2 * x, jnp.abs(a[0, 0]))
+    return jax.grad(scanned)(a), doubled, lax.switch(jnp.argmax(a[0]) % 3, [jnp.sin, jnp.cos, jnp.exp], a)
+
+
+def random_numbers(a: jax.Array) -> Any:
+    first, second = jax.random.split(jax.random.key(3))
+    return a + jax.random.normal(first, a.shape), jax.random.randint(second, (5,), 0, 99)
+
+
+def linear_algebra(a: jax.Array) -> Any:
+    square = jnp.dot(a, a.T) + jnp.eye(len(a))
+    la = jnp.linalg
+    return la.cholesky(square), la.solve(square, a), la.eigvalsh(square), la.svd(a, compute_uv=False), la.qr(a)
+
+
+def special_functions(a: jax.Array) -> Any:
+    return lax.lgamma(jnp.abs(a)), lax.digamma(jnp.abs(a) + 1)
+
+
+def platform_branches(a: jax.Array) -> Any:
+    return lax.platform_dependent(a, cpu=jnp.sin, tpu=jnp.cos)
+
+
+@pytest.mark.parametrize(
+    "function", [gradients, control_flow, random_numbers, linear_algebra, special_functions, platform_branches]
+)
+def test_jitted_functions(function: Callable[..., Any]) -> None:
+    assert_agrees(jax.jit(function), MATRIX)
+
+
+def test_eager_functions() -> None:
+    assert_agrees(lambda a: control_flow(jnp.asarray(a)), MATRIX)
+
+
+def test_x64() -> None:
+    with jax.enable_x64():
+        assert_agrees(jax.jit(linear_algebra), MATRIX.astype(np.float64), tolerance=1e-11)
+        assert jnp.asarray(2**40) + 1 == 2**40 + 1
+
+
+def test_a_default_diffrax_solve_and_its_failure() -> None:
+    def solve(rate: float, **options: Any) -> jax.Array:
+        term = diffrax.ODETerm(lambda t, y, rate: -rate * y)
+        return diffrax.diffeqsolve(term, diffrax.Tsit5(), 0, 1, 0.1, 1.0, jnp.asarray(rate), **options).ys[0]
+
+    np.testing.assert_allclose(solve(2.0), np.exp(-2), rtol=1e-4)
+    with pytest.raises(Exception, match="maximum number of solver steps"):
+        solve(2.0, max_steps=2)
+
+
+def test_calls_from_several_threads() -> None:
+    function = jax.jit(lambda x: (x @ x).sum())
+
+    def work(value: int) -> set[float]:
+        x = jnp.full((128, 128), value, jnp.float32)
+        return {float(function(x)) for _ in range(100)}
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, range(4))) == [{128**3 * value**2} for value in range(4)]
+
+
+def test_callbacks_run_in_order(capsys: pytest.CaptureFixture[str]) -> None:
+    seen = []
+
+    @jax.jit
+    def function(x: jax.Array) -> jax.Array:
+        jax.debug.print("x is {}", x)
+        lax.fori_loop(0, 3, lambda i, _: io_callback(lambda i: seen.append(int(i)), None, i, ordered=True), None)
+        io_callback(lambda: seen.append(-1), None, ordered=True)
+        return jax.pure_callback(np.outer, jax.ShapeDtypeStruct((2, 3), x.dtype), x, jnp.arange(3.0)).T
+
+    for _ in range(2):
+        assert function(jnp.array([1.0, 2.0])).tolist() == [[0, 0], [1, 2], [2, 4]]
+    assert seen == [0, 1, 2, -1] * 2
+    assert capsys.readouterr().out == "x is [1. 2.]\n" * 2
+
+
+def test_a_failed_run_raises_and_the_executable_works_on() -> None:
+    def positive(x: np.ndarray) -> np.ndarray:
+        if x < 0:
+            raise ValueError("a negative value")
+        return x
+
+    function = jax.jit(lambda x: jax.pure_callback(positive, x, x) + 1)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="a negative value"):
+        function(-1.0)
+    assert function(1.0) == 2
+
+
+def test_a_callback_must_return_what_it_declared() -> None:
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"is float32\[3\], and float32\[2\] was declared"):
+        jax.jit(lambda x: jax.pure_callback(lambda _: np.zeros(3, np.float32), x, x))(jnp.zeros(2))
+
+
+def test_checkify() -> None:
+    error, _ = jax.jit(checkify.checkify(jnp.log, checkify.float_checks))(-1.0)
+    assert "nan" in error.get()
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: jax.scipy.linalg.schur(MATRIX), "Schur decomposition"),
+        (lambda: jax.device_put(np.zeros(2, jnp.int4)), "element type int4"),
+        (lambda: jax.jit(lambda x: x.astype(jnp.float8_e5m2))(MATRIX), "(?i)f8E5M2"),
+        (lambda: jax.ffi.ffi_call("absent", jax.typeof(MATRIX))(MATRIX), "absent"),
+        (lambda: jnp.ones((2**22, 2**23)), "out of memory"),
+    ],
+)
+def test_what_cannot_run_raises(attempt: Callable[[], Any], message: str) -> None:
+    with pytest.raises(jax.errors.JaxRuntimeError, match=message):
+        attempt()
+
+
+def test_ahead_of_time_compilation() -> None:
+    compiled = jax.jit(lambda x: x * 2).lower(MATRIX).compile()
+    assert compiled.memory_analysis().output_size_in_bytes == MATRIX.nbytes
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
+    np.testing.assert_array_equal(loaded(MATRIX), MATRIX * 2)

@@ -1,0 +1,130 @@
+"""Runs JAX's test harnesses on the back end that JAX_PLATFORMS selects. compare_harnesses.py starts it.
+
+Each outcome is appended to a journal, after a mark that says which case has begun, so a crash loses nothing and
+names its case.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import pickle
+import random
+import signal
+import sys
+import warnings
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ELEMENT_TYPES = {
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+}
+# A case that has used this much processor time is taken to hang. The signal ends the process, which counts as a crash.
+CPU_SECONDS_PER_CASE = 120
+
+
+@dataclass
+class Outcome:
+    """What one case did on one back end."""
+
+    group: str
+    status: str  # "ran", "raised", "crashed" or "other types"
+    message: str = ""
+    results: list[np.ndarray] = field(default_factory=list)
+
+
+def read_journal(path: Path) -> dict[str, Outcome]:
+    """The last record of each case. One that began and has no later record crashed."""
+    outcomes: dict[str, Outcome] = {}
+    if path.exists():
+        with path.open("r+b") as file:
+            while True:
+                end = file.tell()
+                try:
+                    name, fields = pickle.load(file)
+                except (EOFError, pickle.UnpicklingError):
+                    file.truncate(end)
+                    break
+                outcomes[name] = Outcome(**fields)
+    return outcomes
+
+
+def all_harnesses() -> dict[str, Any]:
+    """By name. JAX gives a few cases the same name, so repeats are numbered."""
+    sys.argv[1:] = []  # Importing the harnesses parses the command line.
+    from jax._src.internal_test_util import test_harnesses
+
+    seen: Counter[str] = Counter()
+    named = {}
+    for harness in test_harnesses.all_harnesses:
+        seen[harness.fullname] += 1
+        repeat = seen[harness.fullname]
+        named[harness.fullname + (f"#{repeat}" if repeat > 1 else "")] = harness
+    return named
+
+
+def run(name: str, harness: Any) -> Outcome:
+    import jax
+
+    def as_data(value: Any) -> np.ndarray:
+        is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+        return np.array(jax.random.key_data(value) if is_key else value)
+
+    def is_ours(aval: Any) -> bool:
+        return jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended) or aval.dtype.name in ELEMENT_TYPES
+
+    try:
+        arguments = harness.dyn_args_maker(np.random.RandomState(zlib.crc32(name.encode())))
+        traced = jax.jit(harness.dyn_fun).trace(*arguments)
+        if not all(map(is_ours, [*traced.jaxpr.in_avals, *traced.jaxpr.out_avals])):
+            return Outcome(harness.group_name, "other types")
+        results = jax.tree.leaves(traced.lower().compile()(*arguments))
+        return Outcome(harness.group_name, "ran", results=[as_data(result) for result in results])
+    except Exception as error:
+        return Outcome(harness.group_name, "raised", f"{type(error).__name__}: {error}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("journal", type=Path)
+    parser.add_argument("selection", type=Path, help="where to write the names of the selected cases")
+    parser.add_argument("--sample", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--containing", default="")
+    options = parser.parse_args()
+
+    warnings.simplefilter("ignore")
+    harnesses = all_harnesses()
+    names = sorted(name for name in harnesses if options.containing in name)
+    random.Random(options.seed).shuffle(names)
+    names = names[: options.sample]
+    options.selection.write_text("\n".join(names))
+
+    import jax
+
+    jax.devices()  # A back end that cannot start is an error of the whole run.
+    done = read_journal(options.journal)
+    with options.journal.open("ab") as journal:
+
+        def record(name: str, outcome: Outcome) -> None:
+            journal.write(pickle.dumps((name, vars(outcome))))
+            journal.flush()
+
+        for count, name in enumerate((name for name in names if name not in done), start=1):
+            record(name, Outcome(harnesses[name].group_name, "crashed"))
+            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_CASE)
+            record(name, run(name, harnesses[name]))
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            if count % 500 == 0:
+                print(f"{os.environ.get('JAX_PLATFORMS')}: {count} cases", file=sys.stderr)
+                jax.clear_caches()
+
+
+if __name__ == "__main__":
+    main()
