@@ -104,7 +104,8 @@ def first_failure(binary: str, models: list[str], mutant: int | None) -> str | N
     environment = {**os.environ, "RUST_BACKTRACE": "0"} | ({} if mutant is None else {"MUTANT": str(mutant)})
     for model in models:
         command = [binary, "--exact", model]
-        if subprocess.run(command, env=environment, capture_output=True, timeout=SECONDS_PER_MODEL).returncode:
+        result = subprocess.run(command, check=False, env=environment, capture_output=True, timeout=SECONDS_PER_MODEL)
+        if result.returncode:
             return model
     return None
 
