@@ -214,6 +214,13 @@ fn element_wise_state_is_updated_where_it_lies() {
 }
 
 #[test]
+fn state_that_cannot_be_overwritten_alternates_between_two_buffers() {
+    let plan = long_loop("%next = $reverse %x, dims = [0] : T<100000xf32>");
+    assert!(matches!(only_loop(&plan).test, LoopTest::Trips(50)), "{plan}");
+    assert!(all(&only_loop(&plan).body).iter().all(|work| !matches!(work, Work::Copy { .. })), "{plan}");
+}
+
+#[test]
 fn argmax_becomes_two_plain_reductions() {
     let plan = compile(
         "(%x: T<3x500xf32>) -> T<3xi32> {

@@ -4,6 +4,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Buffer;
+use super::alternate::alternate;
+use super::merges::Merges;
 use super::order::{Footprint, order};
 use super::task::{Body, Job, Task, Test, Transfer};
 use super::tidy::{as_copy, tidy};
@@ -37,29 +39,6 @@ fn use_copy_kernels(steps: &mut [Step]) {
             step.work = copy;
         }
         step.work.sequences_mut().into_iter().for_each(|nested| use_copy_kernels(nested));
-    }
-}
-
-/// Which buffers have become which.
-#[derive(Default)]
-struct Merges(FxHashMap<BufferId, BufferId>);
-
-impl Merges {
-    fn find(&self, buffer: BufferId) -> BufferId {
-        *self.0.get(&buffer).unwrap_or(&buffer)
-    }
-
-    fn apply(&self, steps: &mut [Step]) {
-        for Step { work, .. } in steps.iter_mut().filter(|_| !self.0.is_empty()) {
-            if let Work::Nest { nest, buffers } = work
-                && buffers.iter().any(|buffer| self.0.contains_key(buffer))
-            {
-                let buffers = std::mem::take(buffers);
-                *work = tidy(std::mem::take(nest), |slot| self.find(buffers[slot]));
-            }
-            work.views_mut().into_iter().for_each(|(view, _)| view.buffer = self.find(view.buffer));
-            work.sequences_mut().into_iter().for_each(|nested| self.apply(nested));
-        }
     }
 }
 
@@ -171,7 +150,7 @@ impl Resolver<'_> {
                     }
                 };
                 let body = self.body(body, transfers.iter().map(|transfer| transfer.to).collect(), depth + 1)?;
-                works.push(Work::While(Box::new(While { test, body })));
+                works = alternate(While { test, body }, self.buffers, depth);
             }
             Job::Case { selector, branches } => {
                 let kept = Merges(granted.iter().map(|transfer| (transfer.to, transfer.from)).collect());

@@ -4,6 +4,7 @@
 //! definition is reached all its consumers are known, and it is either computed inside them or stored. Every stored
 //! value has a new buffer; `in_place` then merges those that an update, a loop or a branch can share.
 
+mod alternate;
 mod control;
 mod draft;
 mod facts;
@@ -11,6 +12,7 @@ mod fuse;
 mod in_place;
 mod indexing;
 mod library;
+mod merges;
 mod order;
 mod reduce;
 mod scalar;

@@ -25,7 +25,7 @@ impl Translator<'_, '_> {
     pub(super) fn steps(&mut self, steps: &[Step]) -> Result<(), Diagnostic> {
         for step in steps {
             self.position += 1;
-            self.base_pointers.clear();
+            self.release_bases();
             let strategy = Strategy::of(&step.work, self.fuses);
             if !matches!(strategy, Strategy::Unrolled(..)) {
                 strategy
@@ -51,7 +51,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn switch_to(&mut self, block: ir::Block) {
         self.builder.switch_to_block(block);
-        self.base_pointers.clear();
+        self.release_bases();
     }
 
     /// `outlasts` says, given the position of the step's last nested one, whether a buffer matters beyond an edge.

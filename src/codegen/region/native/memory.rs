@@ -51,6 +51,11 @@ impl Translator<'_, '_> {
         }
     }
 
+    pub(super) fn release_bases(&mut self) {
+        self.base_pointers.clear();
+        self.base_pointers.extend(self.home);
+    }
+
     fn address(&mut self, element: Element) -> (ir::Value, i32) {
         let (pointer, offset) =
             self.pointer(self.layout.locate(element.buffer, 0), element.position * element.of.size() as i64);

@@ -102,11 +102,14 @@ impl Native {
             values: Values::default(),
             cells: FxHashMap::default(),
             base_pointers: FxHashMap::default(),
+            home: None,
             signatures: FxHashMap::default(),
             callees: Callees::default(),
             slow_call: None,
             position: 0,
         };
+        translator.hold_bases(region.locals.get(..1).unwrap_or_default());
+        translator.home = translator.base_pointers.drain().next();
         translator.steps(&region.steps)?;
         translator.leave(DONE);
         let Translator { builder, values, callees, .. } = translator;
@@ -167,6 +170,8 @@ struct Translator<'a, 'plan> {
     cells: FxHashMap<BufferId, Cells>,
     /// Loaded again for each step, which is cheaper than holding them in registers.
     base_pointers: FxHashMap<usize, ir::Value>,
+    /// The exception: the base that the region's own buffers share.
+    home: Option<(usize, ir::Value)>,
     signatures: FxHashMap<ir::Signature, ir::SigRef>,
     callees: Callees,
     slow_call: Option<ir::StackSlot>,

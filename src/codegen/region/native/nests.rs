@@ -3,7 +3,6 @@
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types;
-use rustc_hash::FxHashMap;
 
 use super::Translator;
 use super::memory::Element;
@@ -12,8 +11,10 @@ use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, StoreMode};
 use crate::tensor::ElementType::{self, I64};
 use crate::tensor::{BinaryOp, Relation, Scalar, UnaryOp};
 
-/// A reduction of at most this many terms is one chain; a longer one is a tree of such chains, to cut its latency.
+/// A reduction is cut into chains of about this many terms, which run side by side.
 const CHAIN_TERMS: usize = 4;
+
+const MAX_CHAINS: usize = 4;
 
 /// A nest at one point, whose coordinates are `i64` scalars.
 struct Point<'a> {
@@ -21,51 +22,55 @@ struct Point<'a> {
     buffers: &'a [BufferId],
     coordinates: Vec<Val>,
     nodes: Vec<Val>,
-    /// By store and target: a reduction's terms so far, and where they go.
-    terms: Vec<(usize, Element, Vec<Val>)>,
-    term_lists: FxHashMap<(usize, i64), usize>,
+    /// For each store that reduces: the totals so far, and the one that this point adds to.
+    chains: Vec<Vec<Val>>,
+    chain: usize,
 }
 
 impl<'a> Point<'a> {
     fn new(nest: &'a Nest, buffers: &'a [BufferId]) -> Self {
-        Self {
-            nest,
-            buffers,
-            coordinates: Vec::new(),
-            nodes: Vec::new(),
-            terms: Vec::new(),
-            term_lists: FxHashMap::default(),
-        }
+        let chains = vec![Vec::new(); nest.stores.len()];
+        Self { nest, buffers, coordinates: Vec::new(), nodes: Vec::new(), chains, chain: 0 }
     }
 }
 
 impl Translator<'_, '_> {
     pub(super) fn unroll(&mut self, nest: &Nest, buffers: &[BufferId]) {
+        // Reduced axes go innermost, so that each result is finished before the next one takes up registers.
+        let reduction = nest.stores.iter().find(|store| matches!(store.mode, StoreMode::Reduce { .. }));
+        let is_reduced = |axis: &usize| reduction.is_some_and(|store| store.target.position.strides[*axis] == 0);
+        let mut axes: Vec<usize> = (0..nest.extents.len()).collect();
+        axes.sort_by_key(is_reduced);
+        let terms: usize = axes.iter().filter(|axis| is_reduced(axis)).map(|&axis| nest.extents[axis]).product();
+        let chains = terms.div_ceil(CHAIN_TERMS).min(MAX_CHAINS);
+
         let mut point = Point::new(nest, buffers);
-        for mut rest in 0..nest.points() {
-            point.coordinates.clear();
-            for &extent in nest.extents.iter().rev() {
-                point.coordinates.insert(0, self.values.integer(I64, (rest % extent) as i128));
-                rest /= extent;
+        point.coordinates = vec![self.values.integer(I64, 0); axes.len()];
+        for number in 0..nest.points() {
+            let mut rest = number;
+            for &axis in axes.iter().rev() {
+                point.coordinates[axis] = self.values.integer(I64, (rest % nest.extents[axis]) as i128);
+                rest /= nest.extents[axis];
             }
+            point.chain = number % terms % chains;
             self.body(&mut point);
-        }
-        for (store, target, terms) in point.terms {
-            if let StoreMode::Reduce { op, initial } = nest.stores[store].mode {
-                let initial = self.values.constant(initial);
-                let total = self.reduce(op, &[&[initial], &terms[..]].concat());
-                self.write(target, total);
+            if (number + 1) % terms == 0 {
+                self.finish_reductions(&mut point);
             }
         }
     }
 
-    fn reduce(&mut self, op: BinaryOp, terms: &[Val]) -> Val {
-        if terms.len() <= CHAIN_TERMS + 1 {
-            return terms[1..].iter().fold(terms[0], |total, &term| self.binary(op, total, term));
+    fn finish_reductions(&mut self, point: &mut Point) {
+        for (number, store) in point.nest.stores.iter().enumerate() {
+            let StoreMode::Reduce { op, initial } = store.mode else { continue };
+            let mut totals = std::mem::take(&mut point.chains[number]);
+            while totals.len() > 1 {
+                let sum = |pair: &[Val]| pair[1..].iter().fold(pair[0], |total, &other| self.binary(op, total, other));
+                totals = totals.chunks(2).map(sum).collect();
+            }
+            let target = self.element(&store.target, initial.element_type(), point);
+            self.write(target, totals[0]);
         }
-        let (left, right) = terms.split_at(terms.len().div_ceil(2));
-        let (left, right) = (self.reduce(op, left), self.reduce(op, right));
-        self.binary(op, left, right)
     }
 
     /// The nest has no reduction, and what it writes is not in registers.
@@ -125,13 +130,15 @@ impl Translator<'_, '_> {
                     let guard = guard.map(|guard| point.nodes[guard.index()]);
                     self.scatter(&store.target, val, combine, guard, point);
                 }
-                StoreMode::Reduce { .. } => {
-                    let target = self.element(&store.target, of, point);
-                    let list = *point.term_lists.entry((number, target.position)).or_insert_with(|| {
-                        point.terms.push((number, target, Vec::new()));
-                        point.terms.len() - 1
-                    });
-                    point.terms[list].2.push(val);
+                StoreMode::Reduce { op, initial } => {
+                    let chains = &mut point.chains[number];
+                    if chains.is_empty() {
+                        chains.push(self.values.constant(initial));
+                    }
+                    match chains.get_mut(point.chain) {
+                        Some(total) => *total = self.binary(op, *total, val),
+                        None => chains.push(val),
+                    }
                 }
             }
         }

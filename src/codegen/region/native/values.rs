@@ -88,18 +88,19 @@ impl Values {
     }
 
     /// An operand that is the result already.
-    fn shortcut(&self, expr: &Expr) -> Option<Val> {
+    fn shortcut(&self, element: ElementType, expr: &Expr) -> Option<Val> {
         match *expr {
             Expr::Select(predicate, a, b) if a == b || self.assumed == Some(predicate) => Some(a),
             Expr::Select(predicate, a, b) => {
                 self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b })
             }
             Expr::Binary(op, a, b) if op.is_reduction() => [(a, b), (b, a)].into_iter().find_map(|(operand, other)| {
-                let (constant, element) = (self.as_constant(other)?, self.element(other));
+                let constant = self.as_constant(other)?;
                 let absorbs =
                     constant.bits() == 0 && !element.is_float() && matches!(op, BinaryOp::And | BinaryOp::Multiply);
                 (constant == Scalar::identity(op, element)).then_some(operand).or(absorbs.then_some(other))
             }),
+            Expr::Convert(a) if self.element(a) == element && !element.is_float() => Some(a),
             Expr::Binary(BinaryOp::Subtract, a, b) => self.as_constant(b).filter(|b| b.bits() == 0).map(|_| a),
             _ => None,
         }
@@ -109,7 +110,7 @@ impl Values {
 impl Translator<'_, '_> {
     /// The value of an expression that touches no memory.
     pub(super) fn compute(&mut self, element: ElementType, expr: Expr) -> Val {
-        if let Some(val) = self.values.shortcut(&expr) {
+        if let Some(val) = self.values.shortcut(element, &expr) {
             return val;
         }
         let mut is_constant = true;
