@@ -12,9 +12,12 @@ use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryO
 /// A product with at most this many multiplications is cheaper inside its neighbours' code than behind a call.
 const TINY_PRODUCT: usize = 64;
 
+/// A matrix this small stays in the first cache, where a general kernel spends a third of its time on its loops.
+const SMALL_MATRIX_BYTES: usize = 16 << 10;
+
 pub(super) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
     let mut body = std::mem::take(&mut function.body);
-    legalize_block(function, &mut body, &mut Splats::default())?;
+    legalize_block(function, &mut body, &mut Splats::default(), false)?;
     function.body = body;
     Ok(())
 }
@@ -22,9 +25,15 @@ pub(super) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
 /// The values seen so far whose elements are all one constant.
 type Splats = FxHashMap<Value, Scalar>;
 
-fn legalize_block(function: &mut Function, block: &mut Block, splats: &mut Splats) -> Result<(), Diagnostic> {
+fn legalize_block(
+    function: &mut Function,
+    block: &mut Block,
+    splats: &mut Splats,
+    in_loop: bool,
+) -> Result<(), Diagnostic> {
     for mut instruction in std::mem::take(&mut block.instructions) {
-        instruction.regions.iter_mut().try_for_each(|region| legalize_block(function, region, splats))?;
+        let repeats = in_loop || instruction.op == Op::While;
+        instruction.regions.iter_mut().try_for_each(|region| legalize_block(function, region, splats, repeats))?;
         let source = instruction.operands.first().and_then(|operand| splats.get(operand)).copied();
         let scalar = match instruction.op {
             Op::Broadcast { .. } | Op::Reshape => source,
@@ -34,7 +43,7 @@ fn legalize_block(function: &mut Function, block: &mut Block, splats: &mut Splat
         };
         splats.extend(scalar.map(|scalar| (instruction.results[0], scalar)));
         let mut out = Appender { function, instructions: &mut block.instructions, place: instruction.place.clone() };
-        match rewrite(&mut out, &mut instruction, splats).map_err(|error| error.or_at(&out.place))? {
+        match rewrite(&mut out, &mut instruction, splats, in_loop).map_err(|error| error.or_at(&out.place))? {
             None => block.instructions.push(instruction),
             // A reshape to the same shape costs nothing, and spares renaming the result's users.
             Some(value) => block.instructions.push(Instruction {
@@ -49,11 +58,17 @@ fn legalize_block(function: &mut Function, block: &mut Block, splats: &mut Splat
 }
 
 /// Changes an instruction in place, or returns the value that replaces its one result.
-fn rewrite(out: &mut Appender, instruction: &mut Instruction, splats: &Splats) -> Result<Option<Value>, Diagnostic> {
+fn rewrite(
+    out: &mut Appender,
+    instruction: &mut Instruction,
+    splats: &Splats,
+    in_loop: bool,
+) -> Result<Option<Value>, Diagnostic> {
     match instruction.op.clone() {
         Op::Dot(dimensions) => {
             agree_on_types(out, instruction)?;
-            product_as_reduction(out, instruction, &dimensions)
+            let is_small = is_better_spelled_out(out, instruction, &dimensions, in_loop);
+            is_small.then(|| product_as_reduction(out, instruction, &dimensions)).transpose()
         }
         Op::Convolution(_) => agree_on_types(out, instruction).map(|()| None),
         Op::Reduce { .. } => reduce_in_f32(out, instruction),
@@ -94,21 +109,31 @@ fn agree_on_types(out: &mut Appender, product: &mut Instruction) -> Result<(), D
     Ok(())
 }
 
-/// Spells out a tiny, outer or inner product, which then fuses with its neighbours.
-fn product_as_reduction(
-    out: &mut Appender,
-    dot: &Instruction,
-    dimensions: &DotDimensions,
-) -> Result<Option<Value>, Diagnostic> {
-    let [lhs, rhs, result] = [dot.operands[0], dot.operands[1], dot.results[0]].map(|value| out.shape(value).clone());
-    let contracted: Dims = dimensions.lhs_contracting.iter().map(|&dim| lhs.dims()[dim]).collect();
-    let depth: usize = contracted.iter().product();
+/// Whether a product is faster as a nest, which fuses with its neighbours and is compiled for its sizes.
+fn is_better_spelled_out(out: &Appender, dot: &Instruction, dimensions: &DotDimensions, in_loop: bool) -> bool {
+    let [lhs, rhs, result] = [dot.operands[0], dot.operands[1], dot.results[0]].map(|value| out.shape(value));
+    let depth: usize = dimensions.lhs_contracting.iter().map(|&dim| lhs.dims()[dim]).product();
+    let multiplications = result.len().saturating_mul(depth);
+    let is_outer_or_inner = depth == 1 || [lhs.len(), rhs.len()] == [multiplications; 2];
+    // Rows that are summed across have to be long to pay for that.
+    let is_wide_matrix = |matrix: &Shape, contracting: &Dims| {
+        let least = if contracting.contains(&matrix.rank().wrapping_sub(1)) { 64 } else { 32 };
+        matrix.len() == multiplications
+            && matrix.byte_len() <= SMALL_MATRIX_BYTES
+            && matrix.dims().last() >= Some(&least)
+    };
+    let is_matrix_by_vector =
+        is_wide_matrix(lhs, &dimensions.lhs_contracting) || is_wide_matrix(rhs, &dimensions.rhs_contracting);
     let element = result.element_type();
-    let reuses_nothing = depth == 1 || (lhs.len() == rhs.len() && result.len().saturating_mul(depth) == lhs.len());
-    let plain = element.is_integer() || matches!(element, ElementType::F32 | ElementType::F64);
-    if !plain || !(reuses_nothing || result.len().saturating_mul(depth) <= TINY_PRODUCT) {
-        return Ok(None);
-    }
+    (element.is_integer() || matches!(element, ElementType::F32 | ElementType::F64))
+        && (is_outer_or_inner || multiplications <= TINY_PRODUCT || (in_loop && is_matrix_by_vector))
+}
+
+fn product_as_reduction(out: &mut Appender, dot: &Instruction, dimensions: &DotDimensions) -> Emitted {
+    let result = out.shape(dot.results[0]).clone();
+    let contracted: Dims =
+        dimensions.lhs_contracting.iter().map(|&dim| out.shape(dot.operands[0]).dims()[dim]).collect();
+    let element = result.element_type();
     let dims: Dims = result.dims().iter().chain(&contracted).copied().collect();
     let mut next_free = dimensions.lhs_batch.len();
     let mut spread = |operand: Value, batch: &Dims, contracting: &Dims| -> Emitted {
@@ -126,10 +151,10 @@ fn product_as_reduction(
     let left = spread(dot.operands[0], &dimensions.lhs_batch, &dimensions.lhs_contracting)?;
     let right = spread(dot.operands[1], &dimensions.rhs_batch, &dimensions.rhs_contracting)?;
     let products = out.binary(BinaryOp::Multiply, left, right)?;
-    let zero = if depth == 0 { Scalar::zero(element) } else { Scalar::identity(BinaryOp::Add, element) };
+    let zero = if contracted.contains(&0) { Scalar::zero(element) } else { Scalar::identity(BinaryOp::Add, element) };
     let (zero, sum) = (out.splat(zero, &[])?, out.combining_region(BinaryOp::Add, element)?);
     let op = Op::Reduce { dimensions: (result.rank()..dims.len()).collect() };
-    Ok(Some(out.with_regions(op, &[products, zero], vec![sum], [result])[0]))
+    Ok(out.with_regions(op, &[products, zero], vec![sum], [result])[0])
 }
 
 /// A sum kept in 16 bits would stop growing after a few hundred terms.
