@@ -24,14 +24,22 @@ impl Planner {
 
     fn any_lu<T: Field>(self, m: usize, n: usize) -> Linalg {
         let steps = m.min(n);
-        let private = piece::<T>(steps * padded::<T>(m));
+        let private = piece::<T>(m * padded::<T>(n)) + piece::<T>(steps * padded::<T>(m));
         let kernel = move |job: Job<'_>| {
             // SAFETY: these are the documented buffers, and the planned scratch space.
             let (a, lu, pivots, info, mut scratch) = unsafe {
-                (job.operand(0, m * n), job.result(1, m * n), job.result(2, steps), job.info(3), job.scratch(private))
+                (
+                    job.operand::<T>(0, m * n),
+                    job.result::<T>(1, m * n),
+                    job.result(2, steps),
+                    job.info(3),
+                    job.scratch(private),
+                )
             };
-            lu.copy_from_slice(a);
-            *info = factor::<T>(self.vectors, (m, n), lu, pivots, scratch.take(steps * padded::<T>(m)));
+            let (across, rows) = (padded::<T>(n), scratch.take::<T>(m * padded::<T>(n)));
+            rows.chunks_exact_mut(across).zip(0..).for_each(|(row, i)| row[..n].copy_from_slice(&a[i * n..][..n]));
+            *info = factor(self.vectors, (m, n), rows, pivots, scratch.take(steps * padded::<T>(m)));
+            rows.chunks_exact(across).zip(0..).for_each(|(row, i)| lu[i * n..][..n].copy_from_slice(&row[..n]));
         };
         self.routine((3 * m * n, steps / 6), private, Box::new(kernel))
     }
@@ -68,7 +76,20 @@ fn factor_small<R: Real, const N: usize>(mut a: [[R; N]; N], pivots: &mut [i32])
     (a, info)
 }
 
-/// Crout's order: each step finishes a column of `L`, which `columns` holds as a line, and a row of `U`.
+/// Finds the greatest size first, which vectorises, and then its position.
+fn pivot_of<T: Field>(column: &[T]) -> usize {
+    let greater = |best: T::Real, value: &T| if value.size() > best { value.size() } else { best };
+    let (blocks, rest) = column.as_chunks::<8>();
+    let mut lanes = [column[0].size(); 8];
+    for block in blocks {
+        lanes = std::array::from_fn(|lane| greater(lanes[lane], &block[lane]));
+    }
+    let greatest = lanes.map(T::real).iter().chain(rest).fold(lanes[0], greater);
+    column.iter().position(|value| value.size() == greatest).unwrap_or(0)
+}
+
+/// Crout's order: each step finishes a column of `L`, which `columns` holds as a line, and a row of `U`. The lines
+/// of both are padded.
 fn factor<T: Field>(
     vectors: Vectors,
     (m, n): (usize, usize),
@@ -76,31 +97,33 @@ fn factor<T: Field>(
     pivots: &mut [i32],
     columns: &mut [T],
 ) -> i32 {
-    let (step, mut info) = (padded::<T>(m), 0);
+    let (step, across, mut info) = (padded::<T>(m), padded::<T>(n), 0);
     for (k, pivot) in pivots.iter_mut().enumerate() {
         let (earlier, column) = columns[k..].split_at_mut(k * step);
         let column = &mut column[..m - k];
-        column.iter_mut().zip(k..).for_each(|(value, i)| *value = lu[i * n + k]);
+        column.iter_mut().zip(k..).for_each(|(value, i)| *value = lu[i * across + k]);
         vectors.subtract(
             column,
-            &Combination { count: k, weights: &lu[k..], weight_step: n, rows: earlier, row_step: step },
+            &Combination { count: k, weights: &lu[k..], weight_step: across, rows: earlier, row_step: step },
         );
 
-        let below = first_greatest(column.iter().map(|value| value.size()));
+        let below = pivot_of(column);
         *pivot = (k + below) as i32 + 1;
-        column.swap(0, below);
-        (0..k).for_each(|j| earlier.swap(j * step, j * step + below));
-        swap_lines(lu, n, k, k + below);
+        if below != 0 {
+            column.swap(0, below);
+            (0..k).for_each(|j| earlier.swap(j * step, j * step + below));
+            swap_lines(lu, across, k, k + below);
+        }
         let divisor = column[0];
         if !divisor.is_zero() {
             column[1..].iter_mut().for_each(|value| *value = value.over(divisor));
         } else if info == 0 {
             info = k as i32 + 1;
         }
-        column.iter().zip(k..).for_each(|(&value, i)| lu[i * n + k] = value);
+        column.iter().zip(k..).for_each(|(&value, i)| lu[i * across + k] = value);
 
-        let (above, row) = lu[k + 1..].split_at_mut(k * n);
-        let sum = Combination { count: k, weights: earlier, weight_step: step, rows: above, row_step: n };
+        let (above, row) = lu[k + 1..].split_at_mut(k * across);
+        let sum = Combination { count: k, weights: earlier, weight_step: step, rows: above, row_step: across };
         vectors.subtract(&mut row[..n - k - 1], &sum);
     }
     info

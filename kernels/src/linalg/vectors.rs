@@ -1,7 +1,5 @@
 //! The few loops that take nearly all of a large decomposition's time. Each is compiled for the build's own vectors and
-//! for AVX2, with the same rounding.
-
-use std::array::from_fn;
+//! for AVX2, with the same rounding. They are plain `for` loops: a closure that is not inlined loses the instruction set.
 
 use num_traits::Zero;
 
@@ -65,13 +63,18 @@ impl Vectors {
             } else {
                 sum += dot_blocks::<T, 16>(&mut x, &mut y);
             }
-            sum += dot_blocks::<T, 4>(&mut x, &mut y);
-            x.iter().zip(y).fold(sum, |sum, (&x, &y)| sum + x.conjugate() * y)
+            sum += dot_blocks::<T, 8>(&mut x, &mut y);
+            for at in 0..x.len().min(y.len()) {
+                sum += x[at].conjugate() * y[at];
+            }
+            sum
         }
 
         /// `y -= factor * x`
         fn subtract_multiple(y: &mut [T], factor: T, x: &[T]) {
-            y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x);
+            for (y, &x) in y.iter_mut().zip(x) {
+                *y -= factor * x;
+            }
         }
 
         /// `(x, y) = (cos * x + sin * y, cos * y - sin * x)`
@@ -125,13 +128,20 @@ fn dot_blocks<T: Field, const W: usize>(x: &mut &[T], y: &mut &[T]) -> T {
     }
     (*x, *y) = (x_rest, y_rest);
     let mut sums = [T::zero(); W];
-    for (x, y) in x_blocks.iter().zip(y_blocks) {
-        (0..W).for_each(|lane| sums[lane] += x[lane].conjugate() * y[lane]);
+    for block in 0..x_blocks.len().min(y_blocks.len()) {
+        for lane in 0..W {
+            sums[lane] += x_blocks[block][lane].conjugate() * y_blocks[block][lane];
+        }
     }
     // Without the barrier, the shape of the sum below would narrow the vectors of the loop above.
-    let sums = if W > 4 { std::hint::black_box(sums) } else { sums };
-    let quarters: [T; 4] = from_fn(|lane| (1..W / 4).fold(sums[lane], |sum, block| sum + sums[4 * block + lane]));
-    (quarters[0] + quarters[2]) + (quarters[1] + quarters[3])
+    let (mut sums, mut half) = (std::hint::black_box(sums), W / 2);
+    while half > 0 {
+        for lane in 0..half {
+            sums[lane] += sums[half + lane];
+        }
+        half /= 2;
+    }
+    sums[0]
 }
 
 /// Finishes up to `W` elements from `done` on, and returns how many are then done.
@@ -141,8 +151,14 @@ fn subtract_window<T: Field, const W: usize>(y: &mut [T], done: usize, sum: &Com
     let mut sums = [T::zero(); W];
     for k in 0..sum.count {
         let (weight, row) = (sum.weights[k * sum.weight_step], &sum.rows[k * sum.row_step + start..][..W]);
-        (0..W).for_each(|lane| sums[lane] += weight * row[lane]);
+        for lane in 0..W {
+            sums[lane] += weight * row[lane];
+        }
     }
-    y[done..start + W].iter_mut().zip(&sums[done - start..]).for_each(|(y, &sum)| *y -= sum);
+    // A copy, so that indexing it does not keep the sums out of registers.
+    let finished = std::hint::black_box(sums);
+    for (y, &sum) in y[done..start + W].iter_mut().zip(&finished[done - start..]) {
+        *y -= sum;
+    }
     start + W
 }
