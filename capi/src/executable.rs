@@ -1,0 +1,232 @@
+//! Loading a program, and asking what it takes and gives.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::path::Path;
+use std::ptr::null;
+
+use thunkrt::tensor::ElementType;
+use thunkrt::{CompileOptions, Program};
+
+use crate::status::{Failure, Status, guard};
+use crate::{bytes, destroy, required};
+
+/// A flag for loading: generate no native code.
+pub const THUNKRT_NO_NATIVE_CODE: u32 = 1;
+
+/// A flag for loading: drop the Python callbacks that return no data, such as `jax.debug.print`.
+pub const THUNKRT_DROP_CALLBACKS: u32 = 2;
+
+/// The type of a tensor's elements. A predicate is one byte, and a complex number has its real part first.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[allow(clippy::enum_variant_names, reason = "C has one namespace for all constants")]
+pub enum Type {
+    ThunkrtBool = 0,
+    ThunkrtI8 = 1,
+    ThunkrtI16 = 2,
+    ThunkrtI32 = 3,
+    ThunkrtI64 = 4,
+    ThunkrtU8 = 5,
+    ThunkrtU16 = 6,
+    ThunkrtU32 = 7,
+    ThunkrtU64 = 8,
+    ThunkrtF16 = 9,
+    ThunkrtBf16 = 10,
+    ThunkrtF32 = 11,
+    ThunkrtF64 = 12,
+    ThunkrtComplex64 = 13,
+    ThunkrtComplex128 = 14,
+}
+
+impl Type {
+    fn of(element: ElementType) -> Result<Self, Failure> {
+        Ok(match element {
+            ElementType::Bool => Self::ThunkrtBool,
+            ElementType::I8 => Self::ThunkrtI8,
+            ElementType::I16 => Self::ThunkrtI16,
+            ElementType::I32 => Self::ThunkrtI32,
+            ElementType::I64 => Self::ThunkrtI64,
+            ElementType::U8 => Self::ThunkrtU8,
+            ElementType::U16 => Self::ThunkrtU16,
+            ElementType::U32 => Self::ThunkrtU32,
+            ElementType::U64 => Self::ThunkrtU64,
+            ElementType::F16 => Self::ThunkrtF16,
+            ElementType::BF16 => Self::ThunkrtBf16,
+            ElementType::F32 => Self::ThunkrtF32,
+            ElementType::F64 => Self::ThunkrtF64,
+            ElementType::C64 => Self::ThunkrtComplex64,
+            ElementType::C128 => Self::ThunkrtComplex128,
+            other => return Err(Failure::argument(format_args!("the C interface has no type for {other}"))),
+        })
+    }
+}
+
+/// An input or an output. The library owns it, and later versions may add fields at its end.
+#[repr(C)]
+pub struct Port {
+    /// NULL if the program does not name it.
+    pub name: *const c_char,
+    pub element_type: Type,
+    pub rank: usize,
+    /// Outermost first.
+    pub dims: *const usize,
+    pub size: usize,
+    /// Whether the input was fixed when the program was compiled, so that it cannot be set.
+    pub frozen: bool,
+    /// Whether a run overwrites the input.
+    pub donated: bool,
+}
+
+/// A program that is ready to run.
+pub struct Executable {
+    pub(crate) inner: thunkrt::Executable,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    warnings: Vec<CString>,
+    /// What the ports' names point to.
+    _names: Vec<CString>,
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+fn compile(program: Program, flags: u32) -> Result<Box<Executable>, Failure> {
+    if flags & !(THUNKRT_NO_NATIVE_CODE | THUNKRT_DROP_CALLBACKS) != 0 {
+        return Err(Failure::argument(format_args!("`flags` is {flags:#x}, which has an unknown bit")));
+    }
+    let options = CompileOptions::new()
+        .native_code(flags & THUNKRT_NO_NATIVE_CODE == 0)
+        .drop_callbacks(flags & THUNKRT_DROP_CALLBACKS != 0);
+    let (inner, mut names) = (program.compile(&options)?, Vec::new());
+    let mut describe = |port: &thunkrt::Port| {
+        let shape = port.shape();
+        Ok(Port {
+            name: port.name().map_or(null(), |name| names.push_mut(c_string(name)).as_ptr()),
+            element_type: Type::of(shape.element_type())?,
+            rank: shape.rank(),
+            dims: shape.dims().as_ptr(),
+            size: shape.byte_len(),
+            frozen: port.is_frozen(),
+            donated: port.is_donated(),
+        })
+    };
+    let inputs = inner.signature().inputs().iter().map(&mut describe).collect::<Result<_, Failure>>()?;
+    let outputs = inner.signature().outputs().iter().map(&mut describe).collect::<Result<_, Failure>>()?;
+    let warnings = inner.warnings().iter().map(|warning| c_string(&warning.to_string())).collect();
+    Ok(Box::new(Executable { inner, inputs, outputs, warnings, _names: names }))
+}
+
+/// # Safety
+///
+/// `text` is null or a terminated string, which lasts for `'a`.
+unsafe fn c_text<'a>(text: *const c_char, name: &str) -> Result<&'a CStr, Failure> {
+    // SAFETY: the caller vouches for the string.
+    required((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }), name)
+}
+
+fn utf8(text: &CStr) -> Result<&str, Failure> {
+    text.to_str().map_err(|_| Failure::argument(format_args!("{text:?} is not UTF-8")))
+}
+
+/// Reads and compiles a program in any form. `flags` is 0, or flags for loading joined with `|`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_load(
+    path: *const c_char,
+    flags: u32,
+    executable: Option<&mut MaybeUninit<Box<Executable>>>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the string.
+        let path = unsafe { c_text(path, "path") }?;
+        #[cfg(unix)]
+        let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path.to_bytes());
+        #[cfg(not(unix))]
+        let path = utf8(path)?;
+        required(executable, "executable")?.write(compile(Program::read(Path::new(path))?, flags)?);
+        Ok(())
+    })
+}
+
+/// Compiles a program that is in memory. The bytes are not needed afterwards.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_from_bytes(
+    data: *const c_void,
+    size: usize,
+    flags: u32,
+    executable: Option<&mut MaybeUninit<Box<Executable>>>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the bytes.
+        let data = unsafe { bytes(data, size, "data") }?;
+        required(executable, "executable")?.write(compile(Program::parse(data)?, flags)?);
+        Ok(())
+    })
+}
+
+/// Its runners work on, but its ports and warnings go with it.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_executable_destroy(executable: Option<Box<Executable>>) {
+    destroy(executable);
+}
+
+/// How many inputs there are. NULL has none.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_executable_input_count(executable: Option<&Executable>) -> usize {
+    executable.map_or(0, |executable| executable.inputs.len())
+}
+
+/// How many outputs there are. NULL has none.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_executable_output_count(executable: Option<&Executable>) -> usize {
+    executable.map_or(0, |executable| executable.outputs.len())
+}
+
+/// Describes an input, or returns NULL if there is no such input.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_executable_input(executable: Option<&Executable>, index: usize) -> Option<&Port> {
+    executable?.inputs.get(index)
+}
+
+/// Describes an output, or returns NULL if there is no such output.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_executable_output(executable: Option<&Executable>, index: usize) -> Option<&Port> {
+    executable?.outputs.get(index)
+}
+
+/// One of the warnings that loading gave, or NULL after the last.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_executable_warning(executable: Option<&Executable>, index: usize) -> *const c_char {
+    executable.and_then(|executable| executable.warnings.get(index)).map_or(null(), |warning| warning.as_ptr())
+}
+
+/// Finds the number of the input with this name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_find_input(
+    executable: Option<&Executable>,
+    name: *const c_char,
+    index: Option<&mut MaybeUninit<usize>>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the string.
+        let name = utf8(unsafe { c_text(name, "name") }?)?;
+        required(index, "index")?.write(required(executable, "executable")?.inner.signature().input_index(name)?);
+        Ok(())
+    })
+}
+
+/// Finds the number of the output with this name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_find_output(
+    executable: Option<&Executable>,
+    name: *const c_char,
+    index: Option<&mut MaybeUninit<usize>>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the string.
+        let name = utf8(unsafe { c_text(name, "name") }?)?;
+        required(index, "index")?.write(required(executable, "executable")?.inner.signature().output_index(name)?);
+        Ok(())
+    })
+}
