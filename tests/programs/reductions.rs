@@ -236,7 +236,7 @@ impl Generator {
         let sizes = |dimensions: &[usize]| dimensions.iter().map(|&dimension| x.dims[dimension]).collect::<Vec<_>>();
         let free = self.random.pick(&[0, 1, 1, 1, 2]);
         let columns =
-            self.dims(free, (2 * MAX_LEN >> self.depth) / x.dims.iter().map(|&len| len.max(1)).product::<usize>());
+            self.dims(free, ((2 * MAX_LEN) >> self.depth) / x.dims.iter().map(|&len| len.max(1)).product::<usize>());
         let places = self.random.permutation(shared.len() + free);
         let (partners, mut other_dims) = (&places[..shared.len()], vec![0; places.len()]);
         places.iter().zip([sizes(shared), columns].concat()).for_each(|(&place, len)| other_dims[place] = len);

@@ -26,10 +26,13 @@ struct Extent {
 
 const MAX_NODES: usize = 1 << 22;
 
+/// The entries that have been decoded, by index.
+type Cache<T> = Vec<Option<(T, Extent)>>;
+
 pub(super) struct Entries<'a> {
     file: &'a File<'a>,
-    attributes: Vec<Option<(Attribute<'a>, Extent)>>,
-    types: Vec<Option<(Type, Extent)>>,
+    attributes: Cache<Attribute<'a>>,
+    types: Cache<Type>,
     /// Of what the entry being decoded has referred to so far.
     extent: Extent,
     depth: usize,
@@ -44,7 +47,7 @@ impl<'a> Entries<'a> {
     fn cached<T: Clone>(
         &mut self,
         index: usize,
-        cache: fn(&mut Self) -> &mut Vec<Option<(T, Extent)>>,
+        cache: fn(&mut Self) -> &mut Cache<T>,
         decode: fn(&mut Self, usize) -> Result<T>,
     ) -> Result<T> {
         let too_large = || damaged("an attribute or a type nests too deep, or is too large");

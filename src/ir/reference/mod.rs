@@ -115,9 +115,12 @@ fn alone(op: &External, operands: Vec<Array>) -> Result<Vec<Array>> {
     }
 }
 
+/// Gives each operand's element at one position.
+type Elements<'a> = &'a dyn Fn(usize) -> Scalar;
+
 fn single_result(op: &Op, operands: &[Array], shape: &Shape) -> Array {
     let element = shape.element_type();
-    let map = |apply: &dyn Fn(&dyn Fn(usize) -> Scalar) -> Scalar| {
+    let map = |apply: &dyn Fn(Elements<'_>) -> Scalar| {
         Array::by_position(shape, |position| apply(&|operand| operands[operand].elements[position]))
     };
     match op {
