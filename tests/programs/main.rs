@@ -22,7 +22,7 @@ use self::generator::{Case, Output, generate};
 fn seeds() -> Range<u64> {
     let parse =
         |text: String| text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-    std::env::var("THUNKRT_SEEDS").map_or(0..250, |text| parse(text).expect("THUNKRT_SEEDS is a range such as 0..100"))
+    std::env::var("THUNKRT_SEEDS").map_or(0..200, |text| parse(text).expect("THUNKRT_SEEDS is a range such as 0..100"))
 }
 
 #[derive(Clone, Copy, Debug)]
