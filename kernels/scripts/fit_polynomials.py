@@ -144,27 +144,17 @@ def to_single(value: float) -> str:
     """The shortest decimal that gives the same f32."""
     rounded = struct.unpack("f", struct.pack("f", value))[0]
     texts = (f"{rounded:.{digits}e}" for digits in range(9))
-    return next(
-        text
-        for text in texts
-        if struct.unpack("f", struct.pack("f", float(text)))[0] == rounded
-    )
+    return next(text for text in texts if struct.unpack("f", struct.pack("f", float(text)))[0] == rounded)
 
 
-def coefficients(
-    fit: Fit, low: float, high: float, terms: int, text: Callable[[float], str]
-) -> str:
+def coefficients(fit: Fit, low: float, high: float, terms: int, text: Callable[[float], str]) -> str:
     highest_first = mp.chebyfit(lambda x: fit.function(x), [low, high], terms)
     return ", ".join(text(float(c)) for c in reversed(highest_first))
 
 
 def main() -> None:
-    print(
-        "//! Coefficients, from the constant term up. `scripts/fit_polynomials.py` prints this file.\n"
-    )
-    print(
-        '#![allow(clippy::approx_constant, reason = "a fitted coefficient can lie near a named constant")]\n'
-    )
+    print("//! Coefficients, from the constant term up. `scripts/fit_polynomials.py` prints this file.\n")
+    print('#![allow(clippy::approx_constant, reason = "a fitted coefficient can lie near a named constant")]\n')
     print("use super::lanes::Polynomial;")
     for fit in FITS:
         single, double = (
@@ -172,9 +162,7 @@ def main() -> None:
             coefficients(fit, *fit.double, repr),
         )
         print(f"\n/// {fit.doc}.")
-        print(
-            f"#[rustfmt::skip]\npub(super) const {fit.name}: Polynomial = Polynomial {{"
-        )
+        print(f"#[rustfmt::skip]\npub(super) const {fit.name}: Polynomial = Polynomial {{")
         for name, values in ("single", single), ("double", double):
             print(
                 f"    {name}: &[\n{textwrap.fill(values, 120, initial_indent=' ' * 8, subsequent_indent=' ' * 8)},\n    ],"
