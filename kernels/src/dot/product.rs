@@ -12,12 +12,17 @@ use crate::routine::Stage;
 
 /// Less work than this is not worth a chunk of its own.
 const CHUNK_NANOSECONDS: f64 = 2500.0;
+/// Between distant cores, sharing less work than this costs more than it saves.
+const SHARED_NANOSECONDS: f64 = 7500.0;
 const MOST_CHUNKS: usize = 256;
 /// Below this many cycles, the loops over blocks would be a noticeable part of a product.
 const RECORDED_CYCLES: f64 = 20_000.0;
 
 /// How many chunks some work deserves: a power of two, which divides evenly between the usual numbers of threads.
 pub(crate) fn chunks_for(nanoseconds: f64) -> usize {
+    if nanoseconds < SHARED_NANOSECONDS {
+        return 1;
+    }
     1 << ((nanoseconds / CHUNK_NANOSECONDS) as usize).clamp(1, MOST_CHUNKS).ilog2()
 }
 

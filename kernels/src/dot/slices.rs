@@ -77,7 +77,9 @@ impl Extents {
     pub(crate) unsafe fn run<A: Element, B: Element, D: Element, C: Element>(
         &self,
         routine: &impl Routine,
-        (lhs, rhs, bias, output): (&[A], &[B], Option<&[D]>, &mut [C]),
+        (lhs, rhs): (&[A], &[B]),
+        bias: Option<&[D]>,
+        output: &mut [C],
         workspace: &mut Workspace,
     ) -> Result<(), ProductError> {
         self.operands[0].check(A::TYPE, lhs.len())?;
@@ -132,7 +134,7 @@ macro_rules! slice_methods {
                 workspace: &mut $crate::Workspace,
             ) -> Result<(), ProductError> {
                 // SAFETY: the extents are this plan's.
-                unsafe { self.extents.run(self, ($lhs, $rhs, None::<&[C]>, output), workspace) }
+                unsafe { self.extents.run(self, ($lhs, $rhs), None::<&[C]>, output, workspace) }
             }
 
             /// Like [`Self::run`], for a plan with a bias.
@@ -150,7 +152,7 @@ macro_rules! slice_methods {
                 workspace: &mut $crate::Workspace,
             ) -> Result<(), ProductError> {
                 // SAFETY: the extents are this plan's.
-                unsafe { self.extents.run(self, ($lhs, $rhs, Some(bias), output), workspace) }
+                unsafe { self.extents.run(self, ($lhs, $rhs), Some(bias), output, workspace) }
             }
         }
 

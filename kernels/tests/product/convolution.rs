@@ -183,7 +183,7 @@ fn layers_of_networks_agree_across_chunks() {
         ([1, 32, 24], 1, image(same(15, 1))),
         ([1, 1, 1], 40, image(same(20, 3))),
         ([1, 8, 8], 1, image(Window { input_dilation: 2, ..same(9, 4) })),
-        ([1, 48, 2], 1, vec![Window { stride: 5, ..same(1100, 3) }]),
+        ([1, 48, 2], 1, vec![Window { stride: 5, ..same(2000, 3) }]),
     ];
     for (sizes, feature_groups, windows) in layers {
         let shape = Shape { sizes, feature_groups, batch_groups: 1, windows };

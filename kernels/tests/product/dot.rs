@@ -170,10 +170,10 @@ fn check_large(seed: u64, element: ElementType, sizes: [usize; 4], transposition
 
 #[test]
 fn skinny_products_agree_across_blocks_and_chunks() {
-    check_large(4, F32, [1, 1, 530, 150], &[0, 2]);
-    check_large(5, F32, [1, 7, 270, 90], &[0, 2, 5]);
-    check_large(6, F32, [1, 16, 210, 70], &[2, 7]);
-    check_large(7, F16, [1, 2, 300, 290], &[0, 2]);
+    check_large(4, F32, [1, 1, 530, 250], &[0, 2]);
+    check_large(5, F32, [1, 7, 270, 200], &[0, 2, 5]);
+    check_large(6, F32, [1, 16, 210, 120], &[2, 7]);
+    check_large(7, F16, [1, 2, 400, 390], &[0, 2]);
 }
 
 #[test]
@@ -182,14 +182,14 @@ fn deep_products_agree_across_blocks_and_chunks() {
     check_large(9, BF16, [1, 13, 9, 2100], &[0, 3]);
     check_large(15, F32, [1, 2, 3, 30_000], &[0, 1, 2, 7]);
     check_large(16, F16, [1, 3, 130, 600], &[0, 4]);
-    check_large(17, I32, [1, 1, 1, 50_000], &[0]);
+    check_large(17, I32, [1, 1, 1, 70_000], &[0]);
     check_large(10, C128, [1, 19, 20, 300], &[0, 4]);
 }
 
 #[test]
 fn blocked_products_agree_across_blocks_and_chunks() {
     check_large(11, F64, [1, 70, 75, 60], &[0, 1, 2, 4]);
-    check_large(12, F32, [1, 410, 35, 24], &[0, 3]);
+    check_large(12, F32, [1, 410, 35, 32], &[0, 3]);
     check_large(13, C64, [3, 20, 30, 40], &[0, 6]);
-    check_large(14, F32, [700, 3, 5, 4], &[0, 2]);
+    check_large(14, F32, [1100, 3, 5, 4], &[0, 2]);
 }

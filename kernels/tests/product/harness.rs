@@ -14,8 +14,8 @@ pub fn instruction_sets() -> &'static [Isa] {
     static SUPPORTED: OnceLock<Vec<Isa>> = OnceLock::new();
     SUPPORTED.get_or_init(|| {
         let (supported, skipped): (Vec<Isa>, Vec<Isa>) = Isa::ALL.iter().partition(|isa| isa.is_supported());
-        writeln!(std::io::stderr(), "products run on {supported:?}; skipped, as this CPU lacks them: {skipped:?}")
-            .unwrap();
+        let notice = format!("products run on {supported:?}; skipped, as this CPU lacks them: {skipped:?}\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         supported
     })
 }

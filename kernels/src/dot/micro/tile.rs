@@ -158,6 +158,13 @@ unsafe fn tile<
             }
         }
     }
+    if const { WIDTH == 0 } && scalars == V::LANES / 2 {
+        // With the count known, half a vector is one plain store.
+        for row in 0..ROWS {
+            totals[row][0].store_first(c.offset(row as isize * call.c.row), V::LANES / 2);
+        }
+        return;
+    }
     for row in 0..ROWS {
         for index in 0..VECTORS - 1 {
             totals[row][index].store(c.add(index * size_of::<V>()));
