@@ -1,4 +1,4 @@
-//! SIMD kernels on slices. Nothing here starts a thread, and nothing allocates once it is planned.
+#![doc = include_str!("../README.md")]
 
 mod batch;
 mod conv;
