@@ -58,6 +58,7 @@ def read_journal(path: Path) -> dict[str, Outcome]:
 def all_harnesses() -> dict[str, Any]:
     """By name. JAX gives a few cases the same name, so repeats are numbered."""
     sys.argv[1:] = []  # Importing the harnesses parses the command line.
+    np.random.seed(0)  # It also draws some arguments from the global generator.
     from jax._src.internal_test_util import test_harnesses
 
     seen: Counter[str] = Counter()
