@@ -12,6 +12,7 @@ mod import;
 #[cfg(feature = "compiler")]
 mod ir;
 #[cfg(feature = "tensor")]
+#[cfg_attr(not(feature = "compiler"), allow(dead_code, reason = "only the compiler edits plans"))]
 mod plan;
 #[cfg(feature = "tensor")]
 mod runtime;

@@ -126,8 +126,8 @@ pub unsafe extern "C" fn thunkrt_runner_run_on(
     guard(|| {
         let runner = required(runner, "runner")?;
         let signature = runner.executable.signature();
-        // SAFETY: the caller vouches for a pointer for each port.
         let given = |list: *const *const c_void, index| {
+            // SAFETY: the caller vouches for a pointer for each port.
             (!list.is_null()).then(|| unsafe { list.add(index).read() }).filter(|data| !data.is_null())
         };
         let frozen = (0..signature.inputs().len())

@@ -197,9 +197,10 @@ impl<T: FftNum + Pod> Routine for Passes<T> {
                     let [from, to] = ends.map(|start| start.cast::<Complex<T>>().wrapping_add(first));
                     let lines = &mut staging[..columns * len];
                     for row in 0..len {
-                        // SAFETY: these columns are in the spectrum, and are this thread's.
-                        (0..columns)
-                            .for_each(|at| lines[at * len + row] = unsafe { from.add(row * stride + at).read() });
+                        for at in 0..columns {
+                            // SAFETY: these columns are in the spectrum, and are this thread's.
+                            lines[at * len + row] = unsafe { from.add(row * stride + at).read() };
+                        }
                     }
                     fft.process_with_scratch(lines, work);
                     for row in 0..len {

@@ -1,6 +1,8 @@
 //! A tensor that owns its elements.
 
-use super::{Bytes, Element, ElementType, Scalar, Shape, TensorError};
+#[cfg(feature = "compiler")]
+use super::Scalar;
+use super::{Bytes, Element, ElementType, Shape, TensorError};
 
 /// A shape and its elements, in row-major order. Two tensors are equal when their bits are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -81,12 +83,14 @@ impl Tensor {
         }
     }
 
+    #[cfg(feature = "compiler")]
     pub(crate) fn from_scalar(scalar: Scalar) -> Result<Self, TensorError> {
         let element = scalar.element_type();
         Self::from_bytes(Shape::scalar(element), &scalar.to_bytes()[..element.size()])
     }
 
     /// The element at a row-major position.
+    #[cfg(feature = "compiler")]
     pub(crate) fn scalar_at(&self, position: usize) -> Scalar {
         let element = self.shape.element_type();
         Scalar::from_bytes(element, &self.data[position * element.size()..])

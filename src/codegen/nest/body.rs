@@ -27,6 +27,7 @@ pub(super) fn operation(expr: &Expr, element: ElementType, operand: ElementType,
 }
 
 /// The value of an expression of type `element`, if `constant` knows all its operands and it is no index or load.
+#[cfg_attr(not(any(feature = "compiler", feature = "jit")), allow(dead_code, reason = "nothing else folds"))]
 pub(crate) fn evaluate(
     expr: &Expr,
     element: ElementType,

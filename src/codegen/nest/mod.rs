@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+#[cfg(any(feature = "compiler", feature = "jit"))]
 pub(crate) use body::evaluate;
 pub(super) use body::{Body, Computed, Role};
 pub(super) use split::PARTIALS;
