@@ -1,6 +1,6 @@
 //! Copies a strided tensor into a dense one.
 //!
-//! The axes are merged as far as they go. Two of what is left make a *plane*, which one kernel of [`plane`] copies a
+//! The axes are merged as far as they go. Two of what is left make a *plane*, which one kernel of `plane` copies a
 //! tile at a time, and the others are stepped through outside it.
 
 mod plane;
