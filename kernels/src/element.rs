@@ -4,10 +4,10 @@ use std::fmt;
 
 use half::{bf16, f16};
 use num_complex::Complex;
-use serde::{Deserialize, Serialize};
 
 /// The type of a tensor's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "internals", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ElementType {
     /// A predicate, stored as one byte that is 0 or 1.

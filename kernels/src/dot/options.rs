@@ -65,12 +65,14 @@ impl<'a> ProductOptions<'a> {
     }
 
     /// Sets the constant contents of either operand, as bytes.
+    #[cfg(feature = "internals")]
     #[doc(hidden)]
     pub fn constant_bytes(self, element: [ElementType; 2], bytes: [Option<&'a [u8]>; 2]) -> Self {
         Self { constants: [0, 1].map(|at| bytes[at].map(|bytes| Contents { element: element[at], bytes })), ..self }
     }
 
     /// Blocks for other caches than the CPU's, which lets a small test cross the edges of blocks.
+    #[cfg(feature = "internals")]
     #[doc(hidden)]
     pub fn caches(self, l1: usize, l2: usize) -> Self {
         Self { caches: Some(Caches { l1: l1.min(1 << 24), l2: l2.min(1 << 24) }), ..self }
