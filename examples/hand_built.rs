@@ -3,8 +3,8 @@
 //!     cargo run --example hand_built
 
 use thunkrt::tensor::{ElementType, Shape, Tensor};
-use thunkrt::thunk::{self, Attributes, DotDimensions, Handlers, ThunkContext, ThunkSequence};
-use thunkrt::{Error, Executable, Pool, RunError, Step};
+use thunkrt::thunk::{self, Attributes, DotDimensions, Handlers, Step, ThunkContext, ThunkSequence};
+use thunkrt::{Error, Executable, Pool, RunError};
 
 /// Scales a vector to unit length, stores the length, and says whether that has moved by more than the tolerance.
 fn normalise(mut context: ThunkContext<'_>, attributes: &Attributes) -> Result<Step, RunError> {

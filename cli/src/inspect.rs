@@ -62,7 +62,7 @@ fn to_json(executable: &Executable) -> Value {
     };
     json!({
         "name": executable.name(),
-        "devices": executable.devices(),
+        "devices": executable.device_count(),
         "arguments": executable.signature().inputs().iter().map(port).collect::<Value>(),
         "results": executable.signature().outputs().iter().map(port).collect::<Value>(),
         "thunks": kinds(executable),
@@ -72,8 +72,8 @@ fn to_json(executable: &Executable) -> Value {
 
 fn print(out: &mut dyn Write, executable: &Executable) -> io::Result<()> {
     writeln!(out, "program {}", executable.name())?;
-    if executable.devices() > 1 {
-        writeln!(out, "devices {}", executable.devices())?;
+    if executable.device_count() > 1 {
+        writeln!(out, "devices {}", executable.device_count())?;
     }
     let signature = executable.signature();
     let shapes = signature.inputs().iter().chain(signature.outputs()).map(|port| port.shape().to_string().len());

@@ -6,8 +6,8 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use thunkrt::thunk::{Attributes, ThunkContext};
-use thunkrt::{CompileOptions, RunError, Step};
+use thunkrt::thunk::{Attributes, Step, ThunkContext};
+use thunkrt::{CompileOptions, RunError};
 
 use crate::abi;
 

@@ -47,7 +47,7 @@ impl Executable {
     fn new(client: &Client, code: &[u8], options: &[u8]) -> Result<Self> {
         let (program, pool) = (Program::parse(code)?, client.runners.pool()?);
         let executable = compile::compile(program, &client.topology, &callback::compile_options(), Some(&pool))?;
-        client::check_one_device(executable.devices() as i64)?;
+        client::check_one_device(executable.device_count() as i64)?;
 
         let signature = executable.signature();
         let describe = |port: &Port| Description::new(port.shape().clone(), &client.device);

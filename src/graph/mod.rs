@@ -32,6 +32,6 @@ pub(crate) use conflicts::Conflicts;
 pub(crate) use edges::EdgeLists;
 pub use edges::{Edge, EdgeKind};
 pub use execution::{ExecutionGraph, GraphError};
-pub use picture::{Dot, Picture, PictureNode, Renderer, set_renderer};
+pub use picture::{Graphviz, Picture, PictureNode, Renderer, set_renderer};
 pub(crate) use reduce::count_descendants;
 pub use uses::{Access, BufferUse, Operation, Resource, ResourceKind, ResourceUse, Uses};

@@ -85,10 +85,10 @@ impl Picture {
         ahead
     }
 
-    /// Draws it with the renderer last given to [`set_renderer`], or else as [`Dot`].
+    /// Draws it with the renderer last given to [`set_renderer`], or else as [`Graphviz`].
     pub fn render(&self) -> String {
         let renderer = RENDERER.read().unwrap_or_else(PoisonError::into_inner).clone();
-        renderer.as_deref().unwrap_or(&Dot).render(self)
+        renderer.as_deref().unwrap_or(&Graphviz).render(self)
     }
 
     fn collect_kinds<'a>(&'a self, kinds: &mut BTreeSet<&'a str>) {
@@ -115,9 +115,9 @@ pub fn set_renderer(renderer: impl Renderer + 'static) {
 /// Renders Graphviz's DOT language: a colour for each kind, a cluster for each nested graph, dashed scheduling edges,
 /// and the critical path in red.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Dot;
+pub struct Graphviz;
 
-impl Renderer for Dot {
+impl Renderer for Graphviz {
     fn render(&self, picture: &Picture) -> String {
         let mut kinds = BTreeSet::new();
         picture.collect_kinds(&mut kinds);

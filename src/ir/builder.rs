@@ -32,7 +32,7 @@ pub struct Operand {
 /// use thunkrt::{CompileOptions, Pool, Program};
 ///
 /// let mut builder = ComputationBuilder::new("layer");
-/// let x = builder.parameter("x", Shape::new(ElementType::F32, &[2])?);
+/// let x = builder.input("x", Shape::new(ElementType::F32, &[2])?);
 /// let weights = builder.constant(Tensor::from_slice(&[2, 2], &[1.0f32, 2.0, 3.0, -4.0])?);
 /// let (product, zero) = (builder.matmul(weights, x), builder.scalar(ElementType::F32, 0.0));
 /// let y = builder.maximum(product, zero);
@@ -96,7 +96,7 @@ impl ComputationBuilder {
     }
 
     /// Adds the next input.
-    pub fn parameter(&mut self, name: &str, shape: Shape) -> Operand {
+    pub fn input(&mut self, name: &str, shape: Shape) -> Operand {
         let value = self.emitter.parameter(shape);
         self.parameters.push((value, Parameter { name: Some(name.to_owned()), donation: None }));
         self.operand(Some(value))

@@ -213,7 +213,7 @@ impl Executable {
     }
 
     /// How many devices make one launch: replicas times partitions.
-    pub fn devices(&self) -> usize {
+    pub fn device_count(&self) -> usize {
         self.0.devices.replicas * self.0.devices.partitions
     }
 

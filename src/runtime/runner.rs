@@ -286,7 +286,7 @@ impl Runner {
     /// Sets how later runs are scheduled, and their timeout. A program with several devices never keeps going after a
     /// failure, since the others would wait for the one that failed.
     pub fn set_options(&mut self, options: RunOptions) {
-        let options = if self.executable().devices() > 1 { options.keep_going(false) } else { options };
+        let options = if self.executable().device_count() > 1 { options.keep_going(false) } else { options };
         self.state.set_options(options);
     }
 

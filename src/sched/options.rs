@@ -81,6 +81,11 @@ impl Default for RunOptions {
 }
 
 impl RunOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Forces a plain loop or dependency tracking. The default is [`Mode::Auto`].
     pub fn mode(self, mode: Mode) -> Self {
         Self { mode, ..self }

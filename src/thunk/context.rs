@@ -86,7 +86,7 @@ impl<'a> ThunkContext<'a> {
         })
     }
 
-    /// Leaves the work to be finished later, on any thread. Return [`Step::Pending`](crate::Step::Pending) after this.
+    /// Leaves the work to be finished later, on any thread. Return [`Step::Pending`](super::Step::Pending) after this.
     /// The thunk is called again, with [`Entry::Completed`], once the handle has been completed.
     pub fn defer(self) -> Deferred {
         Deferred { completion: self.node.defer(), thunk: self.thunk.clone(), pointers: self.pointers }

@@ -77,7 +77,7 @@ impl Declaration {
         self
     }
 
-    /// Adds a nested sequence. [`Step::Enter`](crate::Step::Enter) numbers them from 0 in the order of these calls.
+    /// Adds a nested sequence. [`Step::Enter`](super::Step::Enter) numbers them from 0 in the order of these calls.
     pub fn nest(&mut self, name: impl Into<String>, sequence: &ThunkSequence) -> &mut Self {
         self.nested.push((name.into(), sequence.clone()));
         self

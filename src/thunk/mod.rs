@@ -84,6 +84,8 @@ pub use subgraph::{FusedNode, FusedOp, Subgraph};
 pub use top_k::top_k;
 pub use views::{Reads, Writes};
 
+pub use crate::sched::{Entry, Step};
+
 pub(crate) use code::{Code, CodeThunk, Failure, slice_of};
 pub(crate) use collective::Collective;
 pub(crate) use context::nanoseconds;
@@ -98,7 +100,7 @@ pub(crate) use views::{Pointers, is_viewed_as};
 
 use crate::Error;
 use crate::graph::{Resource, ResourceKind};
-use crate::sched::{RunError, Step};
+use crate::sched::RunError;
 
 /// The ids of the state that each device has, kept clear of the numbers that users give their own resources.
 const RNG_RESOURCE: usize = usize::MAX;

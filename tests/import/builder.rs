@@ -10,8 +10,8 @@ use crate::{assert_close, run};
 #[test]
 fn loops_and_branches_use_what_was_made_before_them() {
     let mut builder = ComputationBuilder::new("powers");
-    let matrix = builder.parameter("matrix", Shape::new(F32, &[2, 2]).unwrap());
-    let trips = builder.parameter("trips", Shape::scalar(I32));
+    let matrix = builder.input("matrix", Shape::new(F32, &[2, 2]).unwrap());
+    let trips = builder.input("trips", Shape::scalar(I32));
     let [zero, one] = [0.0, 1.0].map(|value| builder.scalar(I32, value));
     let start = builder.iota(&Shape::new(F32, &[2]).unwrap(), 0);
     let last = builder.while_loop(
@@ -38,7 +38,7 @@ fn loops_and_branches_use_what_was_made_before_them() {
 #[test]
 fn a_mistake_is_reported_with_its_line_of_rust() {
     let mut builder = ComputationBuilder::new("mismatch");
-    let [x, y] = [2, 3].map(|len| builder.parameter("x", Shape::new(F32, &[len]).unwrap()));
+    let [x, y] = [2, 3].map(|len| builder.input("x", Shape::new(F32, &[len]).unwrap()));
     let (sum, line) = (builder.add(x, y), line!());
     let message = builder.build(&[("sum", sum)]).unwrap_err().to_string();
     assert!(message.contains("(f32[2], f32[3])") && message.contains(&format!("{}:{line}:", file!())), "{message}");

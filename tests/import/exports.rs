@@ -19,7 +19,7 @@ fn assert_matches_jax(name: &str, executable: &Executable, what: &str) {
 fn check(name: &str, forms: &[&str]) {
     for file in forms.iter().map(|form| format!("{name}/program.{form}")) {
         let executable = compile(&read(&file)).unwrap_or_else(|error| panic!("{file}: {error}"));
-        if executable.devices() == 1 {
+        if executable.device_count() == 1 {
             let signature = executable.signature();
             let results = evaluate_reference(&read(&file), &tensors(&format!("{name}/inputs.bin"), signature.inputs()));
             let expected = tensors(&format!("{name}/results.bin"), signature.outputs());
@@ -66,7 +66,7 @@ fn approximate_top_k_is_exact() {
 fn a_data_parallel_training_step_matches_on_two_and_four_devices() {
     for devices in [2, 4] {
         let name = format!("training_step_{devices}");
-        assert_eq!(compile(&read(&format!("{name}/program.mlir"))).unwrap().devices(), devices);
+        assert_eq!(compile(&read(&format!("{name}/program.mlir"))).unwrap().device_count(), devices);
         check(&name, ONE_OF_EACH_READER);
     }
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use num_complex::Complex32;
 use proptest::prelude::*;
 use thunkrt::graph::{EdgeKind, ExecutionGraph};
-use thunkrt::thunk::{self, Buffer, DeviceAssignment, GroupMode, Groups, Reduction, Thunk, ThunkSequence};
-use thunkrt::{Error, Executable, RunError, RunErrorKind, RunOptions, Runner, Step};
+use thunkrt::thunk::{self, Buffer, DeviceAssignment, GroupMode, Groups, Reduction, Step, Thunk, ThunkSequence};
+use thunkrt::{Error, Executable, RunError, RunErrorKind, RunOptions, Runner};
 
 use crate::reference::seeded;
 use crate::support::*;

@@ -49,7 +49,7 @@ fn scaling_compiler() -> PhaseCompiler {
     let expand = |program: Program, _: &CompileOptions| {
         let factor = String::from_utf8_lossy(program.contents().unwrap_or_default()).parse().unwrap();
         let mut builder = ComputationBuilder::new("scale");
-        let x = builder.parameter("x", shape::<f32>(&[2]));
+        let x = builder.input("x", shape::<f32>(&[2]));
         let factors = builder.constant(tensor::<f32>(&[2], &[factor; 2]));
         let y = builder.multiply(x, factors);
         builder.build(&[("y", y)]).map(Program::from)

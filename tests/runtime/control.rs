@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use thunkrt::graph::{Access, ExecutionGraph, Operation, Uses};
-use thunkrt::thunk::{self, Buffer, Thunk, ThunkInfo, ThunkKind, ThunkSequence};
-use thunkrt::{Mode, RunErrorKind, RunOptions, Step};
+use thunkrt::thunk::{self, Buffer, Step, Thunk, ThunkInfo, ThunkKind, ThunkSequence};
+use thunkrt::{Mode, RunErrorKind, RunOptions};
 
 use crate::support::*;
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, mpsc};
 
-use thunkrt::thunk::{self, Attributes, Deferred, DeviceAssignment, Handlers, ThunkContext, ThunkSequence};
-use thunkrt::{Error, ErrorKind, RunError, RunErrorKind, Runner, RunnerOptions, Step};
+use thunkrt::thunk::{self, Attributes, Deferred, DeviceAssignment, Handlers, Step, ThunkContext, ThunkSequence};
+use thunkrt::{Error, ErrorKind, RunError, RunErrorKind, Runner, RunnerOptions};
 
 use crate::support::*;
 

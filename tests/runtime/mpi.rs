@@ -7,8 +7,8 @@ mod training;
 use std::time::{Duration, Instant};
 
 use support::*;
-use thunkrt::thunk::{self, GroupMode, Groups, Mpi, Reduction, ThunkSequence};
-use thunkrt::{Executable, RunError, RunErrorKind, Runner, RunnerOptions, Step};
+use thunkrt::thunk::{self, GroupMode, Groups, Mpi, Reduction, Step, ThunkSequence};
+use thunkrt::{Executable, RunError, RunErrorKind, Runner, RunnerOptions};
 
 /// Large enough that more than two ranks reduce it in two rounds, and that MPI does not send it eagerly.
 const LEN: usize = 50_001;

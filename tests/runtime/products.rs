@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use thunkrt::thunk::{
-    self, ConvolutionDimensions, Declaration, DotDimensions, FusedOp, Library, ProductFusion, Products, Subgraph,
-    Thunk, ThunkContext, ThunkKind, ThunkSequence, Window,
+    self, ConvolutionDimensions, Declaration, DotDimensions, Entry, FusedOp, Library, ProductFusion, Products, Step,
+    Subgraph, Thunk, ThunkContext, ThunkKind, ThunkSequence, Window,
 };
-use thunkrt::{CompileOptions, Entry, Error, ErrorKind, Program, RunError, Step};
+use thunkrt::{CompileOptions, Error, ErrorKind, Program, RunError};
 
 use crate::support::*;
 

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
 
 use num_complex::Complex32;
-use thunkrt::thunk::{self, *};
-use thunkrt::{CompileOptions, Executable, Live, Pool, RunErrorKind, Runner, Step};
+use thunkrt::thunk::{self, Step, *};
+use thunkrt::{CompileOptions, Executable, Live, Pool, RunErrorKind, Runner};
 
 use crate::collectives::own_values;
 use crate::programs::{AFFINE, SPIN, compile};

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use thunkrt::tensor::{Element, ElementType, Shape, Tensor};
-use thunkrt::thunk::{self, Attributes, Buffer, Handlers, Reads, Thunk, ThunkContext, ThunkSequence, Writes};
-use thunkrt::{Error, Executable, ExecutableBuilder, Pool, RunError, Runner, Step};
+use thunkrt::thunk::{self, Attributes, Buffer, Handlers, Reads, Step, Thunk, ThunkContext, ThunkSequence, Writes};
+use thunkrt::{Error, Executable, ExecutableBuilder, Pool, RunError, Runner};
 
 pub fn shape<T: Element>(dims: &[usize]) -> Shape {
     Shape::new(T::TYPE, dims).unwrap()

@@ -9,7 +9,7 @@ fn fixture(devices: usize, file: &str) -> Vec<u8> {
 /// Takes one step on every local device and compares it with JAX's, then trains on and returns the last loss.
 pub fn train(devices: usize, make_runner: impl FnOnce(&Executable) -> Runner) -> f32 {
     let executable = Executable::from_bytes(&fixture(devices, "program.mlir")).unwrap();
-    assert_eq!(executable.devices(), devices);
+    assert_eq!(executable.device_count(), devices);
     let (mut runner, outputs) = (make_runner(&executable), executable.signature().outputs().len());
     let mut inputs = &fixture(devices, "inputs.bin")[..];
     for index in 0..executable.signature().inputs().len() {

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use thunkrt::tensor::Slice;
-use thunkrt::thunk::{self, Buffer, Declaration, Device, FailedRun, Thunk, ThunkContext, ThunkKind, ThunkSequence};
-use thunkrt::{Entry, Error, ErrorKind, RunError, RunErrorKind, Step};
+use thunkrt::thunk::{
+    self, Buffer, Declaration, Device, Entry, FailedRun, Step, Thunk, ThunkContext, ThunkKind, ThunkSequence,
+};
+use thunkrt::{Error, ErrorKind, RunError, RunErrorKind};
 
 use crate::support::*;
 

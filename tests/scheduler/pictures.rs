@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use thunkrt::graph::{Dot, Operation, Picture, Renderer, Uses, set_renderer};
+use thunkrt::graph::{Graphviz, Operation, Picture, Renderer, Uses, set_renderer};
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Pool, Spin, TraceEventKind};
 
@@ -20,7 +20,7 @@ fn a_closure_graph_s_picture_marks_the_critical_path_and_keeps_names_as_text() {
     graph.scheduling_edge(tasks[0], tasks[1]);
     let picture = graph.build(&Pool::inline()).unwrap().picture("diamond");
     assert_eq!(picture.critical_path(), [0, 2, 3]);
-    let dot = Dot.render(&picture);
+    let dot = Graphviz.render(&picture);
     for expected in
         ["n0 -> n1 [style=dashed];", "n0 -> n2 [style=solid, color=", r#"<b>\"long\"</b> \\N &amp;amp;\ntask, 9.0µs"#]
     {

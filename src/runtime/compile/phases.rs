@@ -145,7 +145,7 @@ impl Compiler for PhaseCompiler {
         _: Option<&Pool>,
     ) -> Result<Executable, Error> {
         let executable = self.resume(program, options)?.compile(options)?;
-        match (executable.devices(), topology.devices().len()) {
+        match (executable.device_count(), topology.devices().len()) {
             (needed, present) if needed <= present => Ok(executable),
             (needed, present) => {
                 Err(Error::argument(format!("the program needs {needed} devices, but the topology has {present}")))
