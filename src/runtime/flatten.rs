@@ -73,6 +73,12 @@ impl Flattened {
         usize::from(shared != 0)
     }
 
+    /// The node of [`Self::schedule`] that runs the thunk at `position` on one of `devices`.
+    pub(super) fn node(&self, devices: usize, device: usize, position: usize) -> usize {
+        let launches = if devices == 1 { 0 } else { devices };
+        launches + device * self.thunks.len() + position
+    }
+
     /// The schedule of a launch. With several devices its first nodes are one for each, which enters that device's
     /// copy. The copies follow, each numbered as `thunks` is.
     pub(super) fn schedule(&self, devices: usize) -> Result<Arc<Schedule>, Error> {

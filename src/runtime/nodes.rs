@@ -83,6 +83,10 @@ impl NodeTable {
         })
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
     /// Changes an address, between runs.
     #[inline]
     pub(super) fn patch(&self, slot: usize, address: *mut u8) {

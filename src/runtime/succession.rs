@@ -1,40 +1,83 @@
 //! What one runner inherits from another in a hot swap.
 
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
 use super::{Executable, Port, Runner};
 use crate::sched::{SwapError, Swappable};
+use crate::thunk::ThunkKind;
 
 /// A runner's program, and which of its inputs are state. It is public only as an associated type.
 pub struct Outline {
     executable: Executable,
     state: Vec<bool>,
+    devices: usize,
+}
+
+/// Pairs of a new node and an old one, whose cost it starts from. It is public only as an associated type.
+pub struct Migration {
+    /// The nodes of the old runner for which the pairs were made.
+    old_nodes: usize,
+    nodes: Vec<(u32, u32)>,
+}
+
+impl Outline {
+    /// The nodes that run each sort of thunk, in program order on each device. Source places are no part of the key,
+    /// since they move whenever the text does.
+    fn nodes_by_key(&self) -> FxHashMap<(ThunkKind, &str, Option<Duration>), Vec<u32>> {
+        let (flattened, mut nodes) = (&self.executable.0.flattened, FxHashMap::<_, Vec<_>>::default());
+        for device in 0..self.devices {
+            for &(position, _) in &flattened.order {
+                let (thunk, node) = (&flattened.thunks[position], flattened.node(self.devices, device, position));
+                nodes.entry((thunk.kind(), thunk.info().op(), thunk.cost())).or_default().push(node as u32);
+            }
+        }
+        nodes
+    }
+
+    fn node_count(&self) -> usize {
+        self.executable.0.flattened.node(self.devices, self.devices, 0)
+    }
 }
 
 /// The new program must have inputs and outputs of the same names and shapes, with the same ones frozen, so handles
-/// stay valid. It takes over the memory of every fed-back or donated input, and the random-number counters. Its other
-/// inputs, its options, its canceller and its feeds are its own.
+/// stay valid. It takes over the memory of every fed-back or donated input, the random-number counters, and the
+/// measured costs of the thunks that both programs have. Its other inputs, its options, its canceller and its feeds are
+/// its own.
 impl Swappable for Runner {
     type Outline = Outline;
-    type Migration = ();
+    type Migration = Migration;
 
     fn outline(&self) -> Outline {
         let state = (0..self.signature().inputs.len()).map(|index| self.ports.is_state(index)).collect();
-        Outline { executable: self.executable().clone(), state }
+        Outline { executable: self.executable().clone(), state, devices: self.devices().len() }
     }
 
-    fn migration_from(&self, old: &Outline) -> Result<(), SwapError> {
+    fn migration_from(&self, old: &Outline) -> Result<Migration, SwapError> {
         let (ours, theirs) = (self.signature(), old.executable.signature());
         compare("argument", &ours.inputs, &theirs.inputs)?;
         compare("result", &ours.outputs, &theirs.outputs)?;
-        match (0..old.state.len()).find(|&index| old.state[index] && !self.ports.is_state(index)) {
-            Some(index) => Err(SwapError::new(format!(
+        if let Some(index) = (0..old.state.len()).find(|&index| old.state[index] && !self.ports.is_state(index)) {
+            return Err(SwapError::new(format!(
                 "argument {index} ({}) carries state in the running program, but the new runner does not feed it back",
                 ours.inputs[index]
-            ))),
-            None => Ok(()),
+            )));
         }
+        let (new, old_nodes, mut nodes) = (self.outline(), old.nodes_by_key(), Vec::new());
+        for (key, ours) in new.nodes_by_key() {
+            // If the counts differ, there is no telling which thunk is which.
+            let theirs = old_nodes.get(&key).filter(|theirs| theirs.len() == ours.len());
+            nodes.extend(ours.into_iter().zip(theirs.into_iter().flatten().copied()));
+        }
+        Ok(Migration { old_nodes: old.node_count(), nodes })
     }
 
-    fn take_over(&mut self, old: &mut Self, (): &()) {
+    fn take_over(&mut self, old: &mut Self, migration: &Migration) {
+        // Someone may have put another runner in the planned one's place, through `Live::current`.
+        if migration.old_nodes == old.table.len() {
+            self.state.inherit(&old.state, migration.nodes.iter().copied());
+        }
         self.ports.take_state(&self.table, &mut old.ports, &old.table);
         self.table.devices.iter().zip(&old.table.devices).for_each(|(new, old)| new.inherit(old));
     }
@@ -51,5 +94,33 @@ fn compare(side: &str, new: &[Port], old: &[Port]) -> Result<(), SwapError> {
             Err(SwapError::new(format!("{side} {index} is ({new}) in the new program, but ({old}) in the running one")))
         }
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::thunk::{self, Attributes, Handlers, Step, ThunkSequence};
+    use crate::{Executable, Live, Pool, Runner};
+
+    /// Independent custom calls with these names, whose costs nobody has estimated.
+    fn calls(names: &[&str], pool: &Pool) -> Runner {
+        let (mut handlers, mut thunks) = (Handlers::new(), ThunkSequence::new());
+        handlers.add("nothing", |_, _| Ok(Step::Done));
+        for &name in names {
+            thunks.push(name, thunk::custom_call(&handlers, "nothing", Attributes::new(), &[], &[]).unwrap());
+        }
+        Executable::builder("calls").build(thunks).unwrap().runner(pool).unwrap()
+    }
+
+    #[test]
+    fn measured_costs_follow_the_thunks_that_can_be_matched() {
+        let pool = Pool::builder().threads(2).build().unwrap();
+        let (mut live, mut publisher) = Live::new(calls(&["twin", "kept", "twin", "fewer", "fewer"], &pool));
+        (0..3).for_each(|_| live.current().run().unwrap());
+        let costs = |runner: &Runner| [0, 1, 2, 3, 4].map(|node| runner.state.cost(node));
+        let old = costs(live.current());
+        assert!(old.iter().all(Option::is_some));
+        publisher.publish(calls(&["new", "fewer", "twin", "twin", "kept"], &pool)).unwrap();
+        assert_eq!(costs(live.current()), [None, None, old[0], old[2], old[1]]);
     }
 }
