@@ -8,9 +8,8 @@ use num_complex::Complex32;
 use proptest::prelude::*;
 use thunkrt::graph::{EdgeKind, ExecutionGraph};
 use thunkrt::thunk::{self, Buffer, DeviceAssignment, GroupMode, Groups, Reduction, Step, Thunk, ThunkSequence};
-use thunkrt::{Error, Executable, RunError, RunErrorKind, RunOptions, Runner};
+use thunkrt::{Error, RunError, RunErrorKind, RunOptions, Runner};
 
-use crate::reference::seeded;
 use crate::support::*;
 
 fn everyone() -> Groups {
@@ -223,6 +222,7 @@ fn a_device_that_fails_or_never_arrives_ends_the_run_and_the_next_one_works() {
     assert_eq!(results(&runner), [[300]; 3]);
 }
 
+#[cfg(feature = "compiler")]
 #[test]
 fn stablehlo_collectives_and_ids_run_on_every_device() {
     let text = r#"module attributes {mhlo.num_replicas = 2 : i32, mhlo.num_partitions = 2 : i32} {
@@ -245,7 +245,7 @@ fn stablehlo_collectives_and_ids_run_on_every_device() {
         return %all, %sum : tensor<2xi32>, tensor<1xi32>
       }
     }"#;
-    let mut runner = Executable::from_bytes(text.as_bytes()).unwrap().runner(&pool(2)).unwrap();
+    let mut runner = thunkrt::Executable::from_bytes(text.as_bytes()).unwrap().runner(&pool(2)).unwrap();
     runner.input_mut(0).unwrap()[0] = 10;
     runner.run().unwrap();
     assert_eq!(results(&runner), [[12, 10], [13, 11], [12, 10], [13, 11]]);

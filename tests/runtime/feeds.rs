@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use thunkrt::graph::{ExecutionGraph, Resource, ResourceKind};
 use thunkrt::thunk::{self, ThunkSequence};
-use thunkrt::{ErrorKind, Executable, RunErrorKind, Runner, RunnerOptions};
+use thunkrt::{ErrorKind, RunErrorKind, Runner, RunnerOptions};
 
 use crate::support::*;
 
@@ -119,6 +119,7 @@ fn feeds_keep_their_order_and_tokens_order_them_against_each_other() {
     assert_eq!((edges(&[]), edges(&[Resource::new(ResourceKind::Token, 0)])), (1, 2));
 }
 
+#[cfg(feature = "compiler")]
 #[test]
 fn stablehlo_feeds_become_feed_thunks() {
     let text = r#"func.func @main(%token: !stablehlo.token) -> !stablehlo.token {
@@ -128,7 +129,7 @@ fn stablehlo_feeds_become_feed_thunks() {
         %done = "stablehlo.outfeed"(%y, %x#2) {outfeed_config = ""} : (tensor<2xf32>, !stablehlo.token) -> !stablehlo.token
         return %done : !stablehlo.token
     }"#;
-    let mut runner = Executable::from_bytes(text.as_bytes()).unwrap().runner(&pool(1)).unwrap();
+    let mut runner = thunkrt::Executable::from_bytes(text.as_bytes()).unwrap().runner(&pool(1)).unwrap();
     assert!(runner.infeed(0).unwrap().try_send_all(&[tensor(&[2], &[5_f32, 7.]), tensor(&[2], &[1_f32, 2.])]).unwrap());
     runner.run().unwrap();
     let mut difference = [0_f32; 2];

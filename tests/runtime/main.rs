@@ -1,18 +1,24 @@
 //! Thunks, executables and runners, through the public API.
-#![cfg(feature = "compiler")]
+#![cfg(feature = "tensor")]
 
 mod collectives;
+#[cfg(feature = "compiler")]
 mod compile;
 mod control;
 mod custom_calls;
 mod feeds;
 mod kernels;
+#[cfg(feature = "compiler")]
+mod libraries;
 mod movement;
 mod ports;
 mod products;
+#[cfg(feature = "compiler")]
 mod programs;
 mod real_time;
+#[cfg(feature = "compiler")]
 mod reference;
 mod support;
+#[cfg(feature = "compiler")]
 mod training;
 mod user_thunks;

@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use thunkrt::thunk::{self, ThunkSequence};
 use thunkrt::{ErrorKind, RunError, Runner};
 
-use crate::reference::seeded;
 use crate::support::*;
 
 /// `y = x + 1`, followed by an error if `fails` is set. It notes the addresses of `x` and `y`.

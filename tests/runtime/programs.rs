@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use thunkrt::tasks::TaskGraph;
-use thunkrt::thunk::Step;
-use thunkrt::thunk::ThunkKind;
+use thunkrt::thunk::{Step, ThunkKind};
 use thunkrt::{CompileOptions, Error, ErrorKind, Executable, Program, RunErrorKind, RunOptions};
 
 use crate::support::*;

@@ -3,13 +3,13 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::Instant;
 
 use num_complex::Complex32;
-use thunkrt::thunk::{self, Step, *};
-use thunkrt::{CompileOptions, Executable, Live, Pool, RunErrorKind, Runner};
+use thunkrt::thunk::{self, *};
+use thunkrt::{Executable, Live, Pool, RunErrorKind, Runner};
 
 use crate::collectives::own_values;
+#[cfg(feature = "compiler")]
 use crate::programs::{AFFINE, SPIN, compile};
 use crate::support::*;
 
@@ -153,16 +153,17 @@ fn no_kind_allocates_in_a_good_or_a_failed_run() {
     }
 }
 
+#[cfg(feature = "compiler")]
 #[test]
 fn compiled_programs_do_not_allocate_even_when_they_time_out() {
     let watched = Watched::new(2);
     let step = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/training_step_4/program.mlir");
     let mut training = Executable::load(step).unwrap().runner(&watched.pool).unwrap();
-    let mut spin = compile(SPIN, &CompileOptions::new()).unwrap().runner(&watched.pool).unwrap();
+    let mut spin = compile(SPIN, &thunkrt::CompileOptions::new()).unwrap().runner(&watched.pool).unwrap();
     let runs = || {
         (0..3).for_each(|_| training.run().unwrap());
         spin.input_mut::<u8>(0).unwrap()[0] = 1;
-        spin.set_deadline(Instant::now() + std::time::Duration::from_millis(1));
+        spin.set_deadline(std::time::Instant::now() + std::time::Duration::from_millis(1));
         assert_eq!(spin.run().unwrap_err().kind(), RunErrorKind::DeadlineMissed);
     };
     assert_eq!(watched.allocations(runs), 0);
@@ -221,10 +222,11 @@ fn ten_thousand_swaps_under_a_running_loop_keep_the_state_and_tear_nothing() {
     });
 }
 
+#[cfg(feature = "compiler")]
 #[test]
 fn a_program_with_another_signature_or_without_the_state_is_refused_when_published() {
     let pool = pool(1);
-    let load = |text: &str| compile(text, &CompileOptions::new()).unwrap().runner(&pool).unwrap();
+    let load = |text: &str| compile(text, &thunkrt::CompileOptions::new()).unwrap().runner(&pool).unwrap();
     let mut first = load(AFFINE);
     first.feed_back("y", "x").unwrap();
     let (_live, mut publisher) = Live::new(first);

@@ -2,12 +2,9 @@
 //!
 //! Elements are small integers, so sums are exact in any order.
 
-use std::fmt::Debug;
-
 use num_complex::Complex64;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 use thunkrt::thunk::{
     self, Alignments, Buffer, ConvolutionDimensions, DotDimensions, FftKind, FunctionLibrary, KernelArguments,
@@ -15,16 +12,6 @@ use thunkrt::thunk::{
 };
 
 use crate::support::*;
-
-pub fn seeded<S: Strategy<Value: Debug>>(cases: u32, strategy: S, check: impl Fn(S::Value)) {
-    let config = Config { cases, failure_persistence: None, max_shrink_iters: 64, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let test = |case| {
-        check(case);
-        Ok(())
-    };
-    runner.run(&strategy, test).unwrap();
-}
 
 fn mlir(shape: &Shape) -> String {
     let element = match shape.element_type() {

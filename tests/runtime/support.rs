@@ -1,7 +1,9 @@
 //! Short ways to build and run a few thunks.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 
+use proptest::strategy::Strategy;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use thunkrt::tensor::{Element, ElementType, Shape, Tensor};
 use thunkrt::thunk::{self, Attributes, Buffer, Handlers, Reads, Step, Thunk, ThunkContext, ThunkSequence, Writes};
 use thunkrt::{Error, Executable, ExecutableBuilder, Pool, RunError, Runner};
@@ -72,6 +74,17 @@ pub fn add(buffer: &Buffer, amount: i32) -> impl Thunk + use<> {
         writes.get::<i32>(0)?.iter_mut().for_each(|element| *element += amount);
         Ok(())
     })
+}
+
+/// Checks a property on the same random cases every time.
+pub fn seeded<S: Strategy<Value: Debug>>(cases: u32, strategy: S, check: impl Fn(S::Value)) {
+    let config = Config { cases, failure_persistence: None, max_shrink_iters: 64, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let test = |case| {
+        check(case);
+        Ok(())
+    };
+    runner.run(&strategy, test).unwrap();
 }
 
 /// Asserts that there is an error, and that its message holds `expected`.
