@@ -88,7 +88,11 @@ impl EdgeLists {
         edges.sort_unstable();
         edges.dedup_by_key(|edge| edge.node());
         self.edges.append(edges);
-        self.starts.push(u32::try_from(self.edges.len()).map_err(|_| GraphError::TooLarge)?);
+        // The scheduler numbers the edges too, after adding one to each source.
+        if self.edges.len() > u32::MAX as usize - 2 * Self::MAX_NODES {
+            return Err(GraphError::TooLarge);
+        }
+        self.starts.push(self.edges.len() as u32);
         Ok(())
     }
 

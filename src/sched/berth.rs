@@ -3,6 +3,7 @@
 //! A berth belongs to the pool and outlives the runner that leases it, so any thread may look at one at any time.
 //! Only a claim, of a batch or of a place behind a gate, gives the right to touch the runner (P1).
 
+use std::ops::Range;
 use std::ptr;
 
 use crossbeam_utils::CachePadded;
@@ -47,23 +48,45 @@ impl Admission {
     }
 }
 
-/// A linked list of ready nodes that any admitted thread can claim whole.
+/// Ready nodes that pass from one thread to another together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Batch {
+    /// The first node of a linked list, or where a part of a fan begins among the schedule's links.
+    pub(super) head: u32,
+    /// The length of that part, or zero for a list.
+    pub(super) fan_len: u32,
+}
+
+impl Batch {
+    pub(super) const MAX_FAN_LEN: usize = (1 << (u64::BITS - Slot::FAN_LEN_SHIFT)) - 1;
+
+    pub(super) const fn list(head: u32) -> Self {
+        Self { head, fan_len: 0 }
+    }
+
+    pub(super) fn links(self) -> Range<u32> {
+        self.head..self.head + self.fan_len
+    }
+}
+
+/// A batch that any admitted thread can claim whole.
 #[derive(Default)]
 pub(super) struct Slot {
-    /// Zero, or the head plus one, the admission, and the flag below.
+    /// Zero, or the head plus one, the admission, the flag below and the fan's length.
     word: AtomicU64,
 }
 
 impl Slot {
     /// The seat's later slots hold nodes of higher priority.
     const LATEST_FIRST: u64 = 1 << 40;
+    const FAN_LEN_SHIFT: u32 = 41;
 
-    fn word(head: u32, admission: Admission) -> u64 {
-        u64::from(head + 1) | u64::from(admission.0) << 32
+    fn word(batch: Batch, admission: Admission) -> u64 {
+        u64::from(batch.head + 1) | u64::from(admission.0) << 32 | u64::from(batch.fan_len) << Self::FAN_LEN_SHIFT
     }
 
-    fn head(word: u64) -> u32 {
-        (word as u32).wrapping_sub(1)
+    fn batch(word: u64) -> Batch {
+        Batch { head: (word as u32).wrapping_sub(1), fan_len: (word >> Self::FAN_LEN_SHIFT) as u32 }
     }
 
     fn admits(word: u64, seat: usize, nested: bool) -> bool {
@@ -76,25 +99,25 @@ impl Slot {
     }
 
     /// Fills an empty slot that no other thread fills.
-    pub(super) fn offer(&self, head: u32, admission: Admission, latest_first: bool) {
+    pub(super) fn offer(&self, batch: Batch, admission: Admission, latest_first: bool) {
         // Pairs with `claim`: the claimer sees the list, and what its nodes' predecessors wrote.
-        self.word.store(Self::word(head, admission) | if latest_first { Self::LATEST_FIRST } else { 0 }, Release);
+        self.word.store(Self::word(batch, admission) | if latest_first { Self::LATEST_FIRST } else { 0 }, Release);
     }
 
     /// Adds `node` to a slot that any thread fills. `link` is told the node that follows it.
     pub(super) fn push(&self, node: u32, admission: Admission, link: impl Fn(u32)) {
         let prepend = |word| {
-            link(Self::head(word));
-            Some(Self::word(node, admission))
+            link(Self::batch(word).head);
+            Some(Self::word(Batch::list(node), admission))
         };
         // Pairs with `claim`, as in `offer`. Later pushes continue the release sequence.
         let _ = self.word.fetch_update(Release, Relaxed, prepend);
     }
 
-    pub(super) fn claim(&self, seat: usize, nested: bool) -> Option<u32> {
+    pub(super) fn claim(&self, seat: usize, nested: bool) -> Option<Batch> {
         let take = |word| Self::admits(word, seat, nested).then_some(0);
         // Pairs with `offer` and `push`.
-        self.word.fetch_update(Acquire, Relaxed, take).ok().map(Self::head)
+        self.word.fetch_update(Acquire, Relaxed, take).ok().map(Self::batch)
     }
 }
 
@@ -138,9 +161,9 @@ pub(super) struct Seat {
 /// Work that a thread has claimed.
 pub(super) enum Claim<'a> {
     /// An offered batch, with its one token.
-    Batch(u32),
+    Batch(Batch),
     /// Suspended nodes, with a token each.
-    Suspended(u32),
+    Suspended(Batch),
     /// A place behind this gate.
     Gate(&'a Offers, Lent),
 }
@@ -224,8 +247,8 @@ impl Berth {
 
     /// Claims one piece of work for the thread in `seat`, which has none on offer itself.
     pub(super) fn claim(&self, seat: usize, nested: bool) -> Option<Claim<'_>> {
-        if let Some(head) = self.resumed.claim(seat, nested) {
-            return Some(Claim::Suspended(head));
+        if let Some(batch) = self.resumed.claim(seat, nested) {
+            return Some(Claim::Suspended(batch));
         }
         let (before, after) = self.seats.split_at(seat);
         after[1..].iter().chain(before).find_map(|other| {
@@ -246,9 +269,9 @@ impl Berth {
 
     /// Does the claimed work, and all that follows from it. Returns false if it only polled nodes in vain.
     pub(super) fn perform(&self, claim: Claim<'_>, visitor: Visitor<'_>) -> bool {
-        let (head, token_each) = match claim {
-            Claim::Batch(head) => (head, false),
-            Claim::Suspended(head) => (head, true),
+        let (batch, token_each) = match claim {
+            Claim::Batch(batch) => (batch, false),
+            Claim::Suspended(batch) => (batch, true),
             Claim::Gate(offers, lent) => {
                 Self::help_behind(offers, lent, visitor);
                 offers.gate.leave(&offers.bell);
@@ -256,7 +279,7 @@ impl Berth {
             }
         };
         // SAFETY: the claim's token keeps the run going, and so its runner alive (P1).
-        let (tokens, progressed) = unsafe { (*self.run.get().0).work(head, token_each, visitor) };
+        let (tokens, progressed) = unsafe { (*self.run.get().0).work(batch, token_each, visitor) };
         self.return_tokens(tokens);
         progressed
     }

@@ -26,6 +26,15 @@ pub(crate) trait Nodes: Sync {
 pub(crate) trait Calls: Sync {
     fn call(&self, node: u32, context: &NodeContext<'_>);
 
+    /// The same as `call`.
+    ///
+    /// # Safety
+    /// `node` is one of the schedule's, and the context's entry is [`Entry::Start`].
+    #[inline(always)]
+    unsafe fn start(&self, node: u32, context: &NodeContext<'_>) {
+        self.call(node, context);
+    }
+
     fn place(&self, node: u32) -> Option<Arc<str>>;
 }
 

@@ -37,6 +37,8 @@ pub(super) struct Estimate {
     pub(super) weight: Hint,
     /// The cost of the longest path that starts with it.
     pub(super) path: Hint,
+    /// The weight of the nodes before it in its fan, as the bits of an `f32`.
+    pub(super) elder_weight: Hint,
 }
 
 impl Estimate {
@@ -44,13 +46,13 @@ impl Estimate {
     const SAMPLE: u32 = 1 << 31;
     /// That time counts only if it is lower: interruptions and cold caches only ever add.
     const REFINE: u32 = 1 << 30;
-    /// The cost has been hinted or timed.
-    const KNOWN: u32 = 1 << 29;
-    const MAX: u32 = Self::KNOWN - 1;
+    /// The cost has been neither hinted nor timed.
+    const GUESSED: u32 = 1 << 29;
+    const MAX: u32 = Self::GUESSED - 1;
 
     pub(super) fn new(hint: Option<u64>) -> Self {
         let estimate = Self::default();
-        estimate.cost.set(hint.map_or(UNKNOWN, |cost| cost.min(Self::MAX.into()) as u32 | Self::KNOWN));
+        estimate.cost.set(hint.map_or(UNKNOWN | Self::GUESSED, |cost| cost.min(Self::MAX.into()) as u32));
         estimate
     }
 
@@ -64,19 +66,25 @@ impl Estimate {
         self.cost.get() & Self::SAMPLE != 0
     }
 
+    /// Whether the node is known to be short, and is not to be timed.
+    #[inline(always)]
+    pub(super) fn is_routine(&self) -> bool {
+        self.cost.get() < LONG_NODE
+    }
+
     /// Records a time taken between two readings of the clock.
     pub(super) fn record(&self, elapsed: u64) {
         let ceiling = if self.cost.get() & Self::REFINE != 0 { self.cost() } else { Self::MAX };
-        self.cost.set(elapsed.saturating_sub(clock_overhead()).min(ceiling.into()) as u32 | Self::KNOWN);
+        self.cost.set(elapsed.saturating_sub(clock_overhead()).min(ceiling.into()) as u32);
     }
 
     pub(super) fn known(&self) -> Option<Duration> {
-        (self.cost.get() & Self::KNOWN != 0).then(|| Duration::from_nanos(self.cost().into()))
+        (self.cost.get() & Self::GUESSED == 0).then(|| Duration::from_nanos(self.cost().into()))
     }
 
     pub(super) fn inherit(&self, other: &Self) {
         if other.known().is_some() {
-            self.cost.set(other.cost() | Self::KNOWN);
+            self.cost.set(other.cost());
         }
     }
 }
@@ -115,6 +123,7 @@ impl Forecast {
             span = span.max(u64::from(path));
             steps += 1 + schedule.links(node).len() as u64;
         }
+        schedule.fans(scope).for_each(|fan| fan.add_up_weights(estimates));
         let shared = span.max((work + steps * TRACKING) / threads as u64) + SHARING;
         let (saving, longest_tracked) = (work.saturating_sub(shared), 2 * (work + steps * TRACKING) + SHARING);
         if saving > work / 16 {

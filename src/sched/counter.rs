@@ -1,5 +1,6 @@
 //! The counters that tell when a node is ready.
 
+use super::schedule::Link;
 use crate::sync::{AcqRel, Acquire, AtomicU32, Relaxed};
 
 /// Up to this many counters get a cache line each, where several threads may use them.
@@ -41,11 +42,14 @@ impl Counters {
 }
 
 impl CounterView<'_> {
-    /// Counts `count` edges into `target`, and returns whether they were the last. `alone` means that no other thread
+    /// Counts `count` edges into the target of `link`, and returns whether they were the last. `alone` means that no other thread
     /// is in the run.
     #[inline(always)]
-    pub(super) fn arrive(self, target: u32, count: u32, alone: bool) -> bool {
-        let (word, others) = (&self.words[(target as usize) << self.spread], self.in_degrees[target as usize] - count);
+    pub(super) fn arrive(self, link: Link, count: u32, alone: bool) -> bool {
+        let target = link.target() as usize;
+        // SAFETY: a link leads to one of its schedule's nodes or joins, each of which has an in-degree and a word.
+        let (word, others) =
+            unsafe { (self.words.get_unchecked(target << self.spread), self.in_degrees.get_unchecked(target) - count) };
         // Pairs with the other predecessors' additions. If all of them are in, nobody else will touch the counter.
         let arrived = word.load(Acquire);
         if arrived != others {

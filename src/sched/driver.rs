@@ -14,7 +14,7 @@ use super::event::Event;
 use super::float::FlushSubnormals;
 use super::gate::Lent;
 use super::pool::Visitor;
-use super::run::{Run, Settings};
+use super::run::{Run, Settings, WorkFn};
 use super::trace::{Rings, Traced};
 use super::{Parent, Pool, RunError, RunOptions, Schedule, Trace, TraceEventKind, executor};
 use crate::graph::ExecutionGraph;
@@ -64,7 +64,7 @@ pub(crate) struct RunState {
     started: bool,
     /// Whether this run's handles have been revoked.
     revoked: bool,
-    /// Whether the settings suit a run with no deadline, host or outer run, that the caller waits for.
+    /// Whether the settings suit a run that the caller waits for, with no deadline, host, outer run, trace or flushing.
     routine: bool,
 }
 
@@ -153,14 +153,27 @@ impl RunState {
 
     fn replace_rings(&mut self, rings: Option<Rings>) -> Option<Rings> {
         self.abandon();
+        self.routine = false;
         // SAFETY: no run is going on.
         unsafe { self.run.settings.update(|settings| std::mem::replace(&mut settings.rings, rings)) }
     }
 
     /// Runs the schedule. No thread touches `nodes` once it has returned.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
-        self.run_blocking(nodes, None)
+        if !self.is_routine() {
+            return self.run_blocking(nodes, None);
+        }
+        self.lend(nodes, executor::work::<N>);
+        let visitor = Visitor::outsider(&self.run.pool);
+        // SAFETY: we are the driver, and the settings are as the last run left them.
+        AbortOnUnwind::around(|| unsafe { Driver::drive(&self.run, nodes, visitor) });
+        self.conclude()
+    }
+
+    #[inline(always)]
+    fn is_routine(&self) -> bool {
+        self.routine && !self.next_id.is_multiple_of(ID_BLOCK)
     }
 
     /// Runs the schedule as part of a task of another run.
@@ -168,7 +181,7 @@ impl RunState {
         self.run_blocking(nodes, Some(parent.site))
     }
 
-    #[inline]
+    #[inline(never)]
     fn run_blocking<N: Calls>(&mut self, nodes: &N, outer: Option<&Site<'_>>) -> Result<(), RunError> {
         self.prepare(nodes, outer, false);
         let run = &*self.run;
@@ -179,30 +192,28 @@ impl RunState {
         AbortOnUnwind::around(|| {
             let _nesting = nest.map(|outer| Nesting::open(run, outer));
             // SAFETY: we are the driver, and have prepared the settings.
-            let tokens = unsafe {
+            unsafe {
                 match run.settings().rings {
-                    None => executor::begin(run, nodes, visitor),
-                    Some(_) => executor::begin(run, Traced::wrap(nodes), visitor),
+                    None => Driver::drive(run, nodes, visitor),
+                    Some(_) => Driver::drive(run, Traced::wrap(nodes), visitor),
                 }
-            };
-            if tokens > 0 {
-                run.berth.return_tokens(tokens);
-                Driver { run, visitor, revoked: &mut false }.wait();
             }
         });
         self.conclude()
     }
 
-    #[inline(always)]
     fn prepare<N: Calls>(&mut self, nodes: *const N, outer: Option<&Site<'_>>, detached: bool) {
-        if !self.routine || outer.is_some() || detached || self.next_id.is_multiple_of(ID_BLOCK) {
-            self.prepare_settings(outer, detached);
-        }
+        self.prepare_settings(outer, detached);
+        // SAFETY: no run is going on.
+        let is_traced = unsafe { self.run.settings() }.rings.is_some();
+        self.lend(nodes, if is_traced { executor::work::<Traced<N>> } else { executor::work::<N> });
+        self.routine &= !is_traced && !self.run.pool.flush_subnormals;
+    }
+
+    #[inline(always)]
+    fn lend<N>(&mut self, nodes: *const N, work: WorkFn) {
         let write = |settings: &mut Settings| {
-            settings.nodes = Lend(nodes.cast());
-            settings.work =
-                Some(if settings.rings.is_some() { executor::work::<Traced<N>> } else { executor::work::<N> });
-            settings.id = self.next_id;
+            (settings.nodes, settings.work, settings.id) = (Lend(nodes.cast()), Some(work), self.next_id);
         };
         // SAFETY: no run is going on, so nobody reads the settings.
         unsafe { self.run.settings.update(write) };
@@ -273,7 +284,7 @@ impl RunState {
     /// Stands in for `start` when a run cannot begin: `poll` is ready with `error` at once.
     pub(crate) fn start_failed(&mut self, error: RunError) {
         self.abandon();
-        (self.started, self.revoked, self.routine) = (true, true, false);
+        (self.started, self.revoked, self.routine, self.next_deadline) = (true, true, false, None);
         // The last run's deadline and outer run are not this one's.
         self.run.set_watched(false);
         // SAFETY: no run is going on.
@@ -377,6 +388,20 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
+    /// Starts a run on this thread, and returns when it is over.
+    ///
+    /// # Safety
+    /// As for [`executor::begin`].
+    #[inline(always)]
+    unsafe fn drive<N: Calls>(run: &Run, nodes: &N, visitor: Visitor<'_>) {
+        // SAFETY: the caller's promise.
+        let tokens = unsafe { executor::begin(run, nodes, visitor) };
+        if tokens > 0 {
+            run.berth.return_tokens(tokens);
+            Driver { run, visitor, revoked: &mut false }.wait();
+        }
+    }
+
     fn is_nested(&self) -> bool {
         // SAFETY: we are the driver.
         unsafe { self.run.settings() }.admission.is_nested()

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use super::berth::Batch;
 use super::context::{Calls, Progress, Reply, Site};
 use super::cost::{self, Forecast, Tuner};
 use super::frontier::Frontier;
@@ -23,8 +24,8 @@ enum Outcome {
     Nested,
 }
 
-/// Offered in place of a list of nodes, so that whoever claims it starts the run.
-pub(super) const WHOLE_RUN: u32 = u32::MAX - 1;
+/// Offered in place of nodes, so that whoever claims it starts the run.
+pub(super) const WHOLE_RUN: Batch = Batch::list(u32::MAX - 1);
 
 /// How a graph is to be run this time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +52,7 @@ struct Executor<'a, N> {
 ///
 /// # Safety
 /// The caller is the driver, and has prepared the settings for `nodes`.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn begin<N: Calls>(run: &Run, nodes: &N, visitor: Visitor<'_>) -> usize {
     // SAFETY: the caller is the driver.
     let site = Site { run, settings: unsafe { run.settings() }, visitor, nodes };
@@ -65,8 +66,14 @@ pub(super) unsafe fn begin<N: Calls>(run: &Run, nodes: &N, visitor: Visitor<'_>)
         },
         _ => (0, None),
     };
-    let mut executor = Executor { nodes, site: &site, frontier: Frontier::new(&site), progressed: false };
-    if executor.carry_out(root, plan, from, reply) != FINISHED {
+    carry_on(nodes, &site, plan, from, reply)
+}
+
+/// The rest of [`begin`], from the root's node `from`. `reply` is that node's, if it has been called already.
+#[inline(never)]
+fn carry_on<N: Calls>(nodes: &N, site: &Site<'_>, plan: Plan, from: u32, reply: Option<Reply>) -> usize {
+    let mut executor = Executor { nodes, site, frontier: Frontier::new(site), progressed: false };
+    if executor.carry_out(&site.run.schedule.scopes[0], plan, from, reply) != FINISHED {
         executor.drain();
     }
     executor.frontier.tokens()
@@ -75,44 +82,62 @@ pub(super) unsafe fn begin<N: Calls>(run: &Run, nodes: &N, visitor: Visitor<'_>)
 /// The `Settings::work` for nodes of type `N`.
 ///
 /// # Safety
-/// The caller has claimed the list that starts at `head`, and the run's nodes have type `N`.
-pub(super) unsafe fn work<N: Calls>(run: &Run, head: u32, token_each: bool, visitor: Visitor<'_>) -> (usize, bool) {
+/// The caller has claimed `batch`, and the run's nodes have type `N`.
+pub(super) unsafe fn work<N: Calls>(run: &Run, batch: Batch, token_each: bool, visitor: Visitor<'_>) -> (usize, bool) {
     // SAFETY: the claim keeps the run going, and the driver lends the nodes until it is over.
     let (settings, nodes) = unsafe { (run.settings(), &*run.settings().nodes.0.cast::<N>()) };
     let site = Site { run, settings, visitor, nodes };
     let mut executor = Executor { nodes, site: &site, frontier: Frontier::new(&site), progressed: false };
     if settings.rings.is_some() {
-        site.record_arrival((!token_each).then_some(head));
+        let first = || if batch.fan_len == 0 { batch.head } else { run.schedule.span(&batch.links())[0].target() };
+        site.record_arrival((!token_each).then(first));
     }
-    if head == WHOLE_RUN {
+    if batch == WHOLE_RUN {
         executor.frontier.adopt_token();
         executor.progressed = true;
         executor.enter(0);
     } else {
         // SAFETY: the caller's claim.
-        unsafe { executor.frontier.adopt(head, token_each) };
+        unsafe { executor.frontier.adopt(batch, token_each) };
     }
     executor.drain();
     (executor.frontier.tokens(), executor.progressed || !token_each)
 }
 
 #[inline(always)]
-fn call<N: Calls>(nodes: &N, context: &NodeContext<'_>) -> Reply {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| nodes.call(context.node, context))) {
+fn reply_to(context: &NodeContext<'_>, call: impl FnOnce()) -> Reply {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(call)) {
         context.fail(RunError::from_panic(payload));
     }
     context.reply.get()
 }
 
-/// Starts each node of `range` in turn, up to the first that is not done at once.
+#[inline(always)]
+fn call<N: Calls>(nodes: &N, context: &NodeContext<'_>) -> Reply {
+    reply_to(context, || nodes.call(context.node, context))
+}
+
+/// Starts `node` with a context that has started other nodes, all of which were done at once.
+///
+/// # Safety
+/// `node` is one of the schedule's.
+#[inline(always)]
+unsafe fn start_next<N: Calls>(nodes: &N, context: &mut NodeContext<'_>, node: u32) -> Reply {
+    context.node = node;
+    // SAFETY: the caller's promise.
+    reply_to(context, || unsafe { nodes.start(node, context) })
+}
+
+/// Starts each node of `range`, a part of a scope, in turn, up to the first that is not done at once.
 #[inline(never)]
 fn sprint<N: Calls>(nodes: &N, site: &Site<'_>, range: Range<u32>) -> Option<(u32, Reply)> {
-    let stop = site.stop_signal();
+    let (stop, mut context) = (site.stop_signal(), NodeContext::new(site, 0, Progress::START));
     for node in range {
         if stop.should_stop() {
             return Some((node, Reply::FAILED));
         }
-        let reply = call(nodes, &NodeContext::new(site, node, Progress::START));
+        // SAFETY: the node is in a scope.
+        let reply = unsafe { start_next(nodes, &mut context, node) };
         if reply != Reply::DONE {
             return Some((node, reply));
         }
@@ -150,7 +175,7 @@ impl<N: Calls> Executor<'_, N> {
     fn drain(&mut self) {
         let mut successor = None;
         while let Some((node, progress, reply)) = self.next(successor) {
-            let links = self.frontier.links(node);
+            let links = self.site.run.schedule.links(node);
             let outcome = if let Some(reply) = reply {
                 self.follow_up(node, progress, reply)
             } else if self.site.stop_signal().should_stop() {
@@ -173,9 +198,9 @@ impl<N: Calls> Executor<'_, N> {
     fn next(&mut self, successor: Option<u32>) -> Option<(u32, Progress, Option<Reply>)> {
         let streamed = if !self.frontier.is_fifo() {
             successor.map(|node| (node, Progress::START, None))
-        } else if successor.is_none() && self.frontier.len() < 2 {
+        } else if successor.is_none() && self.frontier.len() == 0 {
             None
-        } else if self.frontier.tokens() == 0 {
+        } else if self.frontier.keeps_short_nodes() {
             self.stream::<true>(successor)
         } else {
             self.stream::<false>(successor)
@@ -188,18 +213,22 @@ impl<N: Calls> Executor<'_, N> {
     fn stream<const ALONE: bool>(&mut self, successor: Option<u32>) -> Option<(u32, Progress, Option<Reply>)> {
         let (nodes, site) = (self.nodes, self.site);
         let (stop, estimates) = (site.stop_signal(), &*site.run.estimates);
+        let mut context = NodeContext::new(site, 0, Progress::START);
         self.frontier.in_registers::<ALONE, _>(|frontier| {
             let (mut node, mut progress) = match successor {
                 Some(node) => (node, Progress::START),
                 None => frontier.pop()?,
             };
             while progress == Progress::START {
-                let (estimate, links) = (&estimates[node as usize], frontier.links(node));
+                // SAFETY: the frontier gives only the schedule's nodes, and each of those has an estimate.
+                let (estimate, links) = unsafe { (estimates.get_unchecked(node as usize), frontier.links(node)) };
                 frontier.look_ahead(links);
-                if estimate.wants_sample() || frontier.should_share(estimate) || stop.should_stop() {
+                let needs_care = !estimate.is_routine() && (frontier.len() > 0 || estimate.wants_sample());
+                if needs_care || (!ALONE && frontier.holds_too_much()) || stop.should_stop() {
                     break;
                 }
-                let reply = call(nodes, &NodeContext::new(site, node, Progress::START));
+                // SAFETY: as above.
+                let reply = unsafe { start_next(nodes, &mut context, node) };
                 if reply != Reply::DONE {
                     return Some((node, Progress::START, Some(reply)));
                 }

@@ -1,9 +1,10 @@
 //! The nodes that one thread holds: how they become ready, and when they are offered to others.
 
-use super::berth::{SLOTS, Slot};
+use super::berth::{Batch, SLOTS, Slot};
 use super::context::{Progress, Site};
 use super::cost::{Estimate, HAND_OFF, LONG_NODE, Tuner};
 use super::counter::CounterView;
+use super::fan::Fan;
 use super::queue::ReadyQueue;
 use super::schedule::{Link, Scope, Wiring};
 use super::{Mode, ReadyOrder};
@@ -14,6 +15,8 @@ pub(super) struct Frontier<'a> {
     wiring: Wiring<'a>,
     counters: CounterView<'a>,
     slots: &'a [Slot; SLOTS],
+    /// The oldest ready nodes, in FIFO order only. They are taken before the queue's.
+    fan: Fan<'a>,
     queue: ReadyQueue<'a>,
     /// The tokens that this thread holds (P3). None means that it is the driver and has shared nothing yet.
     tokens: usize,
@@ -42,6 +45,7 @@ impl<'a> Frontier<'a> {
             wiring: run.schedule.wiring(),
             counters: run.counters.view(&run.schedule.in_degrees),
             slots: &run.berth.seats[site.visitor.seat].offers.slots,
+            fan: Fan::default(),
             queue,
             tokens: 0,
             offered: 0,
@@ -67,7 +71,7 @@ impl<'a> Frontier<'a> {
             (copy.tokens, copy.offered, copy.owed) = (0, 0, None);
         }
         let result = body(&mut copy);
-        (self.queue, self.owed) = (copy.queue, copy.owed);
+        (self.fan, self.queue, self.owed) = (copy.fan, copy.queue, copy.owed);
         result
     }
 
@@ -78,7 +82,18 @@ impl<'a> Frontier<'a> {
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.queue.len()
+        self.fan.len() + self.queue.len()
+    }
+
+    #[inline]
+    fn weight(&self) -> u64 {
+        self.fan.weight(&self.site.run.estimates) + self.queue.weight()
+    }
+
+    /// Whether this thread is alone, and will stay so unless it meets a long node.
+    #[inline]
+    pub(super) fn keeps_short_nodes(&self) -> bool {
+        self.tokens == 0 && (!self.shares || (self.split_weight == u64::MAX && self.split_len == usize::MAX))
     }
 
     /// Provides a token for something that is about to be published.
@@ -98,11 +113,16 @@ impl<'a> Frontier<'a> {
     }
 
     /// # Safety
-    /// The caller has claimed the list that starts at `head`.
-    pub(super) unsafe fn adopt(&mut self, head: u32, token_each: bool) {
-        // SAFETY: the caller's claim.
-        let count = unsafe { self.queue.adopt(head) };
-        self.tokens += if token_each { count } else { 1 };
+    /// The caller has claimed `batch`.
+    pub(super) unsafe fn adopt(&mut self, batch: Batch, token_each: bool) {
+        if batch.fan_len > 0 {
+            self.make_all_ready(self.site.run.schedule.span(&batch.links()));
+            self.tokens += 1;
+        } else {
+            // SAFETY: the caller's claim.
+            let count = unsafe { self.queue.adopt(batch.head) };
+            self.tokens += if token_each { count } else { 1 };
+        }
     }
 
     /// Makes a graph's sources ready.
@@ -112,8 +132,7 @@ impl<'a> Frontier<'a> {
     pub(super) unsafe fn open(&mut self, scope: &Scope, saving: u32) {
         self.saving = saving;
         self.split_weight = if saving > 0 { HAND_OFF } else { u64::MAX };
-        // SAFETY: whoever enters a scope holds its sources.
-        unsafe { self.queue.extend(&scope.sources) };
+        self.make_all_ready(self.site.run.schedule.span(&scope.sources));
     }
 
     /// Lets the counters carry on from a plain loop that could not finish `node`.
@@ -126,8 +145,8 @@ impl<'a> Frontier<'a> {
         if run.is_halted() {
             return;
         }
-        // SAFETY: whoever enters a scope holds its sources.
-        unsafe { self.queue.extend(&scope.sources[scope.sources.partition_point(|&source| source <= node)..]) };
+        let sources = run.schedule.span(&scope.sources);
+        self.make_all_ready(&sources[sources.partition_point(|source| source.target() <= node)..]);
         for finished in scope.nodes.start..node {
             for &link in run.schedule.links(finished).iter().filter(|link| link.target() > node) {
                 self.release(link, 1);
@@ -135,14 +154,17 @@ impl<'a> Frontier<'a> {
         }
     }
 
+    /// # Safety
+    /// `node` is one of the schedule's.
     #[inline(always)]
-    pub(super) fn links(&self, node: u32) -> &'a [Link] {
-        self.wiring.links(node)
+    pub(super) unsafe fn links(&self, node: u32) -> &'a [Link] {
+        // SAFETY: the caller's promise.
+        unsafe { self.wiring.links(node) }
     }
 
     /// The next node to run: one from the queue, or taken back from offer.
     pub(super) fn next(&mut self) -> Option<(u32, Progress)> {
-        if self.queue.len() == 0 && !self.take_back() {
+        if self.len() == 0 && !self.take_back() {
             self.pay();
         }
         self.pop()
@@ -150,6 +172,9 @@ impl<'a> Frontier<'a> {
 
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<(u32, Progress)> {
+        if let Some(node) = self.fan.pop() {
+            return Some((node, Progress::START));
+        }
         let node = self.queue.pop()?;
         let saved = &self.queue.held(node).progress;
         // SAFETY: we hold the node.
@@ -166,9 +191,9 @@ impl<'a> Frontier<'a> {
         while self.offered > 0 {
             self.offered -= 1;
             let Site { visitor, settings, .. } = self.site;
-            if let Some(head) = self.slots[self.offered].claim(visitor.seat, settings.admission.is_nested()) {
+            if let Some(batch) = self.slots[self.offered].claim(visitor.seat, settings.admission.is_nested()) {
                 // SAFETY: we have claimed it.
-                unsafe { self.adopt(head, false) };
+                unsafe { self.adopt(batch, false) };
                 return true;
             }
         }
@@ -178,10 +203,9 @@ impl<'a> Frontier<'a> {
     /// Drops every node, since the run has stopped.
     #[cold]
     pub(super) fn discard(&mut self) {
+        while self.take_back() {}
+        self.fan = Fan::default();
         self.queue.clear();
-        while self.take_back() {
-            self.queue.clear();
-        }
     }
 
     /// Releases the successors of a finished node, and returns one to run next.
@@ -189,9 +213,14 @@ impl<'a> Frontier<'a> {
     /// # Safety
     /// The caller has finished the node that has these links.
     #[inline(always)]
-    pub(super) unsafe fn finish(&mut self, links: &[Link], progress: Progress) -> Option<u32> {
+    pub(super) unsafe fn finish(&mut self, mut links: &'a [Link], progress: Progress) -> Option<u32> {
         let mut successor = None;
-        for &link in links {
+        while let Some((&link, rest)) = links.split_first() {
+            if link.is_in_fan() {
+                self.make_all_ready(links);
+                break;
+            }
+            links = rest;
             if link.is_scheduling() && progress.has_released() {
                 continue;
             }
@@ -238,7 +267,7 @@ impl<'a> Frontier<'a> {
     /// Takes `count` edges off a counter. If they were the last, this thread holds the target (P2).
     #[inline(always)]
     fn arrive(&self, link: Link, count: u32) -> bool {
-        link.is_sole() || self.counters.arrive(link.target(), count, self.tokens == 0)
+        link.is_sole() || self.counters.arrive(link, count, self.tokens == 0)
     }
 
     /// Queues a target that this thread has come to hold. For a join, that is the node that entered its graph.
@@ -252,6 +281,17 @@ impl<'a> Frontier<'a> {
         });
         // SAFETY: we took the target's last edge.
         unsafe { self.queue.push(node) };
+    }
+
+    /// Queues a part of a fan that this thread has come to hold.
+    #[inline(always)]
+    fn make_all_ready(&mut self, links: &'a [Link]) {
+        if self.len() == 0 && self.queue.is_fifo() && links.len() >= Fan::MIN {
+            self.fan = Fan::new(links);
+        } else {
+            // SAFETY: we hold the nodes.
+            links.iter().for_each(|link| unsafe { self.queue.push(link.target()) });
+        }
     }
 
     /// Lets go of a started node, with a token, and releases its scheduling successors if it has not failed.
@@ -310,30 +350,24 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    /// Whether there is something that others should not have to wait for while this thread starts a node.
+    /// Whether there is more here than others should have to wait for while this thread runs a short node.
     #[inline(always)]
-    pub(super) fn should_share(&self, estimate: &Estimate) -> bool {
+    pub(super) fn holds_too_much(&self) -> bool {
         let all_taken = || self.slots.get(self.offered.wrapping_sub(1)).is_none_or(Slot::is_empty);
-        self.queue.len() > 0
-            && (estimate.cost() >= LONG_NODE
-                || self.queue.len() > self.split_len
-                || (self.queue.weight() >= self.split_weight && all_taken()))
-            && self.shares
+        let len = self.len();
+        len > 0 && (len > self.split_len || (all_taken() && self.weight() >= self.split_weight)) && self.shares
     }
 
-    /// Offers that, before this thread starts or resumes a node.
+    /// Offers what others should not have to wait for, before this thread starts or resumes a node.
     pub(super) fn share_before(&mut self, estimate: &Estimate, progress: Progress) {
-        if progress != Progress::START {
-            // Nothing is known of how long it will take. But most polls come to nothing, and are not worth a worker.
-            if self.shares && self.queue.len() > 0 && progress != Progress::POLLED {
-                self.offer_all();
-            }
-        } else if self.should_share(estimate) {
-            if estimate.cost() >= LONG_NODE {
-                self.offer_all();
-            } else {
-                self.offer_half(if self.queue.len() > self.split_len { u32::MAX } else { self.saving });
-            }
+        // Nothing is known of how long a resumed node takes. But most polls come to nothing, and are not worth a worker.
+        if progress == Progress::POLLED || !self.shares || self.len() == 0 {
+            return;
+        }
+        if progress != Progress::START || estimate.cost() >= LONG_NODE {
+            self.offer_all();
+        } else if self.holds_too_much() {
+            self.offer_half(if self.len() > self.split_len { u32::MAX } else { self.saving });
         }
     }
 
@@ -348,9 +382,9 @@ impl<'a> Frontier<'a> {
     #[inline(never)]
     fn offer_half(&mut self, saving: u32) {
         if self.slots_in_use() < SLOTS {
-            let weight = self.queue.weight();
-            self.offer(self.queue.len() / 2);
-            self.call_for_help(saving, weight - self.queue.weight().min(weight));
+            let weight = self.weight();
+            self.offer(self.len() / 2);
+            self.call_for_help(saving, weight.saturating_sub(self.weight()));
         }
     }
 
@@ -360,17 +394,26 @@ impl<'a> Frontier<'a> {
         if self.slots_in_use() == SLOTS {
             self.take_back();
         }
-        let weight = self.queue.weight();
-        while self.queue.len() > 0 {
-            self.offer(if self.offered == SLOTS - 1 { 0 } else { self.queue.len() / 2 });
+        let weight = self.weight();
+        while self.len() > 0 {
+            self.offer(if self.offered == SLOTS - 1 { 0 } else { self.len() / 2 });
         }
         self.call_for_help(self.saving, weight);
     }
 
     fn offer(&mut self, keep: usize) {
-        let head = self.queue.split_off(keep);
+        let count = self.len() - keep;
+        let batch = if count <= self.fan.len().min(Batch::MAX_FAN_LEN) {
+            Batch { head: self.site.run.schedule.position(self.fan.split_off(count)), fan_len: count as u32 }
+        } else {
+            for link in self.fan.split_off(count.saturating_sub(self.queue.len())) {
+                // SAFETY: we hold the fan's nodes.
+                unsafe { self.queue.push(link.target()) };
+            }
+            Batch::list(self.queue.split_off(self.queue.len() - count))
+        };
         self.mint();
-        self.slots[self.offered].offer(head, self.site.settings.admission, self.queue.is_prioritised());
+        self.slots[self.offered].offer(batch, self.site.settings.admission, self.queue.is_prioritised());
         self.offered += 1;
     }
 

@@ -12,6 +12,7 @@ mod driver;
 mod error;
 mod event;
 mod executor;
+mod fan;
 mod float;
 mod frontier;
 mod future;

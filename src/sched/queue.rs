@@ -136,21 +136,6 @@ impl<'a> ReadyQueue<'a> {
         }
     }
 
-    /// # Safety
-    /// As for `push`, for each node.
-    pub(super) unsafe fn extend(&mut self, nodes: &[u32]) {
-        if self.is_fifo() && nodes.len() > 8 {
-            // A copy stays in registers.
-            let mut queue = self.copy_of_fifo();
-            // SAFETY: the caller's promise.
-            nodes.iter().for_each(|&node| unsafe { queue.push(node) });
-            *self = queue;
-        } else {
-            // SAFETY: as above.
-            nodes.iter().for_each(|&node| unsafe { self.push(node) });
-        }
-    }
-
     /// Takes in a list of nodes, and returns their number.
     ///
     /// # Safety

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
-use super::berth::{Admission, Berth, Lend};
+use super::berth::{Admission, Batch, Berth, Lend};
 use super::cost::{self, Estimate, Forecast, Tuner};
 use super::counter::Counters;
 use super::error::FirstError;
@@ -26,8 +26,8 @@ const LATE: u32 = 4;
 /// There is a deadline or an outer run to look at.
 const WATCHED: u32 = 8;
 
-/// Runs a claimed list of nodes. Returns the tokens to give back, and whether any node got further.
-type WorkFn = unsafe fn(&Run, u32, bool, Visitor<'_>) -> (usize, bool);
+/// Runs a claimed batch. Returns the tokens to give back, and whether any node got further.
+pub(super) type WorkFn = unsafe fn(&Run, Batch, bool, Visitor<'_>) -> (usize, bool);
 
 /// What stays the same for the length of a run. The driver writes it between runs.
 pub(super) struct Settings {
@@ -128,10 +128,10 @@ impl Run {
     }
 
     /// # Safety
-    /// The caller has claimed the list that starts at `head`, with its tokens.
-    pub(super) unsafe fn work(&self, head: u32, token_each: bool, visitor: Visitor<'_>) -> (usize, bool) {
+    /// The caller has claimed `batch`, with its tokens.
+    pub(super) unsafe fn work(&self, batch: Batch, token_each: bool, visitor: Visitor<'_>) -> (usize, bool) {
         // SAFETY: the tokens keep the run going, and `work` matches the type of the nodes.
-        unsafe { self.settings().work.expect("a run with work has begun")(self, head, token_each, visitor) }
+        unsafe { self.settings().work.expect("a run with work has begun")(self, batch, token_each, visitor) }
     }
 
     /// Whether the run is to stop. It also acts on a cancel, a deadline or an outer run's stop that nobody has yet.

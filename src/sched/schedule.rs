@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::fan::Fan;
 use crate::graph::{Edge, EdgeKind, EdgeLists, ExecutionGraph, GraphError, count_descendants};
 
 /// An edge as the executor reads it. Its target is a node, or the join that ends a nested graph.
@@ -13,6 +14,8 @@ impl Link {
     const SCHEDULING: u32 = 1 << 31;
     const SOLE: u32 = 1 << 30;
     const WIDE: u32 = 1 << 29;
+    /// No edge is both sole and wide, so together they mark the links of a [`Fan`]. These come last among a node's.
+    const FAN: u32 = Self::SOLE | Self::WIDE;
     /// The in-degree from which threads save up their decrements of a counter.
     const WIDE_DEGREE: u32 = if cfg!(thunkrt_loom) { 3 } else { 6 };
 
@@ -35,7 +38,12 @@ impl Link {
     /// Whether this is an execution edge, and one of many into its target.
     #[inline]
     pub(super) fn is_wide(self) -> bool {
-        self.0 & Self::WIDE != 0
+        self.0 & Self::FAN == Self::WIDE
+    }
+
+    #[inline]
+    pub(super) fn is_in_fan(self) -> bool {
+        self.0 & Self::FAN == Self::FAN
     }
 }
 
@@ -52,18 +60,23 @@ impl<'a> Wiring<'a> {
         self.spans.len()
     }
 
+    /// # Safety
+    /// `node` is one of the schedule's.
     #[inline(always)]
-    pub(super) fn links(self, node: u32) -> &'a [Link] {
-        let span = &self.spans[node as usize];
-        // SAFETY: the builder took each span from the length of `links`, before and after adding to it.
-        unsafe { self.links.get_unchecked(span.start as usize..span.end as usize) }
+    pub(super) unsafe fn links(self, node: u32) -> &'a [Link] {
+        // SAFETY: each node has a span, which the builder took from the length of `links`, before and after adding.
+        unsafe {
+            let span = self.spans.get_unchecked(node as usize);
+            self.links.get_unchecked(span.start as usize..span.end as usize)
+        }
     }
 }
 
 /// One graph: the root, or a nested one.
 pub(super) struct Scope {
     pub(super) nodes: Range<u32>,
-    pub(super) sources: Box<[u32]>,
+    /// Links to its sources, in order.
+    pub(super) sources: Range<u32>,
     /// The node that enters it. The root's is meaningless.
     pub(super) parent: u32,
     /// Whether no two of its nodes can start side by side.
@@ -99,7 +112,24 @@ impl Schedule {
     }
 
     pub(super) fn links(&self, node: u32) -> &[Link] {
-        self.wiring().links(node)
+        self.span(&self.link_spans[node as usize])
+    }
+
+    #[inline]
+    pub(super) fn span(&self, span: &Range<u32>) -> &[Link] {
+        &self.links[span.start as usize..span.end as usize]
+    }
+
+    /// Where `links`, which came from this schedule and are not empty, begin.
+    pub(super) fn position(&self, links: &[Link]) -> u32 {
+        self.links.element_offset(&links[0]).expect("the links are the schedule's") as u32
+    }
+
+    /// The sources of `scope`, and the fan of each of its nodes.
+    pub(super) fn fans(&self, scope: &Scope) -> impl Iterator<Item = Fan<'_>> {
+        let tails = scope.nodes.clone().map(|node| self.links(node));
+        let tails = tails.map(|links| &links[links.partition_point(|link| !link.is_in_fan())..]);
+        tails.chain([self.span(&scope.sources)]).map(Fan::new)
     }
 
     /// The successors of `node` in its own graph.
@@ -156,7 +186,7 @@ impl ScheduleBuilder {
             in_degrees: Vec::with_capacity(root.len() + 1),
             hints: Vec::new(),
             link_spans: Vec::with_capacity(root.len()),
-            links: Vec::with_capacity(root.edge_count()),
+            links: Vec::with_capacity(root.edge_count() + root.sources().len()),
             nested: Vec::new(),
             nested_starts: Vec::new(),
             descendants: OnceLock::new(),
@@ -177,7 +207,7 @@ impl ScheduleBuilder {
         let schedule = &self.schedule;
         assert!((parent as usize) < schedule.len(), "a graph is nested in a node that was added before it");
         if schedule.len() + schedule.scopes.len() + graph.len() >= EdgeLists::MAX_NODES
-            || u32::try_from(schedule.links.len() + graph.edge_count() + graph.len()).is_err()
+            || u32::try_from(schedule.links.len() + graph.edge_count() + 2 * graph.len()).is_err()
         {
             return Err(GraphError::TooLarge);
         }
@@ -204,9 +234,11 @@ impl ScheduleBuilder {
             schedule.link_spans.push(first_link..schedule.links.len() as u32);
         }
         self.exits.push(exits);
+        let first_source = schedule.links.len() as u32;
+        schedule.links.extend(graph.sources().iter().map(|source| Link((first + source) | Link::FAN)));
         schedule.scopes.push(Scope {
             nodes: first..schedule.len() as u32,
-            sources: graph.sources().iter().map(|source| first + source).collect(),
+            sources: first_source..schedule.links.len() as u32,
             parent,
             sequential: graph.is_sequential(),
         });
@@ -225,6 +257,15 @@ impl ScheduleBuilder {
                 1 => link.0 |= Link::SOLE,
                 Link::WIDE_DEGREE.. if !link.is_scheduling() => link.0 |= Link::WIDE,
                 _ => {}
+            }
+        }
+        let nodes = schedule.len();
+        let is_sibling = |link: &Link| link.is_sole() && !link.is_scheduling() && (link.target() as usize) < nodes;
+        for span in &schedule.link_spans {
+            let links = &mut schedule.links[span.start as usize..span.end as usize];
+            if links.iter().filter(|link| is_sibling(link)).count() >= Fan::MIN {
+                links.sort_by_key(is_sibling);
+                links.iter_mut().filter(|link| is_sibling(link)).for_each(|link| link.0 |= Link::FAN);
             }
         }
         if schedule.scopes.len() > 1 {

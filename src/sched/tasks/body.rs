@@ -102,14 +102,25 @@ impl<V> fmt::Debug for Deferred<V> {
 /// A task with its types erased. It tells the context if it fails or defers.
 pub(super) trait Body: Send + Sync {
     /// # Safety
-    /// The caller has the task's turn in a run of its graph, whose table and context these are.
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>);
+    /// The caller has the task's turn in a run of its graph, whose table this is.
+    unsafe fn call(&self, table: &Table, node: &NodeContext<'_>);
 
     /// The bytes of the closure, for a hot swap to move.
     ///
     /// # Safety
     /// No run is going on.
     unsafe fn closure(&self) -> *mut [u8];
+}
+
+/// Stands in for a task during a run that skips it.
+pub(super) struct Skipped;
+
+impl Body for Skipped {
+    unsafe fn call(&self, _: &Table, _: &NodeContext<'_>) {}
+
+    unsafe fn closure(&self) -> *mut [u8] {
+        &mut []
+    }
 }
 
 /// A closure that is given its views, or with `DEFERS` a handle to them.
@@ -137,10 +148,10 @@ impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, false>
 where
     F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
 {
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) {
+    unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
         // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
         let result = unsafe {
-            let task = Task { context: &*context.cast::<C>(), node };
+            let task = Task { context: &*table.context.get().0.cast::<C>(), node };
             self.closure.update(|closure| closure(self.uses.resolve(table), &task))
         };
         result.into_result().unwrap_or_else(|error| node.fail(error));
@@ -156,11 +167,13 @@ impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, true>
 where
     F: FnMut(Deferred<V>, &Task<'_, C>) -> R + Send,
 {
-    unsafe fn call(&self, table: &Table, context: *const (), node: &NodeContext<'_>) {
+    unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
         let handle = Deferred { completion: node.defer(), uses: Lend(&raw const self.uses), table: Lend(table) };
         // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
-        let result =
-            unsafe { self.closure.update(|closure| closure(handle, &Task { context: &*context.cast(), node })) };
+        let result = unsafe {
+            let task = Task { context: &*table.context.get().0.cast::<C>(), node };
+            self.closure.update(|closure| closure(handle, &task))
+        };
         result.into_result().unwrap_or_else(|error| node.fail(error));
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::{Read, Write};
 use crate::graph::Access;
+use crate::sched::berth::Lend;
 use crate::sync::Guarded;
 
 /// Whose memory a [`Buffer`] is.
@@ -168,10 +169,17 @@ impl Drop for Entry {
 }
 
 /// A graph's buffers. It is public only to appear in the hidden methods of `Views`.
-#[derive(Default)]
 pub struct Table {
     pub(super) owned: Vec<Entry>,
     pub(super) lent: Vec<Entry>,
+    /// What the caller gave to the current run. The box lets the compiler see that the fields above do not change.
+    pub(super) context: Box<Guarded<Lend<()>>>,
+}
+
+impl Default for Table {
+    fn default() -> Self {
+        Self { owned: Vec::new(), lent: Vec::new(), context: Box::new(Guarded::new(Lend(std::ptr::null()))) }
+    }
 }
 
 impl Table {

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::body::Body;
+use super::body::{Body, Skipped};
 use super::buffer::{BufferId, Entry as BufferEntry, Memory, Table, kind};
 use super::builder::Built;
 use super::{Buffer, Input, Output, TaskId};
@@ -26,32 +26,26 @@ pub(super) struct Label {
     pub(super) defers: bool,
 }
 
-pub(super) struct Node<'env> {
-    pub(super) body: Box<dyn Body + 'env>,
-    /// The number of the run that skips it.
-    skipped_in: Guarded<u64>,
-}
-
 /// What the threads of a run share. Its cells change only between runs, through `&mut GraphRunner`.
 pub(super) struct Tasks<'env> {
-    pub(super) nodes: Box<[Node<'env>]>,
+    pub(super) bodies: Box<[Guarded<Box<dyn Body + 'env>>]>,
     pub(super) labels: Box<[Label]>,
     pub(super) table: Table,
-    /// The run's number, from 1, and its context. The box lets the compiler see that the fields above do not change.
-    current: Box<Guarded<(u64, Lend<()>)>>,
 }
 
 impl Calls for Tasks<'_> {
     #[inline(always)]
     fn call(&self, node: u32, context: &NodeContext<'_>) {
-        let node = &self.nodes[node as usize];
-        // SAFETY: the cells do not change during a run, and the executor gives us the task's turn.
-        unsafe {
-            let (number, user_context) = self.current.get();
-            if context.entry() == Entry::Start && node.skipped_in.get() != number {
-                node.body.call(&self.table, user_context.0, context);
-            }
+        if context.entry() == Entry::Start {
+            // SAFETY: the cell does not change during a run, and the executor gives us the task's turn.
+            unsafe { self.bodies[node as usize].as_ref().call(&self.table, context) };
         }
+    }
+
+    #[inline(always)]
+    unsafe fn start(&self, node: u32, context: &NodeContext<'_>) {
+        // SAFETY: as in `call`, and each of the schedule's nodes has a body.
+        unsafe { self.bodies.get_unchecked(node as usize).as_ref().call(&self.table, context) };
     }
 
     fn place(&self, node: u32) -> Option<Arc<str>> {
@@ -69,7 +63,10 @@ pub(super) struct Core<'env> {
     pub(super) lineage: u64,
     /// The node of each task id.
     nodes: Vec<u32>,
-    runs: u64,
+    /// The nodes that the next run skips, each with a stand-in that changes places with its body during that run. There
+    /// is room for every node, and `is_skipped` keeps any from coming twice.
+    skips: Vec<(u32, Box<dyn Body + 'env>)>,
+    is_skipped: Box<[bool]>,
 }
 
 impl Core<'_> {
@@ -102,28 +99,60 @@ impl Core<'_> {
         Ok(())
     }
 
-    #[inline]
+    /// # Safety
+    /// No run is going on.
+    unsafe fn exchange_skipped(&mut self) {
+        for (node, other) in &mut self.skips {
+            // SAFETY: the caller's promise.
+            unsafe { self.tasks.bodies[*node as usize].update(|body| std::mem::swap(body, other)) };
+        }
+    }
+
+    /// Follows each `prepare`, once the run has ended or has failed to begin.
+    fn restore_skipped(&mut self) {
+        // SAFETY: no run is going on.
+        unsafe { self.exchange_skipped() };
+        self.skips.drain(..).for_each(|(node, _)| self.is_skipped[node as usize] = false);
+    }
+
+    #[inline(always)]
+    fn unbound(&self) -> Option<&BufferEntry> {
+        // SAFETY: no run is going on.
+        self.tasks.table.lent.iter().find(|entry| unsafe { entry.memory.get() }.is_none())
+    }
+
     fn prepare(&mut self, context: *const ()) -> Result<(), RunError> {
-        self.runs += 1;
         // SAFETY: no run is going on.
         unsafe {
-            if let Some(entry) = self.tasks.table.lent.iter().find(|entry| entry.memory.get().is_none()) {
-                let error = RunError::invalid(format_args!("no slice was bound to it for this run"));
-                return Err(error.at(Arc::clone(&entry.description.name)));
-            }
-            self.tasks.current.set((self.runs, Lend(context)));
+            self.exchange_skipped();
+            self.tasks.table.context.set(Lend(context));
         }
-        Ok(())
+        let error = || RunError::invalid(format_args!("no slice was bound to it for this run"));
+        self.unbound().map_or(Ok(()), |entry| Err(error().at(Arc::clone(&entry.description.name))))
     }
 
     /// # Safety
     /// `context` has the graph's type, and it and the bound slices stay valid during the call.
-    unsafe fn run(&mut self, context: *const (), parent: Option<Parent<'_>>) -> Result<(), RunError> {
-        self.prepare(context)?;
-        match parent {
+    unsafe fn run(&mut self, context: *const ()) -> Result<(), RunError> {
+        if !self.skips.is_empty() || self.unbound().is_some() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.run_within(None, context) };
+        }
+        // SAFETY: no run is going on.
+        unsafe { self.tasks.table.context.set(Lend(context)) };
+        self.state.run(&*self.tasks)
+    }
+
+    /// # Safety
+    /// As for `run`.
+    #[inline(never)]
+    unsafe fn run_within(&mut self, parent: Option<Parent<'_>>, context: *const ()) -> Result<(), RunError> {
+        let result = self.prepare(context).and_then(|()| match parent {
             None => self.state.run(&*self.tasks),
             Some(parent) => self.state.run_within(&*self.tasks, parent),
-        }
+        });
+        self.restore_skipped();
+        result
     }
 
     /// # Safety
@@ -152,11 +181,14 @@ unsafe impl<C> Sync for GraphRunner<'_, C> {}
 
 impl<'env, C: Sync> GraphRunner<'env, C> {
     pub(super) fn new(Built { id, state, table, tasks, nodes }: Built<'env>) -> Self {
-        let as_node = |(body, label)| (Node { body, skipped_in: Guarded::new(0) }, label);
-        let (bodies, labels): (Vec<_>, Vec<_>) = tasks.into_iter().map(as_node).unzip();
-        let current = Box::new(Guarded::new((0, Lend(ptr::null()))));
-        let tasks = Arc::new(Tasks { nodes: bodies.into(), labels: labels.into(), table, current });
-        let core = Core { state, tasks, id, lineage: id, nodes, runs: 0 };
+        let (bodies, labels): (Vec<_>, Vec<_>) =
+            tasks.into_iter().map(|(body, label)| (Guarded::new(body), label)).unzip();
+        let tasks = Arc::new(Tasks { bodies: bodies.into(), labels: labels.into(), table });
+        // Both are filled once, so that no page is first touched in a run.
+        let mut skips: Vec<_> = nodes.iter().map(|&node| (node, Box::new(Skipped) as _)).collect();
+        std::hint::black_box(&mut skips).clear();
+        let is_skipped = nodes.iter().map(|_| std::hint::black_box(false)).collect();
+        let core = Core { state, tasks, id, lineage: id, nodes, skips, is_skipped };
         Self { core, started_with: Arc::new(Guarded::new(None)), context: PhantomData }
     }
 
@@ -186,8 +218,9 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     /// Leaves a task out of the next run. It counts as finished, and its buffers keep their contents.
     pub fn skip(&mut self, task: TaskId) -> Result<(), RunError> {
         let node = self.core.node(task)?;
-        // SAFETY: no run is going on.
-        unsafe { self.core.tasks.nodes[node as usize].skipped_in.set(self.core.runs + 1) };
+        if !std::mem::replace(&mut self.core.is_skipped[node as usize], true) {
+            self.core.skips.push((node, Box::new(Skipped)));
+        }
         Ok(())
     }
 
@@ -304,7 +337,9 @@ impl<C> Launch for GraphRunner<'static, C> {
 
     fn landed(&mut self, result: Result<(), RunError>) -> Result<(), RunError> {
         // SAFETY: the run is over.
-        drop(unsafe { self.started_with.update(Option::take) });
+        let context = unsafe { self.started_with.update(Option::take) };
+        self.core.restore_skipped();
+        drop(context);
         result
     }
 }
@@ -337,12 +372,12 @@ impl<'run, C: Sync> Binding<'run, '_, C> {
     #[inline]
     pub fn run(self, context: &C) -> Result<(), RunError> {
         // SAFETY: each bound slice is borrowed for `'run`, since `bind` dropped all earlier ones.
-        unsafe { self.runner.core.run(ptr::from_ref(context).cast(), None) }
+        unsafe { self.runner.core.run(ptr::from_ref(context).cast()) }
     }
 
     /// See [`GraphRunner::run_within`].
     pub fn run_within(self, parent: Parent<'_>, context: &C) -> Result<(), RunError> {
         // SAFETY: as in `run`.
-        unsafe { self.runner.core.run(ptr::from_ref(context).cast(), Some(parent)) }
+        unsafe { self.runner.core.run_within(Some(parent), ptr::from_ref(context).cast()) }
     }
 }

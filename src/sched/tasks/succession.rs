@@ -87,7 +87,7 @@ impl<C: Sync + 'static> Swappable for GraphRunner<'static, C> {
             if ours.labels[new].kept.is_some() && ours.labels[new].kept == theirs.labels[old].kept {
                 // SAFETY: neither graph is running, and the closures have one type.
                 unsafe {
-                    let (new, old) = (ours.nodes[new].body.closure(), theirs.nodes[old].body.closure());
+                    let (new, old) = (ours.bodies[new].as_ref().closure(), theirs.bodies[old].as_ref().closure());
                     std::ptr::swap_nonoverlapping(new.cast::<u8>(), old.cast(), new.len());
                 }
             }
