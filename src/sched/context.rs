@@ -35,6 +35,17 @@ pub(crate) trait Calls: Sync {
         self.call(node, context);
     }
 
+    /// Starts the context's node. It may go on to those after it and before `end`, for as long as
+    /// [`NodeContext::may_go_on`], and leaves the context at the last that it started.
+    ///
+    /// # Safety
+    /// As for `start`, for each of those nodes, which the caller holds and which can run in that order.
+    #[inline(always)]
+    unsafe fn start_some(&self, context: &mut NodeContext<'_>, _end: u32) {
+        // SAFETY: the caller's promise.
+        unsafe { self.start(context.node, context) };
+    }
+
     fn place(&self, node: u32) -> Option<Arc<str>>;
 }
 
@@ -172,6 +183,12 @@ impl<'a> NodeContext<'a> {
     #[inline]
     pub(super) fn new(site: &'a Site<'a>, node: u32, progress: Progress) -> Self {
         Self { site, node, progress, reply: Cell::new(Reply::DONE) }
+    }
+
+    /// Whether the node was done at once, and there is certainly no reason to stop.
+    #[inline(always)]
+    pub(super) fn may_go_on(&self) -> bool {
+        self.reply.get() == Reply::DONE && self.site.run.is_calm()
     }
 
     /// Records the node's failure.

@@ -6,9 +6,9 @@ use crate::sync::{AcqRel, Acquire, AtomicU32, Relaxed};
 /// Up to this many counters get a cache line each, where several threads may use them.
 const MAX_SPREAD: usize = if cfg!(thunkrt_loom) { 0 } else { 1 << 14 };
 
-/// A word for each node and join: how many of its edges have arrived.
+/// A word for each node and join: how many of its edges are still to arrive.
 ///
-/// The last to arrive puts it back to zero, so a run that succeeds leaves nothing to reset.
+/// The last to arrive puts it back to the in-degree, so a run that succeeds leaves nothing to reset.
 pub(super) struct Counters {
     words: Box<[AtomicU32]>,
     /// The base-2 logarithm of the distance between two counters, in words.
@@ -24,10 +24,10 @@ pub(super) struct CounterView<'a> {
 }
 
 impl Counters {
-    pub(super) fn new(count: usize, threads: usize) -> Self {
-        let spread = if threads > 1 && count <= MAX_SPREAD { 4 } else { 0 };
-        // Each is written, so that no page is first touched in a run.
-        Self { words: (0..count << spread).map(|_| AtomicU32::new(std::hint::black_box(0))).collect(), spread }
+    pub(super) fn new(in_degrees: &[u32], threads: usize) -> Self {
+        let spread = if threads > 1 && in_degrees.len() <= MAX_SPREAD { 4 } else { 0 };
+        let words = (0..in_degrees.len() << spread).map(|word| AtomicU32::new(in_degrees[word >> spread]));
+        Self { words: words.collect(), spread }
     }
 
     #[inline]
@@ -36,8 +36,9 @@ impl Counters {
     }
 
     /// Undoes a run that did not finish.
-    pub(super) fn reset(&self) {
-        self.words.iter().step_by(1 << self.spread).for_each(|word| word.store(0, Relaxed));
+    pub(super) fn reset(&self, in_degrees: &[u32]) {
+        let words = self.words.iter().step_by(1 << self.spread);
+        words.zip(in_degrees).for_each(|(word, &in_degree)| word.store(in_degree, Relaxed));
     }
 }
 
@@ -48,21 +49,21 @@ impl CounterView<'_> {
     pub(super) fn arrive(self, link: Link, count: u32, alone: bool) -> bool {
         let target = link.target() as usize;
         // SAFETY: a link leads to one of its schedule's nodes or joins, each of which has an in-degree and a word.
-        let (word, others) =
-            unsafe { (self.words.get_unchecked(target << self.spread), self.in_degrees.get_unchecked(target) - count) };
-        // Pairs with the other predecessors' additions. If all of them are in, nobody else will touch the counter.
-        let arrived = word.load(Acquire);
-        if arrived != others {
+        let (word, in_degree) =
+            unsafe { (self.words.get_unchecked(target << self.spread), self.in_degrees.get_unchecked(target)) };
+        // Pairs with the other predecessors' subtractions. If all of them are in, nobody else will touch the counter.
+        let missing = word.load(Acquire);
+        if missing != count {
             if alone {
-                word.store(arrived + count, Relaxed);
+                word.store(missing - count, Relaxed);
                 return false;
             }
             // Releases our node's writes to the last to arrive, and acquires the others' if that is us.
-            if word.fetch_add(count, AcqRel) != others {
+            if word.fetch_sub(count, AcqRel) != count {
                 return false;
             }
         }
-        word.store(0, Relaxed);
+        word.store(*in_degree, Relaxed);
         true
     }
 

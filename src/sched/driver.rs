@@ -165,9 +165,12 @@ impl RunState {
             return self.run_blocking(nodes, None);
         }
         self.lend(nodes, executor::work::<N>);
-        let visitor = Visitor::outsider(&self.run.pool);
-        // SAFETY: we are the driver, and the settings are as the last run left them.
-        AbortOnUnwind::around(|| unsafe { Driver::drive(&self.run, nodes, visitor) });
+        let run = &*self.run;
+        AbortOnUnwind::around(
+            #[inline(always)]
+            // SAFETY: we are the driver, and the settings are as the last run left them.
+            || unsafe { Driver::drive(run, nodes, Visitor::outsider(&run.pool)) },
+        );
         self.conclude()
     }
 

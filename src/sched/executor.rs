@@ -7,8 +7,9 @@ use std::time::Instant;
 use super::berth::Batch;
 use super::context::{Calls, Progress, Reply, Site};
 use super::cost::{self, Forecast, Tuner};
-use super::frontier::Frontier;
+use super::frontier::{Frontier, known};
 use super::pool::Visitor;
+use super::queue::NO_NODE;
 use super::run::Run;
 use super::schedule::Scope;
 use super::{Mode, NodeContext, RunError, Step};
@@ -105,41 +106,30 @@ pub(super) unsafe fn work<N: Calls>(run: &Run, batch: Batch, token_each: bool, v
 }
 
 #[inline(always)]
-fn reply_to(context: &NodeContext<'_>, call: impl FnOnce()) -> Reply {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(call)) {
+fn reply_to<'a>(context: &mut NodeContext<'a>, call: impl FnOnce(&mut NodeContext<'a>)) -> Reply {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| call(context))) {
         context.fail(RunError::from_panic(payload));
     }
     context.reply.get()
 }
 
 #[inline(always)]
-fn call<N: Calls>(nodes: &N, context: &NodeContext<'_>) -> Reply {
-    reply_to(context, || nodes.call(context.node, context))
-}
-
-/// Starts `node` with a context that has started other nodes, all of which were done at once.
-///
-/// # Safety
-/// `node` is one of the schedule's.
-#[inline(always)]
-unsafe fn start_next<N: Calls>(nodes: &N, context: &mut NodeContext<'_>, node: u32) -> Reply {
-    context.node = node;
-    // SAFETY: the caller's promise.
-    reply_to(context, || unsafe { nodes.start(node, context) })
+fn call<N: Calls>(nodes: &N, site: &Site<'_>, node: u32, progress: Progress) -> Reply {
+    reply_to(&mut NodeContext::new(site, node, progress), |context| nodes.call(node, context))
 }
 
 /// Starts each node of `range`, a part of a scope, in turn, up to the first that is not done at once.
-#[inline(never)]
+#[inline(always)]
 fn sprint<N: Calls>(nodes: &N, site: &Site<'_>, range: Range<u32>) -> Option<(u32, Reply)> {
-    let (stop, mut context) = (site.stop_signal(), NodeContext::new(site, 0, Progress::START));
-    for node in range {
+    let (stop, mut context) = (site.stop_signal(), NodeContext::new(site, range.start, Progress::START));
+    while context.node < range.end {
         if stop.should_stop() {
-            return Some((node, Reply::FAILED));
+            return Some((context.node, Reply::FAILED));
         }
-        // SAFETY: the node is in a scope.
-        let reply = unsafe { start_next(nodes, &mut context, node) };
-        if reply != Reply::DONE {
-            return Some((node, reply));
+        // SAFETY: the nodes are in a scope, and we hold them all.
+        match reply_to(&mut context, |context| unsafe { nodes.start_some(context, range.end) }) {
+            Reply::DONE => context.node += 1,
+            reply => return Some((context.node, reply)),
         }
     }
     None
@@ -171,79 +161,83 @@ impl Site<'_> {
 
 impl<N: Calls> Executor<'_, N> {
     /// Runs ready nodes until this thread has none, held or on offer.
-    #[inline(never)]
+    #[inline(always)]
     fn drain(&mut self) {
-        let mut successor = None;
+        let mut successor = NO_NODE;
         while let Some((node, progress, reply)) = self.next(successor) {
-            let links = self.site.run.schedule.links(node);
             let outcome = if let Some(reply) = reply {
                 self.follow_up(node, progress, reply)
             } else if self.site.stop_signal().should_stop() {
                 return self.frontier.discard();
             } else {
-                self.frontier.look_ahead(links);
+                // SAFETY: we hold the node.
+                unsafe { self.frontier.look_ahead::<{ known::NOTHING }>(node) };
                 self.frontier.share_before(&self.site.run.estimates[node as usize], progress);
                 self.start_or_resume(node, progress)
             };
             successor = match outcome {
                 // SAFETY: we ran the node to its end.
-                Outcome::Done(progress) => unsafe { self.frontier.finish(links, progress) },
-                _ => None,
+                Outcome::Done(progress) => unsafe { self.frontier.finish::<{ known::NOTHING }>(node, progress) },
+                _ => NO_NODE,
             };
         }
     }
 
     /// The next node that needs more than a call, with its reply if it has been called.
     #[inline]
-    fn next(&mut self, successor: Option<u32>) -> Option<(u32, Progress, Option<Reply>)> {
+    fn next(&mut self, successor: u32) -> Option<(u32, Progress, Option<Reply>)> {
         let streamed = if !self.frontier.is_fifo() {
-            successor.map(|node| (node, Progress::START, None))
-        } else if successor.is_none() && self.frontier.len() == 0 {
+            (successor != NO_NODE).then_some((successor, Progress::START, None))
+        } else if successor == NO_NODE && self.frontier.len() == 0 {
             None
         } else if self.frontier.keeps_short_nodes() {
-            self.stream::<true>(successor)
+            self.stream::<{ known::ALONE }>(successor)
         } else {
-            self.stream::<false>(successor)
+            self.stream::<{ known::FIFO }>(successor)
         };
         streamed.or_else(|| self.frontier.next().map(|(node, progress)| (node, progress, None)))
     }
 
     /// Runs `successor` and the queue's nodes, up to the first that needs more than a call.
     #[inline(never)]
-    fn stream<const ALONE: bool>(&mut self, successor: Option<u32>) -> Option<(u32, Progress, Option<Reply>)> {
+    fn stream<const KNOWN: u8>(&mut self, successor: u32) -> Option<(u32, Progress, Option<Reply>)> {
         let (nodes, site) = (self.nodes, self.site);
         let (stop, estimates) = (site.stop_signal(), &*site.run.estimates);
         let mut context = NodeContext::new(site, 0, Progress::START);
-        self.frontier.in_registers::<ALONE, _>(|frontier| {
-            let (mut node, mut progress) = match successor {
-                Some(node) => (node, Progress::START),
-                None => frontier.pop()?,
-            };
-            while progress == Progress::START {
-                // SAFETY: the frontier gives only the schedule's nodes, and each of those has an estimate.
-                let (estimate, links) = unsafe { (estimates.get_unchecked(node as usize), frontier.links(node)) };
-                frontier.look_ahead(links);
-                let needs_care = !estimate.is_routine() && (frontier.len() > 0 || estimate.wants_sample());
-                if needs_care || (!ALONE && frontier.holds_too_much()) || stop.should_stop() {
-                    break;
+        let frontier = &mut self.frontier;
+        let mut node = successor;
+        loop {
+            if node == NO_NODE {
+                match frontier.pop::<KNOWN>()? {
+                    (next, Progress::START) => node = next,
+                    (next, progress) => return Some((next, progress, None)),
                 }
-                // SAFETY: as above.
-                let reply = unsafe { start_next(nodes, &mut context, node) };
-                if reply != Reply::DONE {
-                    return Some((node, Progress::START, Some(reply)));
-                }
-                // SAFETY: we ran the node to its end.
-                (node, progress) = match unsafe { frontier.finish(links, Progress::START) } {
-                    Some(successor) => (successor, Progress::START),
-                    None => frontier.pop()?,
-                };
             }
-            Some((node, progress, None))
-        })
+            // SAFETY: we hold the node, which is one of the schedule's and so has an estimate.
+            let estimate = unsafe {
+                frontier.look_ahead::<KNOWN>(node);
+                estimates.get_unchecked(node as usize)
+            };
+            if !estimate.is_routine() && (frontier.len() > 0 || estimate.wants_sample()) {
+                break;
+            }
+            if (KNOWN != known::ALONE && frontier.holds_too_much()) || stop.should_stop() {
+                break;
+            }
+            context.node = node;
+            // SAFETY: as above.
+            let reply = reply_to(&mut context, |context| unsafe { nodes.start(node, context) });
+            if reply != Reply::DONE {
+                return Some((node, Progress::START, Some(reply)));
+            }
+            // SAFETY: we ran the node to its end.
+            node = unsafe { frontier.finish::<KNOWN>(node, Progress::START) };
+        }
+        Some((node, Progress::START, None))
     }
 
     /// Starts a graph: runs it as a plain loop, or makes its sources ready.
-    #[inline]
+    #[inline(never)]
     fn enter(&mut self, index: usize) -> Outcome {
         let run = self.site.run;
         let scope = &run.schedule.scopes[index];
@@ -256,7 +250,7 @@ impl<N: Calls> Executor<'_, N> {
     }
 
     /// Follows a plan from `node` on. `reply` is that node's, if it has been called already.
-    #[inline]
+    #[inline(always)]
     fn carry_out(&mut self, scope: &Scope, plan: Plan, mut node: u32, mut reply: Option<Reply>) -> Outcome {
         if let Plan::Tracked(saving) = plan {
             // SAFETY: nobody is in the scope.
@@ -295,6 +289,7 @@ impl<N: Calls> Executor<'_, N> {
         outcome
     }
 
+    #[inline(never)]
     fn start_or_resume(&mut self, node: u32, progress: Progress) -> Outcome {
         if progress == Progress::START && self.site.run.estimates[node as usize].wants_sample() {
             return self.start_timed(node);
@@ -315,7 +310,7 @@ impl<N: Calls> Executor<'_, N> {
     /// Calls a node that this thread holds, for as long as it can go on here.
     #[inline(always)]
     fn advance(&mut self, node: u32, progress: Progress) -> Outcome {
-        match call(self.nodes, &NodeContext::new(self.site, node, progress)) {
+        match call(self.nodes, self.site, node, progress) {
             Reply::DONE => Outcome::Done(progress),
             reply => self.follow_up(node, progress, reply),
         }
@@ -338,7 +333,7 @@ impl<N: Calls> Executor<'_, N> {
             }
             // SAFETY: the graph finished here, so the node is still ours.
             unsafe { saved.set(Progress::START.0) };
-            reply = call(self.nodes, &NodeContext::new(self.site, node, progress));
+            reply = call(self.nodes, self.site, node, progress);
         }
         match reply.step() {
             Some(Step::Done) => return Outcome::Done(progress),

@@ -11,7 +11,7 @@ use super::schedule::Link;
 pub(super) struct Fan<'a>(&'a [Link]);
 
 impl<'a> Fan<'a> {
-    /// Fewer siblings than this go into the ready queue one by one.
+    /// A node with fewer such successors than this releases them one by one.
     pub(super) const MIN: usize = if cfg!(thunkrt_loom) { 3 } else { 4 };
 
     /// `links` is a part of one of the schedule's fans.

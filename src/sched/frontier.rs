@@ -5,10 +5,18 @@ use super::context::{Progress, Site};
 use super::cost::{Estimate, HAND_OFF, LONG_NODE, Tuner};
 use super::counter::CounterView;
 use super::fan::Fan;
-use super::queue::ReadyQueue;
+use super::queue::{NO_NODE, ReadyQueue};
 use super::schedule::{Link, Scope, Wiring};
 use super::{Mode, ReadyOrder};
 use crate::sync::Relaxed;
+
+/// What a hot loop knows of its frontier, so that it need not ask for each node. Each implies the one before.
+pub(super) mod known {
+    pub(in crate::sched) const NOTHING: u8 = 0;
+    pub(in crate::sched) const FIFO: u8 = 1;
+    /// See [`Frontier::keeps_short_nodes`](super::Frontier::keeps_short_nodes).
+    pub(in crate::sched) const ALONE: u8 = 2;
+}
 
 pub(super) struct Frontier<'a> {
     site: &'a Site<'a>,
@@ -34,7 +42,7 @@ pub(super) struct Frontier<'a> {
 }
 
 impl<'a> Frontier<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(site: &'a Site<'a>) -> Self {
         let (run, order) = (site.run, site.settings.options.ready_order);
         let descendants = if order == ReadyOrder::Descendants { run.schedule.descendants() } else { &[] };
@@ -62,19 +70,6 @@ impl<'a> Frontier<'a> {
         self.tokens
     }
 
-    /// Calls `body`, which must not offer, with a copy that the compiler can keep in registers. The queue is FIFO, and
-    /// `ALONE` says that this thread has no token.
-    #[inline(always)]
-    pub(super) fn in_registers<const ALONE: bool, R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
-        let mut copy = Self { queue: self.queue.copy_of_fifo(), ..*self };
-        if ALONE {
-            (copy.tokens, copy.offered, copy.owed) = (0, 0, None);
-        }
-        let result = body(&mut copy);
-        (self.fan, self.queue, self.owed) = (copy.fan, copy.queue, copy.owed);
-        result
-    }
-
     #[inline]
     pub(super) fn is_fifo(&self) -> bool {
         self.queue.is_fifo()
@@ -94,6 +89,11 @@ impl<'a> Frontier<'a> {
     #[inline]
     pub(super) fn keeps_short_nodes(&self) -> bool {
         self.tokens == 0 && (!self.shares || (self.split_weight == u64::MAX && self.split_len == usize::MAX))
+    }
+
+    #[inline(always)]
+    fn is_alone<const KNOWN: u8>(&self) -> bool {
+        KNOWN == known::ALONE || self.tokens == 0
     }
 
     /// Provides a token for something that is about to be published.
@@ -129,6 +129,7 @@ impl<'a> Frontier<'a> {
     ///
     /// # Safety
     /// The caller enters the scope, and nobody is in it.
+    #[inline]
     pub(super) unsafe fn open(&mut self, scope: &Scope, saving: u32) {
         self.saving = saving;
         self.split_weight = if saving > 0 { HAND_OFF } else { u64::MAX };
@@ -154,28 +155,21 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    /// # Safety
-    /// `node` is one of the schedule's.
-    #[inline(always)]
-    pub(super) unsafe fn links(&self, node: u32) -> &'a [Link] {
-        // SAFETY: the caller's promise.
-        unsafe { self.wiring.links(node) }
-    }
-
     /// The next node to run: one from the queue, or taken back from offer.
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Option<(u32, Progress)> {
-        if self.len() == 0 && !self.take_back() {
+        if self.len() == 0 && self.tokens > 0 && !self.take_back() {
             self.pay();
         }
-        self.pop()
+        self.pop::<{ known::NOTHING }>()
     }
 
     #[inline(always)]
-    pub(super) fn pop(&mut self) -> Option<(u32, Progress)> {
+    pub(super) fn pop<const KNOWN: u8>(&mut self) -> Option<(u32, Progress)> {
         if let Some(node) = self.fan.pop() {
             return Some((node, Progress::START));
         }
-        let node = self.queue.pop()?;
+        let node = if KNOWN >= known::FIFO { self.queue.pop_front() } else { self.queue.pop() }?;
         let saved = &self.queue.held(node).progress;
         // SAFETY: we hold the node.
         let progress = Progress(unsafe { saved.get() });
@@ -208,13 +202,20 @@ impl<'a> Frontier<'a> {
         self.queue.clear();
     }
 
-    /// Releases the successors of a finished node, and returns one to run next.
+    /// Releases the successors of a finished node, and returns one to run next, or [`NO_NODE`].
     ///
     /// # Safety
-    /// The caller has finished the node that has these links.
+    /// The caller has finished `node`.
     #[inline(always)]
-    pub(super) unsafe fn finish(&mut self, mut links: &'a [Link], progress: Progress) -> Option<u32> {
-        let mut successor = None;
+    pub(super) unsafe fn finish<const KNOWN: u8>(&mut self, node: u32, progress: Progress) -> u32 {
+        let keeps_order = KNOWN >= known::FIFO || !self.queue.is_prioritised();
+        // SAFETY: a node that has run is one of the schedule's.
+        let (heir, mut links) = unsafe { self.wiring.outlet(node) };
+        let mut successor = NO_NODE;
+        if heir != NO_NODE && keeps_order {
+            successor = heir;
+            links.split_off_first();
+        }
         while let Some((&link, rest)) = links.split_first() {
             if link.is_in_fan() {
                 self.make_all_ready(links);
@@ -224,14 +225,14 @@ impl<'a> Frontier<'a> {
             if link.is_scheduling() && progress.has_released() {
                 continue;
             }
-            if link.is_wide() && self.tokens > 0 {
+            if !self.is_alone::<KNOWN>() && link.is_wide() {
                 self.owe(link);
-            } else if self.arrive(link, 1) {
+            } else if self.arrive::<KNOWN>(link, 1) {
                 let target = link.target();
-                if successor.is_none() && (target as usize) < self.wiring.nodes() && !self.queue.is_prioritised() {
-                    successor = Some(target);
+                if successor == NO_NODE && (target as usize) < self.wiring.nodes() && keeps_order {
+                    successor = target;
                 } else {
-                    self.make_ready(target);
+                    self.make_ready::<KNOWN>(target);
                 }
             }
         }
@@ -257,36 +258,38 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    #[inline(always)]
     fn release(&mut self, link: Link, count: u32) {
-        if self.arrive(link, count) {
-            self.make_ready(link.target());
+        if self.arrive::<{ known::NOTHING }>(link, count) {
+            self.make_ready::<{ known::NOTHING }>(link.target());
         }
     }
 
     /// Takes `count` edges off a counter. If they were the last, this thread holds the target (P2).
     #[inline(always)]
-    fn arrive(&self, link: Link, count: u32) -> bool {
-        link.is_sole() || self.counters.arrive(link, count, self.tokens == 0)
+    fn arrive<const KNOWN: u8>(&self, link: Link, count: u32) -> bool {
+        link.is_sole() || self.counters.arrive(link, count, self.is_alone::<KNOWN>())
     }
 
     /// Queues a target that this thread has come to hold. For a join, that is the node that entered its graph.
     #[inline(always)]
-    fn make_ready(&mut self, target: u32) {
-        let run = self.site.run;
-        let node = (target as usize).checked_sub(self.wiring.nodes()).map_or(target, |scope| {
-            // SAFETY: we have finished the scope.
-            unsafe { run.tuners[scope].update(Tuner::end) };
-            run.schedule.scopes[scope].parent
-        });
+    fn make_ready<const KNOWN: u8>(&mut self, target: u32) {
+        let node = (target as usize).checked_sub(self.wiring.nodes()).map_or(target, |scope| self.leave(scope));
         // SAFETY: we took the target's last edge.
-        unsafe { self.queue.push(node) };
+        unsafe { if KNOWN >= known::FIFO { self.queue.push_back(node) } else { self.queue.push(node) } };
+    }
+
+    /// Ends a nested graph whose join this thread holds, and returns the node that entered it.
+    #[inline(never)]
+    fn leave(&self, scope: usize) -> u32 {
+        // SAFETY: we have finished the scope.
+        unsafe { self.site.run.tuners[scope].update(Tuner::end) };
+        self.site.run.schedule.scopes[scope].parent
     }
 
     /// Queues a part of a fan that this thread has come to hold.
-    #[inline(always)]
+    #[inline]
     fn make_all_ready(&mut self, links: &'a [Link]) {
-        if self.len() == 0 && self.queue.is_fifo() && links.len() >= Fan::MIN {
+        if self.len() == 0 && self.queue.is_fifo() {
             self.fan = Fan::new(links);
         } else {
             // SAFETY: we hold the nodes.
@@ -336,12 +339,17 @@ impl<'a> Frontier<'a> {
         run.berth.bell.ring();
     }
 
-    /// Gets the counters ready for a node with these links, which this thread is about to run.
+    /// Gets the counters ready for a node that this thread is about to run.
+    ///
+    /// # Safety
+    /// The caller holds `node`.
     #[inline(always)]
-    pub(super) fn look_ahead(&mut self, links: &[Link]) {
-        if self.tokens > 0 {
+    pub(super) unsafe fn look_ahead<const KNOWN: u8>(&mut self, node: u32) {
+        if !self.is_alone::<KNOWN>() {
+            // SAFETY: a node that is held is one of the schedule's.
+            let (_, links) = unsafe { self.wiring.outlet(node) };
             // Owing delays nothing for as long as the target also waits for the node at hand.
-            if self.owed.is_some_and(|(link, _)| links.first() != Some(&link)) {
+            if self.owed.is_some_and(|(link, _)| links.last() != Some(&link)) {
                 self.pay();
             }
             for link in links.iter().take(4).filter(|link| !link.is_sole() && !link.is_wide()) {

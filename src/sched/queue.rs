@@ -70,12 +70,6 @@ impl<'a> ReadyQueue<'a> {
         self.order == ReadyOrder::Fifo
     }
 
-    /// A copy of a FIFO queue, in which the compiler can see that. It must replace the original.
-    #[inline(always)]
-    pub(super) fn copy_of_fifo(&self) -> Self {
-        Self { order: ReadyOrder::Fifo, descendants: &[], ..*self }
-    }
-
     pub(super) fn clear(&mut self) {
         (self.head, self.len, self.weight) = (NO_NODE, 0, 0);
     }
@@ -106,29 +100,34 @@ impl<'a> ReadyQueue<'a> {
         u64::from(self.estimates[node as usize].weight.get())
     }
 
+    /// [`push`](Self::push), for a FIFO queue.
+    ///
     /// # Safety
-    /// The caller holds `node`, and gives it to the queue.
+    /// As for that.
     #[inline(always)]
-    pub(super) unsafe fn push(&mut self, node: u32) {
+    pub(super) unsafe fn push_back(&mut self, node: u32) {
         self.weight += self.weight_of(node);
-        self.len += 1;
-        if self.order != ReadyOrder::Fifo {
-            return self.push_out_of_turn(node);
-        }
-        if self.len > 1 {
+        if self.len > 0 {
             self.set_next(self.tail, node);
         } else {
             self.head = node;
         }
-        self.tail = node;
+        (self.tail, self.len) = (node, self.len + 1);
     }
 
-    #[inline(always)]
-    fn push_out_of_turn(&mut self, node: u32) {
+    /// # Safety
+    /// The caller holds `node`, and gives it to the queue.
+    pub(super) unsafe fn push(&mut self, node: u32) {
+        if self.is_fifo() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.push_back(node) };
+        }
+        self.weight += self.weight_of(node);
+        self.len += 1;
         if self.is_prioritised() {
             self.set_next(node, NO_NODE);
             self.replace_right(node, NO_NODE);
-            self.head = Self { ..*self }.merge(self.head, node);
+            self.head = self.merge(self.head, node);
         } else {
             self.tail = if self.len > 1 { self.tail } else { node };
             self.set_next(node, self.head);
@@ -161,15 +160,22 @@ impl<'a> ReadyQueue<'a> {
         self.len - before
     }
 
-    /// The caller holds the node that is returned.
+    /// [`pop`](Self::pop), for a list.
     #[inline(always)]
-    pub(super) fn pop(&mut self) -> Option<u32> {
+    pub(super) fn pop_front(&mut self) -> Option<u32> {
         self.len = self.len.checked_sub(1)?;
         let node = self.head;
         self.weight = self.weight.saturating_sub(self.weight_of(node));
         self.head = self.next(node);
+        Some(node)
+    }
+
+    /// The caller holds the node that is returned.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<u32> {
+        let node = self.pop_front()?;
         if self.is_prioritised() {
-            self.head = Self { ..*self }.merge(self.head, self.replace_right(node, NO_NODE));
+            self.head = self.merge(self.head, self.replace_right(node, NO_NODE));
         }
         Some(node)
     }
@@ -215,9 +221,7 @@ impl<'a> ReadyQueue<'a> {
         (rank(first), second) > (rank(second), first)
     }
 
-    /// It takes a copy, since a queue whose address is passed on cannot be kept in registers.
-    #[inline(never)]
-    fn merge(self, mut first: u32, mut second: u32) -> u32 {
+    fn merge(&self, mut first: u32, mut second: u32) -> u32 {
         let (mut root, mut parent) = (NO_NODE, NO_NODE);
         loop {
             if first == NO_NODE || (second != NO_NODE && self.precedes(second, first)) {

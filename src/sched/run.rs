@@ -86,7 +86,7 @@ impl Run {
         let run = Arc::new(Self {
             pool: Arc::clone(pool),
             berth: pool.lease(),
-            counters: Counters::new(schedule.in_degrees.len(), pool.seats()),
+            counters: Counters::new(&schedule.in_degrees, pool.seats()),
             held: (0..schedule.len()).map(|_| Held::default()).collect(),
             estimates: schedule.hints.iter().map(|&hint| Estimate::new(hint)).collect(),
             events: (0..schedule.len()).map(|_| Event::default()).collect(),
@@ -141,7 +141,13 @@ impl Run {
     #[inline]
     pub(super) unsafe fn should_stop(&self) -> bool {
         // SAFETY: the caller's promise.
-        self.stop.load(Relaxed) != 0 && unsafe { self.stop_reason() }.is_some()
+        !self.is_calm() && unsafe { self.stop_reason() }.is_some()
+    }
+
+    /// Whether `should_stop` has nothing to look at.
+    #[inline(always)]
+    pub(super) fn is_calm(&self) -> bool {
+        self.stop.load(Relaxed) == 0
     }
 
     /// # Safety
@@ -231,7 +237,7 @@ impl Run {
     #[cold]
     pub(super) unsafe fn recover(&self) -> RunError {
         self.stop.fetch_and(WATCHED, Relaxed);
-        self.counters.reset();
+        self.counters.reset(&self.schedule.in_degrees);
         // SAFETY: nobody else is in the run, so the driver holds every node and nobody records an error.
         unsafe {
             self.held.iter().for_each(|held| held.progress.set(0));

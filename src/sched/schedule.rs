@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::fan::Fan;
+use super::queue::NO_NODE;
 use crate::graph::{Edge, EdgeKind, EdgeLists, ExecutionGraph, GraphError, count_descendants};
 
 /// An edge as the executor reads it. Its target is a node, or the join that ends a nested graph.
@@ -47,27 +48,36 @@ impl Link {
     }
 }
 
+/// Where a node's links are.
+struct Outlet {
+    links: Range<u32>,
+    /// A node that waits for this one alone, or [`NO_NODE`]. It is the first link's target, and saves reading that.
+    heir: u32,
+}
+
 /// The links of every node, as slices that a hot loop can keep at hand.
 #[derive(Clone, Copy)]
 pub(super) struct Wiring<'a> {
-    spans: &'a [Range<u32>],
+    outlets: &'a [Outlet],
     links: &'a [Link],
 }
 
 impl<'a> Wiring<'a> {
     #[inline(always)]
     pub(super) fn nodes(self) -> usize {
-        self.spans.len()
+        self.outlets.len()
     }
 
+    /// A node's heir, or [`NO_NODE`], and its links, of which the heir's is the first.
+    ///
     /// # Safety
     /// `node` is one of the schedule's.
     #[inline(always)]
-    pub(super) unsafe fn links(self, node: u32) -> &'a [Link] {
-        // SAFETY: each node has a span, which the builder took from the length of `links`, before and after adding.
+    pub(super) unsafe fn outlet(self, node: u32) -> (u32, &'a [Link]) {
+        // SAFETY: each node has an outlet, whose range is from the length of `links` before and after adding to it.
         unsafe {
-            let span = self.spans.get_unchecked(node as usize);
-            self.links.get_unchecked(span.start as usize..span.end as usize)
+            let Outlet { links, heir } = self.outlets.get_unchecked(node as usize);
+            (*heir, self.links.get_unchecked(links.start as usize..links.end as usize))
         }
     }
 }
@@ -91,7 +101,7 @@ pub(crate) struct Schedule {
     /// For each node and join.
     pub(super) in_degrees: Vec<u32>,
     pub(super) hints: Vec<Option<u64>>,
-    link_spans: Vec<Range<u32>>,
+    outlets: Vec<Outlet>,
     links: Vec<Link>,
     /// The nested scopes by parent, and where each node's begin.
     nested: Vec<u32>,
@@ -108,11 +118,11 @@ impl Schedule {
 
     #[inline]
     pub(super) fn wiring(&self) -> Wiring<'_> {
-        Wiring { spans: &self.link_spans, links: &self.links }
+        Wiring { outlets: &self.outlets, links: &self.links }
     }
 
     pub(super) fn links(&self, node: u32) -> &[Link] {
-        self.span(&self.link_spans[node as usize])
+        self.span(&self.outlets[node as usize].links)
     }
 
     #[inline]
@@ -185,7 +195,7 @@ impl ScheduleBuilder {
             scopes: Vec::new(),
             in_degrees: Vec::with_capacity(root.len() + 1),
             hints: Vec::new(),
-            link_spans: Vec::with_capacity(root.len()),
+            outlets: Vec::with_capacity(root.len()),
             links: Vec::with_capacity(root.edge_count() + root.sources().len()),
             nested: Vec::new(),
             nested_starts: Vec::new(),
@@ -231,7 +241,7 @@ impl ScheduleBuilder {
                 exits.push(schedule.links.len());
                 schedule.links.push(Link(0));
             }
-            schedule.link_spans.push(first_link..schedule.links.len() as u32);
+            schedule.outlets.push(Outlet { links: first_link..schedule.links.len() as u32, heir: NO_NODE });
         }
         self.exits.push(exits);
         let first_source = schedule.links.len() as u32;
@@ -261,11 +271,14 @@ impl ScheduleBuilder {
         }
         let nodes = schedule.len();
         let is_sibling = |link: &Link| link.is_sole() && !link.is_scheduling() && (link.target() as usize) < nodes;
-        for span in &schedule.link_spans {
+        for Outlet { links: span, heir } in &mut schedule.outlets {
             let links = &mut schedule.links[span.start as usize..span.end as usize];
             if links.iter().filter(|link| is_sibling(link)).count() >= Fan::MIN {
                 links.sort_by_key(is_sibling);
                 links.iter_mut().filter(|link| is_sibling(link)).for_each(|link| link.0 |= Link::FAN);
+            } else if let Some(first) = links.iter().position(is_sibling) {
+                links[..=first].rotate_right(1);
+                *heir = links[0].target();
             }
         }
         if schedule.scopes.len() > 1 {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::ptr;
 
 use super::Views;
 use super::buffer::Table;
@@ -105,11 +106,29 @@ pub(super) trait Body: Send + Sync {
     /// The caller has the task's turn in a run of its graph, whose table this is.
     unsafe fn call(&self, table: &Table, node: &NodeContext<'_>);
 
+    /// Calls the first of `bodies`, and may call the next ones and move `node` along, for as long as they are of this one's type and
+    /// [`NodeContext::may_go_on`]. So tasks that were made in a loop share one indirect call.
+    ///
+    /// # Safety
+    /// As for `call`, for each of them in turn. This is the first, and `node` is at it.
+    unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, _bodies: &[BodyCell<'_>]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.call(table, node) };
+    }
+
     /// The bytes of the closure, for a hot swap to move.
     ///
     /// # Safety
     /// No run is going on.
     unsafe fn closure(&self) -> *mut [u8];
+}
+
+pub(super) type BodyCell<'env> = Guarded<Box<dyn Body + 'env>>;
+
+/// Whether two bodies have one vtable, and so one code. Two of one type need not.
+#[inline(always)]
+pub(super) fn are_alike<'env>(first: &(dyn Body + 'env), second: &(dyn Body + 'env)) -> bool {
+    ptr::eq(ptr::from_ref(first).with_addr(0), ptr::from_ref(second).with_addr(0))
 }
 
 /// Stands in for a task during a run that skips it.
@@ -139,8 +158,8 @@ impl<C, V, F, const DEFERS: bool> Closure<C, V, F, DEFERS> {
     /// As for `Body::closure`.
     unsafe fn bytes(&self) -> *mut [u8] {
         // SAFETY: nobody is calling the closure.
-        let start = unsafe { self.closure.update(std::ptr::from_mut) };
-        std::ptr::slice_from_raw_parts_mut(start.cast(), size_of::<F>())
+        let start = unsafe { self.closure.update(ptr::from_mut) };
+        ptr::slice_from_raw_parts_mut(start.cast(), size_of::<F>())
     }
 }
 
@@ -155,6 +174,20 @@ where
             self.closure.update(|closure| closure(self.uses.resolve(table), &task))
         };
         result.into_result().unwrap_or_else(|error| node.fail(error));
+    }
+
+    unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, bodies: &[BodyCell<'_>]) {
+        // SAFETY: the cells do not change during a run.
+        let mut bodies = bodies.iter().map(|body| unsafe { &**body.as_ref() });
+        let (Some(first), mut body) = (bodies.next(), self) else { return };
+        loop {
+            // SAFETY: the caller's promise.
+            unsafe { body.call(table, node) };
+            let Some(next) = bodies.next().filter(|&next| are_alike(first, next) && node.may_go_on()) else { return };
+            // SAFETY: its own `call_alike` is this code, which takes it as a `Self`.
+            body = unsafe { &*ptr::from_ref(next).cast() };
+            node.node += 1;
+        }
     }
 
     unsafe fn closure(&self) -> *mut [u8] {

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::body::{Body, Skipped};
+use super::body::{Body, BodyCell, Skipped, are_alike};
 use super::buffer::{BufferId, Entry as BufferEntry, Memory, Table, kind};
 use super::builder::Built;
 use super::{Buffer, Input, Output, TaskId};
@@ -28,7 +28,7 @@ pub(super) struct Label {
 
 /// What the threads of a run share. Its cells change only between runs, through `&mut GraphRunner`.
 pub(super) struct Tasks<'env> {
-    pub(super) bodies: Box<[Guarded<Box<dyn Body + 'env>>]>,
+    pub(super) bodies: Box<[BodyCell<'env>]>,
     pub(super) labels: Box<[Label]>,
     pub(super) table: Table,
 }
@@ -46,6 +46,20 @@ impl Calls for Tasks<'_> {
     unsafe fn start(&self, node: u32, context: &NodeContext<'_>) {
         // SAFETY: as in `call`, and each of the schedule's nodes has a body.
         unsafe { self.bodies.get_unchecked(node as usize).as_ref().call(&self.table, context) };
+    }
+
+    #[inline(always)]
+    unsafe fn start_some(&self, context: &mut NodeContext<'_>, end: u32) {
+        // SAFETY: as in `start`, and the caller gives us each of these tasks' turns in order.
+        unsafe {
+            let bodies = self.bodies.get_unchecked(context.node as usize..end as usize);
+            let first = &**bodies.get_unchecked(0).as_ref();
+            if bodies.get(1).is_some_and(|second| are_alike(first, &**second.as_ref())) {
+                first.call_alike(&self.table, context, bodies);
+            } else {
+                first.call(&self.table, context);
+            }
+        }
     }
 
     fn place(&self, node: u32) -> Option<Arc<str>> {
