@@ -9,6 +9,7 @@ mod loops;
 mod pictures;
 mod random;
 mod real_time;
+mod siblings;
 mod support;
 mod swap;
 mod tasks;

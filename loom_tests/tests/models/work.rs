@@ -40,6 +40,28 @@ fn an_offered_batch_goes_to_its_owner_or_to_a_thief() {
 }
 
 #[test]
+fn the_parts_of_a_fork_s_fan_each_go_to_one_thread() {
+    model(2, || {
+        let mut graph = TaskGraph::new();
+        let fork = counted(&mut graph, &[]);
+        let branches = [(); 3].map(|()| counted(&mut graph, &[&fork]));
+        build(graph, &pool(2)).run(&()).unwrap();
+        assert!(branches.iter().all(|(_, runs)| runs.get() == 1));
+    });
+}
+
+#[test]
+fn a_linked_list_of_ready_nodes_passes_whole_to_a_thief() {
+    model(2, || {
+        let mut graph = TaskGraph::new();
+        let [left, right] = [(); 2].map(|()| counted(&mut graph, &[]));
+        let joins = [(); 4].map(|()| counted(&mut graph, &[&left, &right]));
+        build(graph, &pool(2)).run(&()).unwrap();
+        assert!(joins.iter().all(|(_, runs)| runs.get() == 1));
+    });
+}
+
+#[test]
 fn offers_and_tokens_publish_their_writes_without_help_from_a_fence() {
     model(2, || {
         Pool::interleave_fences();
