@@ -1,10 +1,9 @@
 //! Waiting: a timed spin, and a bell to sleep on (P5).
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::Spin;
+use super::{Spin, foreign};
 use crate::sync::{Acquire, AtomicWaker, Futex, Relaxed, Release, SeqCst, fence, pause, thread};
 
 const AWAKE: u32 = 0;
@@ -74,8 +73,7 @@ impl Bell {
                 Woke::Thread
             }
             TASK_ASLEEP => {
-                // A waker is foreign code, and must not unwind through a run.
-                drop(catch_unwind(AssertUnwindSafe(|| self.waker.take().map(Waker::wake))));
+                self.waker.take().into_iter().for_each(|waker| foreign::wake(self, waker));
                 Woke::Task
             }
             _ => Woke::Nobody,

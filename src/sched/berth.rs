@@ -134,6 +134,8 @@ pub(super) struct Offers {
     pub(super) child: AtomicPtr<Berth>,
     /// Where the owner waits for its gate to empty.
     pub(super) bell: Bell,
+    /// Whether the owner is using its gate, which helpers may have shut.
+    pub(super) lending: Guarded<bool>,
 }
 
 /// A pointer to something that the protocol keeps alive for whoever may follow it.
@@ -200,6 +202,7 @@ impl Berth {
                 lent_loop: Guarded::new(Lend(ptr::null())),
                 child: AtomicPtr::new(ptr::null_mut()),
                 bell: Bell::default(),
+                lending: Guarded::new(false),
             }),
             idle: CachePadded::default(),
         };

@@ -16,7 +16,7 @@ use super::gate::Lent;
 use super::pool::Visitor;
 use super::run::{Run, Settings, WorkFn};
 use super::trace::{Rings, Traced};
-use super::{Parent, Pool, RunError, RunOptions, Schedule, Trace, TraceEventKind, executor};
+use super::{Parent, Pool, RunError, RunOptions, Schedule, Trace, TraceEventKind, executor, foreign};
 use crate::graph::ExecutionGraph;
 use crate::sync::Relaxed;
 
@@ -189,8 +189,7 @@ impl RunState {
         self.prepare(nodes, outer, false);
         let run = &*self.run;
         let _mode = FlushSubnormals::when(run.pool.flush_subnormals);
-        // On another pool the seats mean nothing, and the run is an outermost one that watches for the outer's stop.
-        let nest = outer.filter(|outer| Arc::ptr_eq(&outer.run.pool, &run.pool));
+        let nest = outer.filter(|outer| outer.can_nest(run));
         let visitor = nest.map_or(Visitor::outsider(&run.pool), |outer| outer.visitor);
         AbortOnUnwind::around(|| {
             let _nesting = nest.map(|outer| Nesting::open(run, outer));
@@ -240,7 +239,7 @@ impl RunState {
         let enforced = !options.report_deadline_only;
         self.deadline = earlier(self.next_deadline.take(), timeout);
         let deadline = earlier(self.deadline.filter(|_| enforced), outer.and_then(|outer| outer.settings.deadline));
-        let nested = outer.is_some_and(|outer| Arc::ptr_eq(&outer.run.pool, &run.pool));
+        let nested = outer.is_some_and(|outer| outer.can_nest(run));
         // SAFETY: no run is going on, so nobody reads the settings.
         unsafe {
             run.settings.update(|settings| {
@@ -325,6 +324,11 @@ impl RunState {
         Poll::Ready(self.conclude())
     }
 
+    /// Whether this thread is inside the waker of a run that it may itself be holding up.
+    pub(crate) fn is_waking_unfinished(&self) -> bool {
+        foreign::is_waking(&self.run.berth.bell) && !self.run.berth.is_over()
+    }
+
     /// Cancels a started run, and waits for the tasks that are running.
     #[inline]
     pub(crate) fn abandon(&mut self) {
@@ -338,7 +342,7 @@ impl RunState {
         let run = &*self.run;
         AbortOnUnwind::around(|| {
             run.berth.bell.disarm();
-            run.request_cancel();
+            run.stop_now();
             Driver { run, visitor: Visitor::outsider(&run.pool), revoked: &mut self.revoked }.wait();
         });
         self.started = false;
@@ -365,19 +369,19 @@ struct Nesting<'a> {
 
 impl<'a> Nesting<'a> {
     fn open(run: &'a Run, outer: &'a Site<'a>) -> Self {
-        let offers = &outer.run.berth.seats[outer.visitor.seat].offers;
+        let offers = outer.offers();
         Berth::set_link(&run.berth.parent, Some(&outer.run.berth));
         Berth::set_link(&offers.child, Some(&run.berth));
         // SAFETY: the caller is the driver.
-        offers.gate.open(Lent::NestedRun, outer.settings.admission, unsafe { run.settings() }.limit - 1);
+        offers.lend(Lent::NestedRun, outer.settings.admission, unsafe { run.settings() }.limit - 1);
         Self { run, outer }
     }
 }
 
 impl Drop for Nesting<'_> {
     fn drop(&mut self) {
-        let offers = &self.outer.run.berth.seats[self.outer.visitor.seat].offers;
-        offers.gate.close(&offers.bell, self.run.pool.spin);
+        let offers = self.outer.offers();
+        offers.reclaim(self.run.pool.spin);
         Berth::set_link(&offers.child, None);
         Berth::set_link(&self.run.berth.parent, None);
     }

@@ -5,6 +5,7 @@ use std::error::Error;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use super::contain;
 use crate::sync::{AtomicBool, Guarded, Relaxed};
 
 /// Why a run ended early.
@@ -129,7 +130,11 @@ impl RunError {
     pub(super) fn from_panic(payload: Box<dyn Any + Send>) -> Self {
         let error = match payload.downcast::<String>() {
             Ok(message) => Self::from_error(*message),
-            Err(other) => Self::new(other.downcast_ref().copied().unwrap_or("its payload is not text")),
+            Err(other) => {
+                let message = other.downcast_ref().copied().unwrap_or("its payload is not text");
+                contain(|| drop(other));
+                Self::new(message)
+            }
         };
         error.with_kind(RunErrorKind::Panicked)
     }
@@ -180,6 +185,8 @@ impl FirstError {
         if !self.taken.swap(true, Relaxed) {
             // SAFETY: only the thread that raised the flag gets here, and `take` does not overlap it.
             unsafe { self.error.update(|slot| *slot = Some(error)) };
+        } else {
+            contain(|| drop(error));
         }
     }
 

@@ -1,13 +1,14 @@
 //! A run that was started without waiting.
 
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::{RunError, RunState};
 
 /// A runner that a [`RunFuture`] can own.
-pub(crate) trait Launch {
+pub(crate) trait Launch: Send + 'static {
     /// The state on which `RunState::start` has been called.
     fn run_state(&mut self) -> &mut RunState;
 
@@ -21,12 +22,13 @@ pub(crate) trait Launch {
 ///
 /// The pool's workers run it whether or not it is polled. Polling it also runs any task that is ready, so that it
 /// finishes on a pool with no free worker. Dropping it cancels the run and waits for the tasks that are running.
-/// Leaking it leaks the runner, and nothing worse.
+/// It must therefore not be dropped by one of those tasks. Leaking it leaks the runner, and nothing worse.
 #[must_use = "dropping the future cancels its run"]
 pub struct RunFuture<R> {
     runner: Option<R>,
     run_state: fn(&mut R) -> &mut RunState,
     landed: fn(&mut R, Result<(), RunError>) -> Result<(), RunError>,
+    drop_elsewhere: fn(R),
 }
 
 impl<R> RunFuture<R> {
@@ -35,8 +37,14 @@ impl<R> RunFuture<R> {
     where
         R: Launch,
     {
-        Self { runner: Some(runner), run_state: R::run_state, landed: R::landed }
+        Self { runner: Some(runner), run_state: R::run_state, landed: R::landed, drop_elsewhere }
     }
+}
+
+/// Drops a runner on a thread of its own, or leaks it if there can be none.
+fn drop_elsewhere<R: Launch>(runner: R) {
+    let runner = ManuallyDrop::new(runner);
+    drop(std::thread::Builder::new().spawn(move || ManuallyDrop::into_inner(runner).run_state().abandon()));
 }
 
 impl<R> Unpin for RunFuture<R> {}
@@ -55,8 +63,12 @@ impl<R> Future for RunFuture<R> {
 
 impl<R> Drop for RunFuture<R> {
     fn drop(&mut self) {
-        if let Some(runner) = &mut self.runner {
-            (self.run_state)(runner).abandon();
+        let Some(mut runner) = self.runner.take() else { return };
+        // An executor that has shut down may drop its task as it is woken, on a thread that the run is waiting for.
+        if (self.run_state)(&mut runner).is_waking_unfinished() {
+            (self.drop_elsewhere)(runner);
+        } else {
+            (self.run_state)(&mut runner).abandon();
         }
     }
 }

@@ -1,8 +1,12 @@
 //! Lends something on a thread's stack, a parallel loop or a nested run, to helpers (P6).
 
+use std::sync::Arc;
+
 use super::Spin;
 use super::bell::{Bell, Spinner};
-use super::berth::Admission;
+use super::berth::{Admission, Offers};
+use super::context::Site;
+use super::run::Run;
 use crate::sync::{Acquire, AtomicU32, Relaxed, Release};
 
 const INSIDE: u32 = 0xff;
@@ -24,9 +28,47 @@ pub(super) struct Gate {
     word: AtomicU32,
 }
 
+impl<'a> Site<'a> {
+    #[inline]
+    pub(super) fn offers(&self) -> &'a Offers {
+        &self.run.berth.seats[self.visitor.seat].offers
+    }
+
+    /// Whether `inner` can be lent through this seat's gate. If not it is an outermost run, which watches for this
+    /// one's stop. On another pool the seats would mean nothing.
+    pub(super) fn can_nest(&self, inner: &Run) -> bool {
+        Arc::ptr_eq(&self.run.pool, &inner.pool) && !self.offers().is_lending()
+    }
+}
+
+/// For the thread in the seat.
+impl Offers {
+    /// Whether the gate is in use. A task cannot be reached from inside its own loop or nested run by plain borrowing,
+    /// but safe wrappers that check the thread, and scoped thread-locals, do allow it.
+    #[inline]
+    pub(super) fn is_lending(&self) -> bool {
+        // SAFETY: only the thread in the seat touches the flag (P4).
+        unsafe { self.lending.get() }
+    }
+
+    /// Opens a gate that is not in use to up to `capacity` helpers at once.
+    pub(super) fn lend(&self, lent: Lent, admission: Admission, capacity: usize) {
+        // SAFETY: as in `is_lending`.
+        unsafe { self.lending.set(true) };
+        self.gate.open(lent, admission, capacity);
+    }
+
+    /// Returns once every helper has left.
+    pub(super) fn reclaim(&self, spin: Spin) {
+        self.gate.close(&self.bell, spin);
+        // SAFETY: as in `is_lending`.
+        unsafe { self.lending.set(false) };
+    }
+}
+
 impl Gate {
-    /// Lets up to `capacity` helpers in at once. The gate is closed and empty.
-    pub(super) fn open(&self, lent: Lent, admission: Admission, capacity: usize) {
+    /// The gate is closed and empty.
+    fn open(&self, lent: Lent, admission: Admission, capacity: usize) {
         let kind = if lent == Lent::NestedRun { NESTED_RUN } else { 0 };
         let word = OPEN | kind | u32::from(admission.0) << ADMISSION_SHIFT | (capacity as u32) << CAPACITY_SHIFT;
         // Pairs with `enter`: a helper sees what is lent.
@@ -68,7 +110,7 @@ impl Gate {
     }
 
     /// Shuts the gate and waits until every helper has left.
-    pub(super) fn close(&self, bell: &Bell, spin: Spin) {
+    fn close(&self, bell: &Bell, spin: Spin) {
         self.shut();
         // Pairs with `leave`.
         let is_empty = || self.word.load(Acquire) & INSIDE == 0;

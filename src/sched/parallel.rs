@@ -51,7 +51,7 @@ pub(super) struct SharedLoop<'a> {
 #[inline]
 pub(super) fn run(site: &Site<'_>, node: u32, chunks: usize, cost: u64, body: &Body<'_>) -> Result<(), RunError> {
     let threads = site.settings.limit.min(chunks).min(usize::try_from(cost / MIN_SHARE).unwrap_or(usize::MAX));
-    if threads > 1 {
+    if threads > 1 && !site.offers().is_lending() {
         share(site, node, chunks, cost, threads, body)
     } else if cost > MAX_RANGE && (site.settings.cancellable || site.settings.deadline.is_some()) {
         let step = how_many_cost(MAX_RANGE, chunks as u64, cost) as usize;
@@ -101,15 +101,14 @@ fn share(
         most: how_many_cost(MAX_RANGE, units, cost),
         error: FirstError::new(),
     };
-    let berth = &site.run.berth;
-    let offers = &berth.seats[site.visitor.seat].offers;
+    let (berth, offers) = (&site.run.berth, site.offers());
     AbortOnUnwind::around(|| {
-        // SAFETY: the seat is ours and its gate is closed, so nobody reads the pointer. The loop outlives `close`.
+        // SAFETY: the seat is ours and its gate is not in use, so nobody reads the pointer. The loop outlives `reclaim`.
         unsafe { offers.lent_loop.set(Lend(ptr::from_ref(&shared).cast())) };
-        offers.gate.open(Lent::Loop, site.settings.admission, threads - 1);
+        offers.lend(Lent::Loop, site.settings.admission, threads - 1);
         berth.call_for_help(site.visitor, u32::try_from(cost - cost / threads as u64).unwrap_or(u32::MAX));
         shared.take_part(site);
-        offers.gate.close(&offers.bell, site.run.pool.spin);
+        offers.reclaim(site.run.pool.spin);
     });
     if !shared.error.is_set() {
         return Ok(());

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ use super::error::AbortOnUnwind;
 use super::float::FlushSubnormals;
 use super::rhythm::Rhythm;
 use super::tickets::{Request, Ticket, Tickets};
-use super::{HostJob, Spin, TaskRunner};
+use super::{HostJob, Spin, TaskRunner, contain};
 use crate::sync::{AtomicBool, Mutex, Relaxed, Worker, lock, thread};
 
 /// Threads that help run graphs. Clones share them, and any number of runners can use a pool from any threads.
@@ -164,8 +163,8 @@ impl PoolShared {
         if let Some(host) = &self.host {
             if raised != 0 {
                 let job = HostJob::new(Arc::clone(self), berth);
-                // The host is foreign code, and the run can do without its help.
-                drop(catch_unwind(AssertUnwindSafe(|| host.spawn(job))));
+                // The run can do without the host's help.
+                contain(|| host.spawn(job));
             }
             return;
         }

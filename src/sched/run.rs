@@ -205,6 +205,12 @@ impl Run {
         self.berth.ring_drivers();
     }
 
+    /// For the driver: a cancel that no canceller can withdraw.
+    pub(super) fn stop_now(&self) {
+        self.error.record(Self::stop_error(RunErrorKind::Cancelled));
+        self.halt(0);
+    }
+
     pub(super) fn withdraw_cancel(&self) {
         self.stop.fetch_and(!CANCEL_REQUESTED, Relaxed);
     }

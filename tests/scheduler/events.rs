@@ -1,33 +1,13 @@
 //! Tasks that finish later, and runs that are started without waiting.
 
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, mpsc};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::thread;
 
 use thunkrt::graph::{Resource, ResourceKind, ResourceUse};
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Pool, RunError, RunErrorKind};
 
-use crate::support::{Meeting, build, eager, in_every_setting, pool};
-
-pub fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    loop {
-        match Pin::new(&mut future).poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => thread::park(),
-        }
-    }
-}
+use crate::support::{Meeting, block_on, build, eager, in_every_setting, pool};
 
 #[test]
 fn scheduling_successors_start_meanwhile_and_the_run_resumes_off_the_foreign_thread() {

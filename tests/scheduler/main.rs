@@ -6,6 +6,8 @@ mod events;
 mod failure;
 mod graph;
 mod loops;
+mod misuse;
+mod model;
 mod pictures;
 mod random;
 mod real_time;

@@ -1,6 +1,9 @@
 //! What the scheduler's tests share.
 
-use std::sync::{Condvar, Mutex};
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use thunkrt::tasks::{GraphRunner, TaskGraph};
@@ -31,6 +34,43 @@ pub fn in_every_setting(mut test: impl FnMut(&Pool, RunOptions)) {
         for options in [RunOptions::default(), RunOptions::default().mode(Mode::Plain), eager()] {
             test(&pool, options);
         }
+    }
+}
+
+pub fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    loop {
+        match Pin::new(&mut future).poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
+
+/// A thread outside every pool, which does jobs in order. It ends with its last handle.
+#[derive(Clone)]
+pub struct Foreign(mpsc::Sender<Box<dyn FnOnce() + Send>>);
+
+impl Foreign {
+    pub fn start() -> Self {
+        let (sender, jobs) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        thread::spawn(move || jobs.into_iter().for_each(|job| job()));
+        Self(sender)
+    }
+
+    /// The job's result may be waited for, or dropped.
+    pub fn send<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
+        let (sender, result) = mpsc::sync_channel(1);
+        self.0.send(Box::new(move || drop(sender.send(job())))).expect("an earlier job panicked");
+        result
     }
 }
 

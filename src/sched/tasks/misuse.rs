@@ -73,6 +73,52 @@
 //! graph.task("c", (), |(), task| task.parallel_for(2, 0, |_, _| drop(task.defer())));
 //! ```
 //!
+//! Starting a nested run from another thread than its parent's:
+//! ```compile_fail,E0277
+//! # let mut graph = thunkrt::tasks::TaskGraph::<()>::new();
+//! graph.task("c", (), |(), task| {
+//!     let parent = task.as_parent();
+//!     std::thread::scope(|scope| drop(scope.spawn(move || drop(parent))));
+//! });
+//! ```
+//!
+//! Keeping a stop signal past its task:
+//! ```compile_fail,E0521
+//! let mut kept = Vec::new();
+//! # let mut graph = thunkrt::tasks::TaskGraph::<()>::new();
+//! graph.task("c", (), |(), task| kept.push(task.stop_signal()));
+//! ```
+//!
+//! Leaving a view in the run's context:
+//! ```compile_fail
+//! let mut graph = thunkrt::tasks::TaskGraph::<std::sync::OnceLock<&[u8]>>::new();
+//! let buffer = graph.buffer("buffer", [0_u8]);
+//! graph.task("b", buffer.read(), |view, task| drop(task.context().set(view)));
+//! ```
+//!
+//! Holding two views of one part of a list:
+//! ```compile_fail,E0499
+//! # let mut graph = thunkrt::tasks::TaskGraph::<()>::new();
+//! let buffer = graph.buffer("buffer", [0_u8]);
+//! graph.task("a", vec![buffer.write()], |mut list, _| drop((list.reborrow().next(), list.next())));
+//! ```
+//!
+//! Changing a buffer's type by subtyping:
+//! ```compile_fail,E0308
+//! # use thunkrt::tasks::Buffer;
+//! fn weaken(buffer: Buffer<for<'a> fn(&'a u8)>) -> Buffer<fn(&'static u8)> {
+//!     buffer
+//! }
+//! ```
+//!
+//! Giving a short-lived context to tasks that may keep it:
+//! ```compile_fail
+//! # use thunkrt::tasks::TaskGraph;
+//! fn shorten<'a>(graph: TaskGraph<'static, &'static u8>) -> TaskGraph<'static, &'a u8> {
+//!     graph
+//! }
+//! ```
+//!
 //! Lending one slice as both an input and an output:
 //! ```compile_fail,E0502
 //! # let mut graph = thunkrt::tasks::TaskGraph::<()>::new();

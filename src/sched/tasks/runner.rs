@@ -344,7 +344,7 @@ impl<C: Send + Sync + 'static> GraphRunner<'static, C> {
     }
 }
 
-impl<C> Launch for GraphRunner<'static, C> {
+impl<C: 'static> Launch for GraphRunner<'static, C> {
     fn run_state(&mut self) -> &mut RunState {
         &mut self.core.state
     }
