@@ -9,7 +9,7 @@ use super::arena::Arena;
 use super::profile::Timers;
 use crate::Error;
 use crate::codegen::{Memory, Routine};
-use crate::sched::{Entry, NodeContext, Nodes, RunError, Step};
+use crate::sched::{Entry, NodeContext, Nodes, RunError, Step, contain};
 use crate::tensor::Slice;
 use crate::thunk::{Code, Device, FailedRun, Instance, Pointers, ScratchSpace, SequencedThunk, ThunkContext};
 
@@ -126,7 +126,9 @@ impl NodeTable {
         for node in &self.nodes {
             if let Action::Thunk(stateful) = &node.action {
                 // SAFETY: with no run, nothing else reaches the state.
-                unsafe { &mut *stateful.instance.get() }.recover(&FailedRun(error));
+                let instance = unsafe { &mut *stateful.instance.get() };
+                // The others must hear of it even if this one panics.
+                contain(|| instance.recover(&FailedRun(error)));
             }
         }
     }

@@ -43,6 +43,8 @@ mod kernel;
 mod kernel_arguments;
 mod library;
 mod logical_id;
+#[cfg(doctest)]
+mod misuse;
 mod one_step;
 mod queue;
 mod rng;
@@ -148,6 +150,7 @@ pub trait Thunk: Send + Sync + 'static {
     fn execute(&self, state: &mut Self::State, context: ThunkContext<'_>) -> Result<Step, RunError>;
 
     /// Called after every failed run, whether or not the thunk had started. One that was waiting is not resumed.
+    /// A thunk that wraps another must pass this on. A panic here is ignored, since the run already has its error.
     fn recover(&self, state: &mut Self::State, run: &FailedRun<'_>) {
         let _ = (state, run);
     }

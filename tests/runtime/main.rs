@@ -10,6 +10,7 @@ mod feeds;
 mod kernels;
 #[cfg(feature = "compiler")]
 mod libraries;
+mod misuse;
 mod movement;
 mod ports;
 mod products;

@@ -24,14 +24,14 @@ pub(crate) struct SharedMemory {
 struct Meeting {
     seats: Vec<OnceLock<Seat>>,
     arrived: AtomicUsize,
-    /// How many rounds everyone has arrived for since the last failure.
-    finished: AtomicUsize,
 }
 
 /// Its member writes it before arriving. The others touch it only after everyone has arrived.
 struct Seat {
     mailboxes: [Guarded<Bytes>; 2],
     waiter: Guarded<Option<Completion>>,
+    /// The last round, counted since the last failure, that everyone has arrived for and that is done with the waiter.
+    released: AtomicUsize,
 }
 
 impl Communicator for SharedMemory {
@@ -43,10 +43,11 @@ impl Communicator for SharedMemory {
         let mut meetings = lock(&self.meetings);
         let meeting = meetings.entry((route.id(), route.group()[0])).or_insert_with(|| {
             let seats = route.group().iter().map(|_| OnceLock::new()).collect();
-            Arc::new(Meeting { seats, arrived: AtomicUsize::new(0), finished: AtomicUsize::new(0) })
+            Arc::new(Meeting { seats, arrived: AtomicUsize::new(0) })
         });
         let mailbox = || Bytes::zeroed(route.offered()).map(Guarded::new);
-        let seat = Seat { mailboxes: [mailbox()?, mailbox()?], waiter: Guarded::new(None) };
+        let seat =
+            Seat { mailboxes: [mailbox()?, mailbox()?], waiter: Guarded::new(None), released: AtomicUsize::new(0) };
         if meeting.seats.len() != route.group().len() || meeting.seats[route.rank()].set(seat).is_err() {
             return Err(Error::thunk("the devices do not prepare the same collectives in the same order"));
         }
@@ -77,18 +78,20 @@ impl Member {
 
     fn arrive(&self, context: &ThunkContext<'_>) {
         let (meeting, handle) = (&*self.meeting, context.node.defer());
-        // SAFETY: the last arrival of the round before took the waiter before it published `finished`.
+        // SAFETY: this member finished the round before only once it saw its seat released.
         unsafe { self.seat(self.route.rank()).waiter.update(|waiter| *waiter = Some(handle)) };
         // Releases this seat's writes, and acquires those of every earlier arrival.
         if meeting.arrived.fetch_add(1, AcqRel) + 1 < meeting.seats.len() {
             return;
         }
-        // Nobody arrives again before being completed below, which publishes both of these.
+        // Nobody arrives again before being released below, which publishes this.
         meeting.arrived.store(0, Relaxed);
-        meeting.finished.store(self.rounds, Release);
-        for rank in 0..meeting.seats.len() {
-            // SAFETY: that member has arrived, and stays suspended until this handle is completed.
-            unsafe { self.seat(rank).waiter.update(Option::take) }.into_iter().for_each(Completion::complete);
+        for seat in (0..meeting.seats.len()).map(|rank| self.seat(rank)) {
+            // SAFETY: that member has arrived, and cannot go on until its seat is released, however it is called.
+            let waiter = unsafe { seat.waiter.update(Option::take) };
+            // Pairs with the load in `advance`.
+            seat.released.store(self.rounds, Release);
+            waiter.into_iter().for_each(Completion::complete);
         }
     }
 }
@@ -113,7 +116,7 @@ impl Exchange for Member {
             return Ok(Step::Pending);
         }
         // Pairs with the release in `arrive`.
-        if self.phase == Phase::Arrived && self.meeting.finished.load(Acquire) != self.rounds {
+        if self.phase == Phase::Arrived && self.seat(self.route.rank()).released.load(Acquire) != self.rounds {
             return Err(RunError::new("a collective was resumed before its group had arrived"));
         }
         self.phase = Phase::Done;
@@ -130,7 +133,7 @@ impl Exchange for Member {
     fn abandon(&mut self) {
         // All the members are in the run that has ended, and each is told before the next starts.
         self.meeting.arrived.store(0, Relaxed);
-        self.meeting.finished.store(0, Relaxed);
+        self.seat(self.route.rank()).released.store(0, Relaxed);
         (self.rounds, self.phase) = (0, Phase::Idle);
     }
 }
