@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use memmap2::{Mmap, MmapMut};
 
+use super::instruction_cache;
+
 /// Functions start on a cache line, which also suits any constants that they embed.
 const FUNCTION_ALIGNMENT: usize = 64;
 
@@ -36,9 +38,10 @@ pub(crate) struct CodeHeap {
 }
 
 impl CodeHeap {
-    /// `None` where the system forbids generated code.
+    /// `None` where the system forbids generated code, or we know no way to make it visible to every core.
     pub(crate) fn new() -> Option<Self> {
-        MmapMut::map_anon(1).and_then(MmapMut::make_exec).ok().map(|_| Self { mappings: Vec::new() })
+        let allowed = instruction_cache::CAN_FLUSH && MmapMut::map_anon(1).and_then(MmapMut::make_exec).is_ok();
+        allowed.then(|| Self { mappings: Vec::new() })
     }
 
     /// Stores position-independent code, aligned to a cache line.
@@ -61,26 +64,12 @@ impl CodeHeap {
     pub(crate) fn seal(self) -> io::Result<()> {
         for mapping in self.mappings {
             let pages = mapping.writable.make_exec()?;
-            flush_instruction_cache(&pages[..mapping.used.min(pages.len())]);
+            instruction_cache::flush(&pages[..mapping.used.min(pages.len())]);
             mapping.sealed.get_or_init(|| pages);
         }
         Ok(())
     }
 }
-
-#[cfg(target_arch = "aarch64")]
-fn flush_instruction_cache(code: &[u8]) {
-    unsafe extern "C" {
-        fn __clear_cache(start: *const u8, end: *const u8);
-    }
-    let range = code.as_ptr_range();
-    // SAFETY: the range is mapped and readable, and the call changes no memory.
-    unsafe { __clear_cache(range.start, range.end) }
-}
-
-/// x86 keeps its instruction cache coherent by itself.
-#[cfg(not(target_arch = "aarch64"))]
-fn flush_instruction_cache(_code: &[u8]) {}
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {

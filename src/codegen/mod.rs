@@ -3,6 +3,8 @@
 
 #[cfg(feature = "jit")]
 mod code_heap;
+#[cfg(feature = "jit")]
+mod instruction_cache;
 mod library;
 mod link;
 pub(crate) mod nest;
