@@ -46,7 +46,7 @@ impl Map {
     ///
     /// # Safety
     ///
-    /// The results and each unmasked operand are valid for `count` elements, and for at least a block. The results
+    /// The results and each unmasked operand are aligned, and valid for `count` elements, and for at least a block. The results
     /// overlap an operand only by being the same elements, and only if those are whole blocks. The operands are
     /// initialised.
     #[inline]

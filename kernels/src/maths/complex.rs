@@ -6,6 +6,7 @@ use std::f64::consts::LN_2;
 use libm::{atan2, cos, cosh, hypot, sin, sinh};
 use num_complex::Complex64 as Complex;
 
+use super::special::pow;
 use crate::ops::{BinaryOp, UnaryOp};
 
 const ONE: Complex = Complex::new(1.0, 0.0);
@@ -163,7 +164,7 @@ fn power(base: Complex, exponent: Complex) -> Complex {
     let (size, logarithm) = (hypot(base.re, base.im), log(base));
     let angle = scale(exponent.re, logarithm.im) + scale(logarithm.re, exponent.im);
     // The product of the two factors is the more accurate, unless one of them leaves the range.
-    let direct = libm::pow(size, exponent.re) * libm::exp(-exponent.im * logarithm.im);
+    let direct = pow(size, exponent.re) * libm::exp(-exponent.im * logarithm.im);
     if direct.is_normal() {
         return polar(direct, angle);
     }

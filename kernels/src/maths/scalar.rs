@@ -158,8 +158,7 @@ pub fn binary<T: Real>(op: BinaryOp, isa: Isa) -> Option<Binary<T>> {
         Multiply => widened!(|a, b| a * b),
         NextAfter => widened!(|a, b| T::narrow(a).towards(T::narrow(b)).into()),
         Polygamma => widened!(|a, b| special::polygamma(a, b)),
-        // `libm::pow` is hundreds of ulps out for a huge exponent and a base near 1.
-        Power => widened!(|a, b| a.powf(b)),
+        Power => widened!(|a, b| special::pow(a, b)),
         Remainder => widened!(|a, b| libm::fmod(a, b)),
         Subtract => widened!(|a, b| a - b),
         Zeta => widened!(|a, b| special::zeta(a, b)),

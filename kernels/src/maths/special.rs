@@ -1,4 +1,4 @@
-//! The special functions that `libm` lacks.
+//! The functions that `libm` lacks, or is not accurate enough in.
 
 use std::f64::consts::{FRAC_2_SQRT_PI, PI};
 
@@ -8,6 +8,11 @@ const BERNOULLI: [f64; 8] =
 
 /// From here on, the series in [`BERNOULLI`] are exact to rounding.
 const ASYMPTOTIC: f64 = 12.0;
+
+/// The platform's power. `libm::pow` is hundreds of ulps out for a huge exponent and a base near 1.
+pub(super) fn pow(base: f64, exponent: f64) -> f64 {
+    base.powf(exponent)
+}
 
 pub(super) fn logistic(x: f64) -> f64 {
     let small = libm::exp(-x.abs());
@@ -64,16 +69,16 @@ pub(super) fn zeta(s: f64, q: f64) -> f64 {
         return zeta(s, fraction) + if even { negative } else { -negative };
     }
     let direct = 2 * ASYMPTOTIC as usize;
-    let head: f64 = (0..direct).rev().map(|k| libm::pow(q + k as f64, -s)).sum();
+    let head: f64 = (0..direct).rev().map(|k| pow(q + k as f64, -s)).sum();
     let start = q + direct as f64;
-    let first = libm::pow(start, -s);
+    let first = pow(start, -s);
     let (mut tail, mut factor) = (0.5, s / (2.0 * start));
     for (k, bernoulli) in BERNOULLI.iter().enumerate() {
         let k = 2.0 * k as f64;
         tail += bernoulli * factor;
         factor *= (s + k + 1.0) * (s + k + 2.0) / ((k + 3.0) * (k + 4.0) * start * start);
     }
-    head + libm::pow(start, 1.0 - s) / (s - 1.0) + if first == 0.0 { 0.0 } else { first * tail }
+    head + pow(start, 1.0 - s) / (s - 1.0) + if first == 0.0 { 0.0 } else { first * tail }
 }
 
 pub(super) fn polygamma(order: f64, x: f64) -> f64 {

@@ -107,6 +107,7 @@ fn special_functions_match_mpmath() {
         (Kind::Binary(Zeta), [2.5, 1.0], 1.341487257250917),
         (Kind::Binary(Zeta), [1.5, 0.25], 10.213055360466601),
         (Kind::Binary(Zeta), [30.0, 2.0], 9.313274324196682e-10),
+        (Kind::Binary(Zeta), [4294967296.0, 0.9999998819828033], 1.3652117789706662e+220),
         (Kind::Binary(Zeta), [4.0, -2.25], 259.7425038647857),
         (Kind::Binary(Zeta), [3.0, -2.25], -61.94847488703008),
         (Kind::Binary(Polygamma), [1.0, 0.75], 2.5418796476716063),
@@ -116,6 +117,13 @@ fn special_functions_match_mpmath() {
         let actual = f64::from_bits(evaluate(kind, F64, F64, operands.map(double)) as u64);
         assert!((actual / expected - 1.0).abs() < 1e-14, "{kind:?} of {operands:?} is {actual}, not {expected}");
     }
+}
+
+#[test]
+fn a_complex_power_is_accurate_for_a_huge_exponent_and_a_base_near_one() {
+    let operands = [[1.0000001180171967, 0.0], [4294967296.0, 0.0]].map(bytemuck::cast::<[f64; 2], _>);
+    let [real, imaginary]: [f64; 2] = bytemuck::cast(evaluate(Kind::Binary(Power), C128, C128, operands));
+    assert!((real / 1.3651301136847346e+220 - 1.0).abs() < 1e-15 && imaginary == 0.0, "{real}, {imaginary}");
 }
 
 #[test]

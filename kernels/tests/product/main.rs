@@ -2,6 +2,7 @@
 
 mod convolution;
 mod dot;
+mod extremes;
 mod harness;
 mod reference;
 mod refusals;
