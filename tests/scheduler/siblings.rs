@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Canceller, Mode, Pool, RunError, RunErrorKind, RunOptions};
 
-use crate::events::block_on;
-use crate::support::{build, in_every_setting};
+use crate::support::{block_on, build, in_every_setting};
 
 fn counts(runs: &[AtomicUsize]) -> Vec<usize> {
     runs.iter().map(|runs| runs.swap(0, Relaxed)).collect()
