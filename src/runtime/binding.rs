@@ -1,6 +1,5 @@
 //! One run on the caller's own slices.
 
-use super::runner::lost;
 use super::{InputKey, Key, OutputKey, Port, Runner};
 use crate::Error;
 use crate::error::PortProblem;
@@ -132,7 +131,7 @@ impl<'a> Binding<'a> {
     fn finish(self, parent: Option<Parent<'_>>) -> Result<(), RunError> {
         // SAFETY: every loan since `new` is borrowed for `'a`, which outlasts this call, and a run never returns or
         // unwinds while a thunk holds a view.
-        unsafe { self.runner.ports.prepare_loans(&self.runner.table) }.map_err(lost)?;
+        unsafe { self.runner.ports.prepare_loans(&self.runner.table) }.map_err(|input| self.runner.refuse(input))?;
         self.runner.run_prepared(parent)
     }
 }

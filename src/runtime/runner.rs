@@ -63,7 +63,7 @@ impl Runner {
     /// lost it. The outputs cannot be read then, and the runner can be used again.
     #[inline]
     pub fn run(&mut self) -> Result<(), RunError> {
-        self.ports.prepare(&self.table).map_err(lost)?;
+        self.ports.prepare(&self.table).map_err(|input| self.refuse(input))?;
         self.run_prepared(None)
     }
 
@@ -73,7 +73,7 @@ impl Runner {
     ///
     /// As for [`Self::run`].
     pub fn run_within(&mut self, parent: Parent<'_>) -> Result<(), RunError> {
-        self.ports.prepare(&self.table).map_err(lost)?;
+        self.ports.prepare(&self.table).map_err(|input| self.refuse(input))?;
         self.run_prepared(Some(parent))
     }
 
@@ -85,6 +85,15 @@ impl Runner {
         };
         self.conclude(&result);
         result
+    }
+
+    /// Ends a run before it begins, because this donated input has been lost.
+    #[cold]
+    pub(super) fn refuse(&mut self, input: usize) -> RunError {
+        self.state.forget_deadline();
+        let error =
+            RunError::formatted(format_args!("argument {input} was donated to an earlier run and must be set again"));
+        error.with_kind(RunErrorKind::Invalid)
     }
 
     /// Follows every run, once it is over.
@@ -103,7 +112,10 @@ impl Runner {
             // SAFETY: the table is on the heap, and the future keeps the runner until the run has landed or been
             // abandoned. If the future is leaked, so is the table.
             Ok(()) => unsafe { self.state.start(Arc::as_ptr(&self.table)) },
-            Err(input) => self.state.start_failed(lost(input)),
+            Err(input) => {
+                let error = self.refuse(input);
+                self.state.start_failed(error);
+            }
         }
         RunFuture::new(self)
     }
@@ -350,13 +362,6 @@ impl Drop for Runner {
             self.conclude(&Err(RunError::new("the run was dropped").with_kind(RunErrorKind::Cancelled)));
         }
     }
-}
-
-#[cold]
-pub(super) fn lost(input: usize) -> RunError {
-    let error =
-        RunError::formatted(format_args!("argument {input} was donated to an earlier run and must be set again"));
-    error.with_kind(RunErrorKind::Invalid)
 }
 
 impl fmt::Debug for Runner {

@@ -114,6 +114,12 @@ impl RunState {
         (self.next_deadline, self.routine) = (Some(deadline), false);
     }
 
+    /// Stands in for a blocking run that cannot begin, so that its deadline does not pass to the next.
+    #[cfg(feature = "tensor")]
+    pub(crate) fn forget_deadline(&mut self) {
+        self.next_deadline = None;
+    }
+
     /// By how much the last run missed its deadline.
     pub(crate) fn overrun(&self) -> Option<Duration> {
         self.overrun

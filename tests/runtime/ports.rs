@@ -129,6 +129,9 @@ fn a_donated_input_is_updated_in_place_and_lost_in_a_failure() {
     refused(runner.run(), "argument 0 was donated");
     let (mut runner, result) = block_on(runner.start());
     refused(result, "argument 0 was donated");
+    // The deadline is the refused run's, and not the next one's.
+    runner.set_deadline(std::time::Instant::now());
+    refused(runner.run(), "argument 0 was donated");
     runner.input_mut(0).unwrap().fill(7);
     runner.run().unwrap();
     assert_eq!(runner.output::<i32>(0).unwrap(), [8; 2]);
