@@ -1,4 +1,37 @@
 //! A lock-free task-graph scheduler and tensor runtime for code with a deadline.
+//!
+//! Prepare a graph once, and then run it again and again with no allocation and no lock. A [`Pool`] holds the threads,
+//! and any number of runners share it. The thread that calls `run` works too.
+//!
+//! ```
+//! use thunkrt::{Pool, tasks::TaskGraph};
+//!
+//! let mut graph = TaskGraph::<f32>::new();
+//! let [left, right, sum] = ["left", "right", "sum"].map(|name| graph.buffer(name, [0.0_f32]));
+//! graph.task("double", left.write(), |left, task| left[0] = task.context() * 2.0);
+//! graph.task("square", right.write(), |right, task| right[0] = task.context().powi(2));
+//! graph.task("add", (left.read(), right.read(), sum.write()), |(left, right, sum), _| sum[0] = left[0] + right[0]);
+//!
+//! let mut runner = graph.build(&Pool::new()?)?;
+//! runner.run(&3.0)?;
+//! assert_eq!(runner.buffer(sum)?, [15.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at | Cargo feature |
+//! | --- | --- | --- |
+//! | Run a graph of Rust closures | [`tasks`] | none |
+//! | Replace a runner under a running loop | [`Live`] | none |
+//! | Order operations of your own | [`graph`] | none |
+//! | Run a function exported from JAX | [`Executable::load`] | `compiler` (default) |
+//! | Run a saved executable | [`Executable::load`] | `tensor` (default) |
+//! | Build a tensor program by hand, or add an operation | [`thunk`] | `tensor` (default) |
+//! | Stop between the compiler's phases, or add a compiler | [`compile`] | `compiler` (default) |
+//!
+//! The default feature `jit` generates native code, and programs run more slowly without it. The feature `mpi` carries
+//! collectives between processes. The manual is in the `docs` folder of this crate's source.
+#![cfg_attr(not(feature = "compiler"), allow(rustdoc::broken_intra_doc_links, reason = "they lead to other features"))]
+#![warn(clippy::missing_errors_doc)]
 
 #[cfg(feature = "tensor")]
 mod codegen;
@@ -33,15 +66,14 @@ pub use runtime::{
     Program, Runner, RunnerOptions, Signature, ThunkProfile,
 };
 pub use sched::{
-    Canceller, Completion, Entry, HostJob, Live, Mode, NodeContext, Parent, Pool, PoolBuilder, PoolError, Publisher,
-    ReadyOrder, RunError, RunErrorKind, RunFuture, RunOptions, Spin, Step, StopSignal, SwapError, Swappable,
-    TaskRunner, Trace, TraceEvent, TraceEventKind, tasks,
+    Canceller, HostJob, Live, Mode, Parent, Pool, PoolBuilder, PoolError, Publisher, ReadyOrder, RunError,
+    RunErrorKind, RunFuture, RunOptions, Spin, StopSignal, SwapError, Swappable, TaskRunner, Trace, TraceEvent,
+    TraceEventKind, tasks,
 };
 
-#[cfg(feature = "compiler")]
+#[cfg(all(feature = "compiler", feature = "test-oracle"))]
 #[doc(hidden)]
 pub use import::evaluate_reference;
 
-#[cfg(all(doctest, feature = "compiler"))]
-#[doc = include_str!("../README.md")]
-struct ReadmeExamples;
+#[cfg(doctest)]
+mod manual;

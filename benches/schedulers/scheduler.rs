@@ -85,7 +85,7 @@ fn loops(criterion: &mut Criterion) {
         for threads in [1, 2] {
             let mut graph = TaskGraph::new();
             graph.task("", (), |(), task| {
-                task.parallel_for(16, 1000 * u64::from(micros.max(5)), |chunks, _| {
+                task.parallel_for(16, Duration::from_micros(micros.max(5).into()), |chunks, _| {
                     compute(chunks.len() as u32 * 40 * micros)
                 })
             });

@@ -31,6 +31,10 @@ impl ExecutionGraph {
     pub const EXACT_PRIORITIES: usize = 16_384;
 
     /// Orders each operation after every earlier one that it conflicts with.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many operations or edges.
     pub fn new<O: Operation>(operations: &[O]) -> Result<Self, GraphError> {
         let mut predecessors = EdgeLists::new(operations.len())?;
         let (mut conflicts, mut uses, mut edges) = (Conflicts::default(), Uses::default(), Vec::new());
@@ -67,12 +71,20 @@ impl ExecutionGraph {
         self.predecessors.edge_count()
     }
 
-    /// The edges into `node`, by ascending id. Panics if there is no such node.
+    /// The edges into `node`, by ascending id.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such node.
     pub fn predecessors(&self, node: u32) -> &[Edge] {
         self.predecessors.of(node)
     }
 
-    /// The edges out of `node`, by ascending id. Panics if there is no such node.
+    /// The edges out of `node`, by ascending id.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such node.
     pub fn successors(&self, node: u32) -> &[Edge] {
         self.successors.of(node)
     }

@@ -31,6 +31,10 @@ pub struct PictureNode {
 
 impl Picture {
     /// Describes a list of operations.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many operations or edges.
     pub fn new<O: Operation>(name: &str, operations: &[O]) -> Result<Self, GraphError> {
         let describe = |operation: &O| {
             let mut nested = Vec::new();

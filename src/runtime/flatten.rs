@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::Error;
 use crate::codegen::Scratch;
 use crate::graph::{EdgeKind, ExecutionGraph, GraphError, Uses};
-use crate::sched::{Schedule, ScheduleBuilder};
-use crate::thunk::{SequencedThunk, ThunkSequence, nanoseconds};
+use crate::sched::{Schedule, ScheduleBuilder, nanoseconds};
+use crate::thunk::{SequencedThunk, ThunkSequence};
 
 /// No run has more threads, so no more thunks run at once.
 const MAX_WIDTH: usize = 64;

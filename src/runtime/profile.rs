@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use super::nodes::NodeTable;
-use crate::thunk::{SequencedThunk, ThunkInfo, ThunkKind, nanoseconds};
+use crate::sched::nanoseconds;
+use crate::thunk::{SequencedThunk, ThunkInfo, ThunkKind};
 
 /// The calls and the time of each node.
 ///

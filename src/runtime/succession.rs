@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::{Executable, Port, Runner};
-use crate::sched::{SwapError, Swappable};
+use crate::sched::{Succession, SwapError, Swappable};
 use crate::thunk::ThunkKind;
 
 /// A runner's program, and which of its inputs are state. It is public only as an associated type.
@@ -45,7 +45,9 @@ impl Outline {
 /// stay valid. It takes over the memory of every fed-back or donated input, the random-number counters, and the
 /// measured costs of the thunks that both programs have. Its other inputs, its options, its canceller and its feeds are
 /// its own.
-impl Swappable for Runner {
+impl Swappable for Runner {}
+
+impl Succession for Runner {
     type Outline = Outline;
     type Migration = Migration;
 

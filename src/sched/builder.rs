@@ -26,6 +26,7 @@ pub enum PoolError {
     Spawn(std::io::Error),
     /// Pinning needs a core for each thread.
     #[error("cannot pin {threads} threads to {cores} cores")]
+    #[non_exhaustive]
     TooFewCores {
         /// The pool's size, counting the caller.
         threads: usize,
@@ -43,6 +44,7 @@ pub enum PoolError {
     NotPinned,
     /// The start hook returned an error.
     #[error("the start hook of worker {worker} failed: {cause}")]
+    #[non_exhaustive]
     StartHook {
         /// The worker's number, from 1.
         worker: usize,
@@ -128,6 +130,10 @@ impl PoolBuilder {
     }
 
     /// Starts the workers, and returns once each is ready.
+    ///
+    /// # Errors
+    ///
+    /// If the settings do not fit together, a thread cannot be started or pinned, or the start hook fails.
     pub fn build(mut self) -> Result<Pool, PoolError> {
         let default_threads = match (&self.host, &self.cores) {
             (Some(host), _) => host.threads().saturating_add(1),

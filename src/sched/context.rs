@@ -104,30 +104,31 @@ impl Reply {
     }
 }
 
-/// What a node wants when its call returns.
+/// What a thunk wants when its call returns.
 ///
 /// Its scheduling successors start when it is first `Pending` or `Poll`, or else when it is `Done`. A run that stops
-/// early does not call suspended nodes again.
+/// early does not call suspended thunks again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Step {
     /// It has finished.
     Done,
-    /// Run its nested graph of this index, then call it with [`Entry::Returned`].
+    /// Run its nested sequence of this index, then call it with [`Entry::Returned`].
     Enter(u32),
-    /// It has called [`NodeContext::defer`]. Call it with [`Entry::Completed`] once the handle completes.
+    /// It has called its context's `defer`. Call it with [`Entry::Completed`] once the handle completes.
     Pending,
     /// Call it with [`Entry::Polled`] when the thread that waits for the run has nothing else to do.
     Poll,
 }
 
-/// Why a node is being called.
+/// Why a thunk is being called.
+#[cfg(any(test, feature = "tensor"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Entry {
     /// Its predecessors are done.
     Start,
-    /// Its nested graph of this index has finished.
+    /// Its nested sequence of this index has finished.
     Returned(u32),
     /// Its handle has completed.
     Completed,
@@ -171,8 +172,9 @@ impl<'a> Site<'a> {
     }
 }
 
-/// The scheduler's services to the node that is running.
-pub struct NodeContext<'a> {
+/// The scheduler's services to the node that is running. [`Task`](super::tasks::Task) documents them, and costs here are
+/// in nanoseconds.
+pub(crate) struct NodeContext<'a> {
     site: &'a Site<'a>,
     pub(super) node: u32,
     progress: Progress,
@@ -200,9 +202,9 @@ impl<'a> NodeContext<'a> {
         self.reply.set(Reply(self.reply.get().0 | Reply::FAILED.0));
     }
 
-    /// Why the node is being called.
+    #[cfg(any(test, feature = "tensor"))]
     #[inline]
-    pub fn entry(&self) -> Entry {
+    pub(crate) fn entry(&self) -> Entry {
         match self.progress.0 >> 1 {
             0 => Entry::Start,
             1 => Entry::Completed,
@@ -211,29 +213,21 @@ impl<'a> NodeContext<'a> {
         }
     }
 
-    /// A number that no other run in this process has.
-    pub fn run_id(&self) -> u64 {
+    pub(crate) fn run_id(&self) -> u64 {
         self.site.settings.id
     }
 
-    /// This thread's index, below [`participants`](Self::participants). No two threads of a run have the same at once.
     #[inline]
-    pub fn participant(&self) -> usize {
+    pub(crate) fn participant(&self) -> usize {
         self.site.visitor.seat
     }
 
-    /// The pool's [`participants`](super::Pool::participants).
-    pub fn participants(&self) -> usize {
+    pub(crate) fn participants(&self) -> usize {
         self.site.run.pool.seats()
     }
 
-    /// Calls `body` with ranges that together cover `0..chunks` once, and the index of the thread that runs each.
-    ///
-    /// `cost_ns` is a guess at the whole loop's time on one thread. A loop that is cheap, or has no thread to share
-    /// with, is one range. Otherwise each thread starts on a part of its own, the same from one loop to the next, and
-    /// then takes from the others. A thread in a loop runs nothing else. It fails if the run stops, or `body` panics.
     #[inline]
-    pub fn parallel_for(
+    pub(crate) fn parallel_for(
         &self,
         chunks: usize,
         cost_ns: u64,
@@ -245,9 +239,8 @@ impl<'a> NodeContext<'a> {
         })
     }
 
-    /// Like [`parallel_for`](Self::parallel_for), and stops at the first error of `body`.
     #[inline]
-    pub fn try_parallel_for(
+    pub(crate) fn try_parallel_for(
         &self,
         chunks: usize,
         cost_ns: u64,
@@ -256,9 +249,7 @@ impl<'a> NodeContext<'a> {
         parallel::run(self.site, self.node, chunks, cost_ns, &body)
     }
 
-    /// Like [`parallel_for`](Self::parallel_for), over `data` cut into chunks of `chunk_len` elements, or of one if
-    /// that is 0. `body` is given the index of a piece's first element and the piece, which is one chunk or more.
-    pub fn parallel_chunks<T: Send>(
+    pub(crate) fn parallel_chunks<T: Send>(
         &self,
         data: &mut [T],
         chunk_len: usize,
@@ -275,15 +266,13 @@ impl<'a> NodeContext<'a> {
         })
     }
 
-    /// Lets the body of a loop ask whether to stop.
     #[inline]
-    pub fn stop_signal(&self) -> StopSignal<'a> {
+    pub(crate) fn stop_signal(&self) -> StopSignal<'a> {
         self.site.stop_signal()
     }
 
-    /// See [`StopSignal::should_stop`].
     #[inline]
-    pub fn should_stop(&self) -> bool {
+    pub(crate) fn should_stop(&self) -> bool {
         self.stop_signal().should_stop()
     }
 
@@ -291,7 +280,7 @@ impl<'a> NodeContext<'a> {
     ///
     /// # Panics
     /// If this call of the node has already deferred.
-    pub fn defer(&self) -> Completion {
+    pub(crate) fn defer(&self) -> Completion {
         assert!(!self.reply.replace(Reply(Reply::DEFERRED)).has_deferred(), "a task can defer only once");
         // SAFETY: the berth's pointer is to this run, and came from its `Arc`, of which the runner holds a count.
         let run = unsafe {
@@ -302,8 +291,7 @@ impl<'a> NodeContext<'a> {
         Completion::new(run, self.node, self.site.nodes.place(self.node))
     }
 
-    /// Lets another runner's run be part of this node.
-    pub fn as_parent(&self) -> Parent<'_> {
+    pub(crate) fn as_parent(&self) -> Parent<'_> {
         Parent { site: self.site }
     }
 }
@@ -331,7 +319,11 @@ impl StopSignal<'_> {
         unsafe { self.run.should_stop() }
     }
 
-    /// An error if [`should_stop`](Self::should_stop) is true.
+    /// Lets a task stop with `?`.
+    ///
+    /// # Errors
+    ///
+    /// If [`should_stop`](Self::should_stop) is true.
     #[inline]
     pub fn check(self) -> Result<(), RunError> {
         if !self.should_stop() {
@@ -352,4 +344,4 @@ macro_rules! opaque_debug {
     )*};
 }
 
-opaque_debug!(NodeContext, Parent, StopSignal);
+opaque_debug!(Parent, StopSignal);

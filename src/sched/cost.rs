@@ -24,7 +24,7 @@ const CHECK_PERIOD: u32 = 8;
 /// The checks after which every node is timed again, even if the whole takes as long as before.
 const CHECKS_PER_PROFILE: u32 = 128;
 
-pub(super) fn nanoseconds(duration: Duration) -> u64 {
+pub(crate) fn nanoseconds(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
 }
 

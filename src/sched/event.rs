@@ -100,7 +100,7 @@ impl Event {
 /// Completing only publishes the task and wakes a thread: the run resumes on the pool. When a run stops early it
 /// revokes its handles, which then do nothing.
 #[must_use = "dropping the handle fails its task"]
-pub struct Completion {
+pub(crate) struct Completion {
     run: Arc<Run>,
     node: u32,
     generation: u64,

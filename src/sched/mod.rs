@@ -34,13 +34,17 @@ mod tickets;
 mod trace;
 
 pub use builder::{PoolBuilder, PoolError};
+pub(crate) use context::NodeContext;
 #[cfg(any(test, feature = "tensor"))]
 pub(crate) use context::Nodes;
-pub use context::{Entry, NodeContext, Parent, Step, StopSignal};
+#[cfg(any(test, feature = "tensor"))]
+pub use context::{Entry, Step};
+pub use context::{Parent, StopSignal};
+pub(crate) use cost::nanoseconds;
 pub use driver::Canceller;
 pub(crate) use driver::RunState;
 pub use error::{RunError, RunErrorKind};
-pub use event::Completion;
+pub(crate) use event::Completion;
 pub(crate) use foreign::contain;
 pub(crate) use future::Launch;
 pub use future::RunFuture;
@@ -48,5 +52,6 @@ pub use host::{HostJob, TaskRunner};
 pub use options::{Mode, ReadyOrder, RunOptions, Spin};
 pub use pool::Pool;
 pub(crate) use schedule::{Schedule, ScheduleBuilder};
+pub(crate) use swap::Succession;
 pub use swap::{Live, Publisher, SwapError, Swappable};
 pub use trace::{Trace, TraceEvent, TraceEventKind};

@@ -27,6 +27,10 @@ pub struct Pool {
 
 impl Pool {
     /// A pool with a thread for each core that the process may use, and default settings.
+    ///
+    /// # Errors
+    ///
+    /// If a thread cannot be started.
     pub fn new() -> Result<Self, PoolError> {
         Self::builder().build()
     }
@@ -53,6 +57,10 @@ impl Pool {
 
     /// Pins the calling thread to the core that a pinned pool keeps for it. A thread cannot be unpinned, and the
     /// threads that it starts later inherit its core.
+    ///
+    /// # Errors
+    ///
+    /// If the pool is not pinned, or the system refuses.
     pub fn pin_caller(&self) -> Result<(), PoolError> {
         builder::pin(self.shared.caller_core.ok_or(PoolError::NotPinned)?)
     }

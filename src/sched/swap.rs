@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use crate::sync::{Acquire, ArcSwapOption, AtomicU32, Guarded, Relaxed, Release, thread};
 
-/// A runner that can take another's place, and its state, between two runs.
+/// A runner that can take another's place, and its state, between two runs. Each implementation says what is kept.
 ///
-/// The work is split so that all searching and allocating is done by the thread that publishes.
-pub trait Swappable: Send + 'static {
+/// It cannot be implemented outside this crate.
+pub trait Swappable: Succession {}
+
+/// The work of a swap, split so that all searching and allocating is done by the thread that publishes. It is public
+/// only to seal [`Swappable`].
+pub trait Succession: Send + 'static {
     /// What a publisher remembers of a runner that it has handed over.
     type Outline: Send;
     /// Which parts of the old runner's state go where.
@@ -32,8 +36,7 @@ pub struct SwapError {
 }
 
 impl SwapError {
-    /// An error that gives this reason.
-    pub fn new(reason: impl Into<String>) -> Self {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into() }
     }
 }
@@ -129,7 +132,10 @@ impl<R: Swappable> Live<R> {
 impl<R: Swappable> Publisher<R> {
     /// Offers `runner` to the live side, in place of any earlier one that it has not taken up yet.
     ///
-    /// If `runner` is refused, an earlier offer stands.
+    /// # Errors
+    ///
+    /// If `runner` has other inputs or outputs than the one in use, or would lose its state. An earlier offer then
+    /// stands.
     pub fn publish(&mut self, runner: R) -> Result<(), SwapError> {
         // Either runner may be the one that it replaces, until the open offer is withdrawn.
         let from_in_use = runner.migration_from(&self.in_use)?;

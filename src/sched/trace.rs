@@ -211,6 +211,10 @@ impl Trace {
     }
 
     /// Writes the trace in Chrome's JSON format, which Perfetto opens.
+    ///
+    /// # Errors
+    ///
+    /// If writing fails.
     pub fn write_json(&self, mut output: impl io::Write) -> io::Result<()> {
         write!(output, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
         write!(output, r#"{{"ph":"M","pid":1,"name":"process_name","args":{{"name":"thunkrt"}}}}"#)?;

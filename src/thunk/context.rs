@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::scratch::ScratchSpace;
 use super::views::Pointers;
 use super::{Device, Reads, SequencedThunk, Writes};
-use crate::sched::{Completion, Entry, NodeContext, Parent, RunError};
+use crate::sched::{Completion, Entry, NodeContext, Parent, RunError, nanoseconds};
 
 /// One call of a thunk: its buffers, its device and its run.
 pub struct ThunkContext<'a> {
@@ -91,10 +91,6 @@ impl<'a> ThunkContext<'a> {
     pub fn defer(self) -> Deferred {
         Deferred { completion: self.node.defer(), thunk: self.thunk.clone(), pointers: self.pointers }
     }
-}
-
-pub(crate) fn nanoseconds(time: Duration) -> u64 {
-    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
 }
 
 /// A run that has failed, and that no thread is in any more.

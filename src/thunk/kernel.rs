@@ -5,12 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::nanoseconds;
 use super::declaration::Raw;
 use super::kernel_arguments::check_alignment;
 use super::views::Pointers;
 use super::{ArgumentKind, Declaration, Device, KernelArguments, Reads, Thunk, ThunkContext, ThunkKind, Writes};
-use crate::sched::{RunError, Step};
+use crate::sched::{RunError, Step, nanoseconds};
 use crate::tensor::Tensor;
 use crate::{Error, ErrorKind};
 

@@ -92,7 +92,6 @@ pub use crate::sched::{Entry, Step};
 
 pub(crate) use code::{Code, CodeThunk, Failure, slice_of};
 pub(crate) use collective::Collective;
-pub(crate) use context::nanoseconds;
 pub(crate) use control::{Fail, While};
 pub(crate) use declaration::Claim;
 pub(crate) use device::Launch;

@@ -182,7 +182,7 @@ fn a_run_finishes_while_every_worker_is_stuck_in_another() {
         let (caller, mut graph) = (thread::current().id(), TaskGraph::new());
         for _ in 0..20 {
             graph.task("own", (), |(), task| {
-                task.parallel_for(8, 1 << 30, |_, _| assert_eq!(thread::current().id(), caller))
+                task.parallel_for(8, Duration::from_secs(1), |_, _| assert_eq!(thread::current().id(), caller))
             });
         }
         build(graph, &pool, eager()).run(&()).unwrap();

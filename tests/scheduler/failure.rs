@@ -22,12 +22,12 @@ fn errors_and_panics_name_their_task_and_stop_its_successors() {
         ),
         (|_| panic!("plain"), RunErrorKind::Panicked, "faulty: panicked: plain"),
         (
-            |task| task.parallel_for(9, 1 << 30, |_, _| panic!("chunk {}", 1 + 1)),
+            |task| task.parallel_for(9, Duration::from_secs(1), |_, _| panic!("chunk {}", 1 + 1)),
             RunErrorKind::Panicked,
             "faulty: panicked: chunk 2",
         ),
         (
-            |task| task.try_parallel_for(9, 1 << 30, |_, _| Err(RunError::new("chunk"))),
+            |task| task.try_parallel_for(9, Duration::from_secs(1), |_, _| Err(RunError::new("chunk"))),
             RunErrorKind::Failed,
             "faulty: chunk",
         ),
@@ -99,7 +99,7 @@ fn deeply<'env>(pools: [&Pool; 2], chunk: impl Fn(thunkrt::StopSignal<'_>) + Sen
     let mut inner = TaskGraph::new();
     inner.task("loop", (), move |(), task| {
         let stop = task.stop_signal();
-        task.parallel_for(1000, 1 << 40, |chunks, _| chunks.for_each(|_| chunk(stop)))
+        task.parallel_for(1000, Duration::from_secs(1000), |chunks, _| chunks.for_each(|_| chunk(stop)))
     });
     let (mut inner, mut outer) = (inner.build(pools[1]).unwrap(), TaskGraph::new());
     outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));

@@ -2,13 +2,14 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use thunkrt::tasks::{GraphRunner, Task, TaskGraph};
 use thunkrt::{Pool, RunError};
 
 use crate::support::{Meeting, build, eager, pool};
 
-const HEAVY: u64 = 1 << 30;
+const HEAVY: Duration = Duration::from_secs(1);
 
 fn in_task(pool: &Pool, mut body: impl FnMut(&Task<'_, ()>) -> Result<(), RunError> + Send) {
     let mut graph = TaskGraph::new();
@@ -21,8 +22,9 @@ fn every_element_is_visited_once_by_a_thread_with_an_index_of_its_own() {
     for threads in [1, 2, 7] {
         let busy: Vec<_> = (0..threads).map(|_| AtomicBool::new(false)).collect();
         in_task(&pool(threads), |task| {
-            for (len, cost) in
-                [0, 1, 2, 13, 1000].into_iter().flat_map(|len| [0, 5000, HEAVY, u64::MAX].map(|c| (len, c)))
+            for (len, cost) in [0, 1, 2, 13, 1000]
+                .into_iter()
+                .flat_map(|len| [Duration::ZERO, Duration::from_micros(5), HEAVY, Duration::MAX].map(|c| (len, c)))
             {
                 let mut data = vec![0; len];
                 task.parallel_chunks(&mut data, 3, cost, |first, piece| {
@@ -44,13 +46,13 @@ fn every_element_is_visited_once_by_a_thread_with_an_index_of_its_own() {
 fn a_loop_may_have_more_chunks_than_fit_in_32_bits() {
     let covered = AtomicUsize::new(0);
     let count = |chunks: std::ops::Range<usize>, _| _ = covered.fetch_add(chunks.len(), Relaxed);
-    in_task(&pool(2), |task| task.parallel_for(usize::MAX, 1_000_000, count));
+    in_task(&pool(2), |task| task.parallel_for(usize::MAX, Duration::from_millis(1), count));
     assert_eq!(covered.into_inner(), usize::MAX);
 }
 
 #[test]
 fn a_loop_that_is_cheap_or_alone_is_one_range() {
-    for (threads, cost) in [(4, 1000), (1, HEAVY)] {
+    for (threads, cost) in [(4, Duration::from_micros(1)), (1, HEAVY)] {
         let ranges = Mutex::new(Vec::new());
         in_task(&pool(threads), |task| {
             task.parallel_for(64, cost, |range, _| ranges.lock().unwrap().push((range.start, range.end)))

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Wake, Waker};
 use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use thunkrt::tasks::{GraphRunner, Task, TaskGraph};
 use thunkrt::{HostJob, Pool, RunError, RunErrorKind, RunFuture, TaskRunner};
@@ -31,7 +32,7 @@ impl<T: Copy> SameThread<T> {
 /// Uses a task's thread for a loop and for a nested run, each of which would be shared.
 fn use_again(task: &Task<'_, ()>, pool: &Pool) {
     let count = AtomicUsize::new(0);
-    task.parallel_for(8, 1_000_000, |chunks, _| _ = count.fetch_add(chunks.len(), SeqCst)).unwrap();
+    task.parallel_for(8, Duration::from_millis(1), |chunks, _| _ = count.fetch_add(chunks.len(), SeqCst)).unwrap();
     let mut graph = TaskGraph::new();
     for _ in 0..8 {
         graph.task("count", (), |(), _| _ = count.fetch_add(1, SeqCst));
@@ -60,7 +61,7 @@ fn a_task_may_be_used_again_from_inside_its_own_loop_or_nested_run() {
             let (smuggled, both, helper_left) = (SameThread::new(task), Meeting::of(2), AtomicBool::new(false));
             let part = || meet_and_use_again(&smuggled, &both, &helper_left, &pool);
             if in_loop {
-                task.parallel_for(2, 1_000_000, |_, _| part()).unwrap();
+                task.parallel_for(2, Duration::from_millis(1), |_, _| part()).unwrap();
             } else {
                 let mut nested = TaskGraph::new();
                 (0..2).for_each(|_| _ = nested.task("part", (), |(), _| part()));
@@ -98,14 +99,16 @@ fn payloads_and_discarded_errors_may_panic_as_they_are_dropped() {
         let first = graph.task::<_, (), _>("payload", (), |(), _| resume_unwind(Box::new(Bomb)));
         let second = graph.deferred_task("never", (), |handle, _| drop(handle));
         graph.edge(first, second);
-        graph.task("payload", (), |(), task| task.parallel_for(9, 1_000_000, |_, _| resume_unwind(Box::new(Bomb))));
+        graph.task("payload", (), |(), task| {
+            task.parallel_for(9, Duration::from_millis(1), |_, _| resume_unwind(Box::new(Bomb)))
+        });
         let mut runner = build(graph, pool, options.keep_going(true));
         (0..2).for_each(|_| assert_eq!(runner.run(&()).unwrap_err().kind(), RunErrorKind::Panicked));
     });
 
     let (both, mut graph) = (Meeting::of(2), TaskGraph::new());
     graph.task("errors", (), |(), task| {
-        task.try_parallel_for(2, 1_000_000, |_, _| {
+        task.try_parallel_for(2, Duration::from_millis(1), |_, _| {
             both.attend();
             Err(RunError::from_error(Bomb))
         })

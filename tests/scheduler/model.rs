@@ -132,7 +132,9 @@ fn filler(style: Style, pool: &Pool) -> Fill {
         if style == Style::Slow {
             std::thread::sleep(Duration::from_micros(30));
         }
-        task.parallel_chunks(write, 1, if style == Style::Loop { 100_000 } else { 0 }, |_, piece| piece.fill(digest))
+        task.parallel_chunks(write, 1, Duration::from_micros(if style == Style::Loop { 100 } else { 0 }), |_, piece| {
+            piece.fill(digest)
+        })
     })
 }
 
@@ -193,7 +195,7 @@ impl Model {
                     Trial::arrive(task, id);
                     match task.context().begin(id, read, write)? {
                         Some(value) => fill(task, write, value),
-                        None => task.parallel_for(4, 100_000, |_, _| panic_quietly()),
+                        None => task.parallel_for(4, Duration::from_micros(100), |_, _| panic_quietly()),
                     }
                 })
             };

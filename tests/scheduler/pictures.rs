@@ -74,7 +74,7 @@ fn a_trace_has_each_task_on_its_thread_with_steals_parks_and_help_with_loops() {
             thread[0] = task.participant();
         });
     }
-    graph.task("loop", threads.read(), |_, task| task.parallel_for(2, 1 << 20, |_, _| both.attend()));
+    graph.task("loop", threads.read(), |_, task| task.parallel_for(2, Duration::from_millis(1), |_, _| both.attend()));
     let mut runner = build(graph, &Pool::builder().threads(2).spin(Spin::None).build().unwrap(), eager());
     runner.run(&()).unwrap();
     let trace = loop {

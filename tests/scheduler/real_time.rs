@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use thunkrt::tasks::{Deferred, TaskGraph};
 use thunkrt::{Canceller, Pool, PoolBuilder, ReadyOrder, RunError, RunErrorKind, RunOptions, Spin};
@@ -129,7 +129,7 @@ fn nor_do_loops_nesting_handles_traces_errors_cancels_and_deadlines() {
         let (pool, assert_no_heap) = watched_pool(threads, Spin::None);
         let mut inner = TaskGraph::new();
         for _ in 0..4 {
-            inner.task("loop", (), |(), task| task.parallel_for(16, 1 << 20, |_, _| ()));
+            inner.task("loop", (), |(), task| task.parallel_for(16, Duration::from_millis(1), |_, _| ()));
         }
         let (mut inner, mut graph) = (build(inner, &pool, eager()), TaskGraph::<Trouble>::new());
         let input = graph.input::<u8>("input", 4);

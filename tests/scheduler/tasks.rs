@@ -145,11 +145,12 @@ fn declarations_that_would_give_unsound_views_are_refused() {
         graph.task("t", (reads, writes), |_, _| ());
         graph.build(&Pool::inline()).map(drop)
     };
-    let overlap = Err(BuildError::Overlap { task: "t".into(), buffer: "b".into() });
+    let overlaps =
+        |result| matches!(result, Err(BuildError::Overlap { task, buffer, .. }) if task == "t" && buffer == "b");
     assert_eq!(declare(&[(0, 4), (2, 4), (6, 6)], &[(4, 7), (7, 8)]), Ok(()));
-    assert_eq!(declare(&[], &[(0, 4), (3, 5)]), overlap);
-    assert_eq!(declare(&[(0, 8), (1, 2)], &[(6, 7)]), overlap);
-    assert_eq!(declare(&[(1, 1), (7, 8)], &[(0, 8)]), overlap);
+    assert!(overlaps(declare(&[], &[(0, 4), (3, 5)])));
+    assert!(overlaps(declare(&[(0, 8), (1, 2)], &[(6, 7)])));
+    assert!(overlaps(declare(&[(1, 1), (7, 8)], &[(0, 8)])));
     assert_eq!(declare(&[(0, 9)], &[]).unwrap_err().to_string(), "task `t` uses 0..9 of `b`, which has 8 elements");
     assert!(matches!(declare(&[], &[(3, 2)]), Err(BuildError::OutOfRange { .. })));
 

@@ -36,7 +36,9 @@ fn graph(pool: &Pool) -> GraphRunner<'static, AtomicUsize> {
         nested.run_within(task.as_parent(), task.context()).map(|()| count[0] += 1)
     });
     graph.task("loop", counts.write().range(1..7), move |counts, task| {
-        task.parallel_chunks(counts, 1, 100_000, |_, piece| piece.iter_mut().for_each(|count| *count += 1))
+        task.parallel_chunks(counts, 1, Duration::from_micros(100), |_, piece| {
+            piece.iter_mut().for_each(|count| *count += 1)
+        })
     });
     // The edge keeps the two apart, so the lock is never contended.
     let slot = std::sync::Arc::new(Mutex::new(None));

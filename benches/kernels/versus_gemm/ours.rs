@@ -44,7 +44,7 @@ pub fn on_pool<'a, T: Element>(pool: &Pool, dot: &'a Dot, a: &'a [T], b: &'a [T]
                 for (index, stage) in dot.stages().iter().enumerate() {
                     // SAFETY: the memory is as planned, and the loop hands each chunk to one thread.
                     let body = |chunks, thread| unsafe { Routine::run(dot, index, chunks, addresses.memory(thread)) };
-                    task.parallel_for(stage.chunks, stage.nanoseconds, body).unwrap();
+                    task.parallel_for(stage.chunks, Duration::from_nanos(stage.nanoseconds), body).unwrap();
                 }
             })
         };

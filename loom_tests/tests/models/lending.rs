@@ -1,13 +1,14 @@
 //! Parallel loops and nested runs, which a task lends to other threads from its stack.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Pool, RunError, RunErrorKind};
 
 use crate::support::{Meeting, Probe, build, counted, model, pool};
 
-const HEAVY: u64 = 1_000_000;
+const HEAVY: Duration = Duration::from_millis(1);
 
 #[test]
 fn each_chunk_runs_once_between_the_task_s_own_accesses() {

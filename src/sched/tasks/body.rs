@@ -2,58 +2,33 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
 use std::ptr;
 
-use super::Views;
 use super::buffer::Table;
+use super::{Task, Views};
 use crate::sched::berth::Lend;
-
 use crate::sched::{Completion, NodeContext, RunError};
 use crate::sync::Guarded;
 
-/// A running task's link to its run. It dereferences to the scheduler's services: parallel loops, nested runs and the
-/// stop signal.
-pub struct Task<'a, C> {
-    context: &'a C,
-    node: &'a NodeContext<'a>,
-}
+/// What a task's closure may return: `()`, or `Result<(), RunError>`. It cannot be implemented outside this crate.
+pub trait TaskResult: Outcome {}
 
-impl<'a, C> Task<'a, C> {
-    /// What the caller gave to this run.
-    pub fn context(&self) -> &'a C {
-        self.context
-    }
-}
+impl TaskResult for () {}
+impl TaskResult for Result<(), RunError> {}
 
-impl<'a, C> Deref for Task<'a, C> {
-    type Target = NodeContext<'a>;
-
-    fn deref(&self) -> &Self::Target {
-        self.node
-    }
-}
-
-impl<C> fmt::Debug for Task<'_, C> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Task").finish_non_exhaustive()
-    }
-}
-
-/// What a task's closure may return: `()`, or `Result<(), RunError>`.
-pub trait TaskResult {
-    /// Whether the task succeeded.
+/// It is public only to seal [`TaskResult`].
+pub trait Outcome {
     fn into_result(self) -> Result<(), RunError>;
 }
 
-impl TaskResult for () {
+impl Outcome for () {
     #[inline]
     fn into_result(self) -> Result<(), RunError> {
         Ok(())
     }
 }
 
-impl TaskResult for Result<(), RunError> {
+impl Outcome for Result<(), RunError> {
     #[inline]
     fn into_result(self) -> Self {
         self

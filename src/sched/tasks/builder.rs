@@ -34,6 +34,7 @@ pub enum BuildError {
     #[error(
         "task `{task}` writes elements of `{buffer}` that it also declares elsewhere: declare them once, as a write"
     )]
+    #[non_exhaustive]
     Overlap {
         /// The task's name.
         task: String,
@@ -42,6 +43,7 @@ pub enum BuildError {
     },
     /// A range is backwards, or ends past its buffer.
     #[error("task `{task}` uses {range:?} of `{buffer}`, which has {capacity} elements")]
+    #[non_exhaustive]
     OutOfRange {
         /// The task's name.
         task: String,
@@ -151,6 +153,10 @@ impl<'env, C: Sync + 'env> TaskGraph<'env, C> {
     }
 
     /// Checks the graph, and allocates all that its runs on `pool` will need.
+    ///
+    /// # Errors
+    ///
+    /// If the tasks form a cycle, one's own uses overlap or leave their buffer, or a handle is of another graph.
     pub fn build(self, pool: &Pool) -> Result<GraphRunner<'env, C>, BuildError> {
         self.draft.build(pool).map(GraphRunner::new)
     }

@@ -7,7 +7,7 @@
 //! let (input, buffer) = (graph.input::<u8>("input", 1), graph.buffer("buffer", [0_u8]));
 //! graph.task("a", (input.read(), buffer.write()), |(input, buffer), _| buffer[0] = input[0]);
 //! graph.task("b", buffer.read(), |view, _| kept.push(view[0]));
-//! graph.task("c", (), |(), task| task.parallel_for(2, 0, |_, _| ()).map(|()| total += 1));
+//! graph.task("c", (), |(), task| task.parallel_for(2, Default::default(), |_, _| ()).map(|()| total += 1));
 //! graph.deferred_task("d", buffer.write(), |mut handle, _| {
 //!     handle.access(|view| view[0]);
 //!     handle.complete();
@@ -70,7 +70,7 @@
 //! Using a task from the other threads of its loop:
 //! ```compile_fail,E0277
 //! # let mut graph = thunkrt::tasks::TaskGraph::<()>::new();
-//! graph.task("c", (), |(), task| task.parallel_for(2, 0, |_, _| drop(task.defer())));
+//! graph.task("c", (), |(), task| task.parallel_for(2, Default::default(), |_, _| drop(task.as_parent())));
 //! ```
 //!
 //! Starting a nested run from another thread than its parent's:

@@ -33,10 +33,12 @@ mod misuse;
 mod order;
 mod runner;
 mod succession;
+mod task;
 mod views;
 
-pub use body::{Deferred, Task, TaskResult};
+pub use body::{Deferred, TaskResult};
 pub use buffer::{Buffer, Input, Output, kind};
 pub use builder::{BuildError, TaskGraph, TaskId};
 pub use runner::{Binding, GraphRunner};
+pub use task::Task;
 pub use views::{List, Read, Views, Write};

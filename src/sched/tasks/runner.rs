@@ -211,6 +211,10 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     ///
     /// No task is running when it returns. After an error the buffers hold whatever the tasks had written, and the
     /// runner can run again.
+    ///
+    /// # Errors
+    ///
+    /// If a task fails or panics, the run is cancelled or misses its deadline, or the graph has inputs or outputs.
     #[inline]
     pub fn run(&mut self, context: &C) -> Result<(), RunError> {
         self.bind().run(context)
@@ -218,6 +222,10 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
 
     /// Like [`run`](Self::run), from inside a task of another run, whose threads, worker limit, cancellation and
     /// deadline it shares.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
     pub fn run_within(&mut self, parent: Parent<'_>, context: &C) -> Result<(), RunError> {
         self.bind().run_within(parent, context)
     }
@@ -230,6 +238,10 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     }
 
     /// Leaves a task out of the next run. It counts as finished, and its buffers keep their contents.
+    ///
+    /// # Errors
+    ///
+    /// If the task is of another graph.
     pub fn skip(&mut self, task: TaskId) -> Result<(), RunError> {
         let node = self.core.node(task)?;
         if !std::mem::replace(&mut self.core.is_skipped[node as usize], true) {
@@ -239,12 +251,20 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     }
 
     /// The contents of one of the graph's own buffers.
+    ///
+    /// # Errors
+    ///
+    /// If the buffer is of another graph.
     pub fn buffer<T>(&self, buffer: Buffer<T>) -> Result<&[T], RunError> {
         // SAFETY: no run is going on, and the borrow keeps it so.
         self.contents(buffer).map(|contents| unsafe { &*contents })
     }
 
     /// The contents of one of the graph's own buffers, to change.
+    ///
+    /// # Errors
+    ///
+    /// If the buffer is of another graph.
     pub fn buffer_mut<T>(&mut self, buffer: Buffer<T>) -> Result<&mut [T], RunError> {
         // SAFETY: no run is going on, and the borrow is exclusive.
         self.contents(buffer).map(|contents| unsafe { &mut *contents })
@@ -372,24 +392,40 @@ pub struct Binding<'run, 'env, C> {
 }
 
 impl<'run, C: Sync> Binding<'run, '_, C> {
-    /// Lends a slice to read. It fails if the slice is longer than the input's maximum.
+    /// Lends a slice to read.
+    ///
+    /// # Errors
+    ///
+    /// If the slice is longer than the input's maximum, or the input is of another graph.
     pub fn input<T>(self, input: Input<T>, slice: &'run [T]) -> Result<Self, RunError> {
         self.runner.core.lend(input.id, Memory::of(NonNull::from(slice))).map(|()| self)
     }
 
-    /// Lends a slice to read and write. It fails if the slice is longer than the output's maximum.
+    /// Lends a slice to read and write.
+    ///
+    /// # Errors
+    ///
+    /// If the slice is longer than the output's maximum, or the output is of another graph.
     pub fn output<T>(self, output: Output<T>, slice: &'run mut [T]) -> Result<Self, RunError> {
         self.runner.core.lend(output.id, Memory::of(NonNull::from(slice))).map(|()| self)
     }
 
-    /// See [`GraphRunner::run`]. It fails if an input or output has no slice.
+    /// Runs every task once, as [`GraphRunner::run`] does.
+    ///
+    /// # Errors
+    ///
+    /// If a task fails or panics, the run is cancelled or misses its deadline, or an input or output has no slice.
     #[inline]
     pub fn run(self, context: &C) -> Result<(), RunError> {
         // SAFETY: each bound slice is borrowed for `'run`, since `bind` dropped all earlier ones.
         unsafe { self.runner.core.run(ptr::from_ref(context).cast()) }
     }
 
-    /// See [`GraphRunner::run_within`].
+    /// Runs inside a task of another run, as [`GraphRunner::run_within`] does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
     pub fn run_within(self, parent: Parent<'_>, context: &C) -> Result<(), RunError> {
         // SAFETY: as in `run`.
         unsafe { self.runner.core.run_within(Some(parent), ptr::from_ref(context).cast()) }

@@ -7,7 +7,7 @@ use super::GraphRunner;
 use super::buffer::{Description, Entry};
 use super::runner::Label;
 use crate::graph::Access;
-use crate::sched::{SwapError, Swappable};
+use crate::sched::{Succession, SwapError, Swappable};
 
 /// A graph's names and types. It is public only as an associated type.
 pub struct Outline {
@@ -48,7 +48,9 @@ fn signature(lent: &[Description]) -> String {
 
 /// The new graph must have the same inputs and outputs, in the same order, and the first graph's handles to them stay
 /// valid. It inherits each buffer of the same name, type and length, each kept task's closure, and each task's cost.
-impl<C: Sync + 'static> Swappable for GraphRunner<'static, C> {
+impl<C: Sync + 'static> Swappable for GraphRunner<'static, C> {}
+
+impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
     type Outline = Outline;
     type Migration = Migration;
 
