@@ -9,7 +9,7 @@ use super::{Edge, EdgeLists, Operation, Uses, count_descendants};
 #[non_exhaustive]
 pub enum GraphError {
     /// There are more operations or edges than ids for them.
-    #[error("the graph is too large: it may have 2^28 operations and 2^32 - 1 edges")]
+    #[error("the graph is too large: it may have 2^28 operations and fewer than 7 * 2^29 edges")]
     TooLarge,
 }
 

@@ -164,7 +164,7 @@ impl RunState {
         unsafe { self.run.settings.update(|settings| std::mem::replace(&mut settings.rings, rings)) }
     }
 
-    /// Runs the schedule. No thread touches `nodes` once it has returned.
+    /// Runs the schedule. No thread touches `nodes` once it has returned, and it never unwinds.
     #[inline(always)]
     pub(crate) fn run<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
         if !self.is_routine() {
@@ -238,8 +238,8 @@ impl RunState {
         let run = &*self.run;
         let options = self.options();
         let mut limit = options.worker_limit.min(run.pool.seats()).min(outer.map_or(usize::MAX, |o| o.settings.limit));
-        if let Some(host) = run.pool.host.as_ref().filter(|host| !detached && host.current_worker().is_some()) {
-            limit = limit.min(host.threads()).max(1);
+        if !detached {
+            limit = limit.min(run.pool.limit_on_this_thread());
         }
         let timeout = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let enforced = !options.report_deadline_only;

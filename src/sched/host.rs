@@ -13,7 +13,7 @@ use super::tickets::Ticket;
 
 /// A thread pool of the host's, such as rayon's, that helps with runs. See [`PoolBuilder::task_runner`].
 ///
-/// A run finishes whether or not its jobs are ever run.
+/// A run finishes whether or not its jobs are ever run, and ignores a panic in these methods.
 ///
 /// [`PoolBuilder::task_runner`]: super::PoolBuilder::task_runner
 pub trait TaskRunner: Send + Sync + 'static {

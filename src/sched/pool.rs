@@ -140,6 +140,15 @@ impl PoolShared {
         self.threads.min(MAX_SEATS)
     }
 
+    /// The most threads for a run that this thread waits for. One of the host's is not also there to help it.
+    pub(super) fn limit_on_this_thread(&self) -> usize {
+        let mut limit = usize::MAX;
+        if let Some(host) = &self.host {
+            contain(|| limit = host.current_worker().map_or(usize::MAX, |_| host.threads().max(1)));
+        }
+        limit
+    }
+
     pub(super) fn lease(&self) -> Arc<Berth> {
         let mut berths = lock(&self.berths);
         berths.free.pop().unwrap_or_else(|| {

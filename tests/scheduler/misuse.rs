@@ -177,7 +177,7 @@ fn a_canceller_cannot_withdraw_the_cancel_of_a_dropped_future() {
     }
 }
 
-/// A host that overstates its threads, keeps every job, and then panics.
+/// A host that overstates its threads, keeps every job, and panics in all else.
 struct Hoarder(Arc<Mutex<Vec<HostJob>>>);
 
 impl TaskRunner for Hoarder {
@@ -191,7 +191,7 @@ impl TaskRunner for Hoarder {
     }
 
     fn current_worker(&self) -> Option<usize> {
-        Some(usize::MAX)
+        resume_unwind(Box::new(Bomb))
     }
 }
 
