@@ -1,6 +1,7 @@
 //! The named phases that take a verified module to a plan.
 
 mod analysis;
+mod batch;
 mod buffers;
 mod dead_code;
 mod dependences;
@@ -74,6 +75,7 @@ pub(crate) const PHASES: &[Phase] = &[
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
     let main = &mut module.functions[module.main.index()];
     *main = simplify::simplify(std::mem::take(main), options.fold_constants).map_err(|error| vec![error])?;
+    batch::batch_maths(main).map_err(|error| vec![error])?;
     Ok(module)
 }
 

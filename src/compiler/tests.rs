@@ -345,3 +345,24 @@ fn reuse_does_not_tie_heavy_branches_together() {
         assert!(branches[first].iter().all(|a| branches[second].iter().all(|b| !a.overlaps(*b))), "{plan}");
     }
 }
+
+#[test]
+fn independent_functions_of_scalars_become_one_vector_for_each_layer() {
+    let widths = |scalars: usize| {
+        let each =
+            |text: &dyn Fn(usize) -> String, separator| (0..scalars).map(text).collect::<Vec<_>>().join(separator);
+        let types = each(&|_| "T<f32>".to_owned(), ", ");
+        let plan = compile(&format!(
+            "({}) -> ({types}) {{ {} return {} : {types} }}",
+            each(&|n| format!("%x{n}: T<f32>"), ", "),
+            each(&|n| format!("%y{n} = $tanh %x{n} : T<f32>\n%z{n} = $tanh %y{n} : T<f32>\n"), ""),
+            each(&|n| format!("%z{n}"), ", "),
+        ));
+        let nests = all(&plan.steps).into_iter().flat_map(Work::nests);
+        let calls =
+            nests.flat_map(|(nest, _)| nest.nodes.iter().map(|node| (node.expr.is_maths_function(), nest.points())));
+        calls.filter_map(|(is_call, points)| is_call.then_some(points)).collect::<Vec<_>>()
+    };
+    assert_eq!(widths(20), [20, 20]);
+    assert_eq!(widths(3), [1; 6]);
+}

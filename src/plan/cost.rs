@@ -6,6 +6,8 @@ use crate::tensor::{BinaryOp, UnaryOp};
 /// What a loop whose trip count depends on its data is assumed to make.
 const ASSUMED_TRIPS: u64 = 1000;
 
+const FUNCTION_INSTRUCTIONS: u64 = 24;
+
 impl Expr {
     /// About how many instructions it takes.
     pub(crate) fn instructions(&self) -> u64 {
@@ -16,9 +18,15 @@ impl Expr {
             Self::Unary(Abs | Ceil | Floor | Imag | IsFinite | Negate | Not | Real | RoundEven, _) => 1,
             Self::Unary(CountLeadingZeros | PopCount | RoundAway | Rsqrt | Sign | Sqrt, _) => 4,
             Self::Binary(Divide | NextAfter, ..) => 4,
-            Self::Unary(..) | Self::Binary(Atan2 | Polygamma | Power | Remainder | Zeta, ..) => 24,
+            Self::Unary(..) | Self::Binary(Atan2 | Polygamma | Power | Remainder | Zeta, ..) => FUNCTION_INSTRUCTIONS,
             _ => 1,
         }
+    }
+
+    /// Whether it is a function such as `exp`, which no CPU has an instruction for.
+    #[cfg(feature = "compiler")]
+    pub(crate) fn is_maths_function(&self) -> bool {
+        self.instructions() >= FUNCTION_INSTRUCTIONS
     }
 }
 

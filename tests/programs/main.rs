@@ -10,6 +10,7 @@ mod generator;
 mod movement;
 mod random;
 mod reductions;
+mod scalars;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
