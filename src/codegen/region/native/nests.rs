@@ -145,9 +145,11 @@ impl Translator<'_, '_> {
     }
 
     fn scatter(&mut self, access: &Access, val: Val, combine: Option<BinaryOp>, mut guard: Option<Val>, point: &Point) {
-        // In a loop, whose target is all in memory, a branch is cheaper than storing back what was there.
-        let is_looped = point.coordinates.iter().any(|&coordinate| self.values.as_constant(coordinate).is_none());
-        let branch = guard.take_if(|_| is_looped).map(|guard| {
+        // Where the target is all in memory, a branch is cheaper than storing back what was there.
+        let is_variable = |val: Val| self.values.as_constant(val).is_none();
+        let is_in_memory = point.coordinates.iter().copied().any(is_variable)
+            || access.indirect.iter().any(|term| term.stride != 0 && is_variable(point.nodes[term.index.index()]));
+        let branch = guard.take_if(|&mut guard| is_in_memory && is_variable(guard)).map(|guard| {
             let ([taken, after], holds) = ([(); 2].map(|()| self.builder.create_block()), self.operand(guard));
             self.builder.ins().brif(holds, taken, &[], after, &[]);
             self.builder.switch_to_block(taken);

@@ -1,13 +1,14 @@
-//! The two clean-ups that need a finished function's use counts.
+//! The clean-ups that are made on a finished function.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 
-/// Removes what nothing uses and, if `fuses`, merges each multiplication into the one sum that uses it.
+/// Subtracts instead of negating, removes what nothing uses and, if `fuses`, merges each multiplication into the one sum that uses it.
 pub(super) fn remove_dead_code_and_fuse(function: &mut Function, fuses: bool) {
     let layout = &function.layout;
     let instructions: Vec<Inst> = layout.blocks().flat_map(|block| layout.block_insts(block)).collect();
+    instructions.iter().for_each(|&instruction| absorb_negation(function, instruction));
     let mut uses = SecondaryMap::<Value, u32>::new();
     let mut sums = Vec::new();
     // Blocks are laid out as they were filled, so every use comes after its definition.
@@ -21,6 +22,26 @@ pub(super) fn remove_dead_code_and_fuse(function: &mut Function, fuses: bool) {
         sums.extend((fuses && matches!(opcode, Opcode::Fadd | Opcode::Fsub)).then_some(instruction));
     }
     sums.into_iter().for_each(|sum| _ = fuse(function, sum, &uses));
+}
+
+/// A negation takes three instructions on x86, and none as the sign of a sum.
+fn absorb_negation(function: &mut Function, sum: Inst) {
+    let dfg = &function.dfg;
+    let InstructionData::Binary { opcode: opcode @ (Opcode::Fadd | Opcode::Fsub), args: [left, right] } =
+        dfg.insts[sum]
+    else {
+        return;
+    };
+    let negated = |value| match dfg.insts[dfg.value_def(value).inst()?] {
+        InstructionData::Unary { opcode: Opcode::Fneg, arg } => Some(arg),
+        _ => None,
+    };
+    match (opcode, negated(left), negated(right)) {
+        (Opcode::Fadd, _, Some(right)) => function.replace(sum).fsub(left, right),
+        (Opcode::Fadd, Some(left), None) => function.replace(sum).fsub(right, left),
+        (_, _, Some(right)) => function.replace(sum).fadd(left, right),
+        _ => return,
+    };
 }
 
 fn fuse(function: &mut Function, sum: Inst, uses: &SecondaryMap<Value, u32>) -> Option<()> {
