@@ -187,10 +187,10 @@ impl<'a> NodeContext<'a> {
         Self { site, node, progress, reply: Cell::new(Reply::DONE) }
     }
 
-    /// Whether the node was done at once, and there is certainly no reason to stop.
+    /// Whether the node was done at once, and its run's signal gives certainly no reason to stop.
     #[inline(always)]
-    pub(super) fn may_go_on(&self) -> bool {
-        self.reply.get() == Reply::DONE && self.site.run.is_calm()
+    pub(super) fn may_go_on(&self, stop: StopSignal<'_>) -> bool {
+        self.reply.get() == Reply::DONE && stop.run.is_calm()
     }
 
     /// Records the node's failure.

@@ -155,13 +155,18 @@ where
         // SAFETY: the cells do not change during a run.
         let mut bodies = bodies.iter().map(|body| unsafe { &**body.as_ref() });
         let (Some(first), mut body) = (bodies.next(), self) else { return };
+        // Counting in a register spares each task a round trip through memory.
+        let (stop, mut id) = (node.stop_signal(), node.node);
         loop {
             // SAFETY: the caller's promise.
             unsafe { body.call(table, node) };
-            let Some(next) = bodies.next().filter(|&next| are_alike(first, next) && node.may_go_on()) else { return };
+            let Some(next) = bodies.next().filter(|&next| are_alike(first, next) && node.may_go_on(stop)) else {
+                return;
+            };
             // SAFETY: its own `call_alike` is this code, which takes it as a `Self`.
             body = unsafe { &*ptr::from_ref(next).cast() };
-            node.node += 1;
+            id += 1;
+            node.node = id;
         }
     }
 
