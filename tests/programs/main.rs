@@ -1,12 +1,13 @@
 //! Seeded random programs give the same results compiled as on the reference interpreter.
 //!
 //! `THUNKRT_SEEDS=1000..5000` chooses other seeds. A failure prints its seed and the smallest part of the program that
-//! still fails.
+//! still fails. `THUNKRT_KEEP_PROGRAMS=FOLDER` writes some of the programs there, as seeds for the fuzzers.
 #![cfg(feature = "compiler")]
 
 mod arithmetic;
 mod control;
 mod generator;
+mod indices;
 mod movement;
 mod random;
 mod reductions;
@@ -142,8 +143,11 @@ fn compiled_programs_agree_with_the_reference_interpreter() {
 
 #[test]
 fn the_programs_use_every_kind_of_op_and_type() {
-    let all: String =
-        (0..400).map(|seed| Program::parse(generate(seed, None).text.as_bytes()).unwrap().to_string()).collect();
+    let texts: Vec<String> = (0..400).map(|seed| generate(seed, None).text).collect();
+    if let Some(folder) = std::env::var_os("THUNKRT_KEEP_PROGRAMS").map(std::path::PathBuf::from) {
+        (0..).zip(&texts).for_each(|(seed, text)| std::fs::write(folder.join(format!("{seed}.mlir")), text).unwrap());
+    }
+    let all: String = texts.iter().map(|text| Program::parse(text.as_bytes()).unwrap().to_string()).collect();
     let ops = "constant iota add compare select fma convert reduce_precision barrier bitcast broadcast reshape transpose \
         reverse slice dynamic_slice dynamic_update_slice concatenate pad gather scatter reduce reduce_window \
         select_and_scatter dot convolution sort top_k fft cholesky triangular_solve while case call";
