@@ -45,6 +45,8 @@ mod import;
 #[cfg(feature = "compiler")]
 mod ir;
 #[cfg(feature = "tensor")]
+mod limits;
+#[cfg(feature = "tensor")]
 #[cfg_attr(not(feature = "compiler"), allow(dead_code, reason = "only the compiler edits plans"))]
 mod plan;
 #[cfg(feature = "tensor")]
@@ -58,6 +60,8 @@ pub mod thunk;
 
 #[cfg(feature = "tensor")]
 pub use error::{Error, ErrorKind, Message};
+#[cfg(feature = "tensor")]
+pub use limits::{Limit, Limits};
 #[cfg(feature = "compiler")]
 pub use runtime::compile;
 #[cfg(feature = "tensor")]

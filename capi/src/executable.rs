@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr::null;
 
 use thunkrt::tensor::ElementType;
-use thunkrt::{CompileOptions, Program};
+use thunkrt::{CompileOptions, Limits, Program};
 
 use crate::status::{Failure, Status, guard};
 use crate::{bytes, destroy, required};
@@ -144,7 +144,8 @@ pub unsafe extern "C" fn thunkrt_executable_load(
         let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path.to_bytes());
         #[cfg(not(unix))]
         let path = utf8(path)?;
-        required(executable, "executable")?.write(compile(Program::read(Path::new(path))?, flags)?);
+        required(executable, "executable")?
+            .write(compile(Program::read_with(Path::new(path), Limits::from_env()?)?, flags)?);
         Ok(())
     })
 }
@@ -160,7 +161,7 @@ pub unsafe extern "C" fn thunkrt_executable_from_bytes(
     guard(|| {
         // SAFETY: the caller vouches for the bytes.
         let data = unsafe { bytes(data, size, "data") }?;
-        required(executable, "executable")?.write(compile(Program::parse(data)?, flags)?);
+        required(executable, "executable")?.write(compile(Program::parse_with(data, Limits::from_env()?)?, flags)?);
         Ok(())
     })
 }

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use thunkrt::Signature;
 use thunkrt::tensor::Tensor;
+use thunkrt::{Limits, Signature};
 
 use crate::data::{self, Array};
 
@@ -22,14 +22,14 @@ struct Given {
 }
 
 /// With `complete`, every argument that is not frozen must get a value.
-pub fn bind(signature: &Signature, files: &[OsString], complete: bool) -> Result<Inputs> {
+pub fn bind(signature: &Signature, files: &[OsString], complete: bool, limits: &Limits) -> Result<Inputs> {
     let ports = signature.inputs();
     let names = Names::new(signature);
     let mut bound: Vec<Option<Given>> = ports.iter().map(|_| None).collect();
     let (mut positional, mut unknown) = (Vec::new(), Vec::new());
     for file in files {
         let (key, path) = split_key(file);
-        let arrays = data::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let arrays = data::read(path, limits).with_context(|| format!("cannot read {}", path.display()))?;
         ensure!(key.is_none() || arrays.len() == 1, "{}: expected one array, found {}", file.display(), arrays.len());
         let mut numbered = Vec::new();
         for Array { name, tensor } in arrays {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use thunkrt::tensor::Tensor;
-use thunkrt::{CompileOptions, Executable, Pool, Program, RunError, Runner, Spin};
+use thunkrt::{CompileOptions, Executable, Limits, Pool, Program, RunError, Runner, Spin};
 
 use crate::bind::{self, Inputs};
 use crate::units;
@@ -42,6 +42,11 @@ pub struct Source {
     /// Accept a custom call that the embedding program will register. A run here that reaches it fails; may be repeated
     #[arg(long, value_name = "TARGET")]
     custom_call: Vec<String>,
+
+    /// Change a limit, as in tensor-bytes=32GiB: nesting, rank, tensor-bytes, arena-bytes, operations or
+    /// decompressed-bytes; may be repeated [env: THUNKRT_LIMITS]
+    #[arg(long, value_name = "NAME=VALUE")]
+    limit: Vec<String>,
 }
 
 /// A parsed program, with what the command line says about it.
@@ -69,13 +74,14 @@ pub enum Needs {
 
 impl Source {
     pub fn parse(&self, needs: Needs) -> Result<Parsed> {
+        let limits = Limits::from_env()?.with_list(&self.limit.join(",")).context("--limit")?;
         let start = Instant::now();
-        let program = Program::read(&self.program)?;
+        let program = Program::read_with(&self.program, limits)?;
         let elapsed = start.elapsed();
 
         let signature = program.signature();
         let complete = needs == Needs::Everything || (needs == Needs::EverythingOrNothing && !self.inputs.is_empty());
-        let inputs = bind::bind(&signature, &self.inputs, complete)?;
+        let inputs = bind::bind(&signature, &self.inputs, complete, &limits)?;
         let mut options = CompileOptions::new()
             .native_code(!self.no_native && !is_set("THUNKRT_NO_NATIVE"))
             .fold_constants(!self.no_fold && !is_set("THUNKRT_NO_FOLD"))

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::{Arc, Mutex};
 
-use thunkrt::{Port, Program, compile};
+use thunkrt::{Limits, Port, Program, compile};
 
 use crate::abi::arguments::{
     ClientCompile, ExecutableDeserializeAndLoad, ExecutableGetCompiledMemoryStats, ExecutableMemoryKinds,
@@ -45,7 +45,7 @@ pub struct Facts {
 
 impl Executable {
     fn new(client: &Client, code: &[u8], options: &[u8]) -> Result<Self> {
-        let (program, pool) = (Program::parse(code)?, client.runners.pool()?);
+        let (program, pool) = (Program::parse_with(code, Limits::from_env()?)?, client.runners.pool()?);
         let executable = compile::compile(program, &client.topology, &callback::compile_options(), Some(&pool))?;
         client::check_one_device(executable.device_count() as i64)?;
 

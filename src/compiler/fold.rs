@@ -12,22 +12,65 @@ use crate::codegen::run_once;
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
 use crate::plan::Diagnostic;
 use crate::tensor::Tensor;
+use crate::{Limit, Limits};
 
 /// A result larger than this, and than its operands, is cheaper to compute in each run than to keep.
 const MAX_GROWN_BYTES: usize = 1 << 20;
 
-/// Folds the instructions of the outermost block, where the simplifier puts them. Returns whether there were any.
-pub(super) fn fold_constants(function: &mut Function) -> Result<bool, Diagnostic> {
-    let (is_constant, wanted) = survey(function);
-    if wanted.is_empty() {
-        return Ok(false);
-    }
-    let instructions = function.body.instructions.iter().filter(|instruction| defines(instruction, &is_constant));
-    let body = Block { parameters: Vec::new(), instructions: instructions.cloned().collect(), results: wanted.clone() };
-    let mut constants = Function { name: String::new(), values: function.values.clone(), body };
-    remove_dead_code(&mut constants);
-    let tensors = run_once(&assign_buffers(lower_function(&constants, &[], &[])?))?;
+/// Folding may take this long, by the plan's estimate, for each operation that a program may have: a second by default.
+const NANOSECONDS_PER_OPERATION: u64 = 250;
 
+/// What is still worth trying to fold.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Everything,
+    AllButLoops,
+    Nothing,
+}
+
+/// Folds within a budget of work and memory. What would take more is left to the runs, which can be cancelled.
+pub(super) struct Folder {
+    limits: Limits,
+    reach: Reach,
+}
+
+impl Folder {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self { limits, reach: Reach::Everything }
+    }
+
+    /// Folds the instructions of the outermost block, where the simplifier puts them. Returns whether there were any.
+    pub(super) fn fold(&mut self, function: &mut Function) -> Result<bool, Diagnostic> {
+        while self.reach != Reach::Nothing {
+            let (is_constant, wanted) = survey(function, self.reach == Reach::Everything);
+            if wanted.is_empty() {
+                break;
+            }
+            if let Some(tensors) = self.evaluate(function, &is_constant, &wanted)? {
+                return substitute(function, &wanted, tensors).map(|()| true);
+            }
+            self.reach = if self.reach == Reach::Everything { Reach::AllButLoops } else { Reach::Nothing };
+        }
+        Ok(false)
+    }
+
+    fn evaluate(
+        &self,
+        function: &Function,
+        is_constant: &[bool],
+        wanted: &[Value],
+    ) -> Result<Option<Vec<Tensor>>, Diagnostic> {
+        let instructions = function.body.instructions.iter().filter(|instruction| defines(instruction, is_constant));
+        let body =
+            Block { parameters: Vec::new(), instructions: instructions.cloned().collect(), results: wanted.into() };
+        let mut constants = Function { name: String::new(), values: function.values.clone(), body };
+        remove_dead_code(&mut constants);
+        let plan = assign_buffers(lower_function(&constants, &[], &[])?);
+        run_once(&plan, self.limits.get(Limit::Operations) * NANOSECONDS_PER_OPERATION, &self.limits)
+    }
+}
+
+fn substitute(function: &mut Function, wanted: &[Value], tensors: Vec<Tensor>) -> Result<(), Diagnostic> {
     let mut folded: Vec<Option<Tensor>> = vec![None; function.values.len()];
     wanted.iter().zip(tensors).for_each(|(value, tensor)| folded[value.index()] = Some(tensor));
     for mut instruction in std::mem::take(&mut function.body.instructions) {
@@ -44,7 +87,7 @@ pub(super) fn fold_constants(function: &mut Function) -> Result<bool, Diagnostic
         function.body.instructions.extend(definitions);
     }
     remove_dead_code(function);
-    Ok(true)
+    Ok(())
 }
 
 fn defines(instruction: &Instruction, values: &[bool]) -> bool {
@@ -52,15 +95,17 @@ fn defines(instruction: &Instruction, values: &[bool]) -> bool {
 }
 
 /// Which values can be computed ahead, and which of those should become constants.
-fn survey(function: &Function) -> (Vec<bool>, Vec<Value>) {
+fn survey(function: &Function, with_loops: bool) -> (Vec<bool>, Vec<Value>) {
     let count = function.values.len();
-    let bytes = |values: &[Value]| values.iter().map(|&value| function.shape(value).byte_len()).sum::<usize>();
+    let bytes =
+        |values: &[Value]| values.iter().map(|&value| function.shape(value).byte_len()).fold(0, usize::saturating_add);
     let (mut is_constant, mut is_outer) = (vec![false; count], vec![false; count]);
     function.body.parameters.iter().for_each(|parameter| is_outer[parameter.index()] = true);
     // What a value would take to store if broadcasts were not spelled out.
     let mut weights = vec![0; count];
     for instruction in &function.body.instructions {
         let mut foldable = is_pure(instruction) && !matches!(instruction.op, Op::Barrier | Op::Case);
+        foldable &= with_loops || instruction.op != Op::While;
         for_each_use(instruction, &mut |value| foldable &= is_constant[value.index()] || !is_outer[value.index()]);
         let given = match &instruction.op {
             Op::Constant(tensor) => tensor.bytes().len(),

@@ -5,17 +5,9 @@ use super::emit::{Appender, Emit};
 use crate::ir::{Block, Function, FunctionId, Instruction, Module, Op, Value, Values};
 use crate::plan::{Diagnostic, External, Place};
 
-/// A few calls can stand for exponentially many instructions.
-const MAX_INSTRUCTIONS: usize = 20_000_000;
-
-/// Calls and regions together. Later passes recurse once for each region.
-const MAX_DEPTH: usize = 200;
-
+/// Verifying has bounded the size and the depth of the result.
 pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
     let main = &module.functions[module.main.index()];
-    if inlined_size(&module, &main.body, &mut vec![None; module.functions.len()], 0)? > MAX_INSTRUCTIONS {
-        return Err(vec![Diagnostic::new(format!("the program has over {MAX_INSTRUCTIONS} operations once inlined"))]);
-    }
     let function = Function { name: main.name.clone(), ..Function::default() };
     let mut inliner = Inliner { module: &module, options, function, errors: Vec::new(), warnings: Vec::new() };
     let body = inliner.main(main).map_err(|error| vec![error])?;
@@ -28,36 +20,6 @@ pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Di
     warnings.dedup();
     let warnings = [module.warnings, warnings].concat();
     Ok(Module { functions: vec![Function { body, ..function }], main: FunctionId(0), warnings, ..module })
-}
-
-fn too_deep(place: &Place) -> Diagnostic {
-    Diagnostic::at(place, format!("calls and regions are nested over {MAX_DEPTH} deep"))
-}
-
-fn inlined_size(
-    module: &Module,
-    block: &Block,
-    known: &mut [Option<usize>],
-    depth: usize,
-) -> Result<usize, Vec<Diagnostic>> {
-    let mut size = block.instructions.len();
-    for instruction in &block.instructions {
-        if depth > MAX_DEPTH {
-            return Err(vec![too_deep(&instruction.place)]);
-        }
-        if let Op::Call(callee) = instruction.op {
-            let callee_size = match known[callee.index()] {
-                Some(size) => size,
-                None => inlined_size(module, &module.functions[callee.index()].body, known, depth + 1)?,
-            };
-            known[callee.index()] = Some(callee_size);
-            size = size.saturating_add(callee_size);
-        }
-        for region in &instruction.regions {
-            size = size.saturating_add(inlined_size(module, region, known, depth + 1)?);
-        }
-    }
-    Ok(size)
 }
 
 struct Inliner<'m> {
@@ -90,12 +52,6 @@ impl<'m> Frame<'m> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Nesting {
-    depth: usize,
-    in_branch: bool,
-}
-
 impl<'m> Inliner<'m> {
     fn main(&mut self, main: &'m Function) -> Result<Block, Diagnostic> {
         let parameters: Vec<Value> = self.fresh(main, &main.body.parameters);
@@ -113,8 +69,7 @@ impl<'m> Inliner<'m> {
             }
             *argument = out.emit(Op::Constant(tensor.clone()), &[], expected)?;
         }
-        let results =
-            self.copy(&main.body, &mut Frame::new(main, &arguments), Nesting::default(), &mut instructions)?;
+        let results = self.copy(&main.body, &mut Frame::new(main, &arguments), false, &mut instructions)?;
         Ok(Block { parameters, instructions, results })
     }
 
@@ -127,15 +82,11 @@ impl<'m> Inliner<'m> {
         &mut self,
         block: &'m Block,
         frame: &mut Frame<'m>,
-        nesting: Nesting,
+        in_branch: bool,
         out: &mut Vec<Instruction>,
     ) -> Result<Vec<Value>, Diagnostic> {
         for instruction in &block.instructions {
-            if nesting.depth > MAX_DEPTH {
-                return Err(too_deep(&instruction.place));
-            }
-            let inner =
-                Nesting { depth: nesting.depth + 1, in_branch: nesting.in_branch || instruction.op == Op::Case };
+            let inner = in_branch || instruction.op == Op::Case;
             let mut operands: Values = frame.get(&instruction.operands);
             let op = match instruction.op {
                 Op::Call(callee) => {
@@ -144,7 +95,7 @@ impl<'m> Inliner<'m> {
                     frame.bind(&instruction.results, &results);
                     continue;
                 }
-                Op::Callback { index } => match self.settle_callback(index, instruction, nesting.in_branch) {
+                Op::Callback { index } => match self.settle_callback(index, instruction, in_branch) {
                     Some(op) => op,
                     None => continue,
                 },

@@ -19,6 +19,7 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
+use crate::Limits;
 use crate::ir::Module;
 use crate::plan::{Diagnostic, Plan};
 use crate::tensor::Tensor;
@@ -32,11 +33,18 @@ pub(crate) struct Options {
     pub callbacks: Vec<(u64, String)>,
     /// Whether to leave out the other callbacks that return nothing.
     pub drop_callbacks: bool,
+    pub limits: Limits,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { frozen: Vec::new(), fold_constants: true, callbacks: Vec::new(), drop_callbacks: false }
+        Self {
+            frozen: Vec::new(),
+            fold_constants: true,
+            callbacks: Vec::new(),
+            drop_callbacks: false,
+            limits: Limits::new(),
+        }
     }
 }
 
@@ -74,7 +82,8 @@ pub(crate) const PHASES: &[Phase] = &[
 
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
     let main = &mut module.functions[module.main.index()];
-    *main = simplify::simplify(std::mem::take(main), options.fold_constants).map_err(|error| vec![error])?;
+    let folder = options.fold_constants.then(|| fold::Folder::new(options.limits));
+    *main = simplify::simplify(std::mem::take(main), folder).map_err(|error| vec![error])?;
     batch::batch_maths(main).map_err(|error| vec![error])?;
     Ok(module)
 }

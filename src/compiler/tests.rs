@@ -7,7 +7,7 @@ use crate::tensor::{AllocationKind, BinaryOp};
 /// Compiles a function, given from its parameter list on. `T<…>` stands for `tensor<…>`, and `$` for `stablehlo.`.
 fn compile(function: &str) -> Plan {
     let text = format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."));
-    let program = Program::Module(crate::import::import(text.as_bytes()).unwrap());
+    let program = Program::Module(crate::import::import(text.as_bytes(), &crate::Limits::new()).unwrap());
     let program = PHASES.iter().try_fold(program, |program, phase| (phase.run)(program, &Options::default()));
     program.unwrap().into_compiled().unwrap().plan
 }
@@ -292,7 +292,7 @@ fn run_with(mut plan: Plan, argument: &[f32]) -> Vec<i32> {
         .into_iter()
         .flat_map(|step| if let Work::Region(region) = step.work { region.steps } else { vec![step] })
         .collect();
-    crate::codegen::run_once(&plan).unwrap()[0].elements().unwrap().to_vec()
+    crate::codegen::run_once(&plan, u64::MAX, &crate::Limits::new()).unwrap().unwrap()[0].elements().unwrap().to_vec()
 }
 
 /// `branches` independent chains of six products each.

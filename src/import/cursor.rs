@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Result;
-use crate::ir::MAX_DEPTH;
+use super::{MAX_DEPTH, Result, too_deep};
 use crate::plan::{Diagnostic, Place};
 
 /// A position in a text. Between calls it rests on the start of a token, past any space and comments.
@@ -241,7 +240,7 @@ impl<'a> Cursor<'a> {
     pub fn descend(&mut self) -> Result<()> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(self.error(format!("the text nests more than {MAX_DEPTH} levels deep")));
+            return Err(self.error(too_deep("the text nests")));
         }
         Ok(())
     }

@@ -1,7 +1,10 @@
 //! The file that JAX's `Exported.serialize()` writes: a FlatBuffers table around portable bytecode.
 
+use std::mem::take;
+
 use super::Result;
-use crate::ir::{MAX_RANK, Module, Parameter, ensure};
+use crate::Limits;
+use crate::ir::{Module, Parameter, ensure};
 use crate::plan::Diagnostic;
 use crate::tensor::{Dims, ElementType, Shape};
 
@@ -93,7 +96,7 @@ impl<'a> Exported<'a> {
     }
 
     /// Gives the module back the arguments that JAX dropped as unused, so that it is called as the function was.
-    pub fn restore_arguments(&self, module: &mut Module) -> Result<()> {
+    pub fn restore_arguments(&self, module: &mut Module, limits: &Limits) -> Result<()> {
         let kept = self
             .0
             .items(field::KEPT_ARGUMENTS, 2)?
@@ -112,27 +115,28 @@ impl<'a> Exported<'a> {
             return Err(damaged());
         }
         let main = &mut module.functions[module.main.index()];
-        for (position, argument) in
-            arguments.into_iter().enumerate().filter(|(position, _)| kept.binary_search(position).is_err())
-        {
+        let mut used = take(&mut main.body.parameters).into_iter().zip(take(&mut module.parameters));
+        for (position, argument) in arguments.into_iter().enumerate() {
             let advice = |fault: Diagnostic| Diagnostic::new(format!("unused argument {position}: {}", fault.message));
-            let value = main.new_value(shape(argument.follow()?).map_err(advice)?);
-            main.body.parameters.insert(position, value);
-            module.parameters.insert(position, Parameter::default());
+            let (value, parameter) = match kept.binary_search(&position).ok().and_then(|_| used.next()) {
+                Some(used) => used,
+                None => (main.new_value(shape(argument.follow()?, limits).map_err(advice)?), Parameter::default()),
+            };
+            main.body.parameters.push(value);
+            module.parameters.push(parameter);
         }
         Ok(())
     }
 }
 
 /// Reads an `AbstractValue`, whose fields 1 and 2 are its dimensions as text and the code of its type.
-fn shape(value: At<'_>) -> Result<Shape> {
+fn shape(value: At<'_>, limits: &Limits) -> Result<Shape> {
     use ElementType::*;
     let dimension = |item: At<'_>| {
         let len = str::from_utf8(item.blob()?).ok().and_then(|text| text.parse::<usize>().ok());
         len.ok_or_else(|| Diagnostic::new("dynamic shapes are not supported: export with fixed sizes"))
     };
     let mut dims = value.items(1, 4)?.into_iter().map(dimension).collect::<Result<Dims>>()?;
-    ensure!(dims.len() < MAX_RANK, "it has too many dimensions");
     let element = match value.field(2)?.map_or(Ok(0), |code| code.unsigned(1))? {
         code @ 0..=14 => [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, C64, C128, BF16][code],
         // A typed random key is stored as its words.
@@ -142,5 +146,6 @@ fn shape(value: At<'_>) -> Result<Shape> {
         }
         _ => return Err(Diagnostic::new("its element type is not supported: leave it out of the function")),
     };
-    Ok(Shape::new(element, &dims)?)
+    let shape = Shape::new(element, &dims)?;
+    limits.admit_shape(&shape).map(|()| shape)
 }

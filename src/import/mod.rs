@@ -18,26 +18,38 @@ use std::borrow::Cow;
 use self::exported::Exported;
 use self::translate::translate;
 use crate::ir::{Module, ensure, reference};
+use crate::limits::{Limit, Limits, MOST_NESTING};
 use crate::plan::Diagnostic;
 use crate::tensor::Tensor;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
+/// How far a reader recurses. A module, a function and an attribute take a few levels beyond those of the regions.
+const MAX_DEPTH: usize = MOST_NESTING + 8;
+
+/// How many parts an attribute or a type may have, once those that it shares are written out.
+const MAX_NODES: usize = 1 << 20;
+
+fn too_deep(subject: &str) -> String {
+    Limit::Nesting.refusal_at_most(format_args!("{subject} more than {MAX_DEPTH} levels deep"))
+}
+
 /// Reads a program in any form, which is recognised by its content. The module has been verified.
-pub(crate) fn import(bytes: &[u8]) -> std::result::Result<Module, Vec<Diagnostic>> {
+pub(crate) fn import(bytes: &[u8], limits: &Limits) -> std::result::Result<Module, Vec<Diagnostic>> {
     let alone = |fault| vec![fault];
-    let from_bytecode = |bytes| translate(&bytecode::File::read(bytes).map_err(alone)?.program().map_err(alone)?);
+    let from_bytecode =
+        |bytes| translate(&bytecode::File::read(bytes).map_err(alone)?.program().map_err(alone)?, limits);
     if bytes.starts_with(bytecode::MAGIC) {
         return from_bytecode(bytes);
     }
     if exported::is_exported(bytes) {
         let exported = Exported::read(bytes).map_err(alone)?;
         let mut module = from_bytecode(exported.bytecode().map_err(alone)?)?;
-        return exported.restore_arguments(&mut module).map(|()| module).map_err(alone);
+        return exported.restore_arguments(&mut module, limits).map(|()| module).map_err(alone);
     }
     let text = decode(bytes).map_err(alone)?;
     let program = if hlo::is_hlo(&text) { hlo::parse(&text) } else { text::parse(&text) };
-    translate(&program.map_err(|fault| alone(suspect_truncation(fault, &text)))?)
+    translate(&program.map_err(|fault| alone(suspect_truncation(fault, &text)))?, limits)
 }
 
 /// A cut in the middle of a word shows as some other fault, but it leaves braces open.
@@ -77,7 +89,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 /// With a line for each fault, if the program cannot be read or run.
 #[doc(hidden)]
 pub fn evaluate_reference(program: &[u8], arguments: &[Tensor]) -> std::result::Result<Vec<Tensor>, String> {
-    let results =
-        import(program).and_then(|module| reference::evaluate(&module, arguments).map_err(|fault| vec![fault]));
+    let results = import(program, &Limits::new())
+        .and_then(|module| reference::evaluate(&module, arguments).map_err(|fault| vec![fault]));
     results.map_err(|faults| faults.iter().map(|fault| format!("{fault}\n")).collect())
 }

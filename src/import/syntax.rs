@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::location::{LocationId, Locations};
 use super::sharding::{Mesh, MeshGroups, Sharding};
-use crate::ir::MAX_RANK;
+use crate::ir::MAX_DEVICES;
+use crate::limits::{Limit, MOST_RANK};
 use crate::tensor::{ElementType, Shape, Strides, Tensor};
 
 /// An index into [`Program::types`].
@@ -100,8 +101,8 @@ impl Type {
             other => return Self::Unsupported(format!("a tensor cannot hold elements of type {other}").into()),
         };
         let Some(dims) = dims.iter().copied().collect::<Option<crate::tensor::Dims>>() else { return Self::dynamic() };
-        if dims.len() > MAX_RANK {
-            let message = format!("a tensor has {} dimensions, and the limit is {MAX_RANK}: merge some", dims.len());
+        if dims.len() > MOST_RANK {
+            let message = Limit::Rank.refusal_at_most(format_args!("a tensor has {} dimensions", dims.len()));
             return Self::Unsupported(message.into());
         }
         Shape::new(element, &dims).map_or_else(|error| Self::Unsupported(error.to_string().into()), Self::Tensor)
@@ -191,7 +192,7 @@ pub(super) enum Attribute<'a> {
 }
 
 /// Lists of integers describe dimensions and devices, so a longer one is a fault, and a splat could exhaust memory.
-const MAX_INTEGERS: usize = 1 << 20;
+const MAX_INTEGERS: usize = 4 * MAX_DEVICES;
 
 impl<'a> Attribute<'a> {
     pub fn word(text: &'a str) -> Self {

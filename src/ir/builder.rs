@@ -295,7 +295,9 @@ impl ComputationBuilder {
         let (functions, main, devices) = (vec![self.emitter.finish("main", body)], FunctionId(0), Devices::default());
         let module =
             Module { name: self.name, functions, main, parameters, result_names, devices, warnings: Vec::new() };
-        verify(&module).map(|()| Computation(module)).map_err(|faults| Error::program(None, faults))
+        verify(&module, &crate::Limits::widest())
+            .map(|()| Computation(module))
+            .map_err(|faults| Error::program(None, faults))
     }
 
     fn operand(&self, value: Option<Value>) -> Operand {

@@ -17,6 +17,8 @@ pub(crate) struct Emitter {
     open: Vec<Instruction>,
     /// Given to each new instruction.
     pub place: Place,
+    /// The sum of [`Instruction::weight`] over everything emitted.
+    pub weight: usize,
 }
 
 impl Emitter {
@@ -77,7 +79,9 @@ impl Emitter {
     ) -> Values {
         let results: Values = shapes.into_iter().map(|shape| self.function.new_value(shape)).collect();
         let (operands, place) = (Values::from_slice(operands), self.place.clone());
-        self.open.push(Instruction { op, operands, results: results.clone(), regions, place });
+        let instruction = Instruction { op, operands, results: results.clone(), regions, place };
+        self.weight += instruction.weight();
+        self.open.push(instruction);
         results
     }
 

@@ -1,12 +1,12 @@
 //! A module as bytes, for a compilation that stops midway. Only the same version of the library reads them back.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Block, MAX_DEPTH, Module, verify};
+use super::{Module, verify};
+use crate::Limits;
 use crate::plan::Diagnostic;
 use crate::tensor::{Shape, Tensor};
 
@@ -16,7 +16,7 @@ impl Module {
     }
 
     /// Reads any bytes at all, and verifies the module.
-    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, Vec<Diagnostic>> {
+    pub(crate) fn from_bytes(bytes: &[u8], limits: &Limits) -> Result<Self, Vec<Diagnostic>> {
         let module = match postcard::take_from_bytes(bytes) {
             Ok((module, [])) => module,
             Err(postcard::Error::DeserializeUnexpectedEnd) => {
@@ -24,20 +24,8 @@ impl Module {
             }
             _ => return Err(vec![Diagnostic::new("the program is damaged")]),
         };
-        verify(&module).map(|()| module)
+        verify(&module, limits).map(|()| module)
     }
-}
-
-/// Reads regions, and refuses those that nest deep enough to overflow the stack.
-pub(super) fn regions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Block>, D::Error> {
-    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
-    if DEPTH.get() > MAX_DEPTH {
-        return Err(D::Error::custom("regions nest too deep"));
-    }
-    DEPTH.set(DEPTH.get() + 1);
-    let regions = Vec::deserialize(deserializer);
-    DEPTH.set(DEPTH.get() - 1);
-    regions
 }
 
 pub(super) mod constant {

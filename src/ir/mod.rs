@@ -17,15 +17,6 @@ pub(crate) use op::*;
 pub(crate) use program::*;
 pub(crate) use verify::verify;
 
-/// How deep regions and calls may nest, counted together. Passes recurse that far.
-pub(crate) const MAX_DEPTH: usize = 100;
-
-/// The most dimensions that a tensor may have.
-pub(crate) const MAX_RANK: usize = 32;
-
-/// The most instructions that a program may have once its calls are inlined.
-pub(crate) const MAX_INSTRUCTIONS: usize = 1 << 22;
-
 /// The most devices that a program may run on.
 pub(crate) const MAX_DEVICES: usize = 1 << 12;
 

@@ -89,7 +89,20 @@ pub(crate) struct Instruction {
     pub op: Op,
     pub operands: Values,
     pub results: Values,
-    #[serde(deserialize_with = "super::encode::regions")]
+    #[serde(deserialize_with = "crate::plan::nested")]
     pub regions: Vec<Block>,
     pub place: Place,
+}
+
+impl Instruction {
+    /// How many operations it counts as, without its regions.
+    pub(crate) fn weight(&self) -> usize {
+        let payload = if let Op::External { op, .. } = &self.op { op.words() } else { 0 };
+        weight(self.operands.len() + self.results.len() + payload)
+    }
+}
+
+/// How many operations one with this many operands, results and words of attributes counts as. Each takes memory.
+pub(crate) fn weight(parts: usize) -> usize {
+    1 + parts / 8
 }

@@ -4,7 +4,7 @@ use super::{Expr, LoopTest, Nest, Step, Work};
 use crate::tensor::{BinaryOp, UnaryOp};
 
 /// What a loop whose trip count depends on its data is assumed to make.
-const ASSUMED_TRIPS: u64 = 1000;
+pub(crate) const ASSUMED_TRIPS: u64 = 1000;
 
 const FUNCTION_INSTRUCTIONS: u64 = 24;
 

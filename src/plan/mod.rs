@@ -9,6 +9,7 @@ mod nest;
 mod origin;
 mod print;
 mod rows;
+mod size;
 mod step;
 mod uses;
 mod verify;
@@ -16,12 +17,14 @@ mod view;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "compiler")]
+pub(crate) use cost::ASSUMED_TRIPS;
 pub(crate) use library::*;
 pub(crate) use nest::*;
 pub(crate) use origin::{Diagnostic, Origin, Place};
 pub(crate) use rows::Rows;
 pub(crate) use step::*;
-pub(crate) use verify::verify;
+pub(crate) use verify::{nested, verify};
 pub(crate) use view::{BufferId, View};
 
 use crate::tensor::{Allocation, Shape, Slice};

@@ -7,7 +7,7 @@ use crate::tensor::BinaryOp;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Step {
-    #[serde(deserialize_with = "super::verify::nested")]
+    #[serde(deserialize_with = "super::nested")]
     pub work: Work,
     pub origin: Origin,
 }
@@ -105,8 +105,8 @@ pub(crate) enum Attribute {
     /// The bits of an `f64`.
     Float(u64),
     Bytes(Vec<u8>),
-    Array(#[serde(deserialize_with = "super::verify::nested")] Vec<Attribute>),
-    Dictionary(#[serde(deserialize_with = "super::verify::nested")] Vec<(String, Attribute)>),
+    Array(#[serde(deserialize_with = "super::nested")] Vec<Attribute>),
+    Dictionary(#[serde(deserialize_with = "super::nested")] Vec<(String, Attribute)>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -127,6 +127,32 @@ pub(crate) enum CollectiveKind {
     AllToAll,
     Permute,
     Broadcast,
+}
+
+impl External {
+    /// About how many words of memory its attributes take.
+    pub(crate) fn words(&self) -> usize {
+        match self {
+            Self::CustomCall { target, attributes } => target.len() / 8 + words_of_fields(attributes),
+            Self::Collective(collective) => collective.groups.iter().map(|group| 3 + group.len() / 2).sum(),
+            _ => 0,
+        }
+    }
+}
+
+fn words_of_fields(fields: &[(String, Attribute)]) -> usize {
+    fields.iter().map(|(name, value)| name.len() / 8 + value.words()).sum()
+}
+
+impl Attribute {
+    fn words(&self) -> usize {
+        4 + match self {
+            Self::Bytes(bytes) => bytes.len() / 8,
+            Self::Array(items) => items.iter().map(Self::words).sum(),
+            Self::Dictionary(fields) => words_of_fields(fields),
+            Self::Bool(_) | Self::Integer(_) | Self::Float(_) => 0,
+        }
+    }
 }
 
 impl Work {

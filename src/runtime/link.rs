@@ -5,22 +5,28 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::executable::Linked;
 use super::{CompileOptions, Executable};
-use crate::Error;
 use crate::codegen::Linker;
 use crate::graph::Resource;
 use crate::plan::{Diagnostic, External, LoopTest, Plan, Step, View, Work};
 use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
+use crate::{Error, Limits};
 
 pub(super) fn link(
     file: Option<Arc<str>>,
     plan: Plan,
     warnings: Vec<Diagnostic>,
     options: &CompileOptions,
+    limits: &Limits,
 ) -> Result<Executable, Error> {
     let refuse = |diagnostics| Error::program(file.clone(), diagnostics);
+    // Planning a kernel takes memory in proportion to its tensors, so those are checked before its scratch is known.
+    let arena = plan.arena_bytes();
+    let admit = |scratch: usize| limits.admit_arena(arena.saturating_add(scratch)).map_err(|fault| refuse(vec![fault]));
+    admit(0)?;
     let thunks = Sequencer::link(&plan, options).map_err(refuse)?;
     let linked = Linked::new(plan.name.clone(), &plan.signature, plan.allocations.clone(), thunks, plan.devices)
         .map_err(|error| refuse(vec![diagnostic(error)]))?;
+    admit(linked.flattened.scratch.private.saturating_add(linked.flattened.scratch.shared))?;
     Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
 }
 

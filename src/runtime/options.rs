@@ -120,9 +120,14 @@ impl CompileOptions {
     }
 
     #[cfg(feature = "compiler")]
-    pub(super) fn for_passes(&self, frozen: Vec<(usize, Arc<Tensor>)>) -> crate::compiler::Options {
+    pub(super) fn for_passes(
+        &self,
+        frozen: Vec<(usize, Arc<Tensor>)>,
+        limits: crate::Limits,
+    ) -> crate::compiler::Options {
         crate::compiler::Options {
             frozen,
+            limits,
             fold_constants: self.fold_constants,
             callbacks: self.callbacks.clone(),
             drop_callbacks: self.drop_callbacks,

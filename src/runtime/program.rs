@@ -10,18 +10,19 @@ use std::sync::Arc;
 use super::compile::partial;
 use super::executable::signature_of;
 use super::{CompileOptions, Executable, Signature, link, saved};
-use crate::Error;
 use crate::error::PortProblem;
 #[cfg(feature = "compiler")]
 use crate::ir;
 use crate::plan::{Diagnostic, Plan};
 use crate::tensor::{Allocation, AllocationKind};
+use crate::{Error, Limits};
 
 /// A program at any point between parsing and linking. It displays as its operations, or as its plan once lowered.
 #[derive(Clone)]
 pub struct Program {
     pub(super) file: Option<Arc<str>>,
     pub(super) body: Body,
+    pub(super) limits: Limits,
     #[cfg(feature = "compiler")]
     pub(super) phases: Vec<String>,
     /// The inputs that the first phase has put into a module.
@@ -49,6 +50,15 @@ impl Program {
     ///
     /// If the file cannot be read, or the program is malformed or unsupported.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::read_with(path, Limits::new())
+    }
+
+    /// As [`Self::read`], under other limits than the defaults. They hold when it is compiled too.
+    ///
+    /// # Errors
+    ///
+    /// Also if the program is past a limit.
+    pub fn read_with(path: impl AsRef<Path>, limits: Limits) -> Result<Self, Error> {
         let path = path.as_ref();
         let failed = |error| Error::io(path, error);
         let (mut file, mut bytes) = (File::open(path).map_err(failed)?, Vec::new());
@@ -56,10 +66,10 @@ impl Program {
         (&mut file).take(saved::MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
         if saved::is_saved(&bytes) && metadata.is_file() {
             let mut reader = BufReader::new(bytes.chain(file));
-            return Self::read_saved(Some(path.to_string_lossy().into()), &mut reader, metadata.len());
+            return Self::read_saved(Some(path.to_string_lossy().into()), &mut reader, metadata.len(), limits);
         }
         file.read_to_end(&mut bytes).map_err(failed)?;
-        Self::parse_named(&path.to_string_lossy(), &bytes)
+        Self::decode(Some(path.to_string_lossy().into()), &bytes, limits)
     }
 
     /// Parses a program in any form.
@@ -68,7 +78,16 @@ impl Program {
     ///
     /// If the program is malformed or unsupported. [`Error::messages`] lists the problems.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        Self::decode(None, bytes)
+        Self::parse_with(bytes, Limits::new())
+    }
+
+    /// As [`Self::parse`], under other limits than the defaults. They hold when it is compiled too.
+    ///
+    /// # Errors
+    ///
+    /// Also if the program is past a limit.
+    pub fn parse_with(bytes: &[u8], limits: Limits) -> Result<Self, Error> {
+        Self::decode(None, bytes, limits)
     }
 
     /// As [`Self::parse`], with a file name for messages to give.
@@ -77,19 +96,20 @@ impl Program {
     ///
     /// If the program is malformed or unsupported.
     pub fn parse_named(file: &str, bytes: &[u8]) -> Result<Self, Error> {
-        Self::decode(Some(file.into()), bytes)
+        Self::decode(Some(file.into()), bytes, Limits::new())
     }
 
-    fn decode(file: Option<Arc<str>>, bytes: &[u8]) -> Result<Self, Error> {
+    fn decode(file: Option<Arc<str>>, bytes: &[u8], limits: Limits) -> Result<Self, Error> {
         if saved::is_saved(bytes) {
-            return Self::read_saved(file, &mut &*bytes, bytes.len() as u64);
+            return Self::read_saved(file, &mut &*bytes, bytes.len() as u64, limits);
         }
-        import(file.clone(), bytes).map_err(|problems| Error::program(file, problems))
+        let program = import(file.clone(), bytes, &limits).map_err(|problems| Error::program(file, problems))?;
+        Ok(Self { limits, ..program })
     }
 
-    fn read_saved(file: Option<Arc<str>>, reader: &mut dyn Read, len: u64) -> Result<Self, Error> {
-        match saved::read(reader, len) {
-            Ok((plan, warnings)) => Ok(Self::from_plan(file, plan, warnings)),
+    fn read_saved(file: Option<Arc<str>>, reader: &mut dyn Read, len: u64, limits: Limits) -> Result<Self, Error> {
+        match saved::read(reader, len, &limits) {
+            Ok((plan, warnings)) => Ok(Self { limits, ..Self::from_plan(file, plan, warnings) }),
             Err(problem) => Err(Error::program(file, vec![problem])),
         }
     }
@@ -98,6 +118,7 @@ impl Program {
         Self {
             file,
             body,
+            limits: Limits::new(),
             #[cfg(feature = "compiler")]
             phases: Vec::new(),
             #[cfg(feature = "compiler")]
@@ -138,11 +159,11 @@ impl Program {
     /// If the options do not fit the program, or it needs something that is not supported or not registered.
     pub fn compile(self, options: &CompileOptions) -> Result<Executable, Error> {
         #[cfg(feature = "compiler")]
-        let Self { file, body, .. } = super::compile::finish_standard_phases(self, options)?;
+        let Self { file, body, limits, .. } = super::compile::finish_standard_phases(self, options)?;
         #[cfg(not(feature = "compiler"))]
-        let Self { file, body } = self;
+        let Self { file, body, limits } = self;
         match body {
-            Body::Plan(plan, warnings) => link::link(file, freeze(plan, options)?, warnings, options),
+            Body::Plan(plan, warnings) => link::link(file, freeze(plan, options)?, warnings, options, &limits),
             #[cfg(feature = "compiler")]
             _ => Err(Error::argument("the program's last phase did not leave a plan")),
         }
@@ -150,15 +171,15 @@ impl Program {
 }
 
 #[cfg(feature = "compiler")]
-fn import(file: Option<Arc<str>>, bytes: &[u8]) -> Result<Program, Vec<Diagnostic>> {
+fn import(file: Option<Arc<str>>, bytes: &[u8], limits: &Limits) -> Result<Program, Vec<Diagnostic>> {
     match bytes.strip_prefix(partial::MAGIC) {
-        Some(rest) => partial::decode(rest),
-        None => crate::import::import(bytes).map(|module| Program::from_module(file, module)),
+        Some(rest) => partial::decode(rest, limits),
+        None => crate::import::import(bytes, limits).map(|module| Program::from_module(file, module)),
     }
 }
 
 #[cfg(not(feature = "compiler"))]
-fn import(_: Option<Arc<str>>, _: &[u8]) -> Result<Program, Vec<Diagnostic>> {
+fn import(_: Option<Arc<str>>, _: &[u8], _: &Limits) -> Result<Program, Vec<Diagnostic>> {
     Err(vec![Diagnostic::new("this is not a saved executable, and reading other forms needs the `compiler` feature")])
 }
 

@@ -1,26 +1,12 @@
-//! No damage to a file makes a reader panic.
+//! No damage to a file makes a reader, the compiler or a run panic.
 
-use thunkrt::Program;
-
-use crate::{read, refusal};
+use crate::fuzzing::{Form, Random, Reached, mend_checksums, trial};
+use crate::{compile, read, refusal};
 
 /// More rounds can be asked for with `THUNKRT_DAMAGE_ROUNDS`.
 fn rounds() -> usize {
-    std::env::var("THUNKRT_DAMAGE_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap())
+    std::env::var("THUNKRT_DAMAGE_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap())
 }
-
-const FILES: &[&str] = &[
-    "tour/program.mlir",
-    "tour/program.generic.mlir",
-    "tour/program.hlo",
-    "tour/program.mlirbc",
-    "linear_algebra/program.exported",
-    "signature/program.exported",
-    "callbacks/program.debug.mlir",
-    "collectives/program.mlir",
-    "collectives/program.hlo",
-    "collectives/program.exported",
-];
 
 #[test]
 fn a_truncated_file_says_so() {
@@ -39,35 +25,65 @@ fn a_truncated_file_says_so() {
     }
 }
 
-#[test]
-fn changed_bytes_give_a_verified_program_or_an_error() {
-    let mut state = 1u64;
-    let mut below = |bound: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % bound
-    };
-    for file in FILES {
-        let (whole, mut refused) = (read(file), 0);
-        let digits: Vec<usize> = (0..whole.len()).filter(|&position| whole[position].is_ascii_digit()).collect();
+/// The seeded counterpart of the fuzz target for this form.
+fn survives_changes(form: Form, files: &[Vec<u8>]) {
+    let (random, mut counts) = (&mut Random(form as u64), [0; 4]);
+    for (number, whole) in files.iter().enumerate() {
         for round in 0..rounds() {
-            let mut bytes = whole.clone();
-            // Changes to numbers get past the syntax, to the checks behind it.
-            let (anywhere, digit) = (below(bytes.len()), digits[below(digits.len())]);
-            match below(5) {
-                0 => bytes[anywhere] = below(256) as u8,
-                1 => bytes[anywhere] ^= 1 << below(8),
-                2 => drop(bytes.drain(anywhere..whole.len().min(anywhere + below(9)))),
-                3 => bytes[digit] = b'0' + below(10) as u8,
-                _ => {
-                    drop(bytes.splice(
-                        digit..=digit,
-                        ["-1", "9223372036854775807", "4294967296", "0, 0", ""][below(5)].bytes(),
-                    ))
-                }
+            let mut file = whole.clone();
+            form.mutate(&mut file, random, &mut scramble);
+            if form == Form::Saved {
+                mend_checksums(&mut file);
             }
-            let outcome = std::panic::catch_unwind(|| Program::parse(&bytes).is_err());
-            refused += usize::from(outcome.unwrap_or_else(|_| panic!("round {round} of {file} panicked")));
+            let reached = std::panic::catch_unwind(|| trial(&file));
+            counts[reached.unwrap_or_else(|_| panic!("round {round} of file {number} panicked")) as usize] += 1;
         }
-        assert!(refused > rounds() / 4, "the changes to {file} did little damage");
     }
+    assert!(
+        counts[Reached::Refused as usize] > 0 && counts[Reached::Ran as usize] > 0,
+        "the changes reached {counts:?}"
+    );
+}
+
+fn scramble(bytes: &mut Vec<u8>, random: &mut Random) {
+    let position = random.below(bytes.len());
+    let range = position..bytes.len().min(position + random.below(3));
+    bytes.splice(range, (0..random.below(3)).map(|_| random.word() as u8));
+}
+
+fn fixtures(names: &[&str], extension: &str) -> Vec<Vec<u8>> {
+    names.iter().map(|name| read(&format!("{name}/program.{extension}"))).collect()
+}
+
+#[test]
+fn changed_stablehlo_is_refused_or_runs() {
+    let mut files = fixtures(&["tour", "collectives", "approximate_top_k"], "mlir");
+    files.extend(["tour/program.generic.mlir", "callbacks/program.debug.mlir"].map(read));
+    survives_changes(Form::StableHlo, &files);
+}
+
+#[test]
+fn changed_hlo_is_refused_or_runs() {
+    survives_changes(Form::Hlo, &fixtures(&["tour", "collectives", "signature", "random_bits"], "hlo"));
+}
+
+#[test]
+fn changed_bytecode_is_refused_or_runs() {
+    survives_changes(Form::Bytecode, &fixtures(&["tour"], "mlirbc"));
+}
+
+#[test]
+fn a_changed_export_is_refused_or_runs() {
+    survives_changes(Form::Exported, &fixtures(&["linear_algebra", "signature", "collectives"], "exported"));
+}
+
+#[test]
+fn a_changed_executable_with_good_checksums_is_refused_or_runs() {
+    let save = |program: &Vec<u8>| {
+        let mut file = Vec::new();
+        compile(program).unwrap().write_to(&mut file).unwrap();
+        file
+    };
+    let programs = fixtures(&["tour", "linear_algebra", "collectives", "approximate_top_k"], "exported");
+    survives_changes(Form::Saved, &programs.iter().map(save).collect::<Vec<_>>());
 }

@@ -5,6 +5,8 @@ mod builder;
 mod damage;
 mod expansions;
 mod exports;
+mod fuzzing;
+mod limits;
 mod refusals;
 
 use std::path::{Path, PathBuf};

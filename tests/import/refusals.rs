@@ -5,13 +5,13 @@ use thunkrt::Program;
 use crate::{read, refusal};
 
 #[track_caller]
-fn assert_says(program: impl AsRef<[u8]>, parts: &[&str]) {
+pub fn assert_says(program: impl AsRef<[u8]>, parts: &[&str]) {
     let message = refusal(program);
     assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
 }
 
 /// A function of `%x`, a `tensor<2x3xf32>`, whose body starts on line 2.
-fn with_body(body: &str) -> String {
+pub fn with_body(body: &str) -> String {
     format!("func.func @main(%x: tensor<2x3xf32>) {{\n{body}\nreturn\n}}\n")
 }
 
@@ -112,46 +112,4 @@ fn newer_files_say_so() {
     };
     assert_says(replaced("tour/program.mlirbc", b"StableHLO_v1", b"StableHLO_v2"), &["newer", "StableHLO 2."]);
     assert_says(replaced("tour/program.exported", b"ML\xEFR", b"ML\xEFR\x0F"), &["newer", "version 7"]);
-}
-
-#[test]
-fn no_nesting_overflows_the_stack() {
-    let deep = |open: &str| open.repeat(100_000);
-    let programs = [
-        with_body(&deep("\"stablehlo.case\"(%x) ({")),
-        format!("func.func @main(%x: {}", deep("tuple<")),
-        format!("func.func @main(%x: {}", deep("() -> (")),
-        format!("#a = {}", deep("[{a = ")),
-        format!("#a = loc({}", deep("\"name\"(")),
-        format!("HloModule m\nENTRY e {{ a = {}", deep("(")),
-    ];
-    programs.iter().for_each(|program| assert_says(program, &["levels deep"]));
-    assert_says(with_body(&format!("%y = stablehlo.iota dim = 0 : tensor<{}f32>", deep("1x"))), &["limit is 32"]);
-}
-
-/// A chain of functions, each of which calls the next `calls` times.
-fn chain(len: usize, calls: usize) -> String {
-    let function = |n: usize| {
-        format!(
-            "func.func private @f{n}() {{\n{}return\n}}\n",
-            format!("call @f{}() : () -> ()\n", n + 1).repeat(calls)
-        )
-    };
-    with_body("call @f0() : () -> ()")
-        + &(0..len).map(function).collect::<String>()
-        + &format!("func.func private @f{len}() {{ return }}")
-}
-
-#[test]
-fn calls_that_would_never_finish_inlining_are_refused() {
-    assert_says(with_body("call @main(%x) : (tensor<2x3xf32>) -> ()"), &["2:1", "calls itself"]);
-    assert_says(chain(5_000, 1), &["levels deep"]);
-    assert_says(chain(60, 2), &["once its calls are inlined"]);
-}
-
-#[test]
-fn the_deepest_nesting_that_is_allowed_compiles() {
-    let (open, close) =
-        ("\"stablehlo.case\"(%i) ({\n".repeat(95), "stablehlo.return\n}) : (tensor<i32>) -> ()\n".repeat(95));
-    crate::compile(format!("func.func @main(%i: tensor<i32>) {{\n{open}{close}return\n}}").as_bytes()).unwrap();
 }

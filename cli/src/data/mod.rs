@@ -9,6 +9,7 @@ use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use thunkrt::Limits;
 use thunkrt::tensor::{Shape, Tensor};
 
 use crate::files;
@@ -24,31 +25,33 @@ pub struct Borrowed<'a> {
     pub bytes: &'a [u8],
 }
 
-pub fn read(path: &Path) -> Result<Vec<Array>> {
+pub fn read(path: &Path, limits: &Limits) -> Result<Vec<Array>> {
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_file() {
-        return read_from(&mut BufReader::new(file), metadata.len());
+        return read_from(&mut BufReader::new(file), metadata.len(), limits);
     }
     // A pipe cannot seek.
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
-    read_from(&mut Cursor::new(&bytes), bytes.len() as u64)
+    read_from(&mut Cursor::new(&bytes), bytes.len() as u64, limits)
 }
 
 trait Seekable: Read + Seek {}
 
 impl<T: Read + Seek> Seekable for T {}
 
-fn read_from(file: &mut dyn Seekable, len: u64) -> Result<Vec<Array>> {
+fn read_from(file: &mut dyn Seekable, len: u64, limits: &Limits) -> Result<Vec<Array>> {
     let mut start = Vec::new();
     file.take(9).read_to_end(&mut start)?;
     file.rewind()?;
     match start[..] {
         [] => bail!("the file is empty"),
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(vec![Array { name: None, tensor: npy::read(file, len)? }]),
-        [.., 0, 0, 0, 0, b'{'] => safe_tensors::read(file),
-        [b'P', b'K', ..] => npz::read(file),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
+            Ok(vec![Array { name: None, tensor: npy::read(file, len, limits)? }])
+        }
+        [.., 0, 0, 0, 0, b'{'] => safe_tensors::read(file, limits),
+        [b'P', b'K', ..] => npz::read(file, len, limits),
         _ => bail!("it is not a .npy, .npz or .safetensors file"),
     }
 }

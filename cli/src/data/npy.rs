@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 
 use anyhow::{Context, Result, ensure};
 use npyz::{DType, NpyHeader, Order};
+use thunkrt::Limits;
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 
 use super::Borrowed;
@@ -25,7 +26,7 @@ fn code(element: ElementType) -> String {
 }
 
 /// Reads an array from a source of `len` bytes.
-pub fn read(source: &mut dyn Read, len: u64) -> Result<Tensor> {
+pub fn read(source: &mut dyn Read, len: u64, limits: &Limits) -> Result<Tensor> {
     let mut source = source.take(len);
     let header = read_header(&mut source).context("the .npy header is truncated or damaged")?;
     let descriptor = match header.dtype() {
@@ -43,6 +44,7 @@ pub fn read(source: &mut dyn Read, len: u64) -> Result<Tensor> {
     let (expected, found) = (shape.byte_len() as u64, source.limit());
     ensure!(found >= expected, "it is truncated: {shape} takes {expected} bytes, and there are {found}");
     ensure!(found == expected, "{} bytes follow the array: save several arrays with numpy.savez", found - expected);
+    limits.check_shape(&shape)?;
 
     let mut tensor = Tensor::zeros(shape)?;
     source.read_exact(tensor.bytes_mut())?;
@@ -52,7 +54,7 @@ pub fn read(source: &mut dyn Read, len: u64) -> Result<Tensor> {
     if header.order() == Order::Fortran { from_column_major(&tensor) } else { Ok(tensor) }
 }
 
-/// The parser recurses on brackets and trusts the stated length, so both are bounded first.
+/// The parser recurses on brackets, trusts the stated length and multiplies the dimensions, so all are bounded first.
 fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
     let mut bytes = vec![0; 12];
     source.read_exact(&mut bytes)?;
@@ -63,7 +65,22 @@ fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
     source.read_exact(&mut bytes[12..])?;
     let brackets = bytes[field.end..].iter().filter(|byte| b"([{".contains(byte)).count();
     ensure!(brackets <= 8, "it does not describe a plain array");
+    ensure!(product_of_numbers(&bytes[field.end..]).is_some(), "its shape is too large to address");
     Ok(NpyHeader::from_reader(&bytes[..])?)
+}
+
+/// Multiplies every number in a header that is not zero, as Python would read it. `None` means overflow.
+fn product_of_numbers(header: &[u8]) -> Option<u64> {
+    let words = header.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
+    words.filter(|word| word.first().is_some_and(u8::is_ascii_digit)).try_fold(1, |product: u64, word| {
+        let word = String::from_utf8_lossy(word).replace('_', "").to_ascii_lowercase();
+        let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, _)| word.starts_with(prefix));
+        let (digits, radix) = prefixed.map_or((&word[..], 10), |(_, radix)| (&word[2..], radix));
+        let digits = digits.chars().map_while(|digit| digit.to_digit(radix));
+        let number =
+            digits.map(u64::from).try_fold(0, |sum: u64, digit| sum.checked_mul(radix.into())?.checked_add(digit));
+        product.checked_mul(number?.max(1))
+    })
 }
 
 fn from_column_major(stored: &Tensor) -> Result<Tensor> {

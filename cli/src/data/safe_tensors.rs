@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use anyhow::{Context, Result};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use thunkrt::Limits;
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 
 use super::{Array, Borrowed};
@@ -26,7 +27,7 @@ const TYPES: [(ElementType, Dtype); 14] = [
     (ElementType::C64, Dtype::C64),
 ];
 
-pub fn read(file: &mut dyn Read) -> Result<Vec<Array>> {
+pub fn read(file: &mut dyn Read, limits: &Limits) -> Result<Vec<Array>> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     let mut views =
@@ -35,7 +36,9 @@ pub fn read(file: &mut dyn Read) -> Result<Vec<Array>> {
     let array = |(name, view): (String, TensorView<'_>)| {
         let known = TYPES.iter().find(|(_, dtype)| *dtype == view.dtype());
         let &(element, _) = known.with_context(|| format!("{name} has the unsupported type {}", view.dtype()))?;
-        Ok(Array { tensor: Tensor::from_bytes(Shape::new(element, view.shape())?, view.data())?, name: Some(name) })
+        let shape = Shape::new(element, view.shape())?;
+        limits.check_shape(&shape).with_context(|| name.clone())?;
+        Ok(Array { tensor: Tensor::from_bytes(shape, view.data())?, name: Some(name) })
     };
     views.into_iter().map(array).collect()
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod data;
+mod limits;
 
 use std::fs;
 use std::path::{Path, PathBuf};

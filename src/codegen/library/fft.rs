@@ -7,7 +7,10 @@ use thunkrt_kernels::fft::{self, Transform};
 use super::expect_shape;
 use crate::codegen::Routine;
 use crate::plan::{Diagnostic, Fft, FftKind};
-use crate::tensor::{Dims, ElementType};
+use crate::tensor::{Dims, ElementType, TensorError};
+
+/// How many complex numbers planning may allocate for each point of a transform. Bluestein's algorithm takes most.
+const TABLES: usize = 12;
 
 pub(crate) fn link(fft: &Fft) -> Result<Arc<dyn Routine>, Diagnostic> {
     let (shape, lengths) = (&fft.input.shape, &fft.lengths[..]);
@@ -31,5 +34,14 @@ pub(crate) fn link(fft: &Fft) -> Result<Arc<dyn Routine>, Diagnostic> {
     };
     expect_shape("the operand of this FFT", &fft.input, input.0, input.1)?;
     expect_shape("the result of this FFT", &fft.output, output.0, output.1)?;
+    if !fft.input.shape.is_empty() {
+        let bytes = lengths
+            .iter()
+            .fold(0, |sum: usize, length| sum.saturating_add(length.saturating_mul(TABLES * complex.size())));
+        // `rustfft` aborts if it cannot have its tables, so ask for as much first.
+        let mut room = Vec::<u8>::new();
+        room.try_reserve_exact(bytes).map_err(|_| TensorError::OutOfMemory { bytes })?;
+        std::hint::black_box(&room);
+    }
     Ok(fft::plan(transform, real == ElementType::F64, batch.iter().product(), lengths))
 }

@@ -11,7 +11,7 @@ use super::{Address, Linker, Memory, Scratch};
 use crate::plan::{Diagnostic, Region, Step, Work};
 
 /// About how long a region runs before it asks whether to stop.
-const POLL_NANOSECONDS: i64 = 10_000;
+pub(super) const POLL_NANOSECONDS: i64 = 10_000;
 
 /// How a region's run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

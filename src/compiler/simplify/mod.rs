@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::analysis::{self, Definitions, combiner, is_elementwise, is_pure, is_view};
 use super::dead_code::remove_dead_code;
 use super::emit::{Emit, Emitted};
-use super::fold::fold_constants;
+use super::fold::Folder;
 use super::legalize::legalize;
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
 use crate::plan::{Diagnostic, Place};
@@ -19,13 +19,14 @@ use crate::tensor::{BinaryOp, Scalar, Shape};
 /// Each round can expose work for the next, but little is left after a few.
 const MAX_ROUNDS: usize = 5;
 
-pub(super) fn simplify(mut function: Function, fold: bool) -> Result<Function, Diagnostic> {
+pub(super) fn simplify(mut function: Function, mut folder: Option<Folder>) -> Result<Function, Diagnostic> {
     legalize(&mut function)?;
     for round in 1..=MAX_ROUNDS {
-        let (simpler, restructured) = Simplifier::run(&function, fold)?;
+        let (simpler, restructured) = Simplifier::run(&function, folder.is_some())?;
         function = simpler;
         remove_dead_code(&mut function);
-        let folded = fold && round < MAX_ROUNDS && fold_constants(&mut function)?;
+        let folded =
+            folder.as_mut().filter(|_| round < MAX_ROUNDS).map_or(Ok(false), |folder| folder.fold(&mut function))?;
         if !folded && !restructured {
             break;
         }

@@ -13,8 +13,7 @@ use crate::import::location::{Location, LocationId, Locations};
 use crate::import::sharding::{Axis, Mesh, MeshGroups, Sharding};
 use crate::import::syntax::{Attribute, Type};
 use crate::import::text::attribute as text;
-use crate::import::{Result, literal};
-use crate::ir::MAX_DEPTH;
+use crate::import::{MAX_DEPTH, MAX_NODES, Result, literal};
 use crate::tensor::{ElementType, Scalar, Shape};
 
 /// How large an entry would be if the entries that it refers to were written out. Sharing makes that exponential.
@@ -23,8 +22,6 @@ struct Extent {
     height: usize,
     nodes: usize,
 }
-
-const MAX_NODES: usize = 1 << 22;
 
 /// The entries that have been decoded, by index.
 type Cache<T> = Vec<Option<(T, Extent)>>;

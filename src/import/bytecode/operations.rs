@@ -6,10 +6,10 @@ use std::rc::Rc;
 use super::entries::Entries;
 use super::reader::{Reader, damaged};
 use super::{File, lookup, properties, since};
-use crate::import::Result;
 use crate::import::location::LocationId;
 use crate::import::syntax::{Attribute, Operation, Program, Region, Type, ValueId};
-use crate::ir::{MAX_DEPTH, ensure};
+use crate::import::{MAX_DEPTH, Result, too_deep};
+use crate::ir::ensure;
 
 /// The bits that say which parts an operation has.
 mod has {
@@ -53,7 +53,7 @@ impl<'a> Parser<'a> {
     }
 
     fn regions(&mut self, reader: &mut Reader<'a>) -> Result<Vec<Rc<Region<'a>>>> {
-        ensure!(self.depth <= MAX_DEPTH, "regions nest more than {MAX_DEPTH} levels deep");
+        ensure!(self.depth <= MAX_DEPTH, "{}", too_deep("regions nest"));
         let (count, is_isolated) = reader.flagged()?;
         let mut section =
             (is_isolated && self.file.version >= since::REGION_SECTIONS).then(|| reader.section()).transpose()?;

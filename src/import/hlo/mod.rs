@@ -11,8 +11,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::{CURLY, Cursor, ROUND, SQUARE, is_word, lossy};
 use super::location::{Location, LocationId};
 use super::syntax::{Attribute, Fields, Operation, Program, Region, Type, ValueId, field};
-use super::{Result, literal};
-use crate::ir::MAX_DEPTH;
+use super::{MAX_DEPTH, Result, literal, too_deep};
 use crate::tensor::ElementType;
 
 pub(super) fn is_hlo(text: &str) -> bool {
@@ -306,7 +305,7 @@ impl<'a> Parser<'a> {
             self.computations.get(name).ok_or_else(|| start.error(format!("`{name}` is not defined")))?;
         self.height = self.height.max(*height);
         if self.height > MAX_DEPTH {
-            return Err(start.error(format!("computations nest more than {MAX_DEPTH} levels deep")));
+            return Err(start.error(too_deep("computations nest")));
         }
         Ok(region.clone())
     }

@@ -3,17 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub(in crate::import) use super::aliases::Aliases;
 use crate::import::cursor::{ANGLE, CURLY, Cursor, ROUND, SQUARE, is_word};
 use crate::import::sharding::{Axis, Mesh, MeshGroups, Sharding};
 use crate::import::syntax::{Attribute, Fields, Type};
 use crate::import::{Result, literal};
 use crate::tensor::{ElementType, Shape, Strides, Tensor};
-
-/// The attributes that the text has given names, as in `#name = ...`.
-pub(in crate::import) type Aliases<'a> = FxHashMap<&'a str, Attribute<'a>>;
 
 pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
     if cursor.eat("tensor<") {
@@ -217,7 +214,7 @@ fn dialect_attribute<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Resu
     cursor.expect("#")?;
     let name = cursor.word();
     if !cursor.at("<") {
-        return Ok(aliases.get(name).cloned().unwrap_or(Attribute::Unit));
+        return aliases.expand(name).map_err(|fault| cursor.error(fault.message));
     }
     Ok(match name.strip_prefix("stablehlo").or(name.strip_prefix("mhlo")).unwrap_or(name) {
         "" | "chlo" => {

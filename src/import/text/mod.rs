@@ -1,5 +1,6 @@
 //! MLIR's text: values, regions, locations and the generic form of an operation.
 
+mod aliases;
 pub(super) mod attribute;
 mod pretty;
 
@@ -69,8 +70,7 @@ impl<'a> Parser<'a> {
             return self.cursor.expect(")");
         }
         let value = attribute(&mut self.cursor, &self.aliases)?;
-        self.aliases.insert(name, value);
-        Ok(())
+        self.aliases.define(name, value).map_err(|fault| self.cursor.error(fault.message))
     }
 
     fn location_alias(&mut self, name: &'a str) -> LocationId {

@@ -287,7 +287,13 @@ fn handler_attributes(node: &Node<'_>, config: Config<'_>) -> Result<Vec<(String
 
 /// `budget` counts values, since shared attributes and splats are written out here.
 fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<plan::Attribute> {
-    let cost = if let Attribute::Dense(shape, _) = attribute { shape.len() } else { 1 };
+    let cost = 1 + match attribute {
+        Attribute::Dense(shape, _) => shape.len(),
+        Attribute::Integers(values) => values.len(),
+        Attribute::String(bytes) => bytes.len() / 64,
+        Attribute::Dictionary(fields) => fields.iter().map(|(name, _)| name.len() / 64).sum(),
+        _ => 0,
+    };
     *budget = budget
         .checked_sub(cost)
         .ok_or_else(|| Diagnostic::new("its attributes are too large: pass the data as an operand"))?;

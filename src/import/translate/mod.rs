@@ -1,5 +1,6 @@
 //! Turns generic operations into the IR: functions, regions and values here, and each family of ops in its own file.
 
+mod census;
 mod collective;
 mod custom_call;
 mod elementwise;
@@ -15,17 +16,22 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use self::census::Census;
 use self::node::Node;
 use super::Result;
 use super::location::Sources;
 use super::syntax::{Attribute, Operation, Program, Region, Type, ValueId};
-use crate::ir::{
-    Block, Emitter, Function, FunctionId, MAX_DEPTH, MAX_INSTRUCTIONS, Module, Value, Values, ensure, verify,
-};
+use crate::Limits;
+use crate::ir::{Block, Emitter, Function, FunctionId, Module, Value, Values, ensure, verify};
 use crate::plan::{Devices, Diagnostic, Place};
 use crate::tensor::{ElementType, Shape};
 
-pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Module, Vec<Diagnostic>> {
+const MAX_FAULTS: usize = 10_000;
+
+pub(super) fn translate<'p>(
+    program: &'p Program<'p>,
+    limits: &'p Limits,
+) -> std::result::Result<Module, Vec<Diagnostic>> {
     let top = Operation::default();
     let (header, contents) = match &program.operations[..] {
         [module] if module.kind == "module" => {
@@ -45,16 +51,17 @@ pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Mod
         is_partitioned: false,
         mapped_axes: BTreeMap::new(),
         last_sharding: "",
-        depth: 0,
-        budget: MAX_INSTRUCTIONS,
+        limits,
+        emitted: 0,
         faults: Vec::new(),
         needs: Vec::new(),
     };
     let main = signature::entry_point(header, contents).map_err(|fault| vec![fault])?;
     translator.callee(main).map_err(|fault| vec![fault])?;
-    let mut functions = Vec::new();
+    let (mut functions, mut census) = (Vec::new(), Census::new(program, limits));
     // Only what the main function reaches is translated, so an unused decomposition costs nothing.
     while let Some(&function) = translator.queue.get(functions.len()) {
+        census.add(function).map_err(|fault| vec![fault.or_at(&translator.place(function))])?;
         functions.push(translator.function(function));
     }
     let (parameters, result_names) = translator.ports(translator.queue[0]);
@@ -65,7 +72,7 @@ pub(super) fn translate<'p>(program: &'p Program<'p>) -> std::result::Result<Mod
     let name = header.get("sym_name").and_then(Attribute::text).unwrap_or(main).to_owned();
     let (main, devices) = (FunctionId(0), translator.devices);
     let module = Module { name, functions, main, parameters, result_names, devices, warnings: Vec::new() };
-    verify(&module).map_err(summarise)?;
+    verify(&module, limits).map_err(summarise)?;
     Ok(module)
 }
 
@@ -107,9 +114,9 @@ struct Translator<'p> {
     mapped_axes: BTreeMap<&'p str, bool>,
     /// GSPMD annotates a global tensor just before it enters a map.
     last_sharding: &'p str,
-    depth: usize,
-    /// How many more operations may be translated. Shared regions could make that number exponential.
-    budget: usize,
+    limits: &'p Limits,
+    /// The weight of the functions that are finished. Expanding an op can make it more than the census found.
+    emitted: usize,
     faults: Vec<Diagnostic>,
     /// What linking will ask for. It is listed with the faults, if there are any, to save the user a second round.
     needs: Vec<Diagnostic>,
@@ -148,6 +155,7 @@ impl<'p> Translator<'p> {
             self.fault(fault);
         }
         let name = function.get("sym_name").and_then(Attribute::text).unwrap_or_default();
+        self.emitted += self.emitter.weight;
         std::mem::take(&mut self.emitter).finish(name, body)
     }
 
@@ -163,6 +171,8 @@ impl<'p> Translator<'p> {
     fn flatten(&mut self, type_: &Type, shapes: &mut impl Extend<Shape>) -> bool {
         let refusal = match type_ {
             Type::Tensor(shape) => {
+                // The verifier would find this too, but has no place to give for an argument.
+                self.limits.admit_shape(shape).unwrap_or_else(|fault| self.fault(fault));
                 shapes.extend([shape.clone()]);
                 return true;
             }
@@ -203,16 +213,13 @@ impl<'p> Translator<'p> {
     }
 
     fn inline_in_scope(&mut self, region: &'p Region<'p>, arguments: &[Value]) -> Result<Values> {
-        ensure!(self.depth <= MAX_DEPTH, "regions nest more than {MAX_DEPTH} levels deep");
         self.bind(region.parameters.iter().map(|&(parameter, _)| parameter), arguments)?;
         let returns = |(last, _): &(&Operation<'_>, _)| matches!(last.kind, "return" | "sdy.return");
         let ending = region.operations.split_last().filter(returns);
         let (last, operations) =
             ending.ok_or_else(|| Diagnostic::new("a function or a region must end with a return"))?;
         let place = self.emitter.place.clone();
-        self.depth += 1;
         let translated = operations.iter().try_for_each(|operation| self.operation(operation));
-        self.depth -= 1;
         self.emitter.place = place;
         translated.and_then(|()| self.operands(last))
     }
@@ -261,8 +268,8 @@ impl<'p> Translator<'p> {
 
     /// Records the faults of an operation and goes on, so that all can be listed. An error means giving up.
     fn operation(&mut self, operation: &'p Operation<'p>) -> Result<()> {
-        ensure!(self.budget > 0, "the program has more than {MAX_INSTRUCTIONS} operations");
-        self.budget -= 1;
+        self.limits.admit_operations(self.emitted + self.emitter.weight)?;
+        ensure!(self.faults.len() < MAX_FAULTS, "there are too many problems to list the rest");
         self.emitter.place = self.place(operation);
         let mut node = Node { operation, operands: self.operands(operation)?, shapes: Default::default() };
         let mut supported = !operation.operands.iter().any(|&operand| is_unsupported(self.type_of(operand)));

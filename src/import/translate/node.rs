@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Operation, Region};
 use crate::ir::{Value, Values, ensure};
+use crate::limits::MOST_RANK;
 use crate::plan::Diagnostic;
 use crate::tensor::{Dims, Shape, Strides};
 
@@ -85,7 +86,9 @@ impl<'p> Node<'p> {
 
     /// A list that is empty when it is missing.
     pub fn dims(&self, name: &str) -> Result<Dims> {
-        naturals(&self.integers(name)?, name)
+        let values = self.integers(name)?;
+        ensure!(values.len() <= MOST_RANK, "`{name}` lists {} dimensions, which no tensor has", values.len());
+        naturals(&values, name)
     }
 
     /// A list of `len` integers, which are all `default` when it is missing.

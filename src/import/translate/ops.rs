@@ -6,7 +6,8 @@ use super::node::{natural, naturals};
 use super::{Node, Translator, elementwise};
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Type, dense_integers};
-use crate::ir::{MAX_RANK, Op, Value, Values, ensure};
+use crate::ir::{Op, Value, Values, ensure};
+use crate::limits::MOST_RANK;
 use crate::plan::{Diagnostic, External, FftKind};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
 
@@ -250,8 +251,14 @@ impl<'p> Translator<'p> {
     /// Follows the short chains of integer arithmetic from which exporters build shapes.
     fn known_integers(&self, value: Value, depth: usize) -> Option<Strides> {
         const MAX_STEPS: usize = 6;
-        let shape = Some(self.emitter.shape(value)).filter(|shape| shape.len() <= 2 * MAX_RANK && depth < MAX_STEPS)?;
+        let shape =
+            Some(self.emitter.shape(value)).filter(|shape| shape.len() <= 2 * MOST_RANK && depth < MAX_STEPS)?;
         let instruction = self.emitter.definition(value).filter(|found| found.operands.len() <= shape.len().max(2))?;
+        // Nothing has been verified yet, so operands may be far more than their result has room for.
+        let given = instruction.operands.iter().map(|&operand| self.emitter.shape(operand).len());
+        if given.fold(0, usize::saturating_add) > 2 * shape.len() {
+            return None;
+        }
         let operands = instruction.operands.iter().map(|&operand| self.known_integers(operand, depth + 1));
         let wrapped = |value: i64| Some(Scalar::from_integer(shape.element_type(), value.into()).integer()? as i64);
         match &instruction.op {

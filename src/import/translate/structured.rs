@@ -6,7 +6,8 @@ use super::node::{natural, naturals};
 use super::{Node, Translator};
 use crate::import::Result;
 use crate::import::text::attribute::CONVOLUTION_ROLES;
-use crate::ir::{Block, Gather, Indexing, MAX_RANK, Op, Value, Values, ensure};
+use crate::ir::{Block, Gather, Indexing, Op, Value, Values, ensure};
+use crate::limits::MOST_RANK;
 use crate::plan::{ConvolutionDimensions, Diagnostic, DotDimensions, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, Strides};
 
@@ -232,7 +233,7 @@ impl<'p> Translator<'p> {
             Ok::<Dims, Diagnostic>(special.into_iter().chain(node.dims(spatial)?).collect())
         });
         let (input, kernel, output) = (input?, kernel?, output?);
-        ensure!(kernel.len() <= MAX_RANK, "it has too many spatial dimensions");
+        ensure!(kernel.len() <= MOST_RANK, "it has too many spatial dimensions");
         let sizes =
             kernel[2..].iter().map(|&dimension| self.emitter.dim(operands[1], dimension)).collect::<Result<Dims>>()?;
         let window = window(node, &sizes, ["lhs_dilation", "rhs_dilation"], padding)?;

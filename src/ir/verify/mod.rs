@@ -1,21 +1,21 @@
 //! Checks everything that later passes take for granted.
 //!
 //! Each value is defined once, before its uses and in their scope. Operands, results, regions and attributes fit
-//! their op. No function calls itself. Nesting, ranks and the size of the inlined program are within their limits.
+//! their op. No function calls itself. Nesting, tensors and the size of the inlined program are within their limits.
 
 mod indexing;
 mod library;
 mod ops;
 
-use super::{Block, Donation, Function, FunctionId, Instruction, Module, Op, Value, ensure};
-use super::{MAX_DEPTH, MAX_DEVICES, MAX_INSTRUCTIONS, MAX_RANK};
+use super::{Block, Donation, Function, FunctionId, Instruction, MAX_DEVICES, Module, Op, Value, ensure, weight};
+use crate::Limits;
 use crate::plan::Diagnostic;
 use crate::tensor::Shape;
 
 type Result<T = ()> = std::result::Result<T, Diagnostic>;
 
 /// Lists every fault of a module, which may hold anything at all.
-pub(crate) fn verify(module: &Module) -> std::result::Result<(), Vec<Diagnostic>> {
+pub(crate) fn verify(module: &Module, limits: &Limits) -> std::result::Result<(), Vec<Diagnostic>> {
     let mut faults = Vec::new();
     // Calls look at their callees' signatures, so those must be readable first.
     for function in &module.functions {
@@ -29,14 +29,19 @@ pub(crate) fn verify(module: &Module) -> std::result::Result<(), Vec<Diagnostic>
     }
     signature(module).map_err(|fault| vec![fault])?;
     for function in &module.functions {
-        let mut scopes =
-            Scopes { module, function, states: vec![State::Unseen; function.values.len()], faults: &mut faults };
+        let mut scopes = Scopes {
+            module,
+            limits,
+            function,
+            states: vec![State::Unseen; function.values.len()],
+            faults: &mut faults,
+        };
         if let Err(fault) = scopes.block(&function.body, 0) {
             faults.push(fault);
         }
     }
     if faults.is_empty() {
-        let mut calls = Calls { module, extents: vec![None; module.functions.len()] };
+        let mut calls = Calls { module, limits, extents: vec![None; module.functions.len()] };
         faults.extend((0..module.functions.len()).find_map(|id| calls.function(FunctionId(id as u32), 0).err()));
     }
     if faults.is_empty() { Ok(()) } else { Err(faults) }
@@ -71,6 +76,7 @@ enum State {
 
 struct Scopes<'a> {
     module: &'a Module,
+    limits: &'a Limits,
     function: &'a Function,
     states: Vec<State>,
     faults: &'a mut Vec<Diagnostic>,
@@ -79,7 +85,7 @@ struct Scopes<'a> {
 impl Scopes<'_> {
     /// Records the faults of single instructions. A fault in the structure is returned, and ends the check.
     fn block(&mut self, block: &Block, depth: usize) -> Result {
-        ensure!(depth <= MAX_DEPTH, "regions nest more than {MAX_DEPTH} levels deep");
+        self.limits.admit_nesting(depth)?;
         self.define(&block.parameters)?;
         for instruction in &block.instructions {
             self.instruction(instruction, depth).map_err(|fault| fault.or_at(&instruction.place))?;
@@ -106,7 +112,7 @@ impl Scopes<'_> {
                 "value %{} cannot be defined here",
                 value.0
             );
-            ensure!(self.function.shape(value).rank() <= MAX_RANK, "a tensor has more than {MAX_RANK} dimensions");
+            self.limits.admit_shape(self.function.shape(value))?;
             self.states[value.index()] = State::Visible;
         }
         Ok(())
@@ -129,6 +135,7 @@ struct Extent {
 
 struct Calls<'a> {
     module: &'a Module,
+    limits: &'a Limits,
     /// `Some(None)` while a function is being measured.
     extents: Vec<Option<Option<Extent>>>,
 }
@@ -147,7 +154,10 @@ impl Calls<'_> {
     }
 
     fn block(&mut self, block: &Block, depth: usize) -> Result<Extent> {
-        let mut total = Extent { instructions: block.instructions.len(), depth: 0 };
+        let own = block.instructions.iter().map(Instruction::weight);
+        let instructions = own.sum::<usize>() + weight(block.parameters.len() + block.results.len()) - 1;
+        self.limits.admit_operations(instructions)?;
+        let mut total = Extent { instructions, depth: 0 };
         for instruction in &block.instructions {
             self.nested(instruction, depth, &mut total).map_err(|fault| fault.or_at(&instruction.place))?;
         }
@@ -155,15 +165,12 @@ impl Calls<'_> {
     }
 
     fn nested(&mut self, instruction: &Instruction, depth: usize, total: &mut Extent) -> Result {
+        let limits = self.limits;
         let mut add = |inner: Extent| {
             total.instructions += inner.instructions;
             total.depth = total.depth.max(inner.depth + 1);
-            ensure!(depth + total.depth <= MAX_DEPTH, "calls and regions nest more than {MAX_DEPTH} levels deep");
-            ensure!(
-                total.instructions <= MAX_INSTRUCTIONS,
-                "the program has more than {MAX_INSTRUCTIONS} operations once its calls are inlined: roll repeated work into a loop"
-            );
-            Ok(())
+            limits.admit_nesting(depth + total.depth)?;
+            limits.admit_operations(total.instructions)
         };
         if let Op::Call(callee) = instruction.op {
             add(Extent::default())?;

@@ -22,11 +22,13 @@ use serde::{Deserialize, Deserializer};
 
 use self::overlap::Equation;
 use super::{BufferId, Diagnostic, LoopTest, Plan, SortOrder, Step, View, Work};
+use crate::limits::MOST_NESTING;
 use crate::tensor::{AllocationKind, ElementType, Shape, Slice};
 
 /// Every pass over a plan recurses this far. It leaves room above the deepest program that can be imported.
-const MAX_DEPTH: usize = 128;
+const MAX_DEPTH: usize = MOST_NESTING + 28;
 
+/// Sets of axes are the bits of a word.
 const MAX_RANK: usize = 64;
 
 /// No stride is greater, even along a dimension of one element, so that sums of strides cannot overflow.

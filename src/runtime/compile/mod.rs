@@ -33,7 +33,8 @@ pub use topology::{CpuTopology, DeviceDescription, Platform, Topology};
 pub use crate::ir::{Computation, ComputationBuilder, Operand};
 
 impl From<Computation> for crate::Program {
+    /// Code has made it and not a file, so every [`Limit`](crate::Limit) is at its greatest.
     fn from(computation: Computation) -> Self {
-        Self::from_module(None, computation.0)
+        Self { limits: crate::Limits::widest(), ..Self::from_module(None, computation.0) }
     }
 }

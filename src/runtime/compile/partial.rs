@@ -11,7 +11,7 @@ use crate::plan::Diagnostic;
 use crate::runtime::program::Body;
 use crate::runtime::saved;
 use crate::tensor::{Shape, Tensor};
-use crate::{Error, Program, ir};
+use crate::{Error, Limits, Program, ir};
 
 pub(in crate::runtime) const MAGIC: &[u8] = b"\x89partial";
 
@@ -89,7 +89,7 @@ impl Program {
 }
 
 /// Reads what follows the magic number.
-pub(in crate::runtime) fn decode(bytes: &[u8]) -> Result<Program, Vec<Diagnostic>> {
+pub(in crate::runtime) fn decode(bytes: &[u8], limits: &Limits) -> Result<Program, Vec<Diagnostic>> {
     let damaged = || vec![Diagnostic::new("the partial program is truncated or damaged")];
     let intact = |(checksum, rest): &(&[u8; 4], &[u8])| u32::from_le_bytes(**checksum) == crc32fast::hash(rest);
     let (_, rest) = bytes.split_first_chunk().filter(intact).ok_or_else(damaged)?;
@@ -101,9 +101,10 @@ pub(in crate::runtime) fn decode(bytes: &[u8]) -> Result<Program, Vec<Diagnostic
     }
     let Contents { file, phases, frozen, format, body } = postcard::from_bytes(rest).map_err(|_| damaged())?;
     let body = match format {
-        Format::Module => Body::Module(ir::Module::from_bytes(body)?),
+        Format::Module => Body::Module(ir::Module::from_bytes(body, limits)?),
         Format::Plan => {
-            let (plan, warnings) = saved::read(&mut &*body, body.len() as u64).map_err(|problem| vec![problem])?;
+            let (plan, warnings) =
+                saved::read(&mut &*body, body.len() as u64, limits).map_err(|problem| vec![problem])?;
             Body::Plan(plan, warnings)
         }
         Format::Other(format) => Body::Other { format: format.to_owned(), contents: body.to_vec() },

@@ -194,7 +194,7 @@ fn run_standard(index: usize, mut program: Program, options: &CompileOptions) ->
             )));
         }
     };
-    match (PHASES[index].run)(input, &options.for_passes(program.frozen.clone())) {
+    match (PHASES[index].run)(input, &options.for_passes(program.frozen.clone(), program.limits)) {
         Ok(compiler::Program::Module(module)) => Ok(Program { body: Body::Module(module), ..program }),
         Ok(compiler::Program::Plan(Compiled { plan, warnings })) => {
             Ok(Program { body: Body::Plan(plan, warnings), frozen: Vec::new(), ..program })

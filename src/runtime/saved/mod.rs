@@ -11,8 +11,9 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Executable;
+use crate::Limits;
 use crate::plan::{self, Devices, Diagnostic, Plan, Signature, Step};
-use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Shape, Slice, Tensor};
+use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Bytes, Shape, Slice, Tensor};
 
 /// The first byte is not text, and no other form of program starts with it.
 pub(super) const MAGIC: [u8; 8] = *b"\x89thunkrt";
@@ -137,13 +138,13 @@ fn damaged(what: impl std::fmt::Display) -> Diagnostic {
 }
 
 /// Reads and verifies the `len` bytes of a saved executable. Each constant goes straight to the memory that keeps it.
-pub(super) fn read(reader: &mut dyn Read, len: u64) -> Result<(Plan, Vec<Diagnostic>), Diagnostic> {
+pub(super) fn read(reader: &mut dyn Read, len: u64, limits: &Limits) -> Result<(Plan, Vec<Diagnostic>), Diagnostic> {
     let header = read_header(reader, len)?;
     let description_len = header.description_len as usize;
     if file_len(description_len, &[]) > len {
         return Err(damaged("its description is longer than the file"));
     }
-    let mut encoded = vec![0; description_len];
+    let mut encoded = Bytes::zeroed(description_len)?;
     read_part(reader, &mut encoded, size_of::<Header>(), header.description_checksum, "its description")?;
     let description = match postcard::take_from_bytes::<Description<'_>>(&encoded) {
         Ok((description, [])) if file_len(description_len, &description.constants) == len => description,
@@ -152,6 +153,7 @@ pub(super) fn read(reader: &mut dyn Read, len: u64) -> Result<(Plan, Vec<Diagnos
 
     let mut constants = Vec::new();
     for (shape, checksum) in description.constants {
+        limits.admit_shape(&shape)?;
         let mut value = Tensor::zeros(shape)?;
         read_part(reader, value.bytes_mut(), 0, checksum, &format!("constant {}", constants.len()))?;
         constants.push(Arc::new(value));
@@ -175,6 +177,7 @@ pub(super) fn read(reader: &mut dyn Read, len: u64) -> Result<(Plan, Vec<Diagnos
         devices: description.devices,
     };
     plan::verify(&plan).map_err(|problem| damaged(problem.message))?;
+    plan.check_limits(limits)?;
     Ok((plan, description.warnings.into_owned()))
 }
 

@@ -24,7 +24,7 @@ fn run_tour(executable: &Executable) -> Vec<f32> {
 }
 
 fn refusal(bytes: &[u8]) -> String {
-    read(&mut &*bytes, bytes.len() as u64).unwrap_err().message
+    read(&mut &*bytes, bytes.len() as u64, &Limits::new()).unwrap_err().message
 }
 
 /// Changes the header or the description, and mends the checksums.
@@ -95,11 +95,11 @@ fn a_truncated_damaged_or_newer_file_says_so() {
 fn deep_nesting_is_refused_while_it_is_read() {
     let call = |work, _| Work::Call(vec![Step { work, origin: Origin::default() }]);
     let attributes =
-        vec![(String::new(), (0..200).fold(Attribute::Bool(true), |inner, _| Attribute::Array(vec![inner])))];
+        vec![(String::new(), (0..250).fold(Attribute::Bool(true), |inner, _| Attribute::Array(vec![inner])))];
     let op = External::CustomCall { target: String::new(), attributes };
     let external = Work::External { op, operands: Vec::new(), results: Vec::new(), ordered: false };
-    for work in [(0..200).fold(Work::Call(Vec::new()), call), external] {
-        let (mut plan, _) = read(&mut &*FORMAT_1, FORMAT_1.len() as u64).unwrap();
+    for work in [(0..250).fold(Work::Call(Vec::new()), call), external] {
+        let (mut plan, _) = read(&mut &*FORMAT_1, FORMAT_1.len() as u64, &Limits::new()).unwrap();
         plan.steps[0].work = work;
         let mut file = Vec::new();
         write(&plan, &[], &mut file).unwrap();
