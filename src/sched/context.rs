@@ -193,6 +193,11 @@ impl<'a> NodeContext<'a> {
         self.reply.get() == Reply::DONE && stop.run.is_calm()
     }
 
+    #[inline(always)]
+    pub(super) fn is_starting(&self) -> bool {
+        self.progress == Progress::START
+    }
+
     /// Records the node's failure.
     #[cold]
     #[inline(never)]

@@ -5,14 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use super::berth::Batch;
-use super::context::{Calls, Progress, Reply, Site};
+use super::context::{Calls, Progress, Reply, Site, Step};
 use super::cost::{self, Forecast, Tuner};
 use super::frontier::{Frontier, known};
 use super::pool::Visitor;
 use super::queue::NO_NODE;
 use super::run::Run;
 use super::schedule::Scope;
-use super::{Mode, NodeContext, RunError, Step};
+use super::{Mode, NodeContext, RunError};
 
 /// Where a node or a graph stands when this thread has done what it can.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -160,7 +160,7 @@ where
         loop {
             // SAFETY: the caller's promise.
             unsafe { body.call(table, node) };
-            let Some(next) = bodies.next().filter(|&next| are_alike(first, next) && node.may_go_on(stop)) else {
+            let Some(next) = bodies.next().filter(|&next| node.may_go_on(stop) && are_alike(first, next)) else {
                 return;
             };
             // SAFETY: its own `call_alike` is this code, which takes it as a `Self`.

@@ -14,7 +14,7 @@ use super::{Buffer, Input, Output, TaskId};
 use crate::graph::{Picture, PictureNode};
 use crate::sched::berth::Lend;
 use crate::sched::context::Calls;
-use crate::sched::{Canceller, Entry, Launch, NodeContext, Parent, RunError, RunFuture, RunOptions};
+use crate::sched::{Canceller, Launch, NodeContext, Parent, RunError, RunFuture, RunOptions};
 use crate::sched::{RunState, Trace};
 use crate::sync::Guarded;
 
@@ -36,7 +36,7 @@ pub(super) struct Tasks<'env> {
 impl Calls for Tasks<'_> {
     #[inline(always)]
     fn call(&self, node: u32, context: &NodeContext<'_>) {
-        if context.entry() == Entry::Start {
+        if context.is_starting() {
             // SAFETY: the cell does not change during a run, and the executor gives us the task's turn.
             unsafe { self.bodies[node as usize].as_ref().call(&self.table, context) };
         }
