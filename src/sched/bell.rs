@@ -3,6 +3,7 @@
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use super::rhythm::Lingering;
 use super::{Spin, foreign};
 use crate::sync::{Acquire, AtomicWaker, Futex, Relaxed, Release, SeqCst, fence, pause, thread};
 
@@ -88,6 +89,10 @@ pub(super) struct Spinner {
     turns: u32,
     since: Option<Instant>,
     periods: u32,
+    pub(super) lingering: Lingering,
+    /// Whether this stretch has seen its run end, and whether work came after such an end.
+    saw_end: bool,
+    saw_second_run: bool,
 }
 
 impl Spinner {
@@ -103,7 +108,16 @@ impl Spinner {
     pub(super) fn new(spin: Spin) -> Self {
         let spin =
             if let Spin::For(period) = spin { Spin::For(period.saturating_mul(Self::WAITING_PERIODS)) } else { spin };
-        Self { spin, yields: false, turns: 0, since: None, periods: 1 }
+        Self {
+            spin,
+            yields: false,
+            turns: 0,
+            since: None,
+            periods: 1,
+            lingering: Lingering::Blind,
+            saw_end: false,
+            saw_second_run: false,
+        }
     }
 
     /// For a thread that holds no work.
@@ -113,6 +127,14 @@ impl Spinner {
 
     pub(super) fn reset(&mut self) {
         (self.turns, self.since, self.periods) = (0, None, 1);
+        self.saw_second_run |= std::mem::take(&mut self.saw_end);
+    }
+
+    /// Ends this stretch with a sleep. Returns whether one run has followed another since the last.
+    pub(super) fn rest(&mut self) -> bool {
+        self.saw_end = false;
+        self.reset();
+        std::mem::take(&mut self.saw_second_run)
     }
 
     /// Adds a period to this stretch.
@@ -131,13 +153,21 @@ impl Spinner {
         self.turn_longer_if(|| false)
     }
 
+    /// Like `turn`, for a worker in a run's seat. It spins longer while the run goes on.
+    #[inline]
+    pub(super) fn turn_in_run(&mut self, goes_on: impl Fn() -> bool) -> bool {
+        self.saw_end |= self.lingering != Lingering::Blind && self.turns == Self::TURNS_PER_READING && !goes_on();
+        self.turn_longer_if(goes_on)
+    }
+
     /// Like `turn`, but each time the spin runs out it goes on for another period if `work_expected` holds.
     #[inline]
-    pub(super) fn turn_longer_if(&mut self, work_expected: impl FnOnce() -> bool) -> bool {
+    fn turn_longer_if(&mut self, work_expected: impl FnOnce() -> bool) -> bool {
         match self.spin {
             Spin::None => return false,
             Spin::Always => {}
             Spin::For(_) if self.turns < Self::TURNS_PER_READING => self.turns += 1,
+            Spin::For(_) if self.saw_end && self.lingering == Lingering::Pointless => return false,
             Spin::For(period) => {
                 let elapsed = self.elapsed();
                 if elapsed >= period.saturating_mul(self.periods) {

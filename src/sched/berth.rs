@@ -387,7 +387,7 @@ impl Berth {
                 spinner.reset();
             } else if let Some(next) = elsewhere() {
                 break next;
-            } else if !spinner.turn_longer_if(|| self.live.get() != 0) {
+            } else if !spinner.turn_in_run(|| self.live.get() != 0) {
                 break None;
             }
         };

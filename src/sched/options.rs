@@ -38,7 +38,7 @@ pub enum Spin {
     None,
     /// A worker spins this long, and up to 40 times as long while the run that it is helping goes on. A thread that
     /// waits for its own run spins 8 times as long. A worker that is called at a steady rate also wakes by itself
-    /// this long before the next call is due.
+    /// this long before the next call is due, and does not spin after the run if each call brings just one.
     For(Duration),
     /// Never sleep. Runs then make no system call, and each worker uses a whole core for as long as the pool lives.
     Always,

@@ -211,14 +211,18 @@ impl PoolShared {
                     let berth = unsafe { ticket.berth() };
                     if std::mem::take(&mut has_slept) {
                         rhythm.called(berth.request.called_at(self.epoch));
+                        spinner.lingering = rhythm.lingering();
                     }
                     spinner.reset();
                     next = berth.visit(visitor, &mut spinner, elsewhere);
                 }
                 if !spinner.turn() {
+                    let saw_second_run = spinner.rest();
+                    if !has_slept {
+                        rhythm.rested(saw_second_run);
+                    }
                     local.last_sleep.set(Some(self.sleep(index, &mut rhythm)));
                     has_slept = true;
-                    spinner.reset();
                     // After an alarm, the spin is centred on the call.
                     spinner.lengthen();
                 }
