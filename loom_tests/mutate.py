@@ -7,20 +7,19 @@ A copy of the workspace is built once, with every ordering chosen at run time, s
 It exits with 1 if a mutant survives that SURVIVORS does not explain, or if one that it explains is caught.
 """
 
-import functools
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "target" / "mutants" / "workspace"
-KILLERS = COPY.parent / "killers.json"
 SECONDS_PER_MODEL = 600
 
 FENCE_FOLLOWS = "the fence in pass_on_call follows and acquires too. It stays for ThreadSanitizer, which ignores fences"
@@ -110,9 +109,16 @@ def first_failure(binary: str, models: list[str], mutant: int | None) -> str | N
     return None
 
 
-@functools.cache
-def passes(binary: str, model: str) -> bool:
-    return first_failure(binary, [model], None) is None
+def quickest_first(binary: str) -> list[str]:
+    """The models, each of which must pass with no mutation. Trying the quick ones first saves most of the work."""
+    listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
+    seconds = {}
+    for model in re.findall(r"^(\S+): test$", listing, re.MULTILINE):
+        start = time.monotonic()
+        if first_failure(binary, [model], None):
+            sys.exit(f"{model} fails with no mutation")
+        seconds[model] = time.monotonic() - start
+    return sorted(seconds, key=seconds.__getitem__)
 
 
 def main(arguments: list[str]) -> int:
@@ -124,23 +130,15 @@ def main(arguments: list[str]) -> int:
         print(f"no such mutants: {sorted(stale)}")
         return 1
     binary = build()
-    listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
-    models = re.findall(r"^(\S+): test$", listing, re.MULTILINE)
-    # Trying the model that caught a mutant last time saves most of the work.
-    killers: dict[str, str] = json.loads(KILLERS.read_text()) if KILLERS.exists() else {}
+    models = quickest_first(binary)
     surprises = 0
     for number, name in sorted(enumerate(mutants), key=lambda mutant: mutant[1] in SURVIVORS):
         if arguments and not any(argument in name for argument in arguments):
             continue
-        killer = first_failure(binary, sorted(models, key=lambda model: model != killers.get(name)), number)
+        killer = first_failure(binary, models, number)
         if killer is None:
             print(f"SURVIVED  {name}: {SURVIVORS.get(name, 'unexplained')}", flush=True)
-        elif not passes(binary, killer):
-            print(f"{killer} fails with no mutation")
-            return 1
         else:
-            killers[name] = killer
-            KILLERS.write_text(json.dumps(killers))
             print(f"caught    {name}, by {killer}", flush=True)
         surprises += (killer is None) != (name in SURVIVORS)
     print(f"{surprises} unexpected")
