@@ -17,10 +17,11 @@ use std::borrow::Cow;
 
 use self::exported::Exported;
 use self::translate::translate;
-use crate::ir::{Module, ensure, reference};
+use crate::ir::{Module, ensure};
 use crate::limits::{Limit, Limits, MOST_NESTING};
 use crate::plan::Diagnostic;
-use crate::tensor::Tensor;
+#[cfg(feature = "test-oracle")]
+use crate::{ir::reference, tensor::Tensor};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -87,6 +88,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 /// # Errors
 ///
 /// With a line for each fault, if the program cannot be read or run.
+#[cfg(feature = "test-oracle")]
 #[doc(hidden)]
 pub fn evaluate_reference(program: &[u8], arguments: &[Tensor]) -> std::result::Result<Vec<Tensor>, String> {
     let results = import(program, &Limits::new())

@@ -8,6 +8,7 @@ mod encode;
 mod op;
 mod print;
 mod program;
+#[cfg(feature = "test-oracle")]
 pub(crate) mod reference;
 mod verify;
 
