@@ -2,7 +2,7 @@
 
 use memmap2::MmapMut;
 
-use super::executable::Linked;
+use super::linked::Linked;
 use crate::tensor::{ALIGNMENT, AllocationKind, Bytes, TensorError};
 use crate::thunk::ScratchSpace;
 

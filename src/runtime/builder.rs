@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Executable;
-use super::executable::Linked;
+use super::linked::Linked;
 use crate::Error;
 use crate::plan::{self, Devices};
 use crate::tensor::{Allocation, AllocationKind, Shape, Slice, Tensor};

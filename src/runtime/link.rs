@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::executable::Linked;
+use super::linked::Linked;
 use super::{CompileOptions, Executable};
 use crate::codegen::Linker;
 use crate::graph::Resource;

@@ -8,6 +8,7 @@ pub mod compile;
 mod executable;
 mod flatten;
 mod link;
+mod linked;
 mod nodes;
 mod options;
 mod ports;

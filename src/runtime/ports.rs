@@ -7,7 +7,7 @@ use std::ptr::{self, null_mut};
 
 use super::Port;
 use super::arena::Arena;
-use super::executable::Linked;
+use super::linked::Linked;
 use super::nodes::NodeTable;
 use crate::Error;
 use crate::error::PortProblem;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "compiler")]
 use super::compile::partial;
-use super::executable::signature_of;
+use super::linked::signature_of;
 use super::{CompileOptions, Executable, Signature, link, saved};
 use crate::error::PortProblem;
 #[cfg(feature = "compiler")]

@@ -1,0 +1,150 @@
+//! What an executable holds, and the checks that make running it sound.
+
+use std::sync::Arc;
+
+use super::Signature;
+use super::flatten::Flattened;
+use crate::plan::{self, Devices, Diagnostic, Plan};
+use crate::tensor::{ALIGNMENT, Allocation, AllocationKind};
+use crate::thunk::{Claim, ThunkSequence, allocation_of};
+use crate::{Error, Message};
+
+/// A launch may have no more devices than this.
+const MAX_DEVICES: usize = 1 << 16;
+
+pub(super) struct Linked {
+    pub name: String,
+    pub signature: Signature,
+    pub allocations: Vec<Allocation>,
+    /// Whether each allocation is a temporary or an output.
+    pub writable: Vec<bool>,
+    /// What the thunks need of each allocation's address.
+    pub alignments: Vec<usize>,
+    /// The allocation of each input, and of each output.
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+    pub thunks: ThunkSequence,
+    pub flattened: Flattened,
+    pub devices: Devices,
+    pub warnings: Vec<Message>,
+    pub source: Option<(Plan, Vec<Diagnostic>)>,
+}
+
+impl Linked {
+    /// Checks every thunk's claims against the allocations, which is what makes running them sound.
+    pub(super) fn new(
+        name: String,
+        ports: &plan::Signature,
+        allocations: Vec<Allocation>,
+        thunks: ThunkSequence,
+        devices: Devices,
+    ) -> Result<Self, Error> {
+        if !matches!(devices.replicas.checked_mul(devices.partitions), Some(1..=MAX_DEVICES)) {
+            let Devices { replicas, partitions } = devices;
+            return Err(Error::thunk(format!("a launch cannot have {replicas} replicas of {partitions} partitions")));
+        }
+        check_ports(ports, &allocations)?;
+        let numbers = |ports: &[plan::Port]| ports.iter().map(|port| port.allocation).collect::<Vec<_>>();
+        let (inputs, outputs) = (numbers(&ports.parameters), numbers(&ports.results));
+
+        let mut writable: Vec<_> =
+            allocations.iter().map(|one| matches!(one.kind(), AllocationKind::Temporary)).collect();
+        outputs.iter().for_each(|&allocation| writable[allocation] = true);
+        let mut alignments = vec![1; allocations.len()];
+        let flattened = Flattened::new(&thunks)?;
+        for thunk in &flattened.thunks {
+            let mut check = |claim: Claim| {
+                check_claim(claim, &allocations, &writable)?;
+                let alignment = &mut alignments[claim.slice.allocation()];
+                *alignment = claim.alignment.max(*alignment);
+                Ok(())
+            };
+            let checked = thunk.checked_claims().and_then(|mut claims| claims.try_for_each(&mut check));
+            checked.map_err(|error| Error::thunk(format!("{}: {error}", thunk.info())))?;
+        }
+
+        let signature = signature_of(ports, &allocations);
+        let (warnings, source) = (Vec::new(), None);
+        Ok(Self {
+            name,
+            signature,
+            allocations,
+            writable,
+            alignments,
+            inputs,
+            outputs,
+            thunks,
+            flattened,
+            devices,
+            warnings,
+            source,
+        })
+    }
+
+    pub(super) fn made_from(self, file: Option<Arc<str>>, plan: Plan, warnings: Vec<Diagnostic>) -> Self {
+        Self { warnings: Message::all(file, warnings.clone()), source: Some((plan, warnings)), ..self }
+    }
+}
+
+pub(super) fn signature_of(ports: &plan::Signature, allocations: &[Allocation]) -> Signature {
+    let describe = |port: &plan::Port| (port.name.clone(), port.shape.clone());
+    let mut signature = Signature::new(ports.parameters.iter().map(describe), ports.results.iter().map(describe));
+    let results: rustc_hash::FxHashMap<_, _> = ports.results.iter().map(|port| port.allocation).zip(0..).collect();
+    for (input, port) in signature.inputs.iter_mut().zip(&ports.parameters) {
+        input.frozen =
+            matches!(allocations.get(port.allocation).map(Allocation::kind), Some(AllocationKind::Constant(_)));
+        input.donated_to = results.get(&port.allocation).copied();
+        input.donated = input.donated_to.is_some();
+    }
+    signature
+}
+
+/// Checks that each port fills an allocation of the right kind, and shares it only by donation.
+fn check_ports(ports: &plan::Signature, allocations: &[Allocation]) -> Result<(), Error> {
+    for (side, ports) in [("argument", &ports.parameters), ("result", &ports.results)] {
+        let mut used = vec![false; allocations.len()];
+        for (index, port) in ports.iter().enumerate() {
+            let fits = allocations.get(port.allocation).is_some_and(|allocation| {
+                let kind_fits = match allocation.kind() {
+                    AllocationKind::Constant(_) => side == "argument",
+                    AllocationKind::Temporary => false,
+                    AllocationKind::Parameter | AllocationKind::Result => {
+                        !std::mem::replace(&mut used[port.allocation], true)
+                    }
+                };
+                kind_fits && allocation.size() == port.shape.byte_len()
+            });
+            if !fits {
+                return Err(Error::thunk(format!("{side} {index} does not fill an allocation of its own")));
+            }
+        }
+    }
+    let short =
+        |one: &Allocation| matches!(one.kind(), AllocationKind::Constant(value) if value.bytes().len() < one.size());
+    match allocations.iter().position(short) {
+        Some(number) => Err(Error::thunk(format!("allocation {number} is larger than its constant"))),
+        None => Ok(()),
+    }
+}
+
+fn check_claim(claim: Claim, allocations: &[Allocation], writable: &[bool]) -> Result<(), Error> {
+    let (number, offset, alignment) = (claim.slice.allocation(), claim.slice.offset(), claim.alignment);
+    let start = match allocation_of(allocations, claim.slice)? {
+        AllocationKind::Constant(value) => value.bytes().as_ptr().addr(),
+        _ => 0,
+    };
+    if claim.writes && !writable[number] {
+        return Err(Error::thunk(format!(
+            "allocation {number} is written, but is a constant or an input that is not donated"
+        )));
+    }
+    if alignment > ALIGNMENT {
+        return Err(Error::thunk(format!("memory is aligned to {ALIGNMENT} bytes at most, not {alignment}")));
+    }
+    if !(start | offset).is_multiple_of(alignment) {
+        return Err(Error::thunk(format!(
+            "offset {offset} of allocation {number} is not aligned to {alignment} bytes"
+        )));
+    }
+    Ok(())
+}
