@@ -68,7 +68,8 @@ pub fn bind(signature: &Signature, files: &[OsString], complete: bool, limits: &
             signature.check_input_count(positional.len()).context("wrong --inputs")?;
         }
         ensure!(positional.len() < open.len(), "{} has no argument left to go to", positional[open.len()].source);
-        bail!("{}", missing_message(signature, &open[positional.len()..], &unknown));
+        let advice = if files.is_empty() { "\nsave them with numpy.savez, and pass --inputs FILE" } else { "" };
+        bail!("{}{advice}", missing_message(signature, &open[positional.len()..], &unknown));
     }
     if !unknown.is_empty() {
         eprintln!("warning: no argument matches {}", some_of(unknown));

@@ -1,7 +1,6 @@
 //! The options that the commands share, and the way from a program's file to an executable with its inputs.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,10 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use thunkrt::tensor::Tensor;
-use thunkrt::{CompileOptions, Executable, Limits, Pool, Program, RunError, Runner, Spin};
+use thunkrt::{CompileOptions, Executable, Limits, Program, RunError, Runner};
 
 use crate::bind::{self, Inputs};
-use crate::units;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -142,37 +140,4 @@ fn parse_range(text: &str, count: usize) -> Option<Result<Range<usize>>> {
         Ok(range)
     };
     Some(check())
-}
-
-#[derive(clap::Args)]
-pub struct Threads {
-    /// How many threads work, the caller included [default: every core that the process may use]
-    #[arg(short, long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
-
-    /// Pin each worker to a core
-    #[arg(long)]
-    pin: bool,
-
-    /// How long an idle worker spins before it sleeps: none, always, or a time such as 200us
-    #[arg(long, value_name = "TIME", value_parser = parse_spin)]
-    spin: Option<Spin>,
-}
-
-fn parse_spin(text: &str) -> Result<Spin, String> {
-    match text {
-        "none" => Ok(Spin::None),
-        "always" => Ok(Spin::Always),
-        time => units::parse_time(time).map(Spin::For),
-    }
-}
-
-impl Threads {
-    pub fn pool(&self) -> Result<Pool> {
-        let builder = Pool::builder().pin(self.pin).spin(self.spin.unwrap_or_default());
-        Ok(match self.threads {
-            Some(threads) => builder.threads(threads.get()).build()?,
-            None => builder.build()?,
-        })
-    }
 }

@@ -10,6 +10,7 @@ mod inspect;
 mod load;
 mod print;
 mod run;
+mod threads;
 mod trace;
 mod units;
 
@@ -18,9 +19,15 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+const EXAMPLES: &str = "\
+Examples:
+  thunkrt inspect policy.mlir
+  thunkrt run policy.mlir --inputs inputs.npz
+  thunkrt compile policy.mlir -o policy.thunkrt";
+
 /// Runs, times and compiles programs exported from JAX.
 #[derive(Parser)]
-#[command(name = "thunkrt", version)]
+#[command(name = "thunkrt", version, after_help = EXAMPLES)]
 enum Command {
     /// Run a program once, and print or save its results
     Run(run::Arguments),

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::data::{Borrowed, Format};
-use crate::load::{Needs, Source, Threads};
+use crate::load::{Needs, Source};
+use crate::threads::Threads;
 use crate::trace::Tracing;
 use crate::{print, units};
 

@@ -1,11 +1,13 @@
 //! Times and sizes as people write them.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 /// Parses a positive time such as `1ms` or `2.5s`.
 pub fn parse_time(text: &str) -> Result<Duration, String> {
     let units = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0)];
     let found = units.into_iter().find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
+    let found = found.filter(|(number, _)| number.trim().parse::<f64>().is_ok());
     let (number, seconds) = found.ok_or("expected a number with ns, us, ms or s, such as 1ms")?;
     scaled(number, seconds)
 }
@@ -15,9 +17,14 @@ pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     scaled(text, 1.0)
 }
 
+/// Parses a whole number that is not zero.
+pub fn parse_count<T: FromStr + Default + PartialEq>(text: &str) -> Result<T, &'static str> {
+    text.parse().ok().filter(|count| *count != T::default()).ok_or("expected a whole number from 1 up")
+}
+
 fn scaled(number: &str, seconds: f64) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    let number: f64 = number.trim().parse().map_err(|_| format!("`{number}` is not a number"))?;
+    let number: f64 = number.trim().parse().map_err(|_| "expected a number of seconds with no unit, such as 0.5")?;
     let time = Duration::try_from_secs_f64(number * seconds).ok().filter(|time| !time.is_zero() && *time <= YEAR);
     time.ok_or_else(|| "the time must be between a nanosecond and a year".to_owned())
 }

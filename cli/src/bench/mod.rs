@@ -5,7 +5,6 @@ mod profile;
 mod report;
 
 use std::io::Write;
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -15,7 +14,8 @@ use thunkrt::Runner;
 
 use self::profile::Profile;
 use self::report::Report;
-use crate::load::{Loaded, Needs, Source, Threads};
+use crate::load::{Loaded, Needs, Source};
+use crate::threads::Threads;
 use crate::trace::Tracing;
 use crate::units;
 
@@ -33,19 +33,19 @@ pub struct Arguments {
     #[command(flatten)]
     threads: Threads,
 
-    /// How long to go on
+    /// How many seconds to go on
     #[arg(short, long, value_name = "S", default_value = "1", value_parser = units::parse_seconds)]
     seconds: Duration,
 
     /// Make exactly this many timed runs, after the first run
-    #[arg(short = 'n', long, value_name = "N", conflicts_with = "seconds")]
-    runs: Option<NonZeroU64>,
+    #[arg(short = 'n', long, value_name = "N", conflicts_with = "seconds", value_parser = units::parse_count::<u64>)]
+    runs: Option<u64>,
 
     /// Start a run this often, such as every 1ms, and count those that end after the next is due
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     period: Option<Duration>,
 
-    /// Then go on as long again with each thunk timed, and list the N slowest [default N: 30]
+    /// Then go on as long again with each thunk timed, and list the 30 slowest, or N with --profile=N
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "30")]
     profile: Option<usize>,
 
@@ -94,7 +94,7 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
     if arguments.tracing.is_on() {
         arguments.tracing.start(&mut bench.runner);
-        bench.series(NonZeroU64::new(series.latencies.len().min(TRACED_RUNS)))?;
+        bench.series(Some(series.latencies.len().min(TRACED_RUNS)))?;
         arguments.tracing.finish(&mut bench.runner)?;
     }
     let mut profile = None;
@@ -132,7 +132,7 @@ impl Bench<'_> {
     }
 
     /// Without a number of runs, it goes on for the time asked for.
-    fn series(&mut self, runs: Option<NonZeroU64>) -> Result<Series> {
+    fn series(&mut self, runs: Option<u64>) -> Result<Series> {
         let Arguments { seconds, period, .. } = *self.arguments;
         let latencies = Histogram::new_with_max(LONGEST.as_nanos() as u64, 3)?;
         let mut series = Series { latencies, allocations: 0, missed: 0 };
@@ -148,7 +148,7 @@ impl Bench<'_> {
                 series.missed += u64::from(run.end > due);
                 due = due.max(run.end);
             }
-            if runs.map_or(run.end.max(due) - begun >= seconds, |runs| series.latencies.len() >= runs.get()) {
+            if runs.map_or(run.end.max(due) - begun >= seconds, |runs| series.latencies.len() >= runs) {
                 return Ok(series);
             }
             if due > run.end {

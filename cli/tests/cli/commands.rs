@@ -11,7 +11,28 @@ fn a_bad_program_is_reported_with_its_place() {
     folder.write("bad.mlir", text.replace("stablehlo.add", "stablehlo.frobnicate"));
     folder.refuses("run bad.mlir -i ordered.npz", &["bad.mlir:5:", "frobnicate"]);
     folder.refuses("run missing.mlir", &["missing.mlir"]);
-    folder.refuses("run layer.mlir -i ordered.npz --threads 0", &["--threads"]);
+    folder.refuses("run layer.mlir -i ordered.npz --threads 0", &["--threads", "from 1 up"]);
+    folder.refuses("run layer.mlir -i ordered.npz --spin sometimes", &["such as 1ms", "`always`"]);
+    folder.refuses("run layer.mlir", &["no value for argument 0", "pass --inputs FILE"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn pinning_takes_in_the_calling_thread() {
+    let folder = Folder::new();
+    let mut command = folder.command("bench layer.mlir -i ordered.npz --threads 1 --pin --period 10ms --seconds 60");
+    let mut bench = command.spawn().unwrap();
+    let has_one_core = |status: String| {
+        status
+            .lines()
+            .any(|line| line.strip_prefix("Cpus_allowed_list:").is_some_and(|list| !list.contains([',', '-'])))
+    };
+    while !has_one_core(std::fs::read_to_string(format!("/proc/{}/status", bench.id())).unwrap()) {
+        assert!(bench.try_wait().unwrap().is_none(), "it ended without pinning itself");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    bench.kill().unwrap();
+    bench.wait().unwrap();
 }
 
 #[test]
