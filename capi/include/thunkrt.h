@@ -92,6 +92,7 @@ typedef struct {
   size_t rank;
   // Outermost first.
   const size_t *dims;
+  // In bytes.
   size_t size;
   // Whether the input was fixed when the program was compiled, so that it cannot be set.
   bool frozen;
@@ -143,6 +144,9 @@ thunkrt_status thunkrt_executable_find_output(const thunkrt_executable *executab
 // for `spin_ns` before it sleeps. With `pin`, each worker keeps to one core.
 thunkrt_status thunkrt_pool_create(size_t threads, int64_t spin_ns, bool pin, thunkrt_pool **pool);
 
+// Pins the calling thread to the core that a pinned pool keeps for it. Threads that it starts later inherit the core.
+thunkrt_status thunkrt_pool_pin_caller(const thunkrt_pool *pool);
+
 // The threads end once the pool's runners are destroyed too.
 void thunkrt_pool_destroy(thunkrt_pool *pool);
 
@@ -181,6 +185,9 @@ thunkrt_status thunkrt_canceller_create(thunkrt_runner *runner, thunkrt_cancelle
 
 // Stops the run that is going on, or else the next one.
 thunkrt_status thunkrt_canceller_cancel(const thunkrt_canceller *canceller);
+
+// Withdraws a cancel that no run has seen, such as one that came just after its run had ended.
+thunkrt_status thunkrt_canceller_reset(const thunkrt_canceller *canceller);
 
 // No other thread may be using it.
 void thunkrt_canceller_destroy(thunkrt_canceller *canceller);

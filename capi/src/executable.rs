@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr::null;
 
 use thunkrt::tensor::ElementType;
-use thunkrt::{CompileOptions, Limits, Program};
+use thunkrt::{CompileOptions, Limits, Program, Signature};
 
 use crate::status::{Failure, Status, guard};
 use crate::{bytes, destroy, required};
@@ -71,6 +71,7 @@ pub struct Port {
     pub rank: usize,
     /// Outermost first.
     pub dims: *const usize,
+    /// In bytes.
     pub size: usize,
     /// Whether the input was fixed when the program was compiled, so that it cannot be set.
     pub frozen: bool,
@@ -202,6 +203,23 @@ pub extern "C" fn thunkrt_executable_warning(executable: Option<&Executable>, in
     executable.and_then(|executable| executable.warnings.get(index)).map_or(null(), |warning| warning.as_ptr())
 }
 
+/// # Safety
+///
+/// `name` is null or a terminated string.
+unsafe fn find(
+    executable: Option<&Executable>,
+    name: *const c_char,
+    index: Option<&mut MaybeUninit<usize>>,
+    search: fn(&Signature, &str) -> Result<usize, thunkrt::Error>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the string.
+        let name = utf8(unsafe { c_text(name, "name") }?)?;
+        required(index, "index")?.write(search(required(executable, "executable")?.inner.signature(), name)?);
+        Ok(())
+    })
+}
+
 /// Finds the number of the input with this name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn thunkrt_executable_find_input(
@@ -209,12 +227,8 @@ pub unsafe extern "C" fn thunkrt_executable_find_input(
     name: *const c_char,
     index: Option<&mut MaybeUninit<usize>>,
 ) -> Status {
-    guard(|| {
-        // SAFETY: the caller vouches for the string.
-        let name = utf8(unsafe { c_text(name, "name") }?)?;
-        required(index, "index")?.write(required(executable, "executable")?.inner.signature().input_index(name)?);
-        Ok(())
-    })
+    // SAFETY: the caller vouches for the string.
+    unsafe { find(executable, name, index, |signature, name| signature.input_index(name)) }
 }
 
 /// Finds the number of the output with this name.
@@ -224,10 +238,6 @@ pub unsafe extern "C" fn thunkrt_executable_find_output(
     name: *const c_char,
     index: Option<&mut MaybeUninit<usize>>,
 ) -> Status {
-    guard(|| {
-        // SAFETY: the caller vouches for the string.
-        let name = utf8(unsafe { c_text(name, "name") }?)?;
-        required(index, "index")?.write(required(executable, "executable")?.inner.signature().output_index(name)?);
-        Ok(())
-    })
+    // SAFETY: the caller vouches for the string.
+    unsafe { find(executable, name, index, |signature, name| signature.output_index(name)) }
 }

@@ -41,6 +41,12 @@ pub extern "C" fn thunkrt_pool_create(
     })
 }
 
+/// Pins the calling thread to the core that a pinned pool keeps for it. Threads that it starts later inherit the core.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_pool_pin_caller(pool: Option<&Pool>) -> Status {
+    guard(|| Ok(required(pool, "pool")?.0.pin_caller()?))
+}
+
 /// The threads end once the pool's runners are destroyed too.
 #[unsafe(no_mangle)]
 pub extern "C" fn thunkrt_pool_destroy(pool: Option<Box<Pool>>) {

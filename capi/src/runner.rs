@@ -173,6 +173,12 @@ pub extern "C" fn thunkrt_canceller_cancel(canceller: Option<&Canceller>) -> Sta
     guard(|| required(canceller, "canceller").map(|canceller| canceller.0.cancel()))
 }
 
+/// Withdraws a cancel that no run has seen, such as one that came just after its run had ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn thunkrt_canceller_reset(canceller: Option<&Canceller>) -> Status {
+    guard(|| required(canceller, "canceller").map(|canceller| canceller.0.reset()))
+}
+
 /// No other thread may be using it.
 #[unsafe(no_mangle)]
 pub extern "C" fn thunkrt_canceller_destroy(canceller: Option<Box<Canceller>>) {

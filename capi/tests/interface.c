@@ -72,6 +72,7 @@ static void a_runner_outlives_deadlines_and_cancels(void) {
     OK(thunkrt_pool_create(2, 0, false, &pool));
     OK(thunkrt_executable_from_bytes(ENDLESS, strlen(ENDLESS), 0, &executable));
     OK(thunkrt_runner_create(executable, pool, &runner));
+    FAILS(thunkrt_pool_pin_caller(pool), THUNKRT_ERROR_POOL, "without pinning");
     thunkrt_pool_destroy(pool);
     OK(thunkrt_canceller_create(runner, &canceller));
     OK(thunkrt_runner_set_input(runner, 0, &go, 1));
@@ -79,6 +80,9 @@ static void a_runner_outlives_deadlines_and_cancels(void) {
     OK(thunkrt_canceller_cancel(canceller));
     FAILS(thunkrt_runner_run(runner, 0), THUNKRT_ERROR_CANCELLED, "cancel");
     OK(thunkrt_runner_set_input(runner, 0, &stop, 1));
+    OK(thunkrt_runner_run(runner, 0));
+    OK(thunkrt_canceller_cancel(canceller));
+    OK(thunkrt_canceller_reset(canceller));
     OK(thunkrt_runner_run(runner, 0));
     thunkrt_runner_destroy(runner);
     OK(thunkrt_canceller_cancel(canceller));
