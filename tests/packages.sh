@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Packages the published crates, and uses them outside the checkout as a user would: first from the packages, and then
 # from a git URL of the last commit. Each way, the command installs and runs the README's program, and a new crate
-# builds and runs the README's example.
+# builds and runs the README's example. Arguments go to `cargo package`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
@@ -40,7 +40,7 @@ try() {
 }
 
 echo "-- packaging"
-cargo package --quiet --locked --allow-dirty "${published[@]/#/--package=}"
+cargo package --quiet --locked --allow-dirty "$@" "${published[@]/#/--package=}"
 mkdir -p "$scratch/crates" "$scratch/packages/.cargo"
 echo '[patch.crates-io]' >"$scratch/packages/.cargo/config.toml"
 for crate in "${published[@]}"; do
