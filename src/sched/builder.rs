@@ -22,7 +22,7 @@ pub enum PoolError {
     #[error("a pool has 1 to {MAX_THREADS} threads, not {0}")]
     ThreadCount(usize),
     /// The system refused to start a thread.
-    #[error("cannot start a worker: {0}")]
+    #[error("cannot start a worker thread: {0}")]
     Spawn(std::io::Error),
     /// Pinning needs a core for each thread.
     #[error("cannot pin {threads} threads to {cores} cores")]
