@@ -16,6 +16,8 @@ impl Folder {
         let script = format!("ulimit -v 262144 && exec timeout 600 \"$0\" {arguments}");
         let mut shell = Command::new("sh");
         shell.current_dir(self.path("")).args(["-c", &script, env!("CARGO_BIN_EXE_thunkrt")]);
+        // No worker's stack fits, so the failure does not depend on which allocation happens to come last.
+        shell.env("RUST_MIN_STACK", "1000000000");
         let Output { status, stderr, .. } = shell.output().unwrap();
         let message = String::from_utf8_lossy(&stderr);
         assert_eq!(status.code(), Some(1), "{arguments}: {message}");
@@ -71,7 +73,7 @@ fn running_out_of_memory_or_threads_is_an_error() {
     let folder = Folder::new();
     folder.write_broadcast("1000000000xf32");
     folder.refuses_in_little_memory("bench big.mlir -t 1", &["out of memory"]);
-    folder.refuses_in_little_memory("run layer.mlir -i ordered.npz -t 4000", &["thread"]);
+    folder.refuses_in_little_memory("run layer.mlir -i ordered.npz -t 2", &["cannot start a worker"]);
 
     let fft = "%y = stablehlo.fft %x, type = FFT, length = [50000017] : (FROM) -> TO";
     folder.write_program("50000017xcomplex<f32>", fft, "50000017xcomplex<f32>");
