@@ -1,17 +1,16 @@
 //! Flattens a module into one function, and settles its frozen arguments and Python callbacks.
 
 use super::Options;
-use super::emit::{Appender, Emit};
-use crate::ir::{Block, Function, FunctionId, Instruction, Module, Op, Value, Values};
-use crate::plan::{Diagnostic, External, Place};
+use crate::ir::{Block, Emitter, Function, FunctionId, Instruction, Module, Op, Value, Values};
+use crate::plan::{Diagnostic, External};
 
 /// Verifying has bounded the size and the depth of the result.
 pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
     let main = &module.functions[module.main.index()];
-    let function = Function { name: main.name.clone(), ..Function::default() };
-    let mut inliner = Inliner { module: &module, options, function, errors: Vec::new(), warnings: Vec::new() };
+    let mut inliner =
+        Inliner { module: &module, options, out: Emitter::default(), errors: Vec::new(), warnings: Vec::new() };
     let body = inliner.main(main).map_err(|error| vec![error])?;
-    let Inliner { function, mut errors, mut warnings, .. } = inliner;
+    let Inliner { out, mut errors, mut warnings, .. } = inliner;
     if !errors.is_empty() {
         errors.dedup();
         return Err(errors);
@@ -19,13 +18,13 @@ pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Di
     warnings.sort_by_key(|warning| (warning.place.line, warning.place.column));
     warnings.dedup();
     let warnings = [module.warnings, warnings].concat();
-    Ok(Module { functions: vec![Function { body, ..function }], main: FunctionId(0), warnings, ..module })
+    Ok(Module { functions: vec![out.finish(&main.name, body)], main: FunctionId(0), warnings, ..module })
 }
 
 struct Inliner<'m> {
     module: &'m Module,
     options: &'m Options,
-    function: Function,
+    out: Emitter,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
@@ -55,43 +54,35 @@ impl<'m> Frame<'m> {
 impl<'m> Inliner<'m> {
     fn main(&mut self, main: &'m Function) -> Result<Block, Diagnostic> {
         let parameters: Vec<Value> = self.fresh(main, &main.body.parameters);
-        let (mut arguments, mut instructions) = (parameters.clone(), Vec::new());
-        let mut out =
-            Appender { function: &mut self.function, instructions: &mut instructions, place: Place::default() };
+        let mut arguments = parameters.clone();
         for (number, tensor) in &self.options.frozen {
             let Some(argument) = arguments.get_mut(*number) else {
                 let count = parameters.len();
                 return Err(Diagnostic::new(format!("cannot freeze argument {number}: the program has {count}")));
             };
-            let (expected, found) = (out.shape(*argument).clone(), tensor.shape());
+            let (expected, found) = (self.out.shape(*argument).clone(), tensor.shape());
             if expected != *found {
                 return Err(Diagnostic::new(format!("frozen argument {number}: expected {expected}, found {found}")));
             }
-            *argument = out.emit(Op::Constant(tensor.clone()), &[], expected)?;
+            *argument = self.out.one(Op::Constant(tensor.clone()), &[], expected);
         }
-        let results = self.copy(&main.body, &mut Frame::new(main, &arguments), false, &mut instructions)?;
-        Ok(Block { parameters, instructions, results })
+        let results = self.copy(&main.body, &mut Frame::new(main, &arguments), false);
+        Ok(Block { parameters, instructions: self.out.close_block(0), results })
     }
 
     fn fresh<List: FromIterator<Value>>(&mut self, source: &Function, old: &[Value]) -> List {
-        old.iter().map(|&value| self.function.new_value(source.shape(value).clone())).collect()
+        old.iter().map(|&value| self.out.parameter(source.shape(value).clone())).collect()
     }
 
-    /// Copies a block's instructions to `out`, and returns its results.
-    fn copy(
-        &mut self,
-        block: &'m Block,
-        frame: &mut Frame<'m>,
-        in_branch: bool,
-        out: &mut Vec<Instruction>,
-    ) -> Result<Vec<Value>, Diagnostic> {
+    /// Copies a block's instructions to the open block, and returns its results.
+    fn copy(&mut self, block: &'m Block, frame: &mut Frame<'m>, in_branch: bool) -> Vec<Value> {
         for instruction in &block.instructions {
             let inner = in_branch || instruction.op == Op::Case;
             let mut operands: Values = frame.get(&instruction.operands);
             let op = match instruction.op {
                 Op::Call(callee) => {
                     let callee = &self.module.functions[callee.index()];
-                    let results = self.copy(&callee.body, &mut Frame::new(callee, &operands), inner, out)?;
+                    let results = self.copy(&callee.body, &mut Frame::new(callee, &operands), inner);
                     frame.bind(&instruction.results, &results);
                     continue;
                 }
@@ -106,17 +97,17 @@ impl<'m> Inliner<'m> {
             }
             let mut regions = Vec::new();
             for region in &instruction.regions {
-                let (parameters, mut instructions): (Vec<_>, _) =
-                    (self.fresh(frame.source, &region.parameters), vec![]);
+                let (parameters, start): (Vec<_>, _) =
+                    (self.fresh(frame.source, &region.parameters), self.out.open_block());
                 frame.bind(&region.parameters, &parameters);
-                let results = self.copy(region, frame, inner, &mut instructions)?;
-                regions.push(Block { parameters, instructions, results });
+                let results = self.copy(region, frame, inner);
+                regions.push(Block { parameters, instructions: self.out.close_block(start), results });
             }
             let results: Values = self.fresh(frame.source, &instruction.results);
             frame.bind(&instruction.results, &results);
-            out.push(Instruction { op, operands, results, regions, place: instruction.place.clone() });
+            self.out.keep(Instruction { op, operands, results, regions, place: instruction.place.clone() });
         }
-        Ok(frame.get(&block.results))
+        frame.get(&block.results)
     }
 
     /// What takes the place of a Python callback, if anything does.

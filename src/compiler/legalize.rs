@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::analysis::{combiner, splat};
-use super::emit::{Appender, Emit, Emitted};
-use crate::ir::{Block, Function, Indexing, Instruction, Op, Value, Values};
+use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
 use crate::plan::{Diagnostic, DotDimensions, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
 
@@ -16,37 +15,30 @@ const TINY_PRODUCT: usize = 64;
 const SMALL_MATRIX_BYTES: usize = 16 << 10;
 
 pub(super) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
-    let mut body = std::mem::take(&mut function.body);
-    legalize_block(function, &mut body, &mut Splats::default(), false)?;
-    function.body = body;
-    Ok(())
+    Emitter::rewrite(function, |out, body| legalize_block(out, body, &mut Splats::default(), false))
 }
 
 /// The values seen so far whose elements are all one constant.
 type Splats = FxHashMap<Value, Scalar>;
 
-fn legalize_block(
-    function: &mut Function,
-    block: &mut Block,
-    splats: &mut Splats,
-    in_loop: bool,
-) -> Result<(), Diagnostic> {
+fn legalize_block(out: &mut Emitter, block: &mut Block, splats: &mut Splats, in_loop: bool) -> Result<(), Diagnostic> {
+    let start = out.open_block();
     for mut instruction in std::mem::take(&mut block.instructions) {
         let repeats = in_loop || instruction.op == Op::While;
-        instruction.regions.iter_mut().try_for_each(|region| legalize_block(function, region, splats, repeats))?;
+        instruction.regions.iter_mut().try_for_each(|region| legalize_block(out, region, splats, repeats))?;
         let source = instruction.operands.first().and_then(|operand| splats.get(operand)).copied();
         let scalar = match instruction.op {
             Op::Broadcast { .. } | Op::Reshape => source,
             Op::Convert => (source.and_then(Scalar::float))
-                .map(|value| Scalar::from_float(function.shape(instruction.results[0]).element_type(), value)),
+                .map(|value| Scalar::from_float(out.element(instruction.results[0]), value)),
             ref op => splat(op),
         };
         splats.extend(scalar.map(|scalar| (instruction.results[0], scalar)));
-        let mut out = Appender { function, instructions: &mut block.instructions, place: instruction.place.clone() };
-        match rewrite(&mut out, &mut instruction, splats, in_loop).map_err(|error| error.or_at(&out.place))? {
-            None => block.instructions.push(instruction),
+        out.place = instruction.place.clone();
+        match rewrite(out, &mut instruction, splats, in_loop).map_err(|error| error.or_at(&out.place))? {
+            None => out.keep(instruction),
             // A reshape to the same shape costs nothing, and spares renaming the result's users.
-            Some(value) => block.instructions.push(Instruction {
+            Some(value) => out.keep(Instruction {
                 op: Op::Reshape,
                 operands: smallvec![value],
                 regions: Vec::new(),
@@ -54,23 +46,27 @@ fn legalize_block(
             }),
         }
     }
+    block.instructions = out.close_block(start);
     Ok(())
 }
 
 /// Changes an instruction in place, or returns the value that replaces its one result.
 fn rewrite(
-    out: &mut Appender,
+    out: &mut Emitter,
     instruction: &mut Instruction,
     splats: &Splats,
     in_loop: bool,
 ) -> Result<Option<Value>, Diagnostic> {
     match instruction.op.clone() {
         Op::Dot(dimensions) => {
-            agree_on_types(out, instruction)?;
+            agree_on_types(out, instruction);
             let is_small = is_better_spelled_out(out, instruction, &dimensions, in_loop);
             is_small.then(|| product_as_reduction(out, instruction, &dimensions)).transpose()
         }
-        Op::Convolution(_) => agree_on_types(out, instruction).map(|()| None),
+        Op::Convolution(_) => {
+            agree_on_types(out, instruction);
+            Ok(None)
+        }
         Op::Reduce { .. } => reduce_in_f32(out, instruction),
         Op::ReduceWindow(mut window) => {
             let operand = out.shape(instruction.operands[0]);
@@ -96,21 +92,20 @@ fn is_half(element: ElementType) -> bool {
 }
 
 /// Converts a product's operands, unless the kernels take their types as they are.
-fn agree_on_types(out: &mut Appender, product: &mut Instruction) -> Result<(), Diagnostic> {
+fn agree_on_types(out: &mut Emitter, product: &mut Instruction) {
     let [lhs, rhs, result] =
         [product.operands[0], product.operands[1], product.results[0]].map(|value| out.shape(value).element_type());
     let widens = (is_half(lhs) && result == ElementType::F32)
         || (matches!(lhs, ElementType::I8 | ElementType::U8) && result == ElementType::I32);
     if !(lhs == rhs && widens) {
         for operand in &mut product.operands {
-            *operand = out.convert(*operand, result)?;
+            *operand = out.convert(*operand, result);
         }
     }
-    Ok(())
 }
 
 /// Whether a product is faster as a nest, which fuses with its neighbours and is compiled for its sizes.
-fn is_better_spelled_out(out: &Appender, dot: &Instruction, dimensions: &DotDimensions, in_loop: bool) -> bool {
+fn is_better_spelled_out(out: &Emitter, dot: &Instruction, dimensions: &DotDimensions, in_loop: bool) -> bool {
     let [lhs, rhs, result] = [dot.operands[0], dot.operands[1], dot.results[0]].map(|value| out.shape(value));
     let depth: usize = dimensions.lhs_contracting.iter().map(|&dim| lhs.dims()[dim]).product();
     let multiplications = result.len().saturating_mul(depth);
@@ -129,14 +124,14 @@ fn is_better_spelled_out(out: &Appender, dot: &Instruction, dimensions: &DotDime
         && (is_outer_or_inner || multiplications <= TINY_PRODUCT || (in_loop && is_matrix_by_vector))
 }
 
-fn product_as_reduction(out: &mut Appender, dot: &Instruction, dimensions: &DotDimensions) -> Emitted {
+fn product_as_reduction(out: &mut Emitter, dot: &Instruction, dimensions: &DotDimensions) -> Result<Value, Diagnostic> {
     let result = out.shape(dot.results[0]).clone();
     let contracted: Dims =
         dimensions.lhs_contracting.iter().map(|&dim| out.shape(dot.operands[0]).dims()[dim]).collect();
     let element = result.element_type();
     let dims: Dims = result.dims().iter().chain(&contracted).copied().collect();
     let mut next_free = dimensions.lhs_batch.len();
-    let mut spread = |operand: Value, batch: &Dims, contracting: &Dims| -> Emitted {
+    let mut spread = |operand: Value, batch: &Dims, contracting: &Dims| -> Result<Value, Diagnostic> {
         let place = |dim| {
             let within = |list: &Dims| list.iter().position(|&listed| listed == dim);
             within(batch).or(within(contracting).map(|position| result.rank() + position)).unwrap_or_else(|| {
@@ -144,30 +139,29 @@ fn product_as_reduction(out: &mut Appender, dot: &Instruction, dimensions: &DotD
                 next_free - 1
             })
         };
-        let places = (0..out.shape(operand).rank()).map(place).collect();
-        let operand = out.convert(operand, element)?;
-        out.broadcast(operand, places, &dims)
+        let places: Dims = (0..out.shape(operand).rank()).map(place).collect();
+        let operand = out.convert(operand, element);
+        out.broadcast(operand, &dims, &places)
     };
     let left = spread(dot.operands[0], &dimensions.lhs_batch, &dimensions.lhs_contracting)?;
     let right = spread(dot.operands[1], &dimensions.rhs_batch, &dimensions.rhs_contracting)?;
-    let products = out.binary(BinaryOp::Multiply, left, right)?;
+    let products = out.binary(BinaryOp::Multiply, left, right);
     let zero = if contracted.contains(&0) { Scalar::zero(element) } else { Scalar::identity(BinaryOp::Add, element) };
-    let (zero, sum) = (out.splat(zero, &[])?, out.combining_region(BinaryOp::Add, element)?);
+    let (zero, sum) = (out.splat(zero, &[])?, out.combiner(BinaryOp::Add, element)?);
     let op = Op::Reduce { dimensions: (result.rank()..dims.len()).collect() };
-    Ok(out.with_regions(op, &[products, zero], vec![sum], [result])[0])
+    Ok(out.push(op, &[products, zero], [result], vec![sum])[0])
 }
 
 /// A sum kept in 16 bits would stop growing after a few hundred terms.
-fn reduce_in_f32(out: &mut Appender, reduce: &Instruction) -> Result<Option<Value>, Diagnostic> {
+fn reduce_in_f32(out: &mut Emitter, reduce: &Instruction) -> Result<Option<Value>, Diagnostic> {
     let result = out.shape(reduce.results[0]).clone();
     let Some(op) = combiner(&reduce.regions[0]).filter(|op| op.is_reduction() && is_half(result.element_type())) else {
         return Ok(None);
     };
-    let operands = reduce.operands.iter().map(|&operand| out.convert(operand, ElementType::F32));
-    let operands = operands.collect::<Result<Values, _>>()?;
-    let region = out.combining_region(op, ElementType::F32)?;
-    let wide = out.with_regions(reduce.op.clone(), &operands, vec![region], [result.with_element(ElementType::F32)]);
-    out.convert(wide[0], result.element_type()).map(Some)
+    let operands: Values = reduce.operands.iter().map(|&operand| out.convert(operand, ElementType::F32)).collect();
+    let region = out.combiner(op, ElementType::F32)?;
+    let wide = out.push(reduce.op.clone(), &operands, [result.with_element(ElementType::F32)], vec![region]);
+    Ok(Some(out.convert(wide[0], result.element_type())))
 }
 
 /// Whether it makes no difference how often a reduction takes in `value`, so long as it does once.
@@ -196,7 +190,12 @@ fn unpad(axis: &mut WindowDimension) {
     (axis.padding, axis.input_dilation) = ((0, 0), 1);
 }
 
-fn pad_for_window(out: &mut Appender, operand: Value, filler: Value, window: &[WindowDimension]) -> Emitted {
+fn pad_for_window(
+    out: &mut Emitter,
+    operand: Value,
+    filler: Value,
+    window: &[WindowDimension],
+) -> Result<Value, Diagnostic> {
     if window.iter().all(|axis| axis.padding == (0, 0) && axis.input_dilation == 1) {
         return Ok(operand);
     }
@@ -208,11 +207,15 @@ fn pad_for_window(out: &mut Appender, operand: Value, filler: Value, window: &[W
     let dims: Dims = out.shape(operand).dims().iter().zip(window).map(padded).collect();
     let low = window.iter().map(|axis| axis.padding.0).collect();
     let interior = window.iter().map(|axis| axis.input_dilation - 1).collect();
-    out.rearrange(Op::Pad { low, interior }, &[operand, filler], &dims)
+    out.resized(Op::Pad { low, interior }, &[operand, filler], &dims)
 }
 
 /// Finds each window's chosen position with a reduction, then scatters there. Padding has position −1.
-fn select_and_scatter(out: &mut Appender, instruction: &mut Instruction, mut window: Vec<WindowDimension>) -> Emitted {
+fn select_and_scatter(
+    out: &mut Emitter,
+    instruction: &mut Instruction,
+    mut window: Vec<WindowDimension>,
+) -> Result<Value, Diagnostic> {
     let [operand, source, initial] = [0, 1, 2].map(|position| instruction.operands[position]);
     let (shape, source_shape) = (out.shape(operand).clone(), out.shape(source).clone());
     let element = shape.element_type();
@@ -221,28 +224,28 @@ fn select_and_scatter(out: &mut Appender, instruction: &mut Instruction, mut win
     let mut select = instruction.regions.remove(0);
 
     let (held, offered, prefers_held) = (select.parameters[0], select.parameters[1], select.results[0]);
-    let [held_at, offered_at] = [(); 2].map(|()| out.function.new_value(Shape::scalar(index)));
-    let mut region = out.within(&mut select.instructions);
-    let zero = region.integer(index, 0)?;
-    let holds_nothing = region.compare(Relation::Less, held_at, zero)?;
-    let prefers_offered = region.rearrange(Op::Unary(UnaryOp::Not), &[prefers_held], &[])?;
-    let wanted = region.binary(BinaryOp::Or, holds_nothing, prefers_offered)?;
-    let is_real = region.compare(Relation::GreaterOrEqual, offered_at, zero)?;
-    let takes = region.binary(BinaryOp::And, wanted, is_real)?;
-    select.results = vec![region.select(takes, offered, held)?, region.select(takes, offered_at, held_at)?];
+    let [held_at, offered_at] = [(); 2].map(|()| out.parameter(Shape::scalar(index)));
+    let start = out.open_block();
+    let zero = out.integer_like(held_at, 0)?;
+    let holds_nothing = out.compare(Relation::Less, held_at, zero);
+    let prefers_offered = out.unary(UnaryOp::Not, prefers_held);
+    let wanted = out.binary(BinaryOp::Or, holds_nothing, prefers_offered);
+    let is_real = out.compare(Relation::GreaterOrEqual, offered_at, zero);
+    let takes = out.binary(BinaryOp::And, wanted, is_real);
+    select.results = vec![out.select(takes, offered, held), out.select(takes, offered_at, held_at)];
     select.parameters = vec![held, held_at, offered, offered_at];
+    select.instructions.extend(out.close_block(start));
 
-    let flat_positions = out.emit(Op::Iota { dimension: 0 }, &[], Shape::new(index, &[shape.len()])?)?;
+    let flat_positions = out.iota(index, &[shape.len()], 0)?;
     let positions = out.reshape(flat_positions, shape.dims())?;
-    let (anything, nowhere) = (out.splat(Scalar::zero(element), &[])?, out.integer(index, -1)?);
+    let (anything, nowhere) = (out.splat(Scalar::zero(element), &[])?, out.integer_like(held_at, -1)?);
     let values = pad_for_window(out, operand, anything, &window)?;
     let positions = pad_for_window(out, positions, nowhere, &window)?;
     window.iter_mut().for_each(unpad);
     let shapes = [element, index].map(|element| source_shape.with_element(element));
-    let chosen =
-        out.with_regions(Op::ReduceWindow(window), &[values, positions, anything, nowhere], vec![select], shapes);
+    let chosen = out.push(Op::ReduceWindow(window), &[values, positions, anything, nowhere], shapes, vec![select]);
 
-    let target = out.broadcast(initial, Dims::new(), &[shape.len()])?;
+    let target = out.spread(initial, &[shape.len()])?;
     let indexing = Indexing {
         collapsed_dims: smallvec![0],
         index_map: smallvec![0],
@@ -250,5 +253,5 @@ fn select_and_scatter(out: &mut Appender, instruction: &mut Instruction, mut win
         ..Indexing::default()
     };
     let flat = out.shape(target).clone();
-    Ok(out.with_regions(Op::Scatter(Box::new(indexing)), &[target, chosen[1], source], vec![scatter], [flat])[0])
+    Ok(out.push(Op::Scatter(Box::new(indexing)), &[target, chosen[1], source], [flat], vec![scatter])[0])
 }

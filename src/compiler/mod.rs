@@ -5,7 +5,6 @@ mod batch;
 mod buffers;
 mod dead_code;
 mod dependences;
-mod emit;
 mod fold;
 mod inline;
 mod legalize;

@@ -22,6 +22,15 @@ pub(crate) struct Emitter {
 }
 
 impl Emitter {
+    /// Lets `change` add values to a finished function, and rebuild its body.
+    pub(crate) fn rewrite<T>(function: &mut Function, change: impl FnOnce(&mut Self, &mut Block) -> T) -> T {
+        let mut body = std::mem::take(&mut function.body);
+        let mut emitter = Self { function: std::mem::take(function), ..Self::default() };
+        let outcome = change(&mut emitter, &mut body);
+        *function = Function { body, ..emitter.function };
+        outcome
+    }
+
     pub(crate) fn shape(&self, value: Value) -> &Shape {
         self.function.shape(value)
     }
@@ -79,10 +88,14 @@ impl Emitter {
     ) -> Values {
         let results: Values = shapes.into_iter().map(|shape| self.function.new_value(shape)).collect();
         let (operands, place) = (Values::from_slice(operands), self.place.clone());
-        let instruction = Instruction { op, operands, results: results.clone(), regions, place };
+        self.keep(Instruction { op, operands, results: results.clone(), regions, place });
+        results
+    }
+
+    /// Adds an instruction whose results are values of this function already.
+    pub(crate) fn keep(&mut self, instruction: Instruction) {
         self.weight += instruction.weight();
         self.open.push(instruction);
-        results
     }
 
     /// An instruction with one result and no regions.

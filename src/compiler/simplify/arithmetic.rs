@@ -4,7 +4,6 @@ use smallvec::SmallVec;
 
 use super::Simplifier;
 use crate::codegen::nest::evaluate;
-use crate::compiler::emit::Emit;
 use crate::compiler::lower::elementwise_expr;
 use crate::ir::{Op, Value, Values};
 use crate::plan::{Diagnostic, NodeId};

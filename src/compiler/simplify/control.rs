@@ -4,7 +4,6 @@ use smallvec::smallvec;
 
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{for_each_instruction, is_pure};
-use crate::compiler::emit::Emit;
 use crate::ir::{Block, Instruction, Op, Value, Values};
 use crate::plan::Diagnostic;
 use crate::tensor::{Dims, ElementType, Relation, Shape};

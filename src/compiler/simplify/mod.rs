@@ -2,14 +2,14 @@
 
 mod arithmetic;
 mod control;
+mod emit;
 mod movement;
 mod search;
 
 use rustc_hash::FxHashMap;
 
-use super::analysis::{self, Definitions, combiner, is_elementwise, is_pure, is_view};
+use super::analysis::{self, Definitions, combiner, is_pure, is_view};
 use super::dead_code::remove_dead_code;
-use super::emit::{Emit, Emitted};
 use super::fold::Folder;
 use super::legalize::legalize;
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
@@ -205,19 +205,5 @@ impl<'f> Simplifier<'f> {
         scope.known.extend(key.map(|key| (key, results.clone())));
         scope.instructions.push(instruction);
         results
-    }
-}
-
-impl Emit for Simplifier<'_> {
-    fn shape(&self, value: Value) -> &Shape {
-        self.new.shape(value)
-    }
-
-    fn emit(&mut self, op: Op, operands: &[Value], shape: Shape) -> Emitted {
-        let simpler = match is_elementwise(&op) {
-            true => self.simplify_arithmetic(&op, operands, &shape)?,
-            false => self.simplify_movement(&op, operands, &shape)?,
-        };
-        Ok(simpler.unwrap_or_else(|| self.insert(op, operands.into(), Vec::new(), &[shape])[0]))
     }
 }

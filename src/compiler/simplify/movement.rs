@@ -4,7 +4,6 @@ use smallvec::smallvec;
 
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{combiner, is_view};
-use crate::compiler::emit::Emit;
 use crate::ir::{Indexing, Instruction, Op, Value, Values};
 use crate::plan::Diagnostic;
 use crate::tensor::{Dims, ElementType, Shape};

@@ -3,8 +3,8 @@
 use smallvec::smallvec;
 
 use super::Simplifier;
-use crate::compiler::emit::{Appender, Emit, Emitted};
-use crate::ir::{Block, Instruction, Op, Value};
+use super::emit::Emitted;
+use crate::ir::{Block, Emitter, Instruction, Op, Value};
 use crate::plan::Diagnostic;
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Shape};
 
@@ -45,8 +45,10 @@ impl Simplifier<'_> {
 
     fn reduction(&mut self, op: BinaryOp, operand: Value, dimension: usize, result: Shape) -> Emitted {
         let initial = self.splat(Scalar::identity(op, result.element_type()), &[])?;
-        let mut out = Appender { function: &mut self.new, instructions: &mut Vec::new(), place: self.place.clone() };
-        let region = out.combining_region(op, result.element_type())?;
+        let region = Emitter::rewrite(&mut self.new, |out, _| {
+            out.place = self.place.clone();
+            out.combiner(op, result.element_type())
+        })?;
         // The region's values are never looked up, but each value has a site.
         self.sites.resize(self.new.values.len(), self.sites[initial.index()]);
         let dimensions: Dims = smallvec![dimension];
