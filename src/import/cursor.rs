@@ -49,9 +49,9 @@ impl<'a> Cursor<'a> {
         self.position += len;
         loop {
             match self.bytes() {
-                [b' ' | b'\t' | b'\r', ..] => self.position += 1,
-                [b'\n', ..] => self.pass_byte(),
-                [b'/', b'/', ..] => self.position += self.rest().find('\n').unwrap_or(self.rest().len()),
+                [b' ' | b'\t', ..] => self.position += 1,
+                [b'\n' | b'\r', ..] => self.pass_byte(),
+                [b'/', b'/', ..] => self.position += self.rest().find(['\n', '\r']).unwrap_or(self.rest().len()),
                 [b'/', b'*', ..] => {
                     let len = self.rest().find("*/").map_or(self.rest().len(), |end| end + 2);
                     (0..len).for_each(|_| self.pass_byte());
@@ -62,7 +62,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn pass_byte(&mut self) {
-        if self.peek() == b'\n' {
+        if matches!(self.bytes(), [b'\n' | b'\r', ..]) && !self.at("\r\n") {
             (self.line, self.line_start) = (self.line.saturating_add(1), self.position + 1);
         }
         self.position += 1;

@@ -26,6 +26,12 @@ fn a_syntax_error_gives_its_file_line_and_column() {
 }
 
 #[test]
+fn lines_are_counted_whatever_ends_them() {
+    let program = with_body("// A comment.\n%y = stablehlo.abs %z : tensor<2x3xf32>");
+    ["\n", "\r\n", "\r"].into_iter().for_each(|end| assert_says(program.replace('\n', end), &["3:20", "`%z`"]));
+}
+
+#[test]
 fn everything_unsupported_is_listed_at_once_with_advice() {
     let program = with_body(
         r#"%a = stablehlo.constant dense_resource<__elided__> : tensor<9xf32>
