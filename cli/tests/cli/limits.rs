@@ -79,15 +79,12 @@ fn running_out_of_memory_or_threads_is_an_error() {
     folder.write_program("50000017xcomplex<f32>", fft, "50000017xcomplex<f32>");
     folder.refuses_in_little_memory("inspect big.mlir", &["out of memory"]);
 
-    // The loop is folded, and its state does not fit.
-    let folded = "%0 = stablehlo.iota dim = 0 : BIG
-        %1 = stablehlo.while(%v = %0) : BIG cond {
-            %2 = stablehlo.constant dense<false> : tensor<i1>
-            stablehlo.return %2 : tensor<i1>
-        } do { stablehlo.return %0 : BIG }
-        %y = stablehlo.slice %1 [0:1] : (BIG) -> TO";
-    folder.write_program("f32", &folded.replace("BIG", "tensor<200000000xf32>"), "1xf32");
-    folder.refuses_in_little_memory("bench big.mlir -t 1", &["out of memory"]);
+    // Folding stores the left operand, which a run would too.
+    let folded = "%0 = stablehlo.iota dim = 0 : tensor<10000x10000xf32>
+        %1 = stablehlo.iota dim = 0 : TO
+        %y = stablehlo.dot %0, %1 : (tensor<10000x10000xf32>, TO) -> TO";
+    folder.write_program("f32", folded, "10000x2xf32");
+    folder.refuses_in_little_memory("inspect big.mlir", &["big.mlir", "out of memory"]);
 
     // A file with a hole takes no room on disk.
     folder.write("big.npy", npy_header("(1000000000,)"));
