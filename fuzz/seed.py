@@ -78,7 +78,9 @@ def write_dictionaries() -> None:
     words = {word for literal in literals if literal.count(" ") < 2 or "_" in literal for word in literal.split()}
     for target in TARGETS.values():
         chosen = [] if target == "saved" else sorted(word for word in words if len(word) < 64)
-        (CORPUS / f"{target}.dict").write_text("".join(f'"{word}"\n' for word in [*chosen, "\\xff\\xff\\xff\\xff\\x07"]))
+        (CORPUS / f"{target}.dict").write_text(
+            "".join(f'"{word}"\n' for word in [*chosen, "\\xff\\xff\\xff\\xff\\x07"])
+        )
 
 
 def main() -> None:
@@ -104,7 +106,10 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         saved = Path(folder) / "seed"
         for seed in (CORPUS / "hlo").iterdir():
-            if subprocess.run([thunkrt, "compile", seed, "-o", saved], capture_output=True, check=False).returncode == 0:
+            if (
+                subprocess.run([thunkrt, "compile", seed, "-o", saved], capture_output=True, check=False).returncode
+                == 0
+            ):
                 keep("saved", saved.read_bytes())
 
 

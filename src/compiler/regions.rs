@@ -37,7 +37,7 @@ pub(super) fn form_regions(mut plan: Plan) -> Plan {
 }
 
 fn can_be_confined(work: &Work) -> bool {
-    !work.any(&|work| matches!(work, Work::External { .. } | Work::Call(_) | Work::Region(_)))
+    !work.any(&|work| matches!(work, Work::External { .. } | Work::Region(_)))
 }
 
 /// Whether a loop or a branch is better run whole on one thread.

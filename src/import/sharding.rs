@@ -2,8 +2,7 @@
 
 use super::cursor::{Cursor, ROUND, SQUARE};
 use super::syntax::Attribute;
-use crate::ir::MAX_DEVICES;
-use crate::plan::Diagnostic;
+use crate::plan::{Diagnostic, MAX_DEVICES};
 
 /// For each dimension of a tensor, the axes that it is split along, outermost first.
 pub(super) type Splits<'a> = Vec<Vec<Axis<'a>>>;

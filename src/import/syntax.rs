@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::location::{LocationId, Locations};
 use super::sharding::{Mesh, MeshGroups, Sharding};
-use crate::ir::MAX_DEVICES;
 use crate::limits::{Limit, MOST_RANK};
+use crate::plan::MAX_DEVICES;
 use crate::tensor::{ElementType, Shape, Strides, Tensor};
 
 /// An index into [`Program::types`].

@@ -18,9 +18,6 @@ pub(crate) use op::*;
 pub(crate) use program::*;
 pub(crate) use verify::verify;
 
-/// The most devices that a program may run on.
-pub(crate) const MAX_DEVICES: usize = 1 << 12;
-
 /// Returns a [`Diagnostic`](crate::plan::Diagnostic) with the formatted message unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {

@@ -81,7 +81,6 @@ impl Work {
             Self::TopK(_) | Self::Fft(_) | Self::External { .. } => bytes() / 4 + 20,
             Self::Fail { .. } => 0,
             Self::Region(region) => total(&region.steps),
-            Self::Call(steps) => total(steps),
             Self::While(repeat) => match &repeat.test {
                 LoopTest::Trips(trips) => total(&repeat.body).saturating_add(1).saturating_mul(*trips),
                 LoopTest::Condition { steps, .. } => {

@@ -41,6 +41,9 @@ pub(crate) struct Plan {
     pub devices: Devices,
 }
 
+/// The most devices that a program may run on.
+pub(crate) const MAX_DEVICES: usize = 1 << 12;
+
 /// How many copies of a program make one launch. Each gets the same arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Devices {

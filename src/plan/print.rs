@@ -53,7 +53,6 @@ fn sequence(f: &mut Formatter<'_>, steps: &[Step], indent: usize) -> fmt::Result
             Work::Linalg(linalg) => write!(f, "{:?}", linalg.op)?,
             Work::Rows(rows) => write!(f, "{} rows", rows.count)?,
             Work::Region(_) => f.write_str("region")?,
-            Work::Call(_) => f.write_str("call")?,
             Work::Conditional { .. } => f.write_str("conditional")?,
             Work::Fail { message } => write!(f, "fail {message:?}")?,
             Work::External { op, .. } => write!(f, "{op:?}")?,

@@ -31,7 +31,6 @@ pub(crate) enum Work {
     Fft(Box<Fft>),
     Linalg(Box<Linalg>),
     Region(Region),
-    Call(Vec<Step>),
     While(Box<While>),
     /// A predicate takes branch 0 when true and 1 when false. An `i32` out of range takes the last branch.
     Conditional {
@@ -53,7 +52,7 @@ pub(crate) enum Work {
 }
 
 /// Steps that run in order on one thread as one kernel: one native function, where code can be generated.
-/// They hold no external work, call or further region.
+/// They hold no external work or further region.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Region {
     pub steps: Vec<Step>,
@@ -159,7 +158,7 @@ impl Work {
     /// The sequences directly inside this work.
     pub(crate) fn sequences(&self) -> Vec<&[Step]> {
         match self {
-            Self::Region(Region { steps, .. }) | Self::Call(steps) => vec![steps],
+            Self::Region(Region { steps, .. }) => vec![steps],
             Self::While(repeat) => match &repeat.test {
                 LoopTest::Trips(_) => vec![&repeat.body],
                 LoopTest::Condition { steps, .. } => vec![steps, &repeat.body],
@@ -186,7 +185,7 @@ impl Work {
 
     pub(crate) fn sequences_mut(&mut self) -> Vec<&mut Vec<Step>> {
         match self {
-            Self::Region(Region { steps, .. }) | Self::Call(steps) => vec![steps],
+            Self::Region(Region { steps, .. }) => vec![steps],
             Self::While(repeat) => match &mut repeat.test {
                 LoopTest::Trips(_) => vec![&mut repeat.body],
                 LoopTest::Condition { steps, .. } => vec![steps, &mut repeat.body],

@@ -51,7 +51,7 @@ macro_rules! views {
                 }
             }
             Work::Conditional { selector, .. } => views.push((selector, false)),
-            Work::Nest { .. } | Work::Rows(_) | Work::Region(_) | Work::Call(_) | Work::Fail { .. } => {}
+            Work::Nest { .. } | Work::Rows(_) | Work::Region(_) | Work::Fail { .. } => {}
         }
         views
     }};

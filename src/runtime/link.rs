@@ -69,7 +69,6 @@ impl<'a> Sequencer<'a> {
 
     fn step(&mut self, step: &Step, next: Next<'_>) -> Result<(), Diagnostic> {
         match &step.work {
-            Work::Call(steps) => next.is(Ok(thunk::call(self.sequence(steps)))),
             Work::While(repeat) => match &repeat.test {
                 LoopTest::Trips(trips) => next.is(Ok(While::counted(*trips, self.sequence(&repeat.body)))),
                 LoopTest::Condition { steps, flag } => next.is(thunk::while_loop(

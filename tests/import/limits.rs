@@ -137,6 +137,9 @@ fn sharing_cannot_make_a_small_file_huge() {
     assert_says(chain(12, 2).replace("{ return }", &format!("{{ {heavy}")), &["limit operations="]);
     let long = "%y = \"stablehlo.reverse\"(%x) {dimensions = dense<0> : tensor<9999xi64>} : (T) -> T";
     assert_says(with_body(&long.replace('T', "tensor<2x3xf32>")), &["lists 9999 dimensions"]);
+    let groups = vec!["dense<0> : tensor<9999xi64>"; 100].join(", ");
+    let wide = format!("%y = \"stablehlo.collective_broadcast\"(%x) {{replica_groups = [{groups}]}} : (T) -> T");
+    assert_says(with_body(&wide.replace('T', "tensor<2x3xf32>")), &["`replica_groups` is not of the right kind"]);
 }
 
 #[test]

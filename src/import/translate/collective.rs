@@ -99,9 +99,12 @@ impl<'p> Translator<'p> {
             Some(Attribute::Dense(shape, _)) if shape.rank() == 2 => {
                 node.integers(name)?.chunks(shape.dims()[1].max(1)).map(Into::into).collect()
             }
+            // Reading the whole table first bounds its size.
             _ => node
-                .optional(name, |rows| rows.items().iter().map(Attribute::integers).collect::<Option<Vec<_>>>())?
-                .unwrap_or_default(),
+                .optional(name, |rows| {
+                    rows.integers().and_then(|_| rows.items().iter().map(Attribute::integers).collect())
+                })?
+                .unwrap_or_else(Vec::new),
         };
         // Groups of different sizes are padded with −1.
         let ids =

@@ -7,9 +7,9 @@ mod indexing;
 mod library;
 mod ops;
 
-use super::{Block, Donation, Function, FunctionId, Instruction, MAX_DEVICES, Module, Op, Value, ensure, weight};
+use super::{Block, Donation, Function, FunctionId, Instruction, Module, Op, Value, ensure, weight};
 use crate::Limits;
-use crate::plan::Diagnostic;
+use crate::plan::{Diagnostic, MAX_DEVICES};
 use crate::tensor::Shape;
 
 type Result<T = ()> = std::result::Result<T, Diagnostic>;

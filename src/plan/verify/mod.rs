@@ -21,7 +21,7 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer};
 
 use self::overlap::Equation;
-use super::{BufferId, Diagnostic, LoopTest, Plan, SortOrder, Step, View, Work};
+use super::{BufferId, Diagnostic, LoopTest, MAX_DEVICES, Plan, SortOrder, Step, View, Work};
 use crate::limits::MOST_NESTING;
 use crate::tensor::{AllocationKind, ElementType, Shape, Slice};
 
@@ -70,6 +70,8 @@ struct Verifier<'a> {
 
 impl<'a> Verifier<'a> {
     fn new(plan: &'a Plan) -> Checked<Self> {
+        let devices = plan.devices.replicas.saturating_mul(plan.devices.partitions);
+        require!((1..=MAX_DEVICES).contains(&devices), "it runs on {devices} devices");
         let mut writable = Vec::new();
         for (number, allocation) in plan.allocations.iter().enumerate() {
             let size = allocation.size();
@@ -111,15 +113,26 @@ impl<'a> Verifier<'a> {
         let is_one =
             |view: &View, types: &[ElementType]| view.shape.len() == 1 && types.contains(&view.shape.element_type());
         match work {
-            Work::Region(_) | Work::Call(_) | Work::External { .. } if in_region => {
-                return Err("a region cannot hold a call, external work or another region".to_owned());
+            Work::Region(_) | Work::External { .. } if in_region => {
+                return Err("a region cannot hold external work or another region".to_owned());
             }
             // Its thunk declares each buffer, and the runtime decides which of them may overlap.
             Work::External { .. } => return Ok(()),
             Work::Nest { nest, buffers } => return self.nest(nest, buffers),
+            // A region makes its own copies, so linking would not check these.
+            Work::Copy { source, target } => {
+                let fits = source.shape == target.shape && target.is_dense();
+                require!(
+                    fits,
+                    "{} cannot be copied to {} with strides {:?}",
+                    source.shape,
+                    target.shape,
+                    target.strides
+                );
+            }
             Work::Rows(rows) => {
                 work.nests().try_for_each(|(nest, buffers)| self.nest(nest, buffers))?;
-                require!(rows.pitches().is_some(), "its nests do not keep to their rows");
+                require!(!rows.nests.is_empty() && rows.pitches().is_some(), "its nests do not keep to their rows");
                 // The nests take turns, so a buffer cannot pass its memory on to another.
                 let mut uses = Vec::new();
                 work.for_each_own_use(&mut |used| uses.push((used.buffer, used.writes)));

@@ -62,7 +62,10 @@ fn nest(change: impl FnOnce(&mut Nest)) -> Work {
 #[test]
 fn views_stay_inside_writable_aligned_buffers_and_apart() {
     let copy = |target| Work::Copy { source: view(TEMPORARY, 0, &[4, 1]), target };
-    assert_eq!(verify(&plan(copy(view(TEMPORARY, 2, &[4, 1])))), Ok(()));
+    let interleaved = Work::Copy { source: view(TEMPORARY, 0, &[6, 1]), target: view(TEMPORARY, 2, &[2, 1]) };
+    assert_eq!(verify(&plan(interleaved)), Ok(()));
+    assert_refused(copy(view(TEMPORARY, 2, &[4, 1])), "cannot be copied");
+    assert_refused(copy(View::dense(TEMPORARY, Shape::new(F32, &[0]).unwrap())), "cannot be copied");
     assert_refused(copy(view(TEMPORARY, 5, &[2, 1])), "buffers 1 and 0 overlap");
     assert_refused(copy(view(TEMPORARY, 8, &[1, 1])), "which overlap");
     assert_refused(copy(view(TEMPORARY, 13, &[2, 1])), "outside the 64 bytes");
@@ -123,8 +126,10 @@ fn control_flow_is_well_formed_and_bounded() {
     assert_refused(Work::Conditional { selector: selector(I32), branches: Vec::new() }, "from 0 branches");
     let test = LoopTest::Condition { steps: Vec::new(), flag: selector(I32) };
     assert_refused(Work::While(Box::new(While { test, body: Vec::new() })), "flag cannot be i32[]");
+    assert_refused(Work::Rows(Rows { count: 0, nests: Vec::new() }), "do not keep to their rows");
     let region = |work, locals| Work::Region(Region { steps: steps(work), locals });
-    assert_refused(region(Work::Call(Vec::new()), Vec::new()), "cannot hold a call");
+    assert_refused(region(region(nest(|_| {}), Vec::new()), Vec::new()), "or another region");
     assert_refused(region(nest(|_| {}), vec![INPUT]), "no temporary");
-    assert_refused((0..200).fold(nest(|_| {}), |work, _| Work::Call(steps(work))), "nest too deep");
+    let repeat = |work, _| Work::While(Box::new(While { test: LoopTest::Trips(1), body: steps(work) }));
+    assert_refused((0..250).fold(nest(|_| {}), repeat), "nest too deep");
 }

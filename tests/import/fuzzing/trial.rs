@@ -42,7 +42,7 @@ pub fn trial(file: &[u8]) -> Reached {
     executable.write_to(&mut saved).unwrap();
     let roomy = Limits::new().with(Limit::Rank, u64::MAX).with(Limit::TensorBytes, u64::MAX);
     Program::parse_with(&saved, roomy).expect("what is compiled can be loaded");
-    if !is_cheap(executable.thunks()) {
+    if executable.device_count() > 16 || !is_cheap(executable.thunks()) {
         return Reached::Compiled;
     }
 
