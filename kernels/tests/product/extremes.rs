@@ -179,14 +179,13 @@ fn a_convolution_is_refused_or_right() {
         }
         let terms = |at: &[usize]| {
             let pairs = down.taps(at[2]).flat_map(|row| across.taps(at[3]).map(move |column| (row, column)));
-            let with_features = pairs.flat_map(|pair| (0..features).map(move |feature| (pair, feature)));
-            let indices = |((row, column), feature): (((usize, usize), (usize, usize)), usize)| {
-                [
-                    vec![at[0], at[1] / filters * features + feature, row.1, column.1],
-                    vec![at[1], feature, row.0, column.0],
-                ]
+            let first_feature = at[1] / filters * features;
+            let over_features = |((tap_row, row), (tap_column, column))| {
+                (0..features).map(move |feature| {
+                    [vec![at[0], first_feature + feature, row, column], vec![at[1], feature, tap_row, tap_column]]
+                })
             };
-            with_features.map(indices).collect()
+            pairs.flat_map(over_features).collect()
         };
         checked +=
             usize::from(check(&mut random, &tensors, terms, |a, b, c| plan.run(a, b, c, &mut plan.workspace()?)));
