@@ -49,7 +49,7 @@ fn a_program_past_a_limit_says_how_to_raise_it() {
         .refuses_in_little_memory("inspect big.mlir", &["big.mlir:2:1", "tensor-bytes=16GiB", "--limit tensor-bytes="]);
     folder.refuses_in_little_memory("inspect big.mlir --limit tensor-bytes=4TiB", &["arena-bytes=64GiB"]);
     folder.run("compile big.mlir --limit tensor-bytes=4TiB --limit arena-bytes=4TiB -o big.thunkrt");
-    folder.refuses_in_little_memory("bench big.thunkrt", &["tensor-bytes=16GiB"]);
+    folder.refuses_in_little_memory("bench big.thunkrt -t 1", &["tensor-bytes=16GiB"]);
     let raised =
         folder.command("inspect big.thunkrt").env("THUNKRT_LIMITS", "tensor-bytes=4TiB,arena-bytes=4TiB").output();
     assert!(raised.unwrap().status.success());
