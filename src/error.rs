@@ -31,7 +31,8 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The thing asked for exists, but cannot be had now.
     Unavailable,
-    /// A tensor is too large, or memory ran out.
+    /// Memory ran out, or something is past a [limit](crate::Limit) on bytes. If that is a part of a program,
+    /// [`Error::messages`] says which.
     Memory,
     /// A pool could not be started.
     Pool,
@@ -89,6 +90,9 @@ impl Error {
         match &self.0 {
             Cause::Text(kind, _) => *kind,
             Cause::Io(..) => ErrorKind::Io,
+            Cause::Program(messages) if messages.iter().all(|message| message.diagnostic.is_memory) => {
+                ErrorKind::Memory
+            }
             Cause::Program(_) => ErrorKind::Program,
             Cause::Port(_, PortProblem::Unavailable(_)) => ErrorKind::Unavailable,
             Cause::Tensor(TensorError::TooLarge { .. } | TensorError::OutOfMemory { .. }) => ErrorKind::Memory,

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::Error;
 use crate::plan::Diagnostic;
 use crate::tensor::Shape;
+use crate::{Error, ErrorKind};
 
 /// Passes recurse once for each level, and this many fit a thread's default stack.
 pub(crate) const MOST_NESTING: usize = 200;
@@ -55,10 +55,13 @@ impl Limit {
         self.facts().2
     }
 
+    fn is_bytes(self) -> bool {
+        matches!(self, Self::TensorBytes | Self::ArenaBytes | Self::DecompressedBytes)
+    }
+
     /// Says that `what` is past this limit, when it is set to `value`.
     fn refusal(self, value: u64, what: &dyn fmt::Display) -> String {
-        let is_size = matches!(self, Self::TensorBytes | Self::ArenaBytes | Self::DecompressedBytes);
-        let unit = UNITS.into_iter().find(|&(_, size)| is_size && value != 0 && value.is_multiple_of(size));
+        let unit = UNITS.into_iter().find(|&(_, size)| self.is_bytes() && value != 0 && value.is_multiple_of(size));
         let shown = unit.map_or_else(|| value.to_string(), |(unit, size)| format!("{}{unit}", value / size));
         let advice = match value < self.most() {
             true => format!("raise it with `--limit {self}=N`, {VARIABLE} or `Limit::{self:?}`"),
@@ -153,7 +156,8 @@ impl Limits {
     ///
     /// If `found` is past the limit. The message starts with `what`, and says how to raise the limit.
     pub fn check(&self, limit: Limit, found: u64, what: impl fmt::Display) -> Result<(), Error> {
-        if found <= self.get(limit) { Ok(()) } else { Err(Error::argument(limit.refusal(self.get(limit), &what))) }
+        let kind = if limit.is_bytes() { ErrorKind::Memory } else { ErrorKind::Argument };
+        if found <= self.get(limit) { Ok(()) } else { Err(Error::new(kind, limit.refusal(self.get(limit), &what))) }
     }
 
     /// Holds a tensor to [`Limit::Rank`] and [`Limit::TensorBytes`].
@@ -162,18 +166,18 @@ impl Limits {
     ///
     /// If it is past either.
     pub fn check_shape(&self, shape: &Shape) -> Result<(), Error> {
-        self.admit_shape(shape).map_err(|problem| Error::argument(problem.message))
+        let (rank, bytes) = (shape.rank(), shape.byte_len());
+        self.check(Limit::Rank, rank as u64, format_args!("a tensor has {rank} dimensions"))?;
+        self.check(Limit::TensorBytes, bytes as u64, format_args!("a tensor of {shape} takes {bytes} bytes"))
     }
 
     /// As [`Self::check`], for a part of a program.
     pub(crate) fn admit(&self, limit: Limit, found: usize, what: fmt::Arguments<'_>) -> Result<(), Diagnostic> {
-        self.check(limit, found as u64, what).map_err(|error| Diagnostic::new(error.to_string()))
+        Ok(self.check(limit, found as u64, what)?)
     }
 
     pub(crate) fn admit_shape(&self, shape: &Shape) -> Result<(), Diagnostic> {
-        let (rank, bytes) = (shape.rank(), shape.byte_len());
-        self.admit(Limit::Rank, rank, format_args!("a tensor has {rank} dimensions"))?;
-        self.admit(Limit::TensorBytes, bytes, format_args!("a tensor of {shape} takes {bytes} bytes"))
+        Ok(self.check_shape(shape)?)
     }
 
     pub(crate) fn admit_nesting(&self, depth: usize) -> Result<(), Diagnostic> {

@@ -39,7 +39,7 @@ typedef enum {
   THUNKRT_ERROR_NOT_FOUND = 4,
   // The thing exists but cannot be had now, such as an output before a run has succeeded.
   THUNKRT_ERROR_UNAVAILABLE = 5,
-  // Memory ran out.
+  // Memory ran out, or something is past a limit on bytes.
   THUNKRT_ERROR_MEMORY = 6,
   // Threads could not be started or pinned.
   THUNKRT_ERROR_POOL = 7,

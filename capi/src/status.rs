@@ -25,7 +25,7 @@ pub enum Status {
     ThunkrtErrorNotFound = 4,
     /// The thing exists but cannot be had now, such as an output before a run has succeeded.
     ThunkrtErrorUnavailable = 5,
-    /// Memory ran out.
+    /// Memory ran out, or something is past a limit on bytes.
     ThunkrtErrorMemory = 6,
     /// Threads could not be started or pinned.
     ThunkrtErrorPool = 7,

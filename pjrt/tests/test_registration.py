@@ -36,3 +36,9 @@ def test_an_untested_version_can_be_tried() -> None:
 
 def test_a_bad_thread_count_is_named() -> None:
     assert 'THUNKRT_THREADS is "0"' in python("jax.devices()", JAX_PLATFORMS="thunkrt", THUNKRT_THREADS="0").stderr
+
+
+def test_with_the_limits_raised_a_want_of_memory_is_still_an_error() -> None:
+    limits = "tensor-bytes=256TiB,arena-bytes=1024TiB"
+    done = python("jax.numpy.ones((2**22, 2**23))", JAX_PLATFORMS="thunkrt", THUNKRT_LIMITS=limits)
+    assert "RESOURCE_EXHAUSTED: out of memory" in done.stderr

@@ -117,7 +117,7 @@ impl<'a> Exported<'a> {
         let main = &mut module.functions[module.main.index()];
         let mut used = take(&mut main.body.parameters).into_iter().zip(take(&mut module.parameters));
         for (position, argument) in arguments.into_iter().enumerate() {
-            let advice = |fault: Diagnostic| Diagnostic::new(format!("unused argument {position}: {}", fault.message));
+            let advice = |fault: Diagnostic| fault.within(format_args!("unused argument {position}"));
             let (value, parameter) = match kept.binary_search(&position).ok().and_then(|_| used.next()) {
                 Some(used) => used,
                 None => (main.new_value(shape(argument.follow()?, limits).map_err(advice)?), Parameter::default()),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::tensor::TensorError;
+use crate::{Error, ErrorKind};
 
 /// A position in a program's text, and in the user's source if the program records it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,11 +30,14 @@ pub(crate) struct Origin {
 pub(crate) struct Diagnostic {
     pub place: Place,
     pub message: String,
+    /// Whether the fault is a want of memory, or of leave to use it. Only warnings are saved, and they never are.
+    #[serde(skip)]
+    pub is_memory: bool,
 }
 
 impl Diagnostic {
     pub(crate) fn at(place: &Place, message: impl Into<String>) -> Self {
-        Self { place: place.clone(), message: message.into() }
+        Self { place: place.clone(), message: message.into(), is_memory: false }
     }
 
     /// A message with no place yet.
@@ -43,13 +47,25 @@ impl Diagnostic {
 
     /// Gives the message this place, unless it has one.
     pub(crate) fn or_at(self, place: &Place) -> Self {
-        if self.place == Place::default() { Self::at(place, self.message) } else { self }
+        if self.place == Place::default() { Self { place: place.clone(), ..self } } else { self }
+    }
+
+    /// Says first what the fault is in.
+    #[cfg(feature = "compiler")]
+    pub(crate) fn within(self, subject: fmt::Arguments<'_>) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        Self { is_memory: error.kind() == ErrorKind::Memory, ..Self::new(error.to_string()) }
     }
 }
 
 impl From<TensorError> for Diagnostic {
     fn from(error: TensorError) -> Self {
-        Self::new(error.to_string())
+        Error::from(error).into()
     }
 }
 

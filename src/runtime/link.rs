@@ -25,7 +25,7 @@ pub(super) fn link(
     admit(0)?;
     let thunks = Sequencer::link(&plan, options).map_err(refuse)?;
     let linked = Linked::new(plan.name.clone(), &plan.signature, plan.allocations.clone(), thunks, plan.devices)
-        .map_err(|error| refuse(vec![diagnostic(error)]))?;
+        .map_err(|error| refuse(vec![error.into()]))?;
     admit(linked.flattened.scratch.private.saturating_add(linked.flattened.scratch.shared))?;
     Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
 }
@@ -89,9 +89,7 @@ impl<'a> Sequencer<'a> {
             Work::External { op, operands, results, ordered } => {
                 self.external(op, &self.buffers(operands)?, &self.buffers(results)?, *ordered, next)
             }
-            work if self.options.libraries.offer(self.plan, work, next.sequence, &next.info).map_err(diagnostic)? => {
-                Ok(())
-            }
+            work if self.options.libraries.offer(self.plan, work, next.sequence, &next.info)? => Ok(()),
             work => next.is(Ok(CodeThunk::link(self.plan, &mut self.linker, work)?)),
         }
     }
@@ -131,7 +129,7 @@ impl<'a> Sequencer<'a> {
         if !view.is_dense() {
             return Err(Diagnostic::new(format!("the plan's view of {} is not dense", view.shape)));
         }
-        Buffer::new(slice_of(self.plan, view.buffer, view.span())?, view.shape.clone()).map_err(diagnostic)
+        Buffer::new(slice_of(self.plan, view.buffer, view.span())?, view.shape.clone()).map_err(Diagnostic::from)
     }
 }
 
@@ -143,15 +141,11 @@ struct Next<'a> {
 
 impl Next<'_> {
     fn is(self, thunk: Result<impl Thunk, Error>) -> Result<(), Diagnostic> {
-        self.sequence.push(self.info, thunk.map_err(diagnostic)?);
+        self.sequence.push(self.info, thunk?);
         Ok(())
     }
 
     fn after(self, token: Option<Resource>, thunk: Result<impl Thunk, Error>) -> Result<(), Diagnostic> {
         self.is(thunk.map(|thunk| thunk::ordered(thunk, &[], token.as_slice())))
     }
-}
-
-fn diagnostic(error: Error) -> Diagnostic {
-    Diagnostic::new(error.to_string())
 }

@@ -153,8 +153,7 @@ impl CodeThunk {
         let mut touched = Touched { plan, seen: FxHashSet::default(), sides: Default::default() };
         touched.add_work(work)?;
         let [operands, results] = touched.sides;
-        let arguments = KernelArguments::new(&plan.allocations, Alignments::default(), &operands, &results)
-            .map_err(|error| Diagnostic::new(error.to_string()))?;
+        let arguments = KernelArguments::new(&plan.allocations, Alignments::default(), &operands, &results)?;
         let address = |address: &Address| {
             let buffer = plan.buffers[address.buffer.index()];
             let size = plan.allocations.get(buffer.allocation()).map_or(0, Allocation::size);

@@ -1,6 +1,6 @@
 //! A small file cannot ask for much memory, stack or time, and each limit can be changed.
 
-use thunkrt::{CompileOptions, Error, Executable, Limit, Limits, Program};
+use thunkrt::{CompileOptions, Error, ErrorKind, Executable, Limit, Limits, Program};
 
 use crate::refusals::{assert_says, with_body};
 use crate::run;
@@ -48,7 +48,11 @@ fn each_limit_holds_exactly_for_text_and_for_saved_executables() {
         compile_under(&text, under(enough)).unwrap().write_to(&mut saved).unwrap();
         compile_under(&saved, under(enough)).unwrap();
         for file in [text.as_bytes(), &saved] {
-            let message = compile_under(file, under(needed - 1)).unwrap_err().to_string();
+            let error = compile_under(file, under(needed - 1)).unwrap_err();
+            let is_bytes = matches!(limit, Limit::TensorBytes | Limit::ArenaBytes);
+            assert_eq!(error.kind(), if is_bytes { ErrorKind::Memory } else { ErrorKind::Program }, "{error}");
+            assert!(!error.messages().is_empty(), "{error}");
+            let message = error.to_string();
             let parts = [format!("limit {limit}={}", needed - 1), format!("--limit {limit}="), format!("{limit:?}")];
             assert!(parts.iter().all(|part| message.contains(part)), "{message}");
         }

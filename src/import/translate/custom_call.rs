@@ -60,7 +60,7 @@ impl<'p> Config<'p> {
 impl<'p> Translator<'p> {
     pub(super) fn custom_call(&mut self, node: &Node<'p>) -> Result<Values> {
         let target = node.text("call_target_name")?;
-        self.call_target(node, target).map_err(|fault| Diagnostic::new(format!("`{target}`: {}", fault.message)))
+        self.call_target(node, target).map_err(|fault| fault.within(format_args!("`{target}`")))
     }
 
     fn call_target(&mut self, node: &Node<'p>, target: &str) -> Result<Values> {

@@ -279,7 +279,7 @@ impl<'p> Translator<'p> {
         if supported {
             match self.op(&node).and_then(|results| self.bind(operation.results.clone(), &results)) {
                 Ok(()) => return Ok(()),
-                Err(fault) => self.fault(Diagnostic::new(format!("`{}`: {}", operation.name, fault.message))),
+                Err(fault) => self.fault(fault.within(format_args!("`{}`", operation.name))),
             }
         }
         let stand_ins: Values = node.shapes.into_iter().map(|shape| self.emitter.parameter(shape)).collect();
