@@ -1,6 +1,7 @@
 //! Turns the computing steps of a plan into something callable: precompiled kernels, the vector interpreter, or
 //! native code.
 
+mod callees;
 #[cfg(feature = "jit")]
 mod code_heap;
 #[cfg(feature = "jit")]

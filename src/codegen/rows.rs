@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Address, Linked, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
+use super::callees::CalleeSpace;
+use super::{Address, Linked, Linker, Memory, Routine, Scratch, Stage};
 use crate::plan::{Diagnostic, Rows};
 
 /// About how much of its largest buffer a block covers. A few such buffers fit the first cache.
@@ -23,10 +24,7 @@ struct Pass {
 struct Blocks {
     stages: [Stage; 1],
     passes: Vec<Pass>,
-    /// Places in the private scratch space, which starts with the nests' own.
-    shared_offset: usize,
-    table_offset: usize,
-    scratch_end: usize,
+    space: CalleeSpace,
 }
 
 /// The routine's buffers are the slots of each nest in turn.
@@ -39,16 +37,13 @@ pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<Linked, Diagnosti
     }
     .min(rows.count.div_ceil(2));
 
-    let (mut passes, mut most) = (Vec::new(), Scratch::default());
+    let (mut passes, mut space) = (Vec::new(), CalleeSpace::default());
     for ((nest, _), pitches) in rows.nests.iter().zip(pitches) {
         let mut link_for = |count: usize| {
             let mut part = nest.clone();
             part.extents[0] = nest.extents[0] / rows.count * count;
             let routine = linker.nest(&part)?;
-            most = Scratch {
-                shared: most.shared.max(routine.scratch().shared),
-                private: most.private.max(routine.scratch().private),
-            };
+            space.fit(routine.scratch(), pitches.len());
             Ok::<_, Diagnostic>(routine)
         };
         let whole = link_for(block)?;
@@ -58,11 +53,7 @@ pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<Linked, Diagnosti
     let chunks = rows.count.div_ceil(block);
     let nanoseconds =
         passes.iter().map(|pass| pass.whole.nanoseconds().saturating_mul(chunks as u64)).fold(0, u64::saturating_add);
-    let shared_offset = most.private.next_multiple_of(SCRATCH_ALIGNMENT);
-    let table_offset = shared_offset + most.shared.next_multiple_of(SCRATCH_ALIGNMENT);
-    let scratch_end =
-        table_offset + passes.iter().map(|pass| pass.steps.len()).max().unwrap_or(0) * size_of::<*mut u8>();
-    let blocks = Blocks { stages: [Stage { chunks, nanoseconds }], passes, shared_offset, table_offset, scratch_end };
+    let blocks = Blocks { stages: [Stage { chunks, nanoseconds }], passes, space };
     let addresses =
         rows.nests.iter().flat_map(|(_, buffers)| buffers).map(|&buffer| Address { buffer, byte_offset: 0 });
     Ok(Linked { routine: Arc::new(blocks), addresses: addresses.collect() })
@@ -74,12 +65,12 @@ impl Routine for Blocks {
     }
 
     fn scratch(&self) -> Scratch {
-        Scratch { shared: 0, private: self.scratch_end }
+        self.space.scratch()
     }
 
     unsafe fn run(&self, _stage: usize, chunks: Range<usize>, Memory { buffers, private, .. }: Memory) {
-        let table = private.wrapping_add(self.table_offset).cast::<*mut u8>();
-        let memory = Memory { buffers: table, shared: private.wrapping_add(self.shared_offset), private };
+        let memory = self.space.within(private);
+        let table = memory.buffers.cast_mut();
         for chunk in chunks {
             let mut starts = buffers;
             for Pass { whole, last, steps } in &self.passes {

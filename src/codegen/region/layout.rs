@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::codegen::{Address, Linker, Routine, SCRATCH_ALIGNMENT, Scratch};
+use crate::codegen::callees::CalleeSpace;
+use crate::codegen::{Address, Linker, Routine};
 use crate::plan::{BufferId, Diagnostic, Plan, Step, View};
 
 /// Some bytes past one of the pointers that a region is given.
@@ -26,8 +27,7 @@ pub(super) struct Layout<'plan> {
     pub addresses: Vec<Address>,
     bases: FxHashMap<usize, usize>,
     pub failures: Vec<Diagnostic>,
-    routine_scratch: Scratch,
-    most_buffers: usize,
+    pub space: CalleeSpace,
 }
 
 impl<'plan> Layout<'plan> {
@@ -48,7 +48,7 @@ impl<'plan> Layout<'plan> {
                 }
             });
         }
-        Self { plan, addresses, bases, failures: Vec::new(), routine_scratch: Scratch::default(), most_buffers: 0 }
+        Self { plan, addresses, bases, failures: Vec::new(), space: CalleeSpace::default() }
     }
 
     pub(super) fn locate(&self, buffer: BufferId, byte_offset: usize) -> Location {
@@ -65,9 +65,7 @@ impl<'plan> Layout<'plan> {
 
     pub(super) fn link_call(&mut self, linker: &mut Linker, step: &Step) -> Result<Call, Diagnostic> {
         let linked = linker.routine(&step.work).map_err(|error| error.or_at(&step.origin.place))?;
-        let (needs, most) = (linked.routine.scratch(), &mut self.routine_scratch);
-        *most = Scratch { shared: most.shared.max(needs.shared), private: most.private.max(needs.private) };
-        self.most_buffers = self.most_buffers.max(linked.addresses.len());
+        self.space.fit(linked.routine.scratch(), linked.addresses.len());
         let buffers = linked.addresses.iter().map(|address| self.locate(address.buffer, address.byte_offset)).collect();
         Ok(Call { routine: linked.routine, buffers })
     }
@@ -76,20 +74,5 @@ impl<'plan> Layout<'plan> {
     pub(super) fn add_failure(&mut self, step: &Step, message: &str) -> usize {
         self.failures.push(Diagnostic::at(&step.origin.place, message));
         self.failures.len() - 1
-    }
-
-    /// Where a routine's shared scratch space starts in the region's private one, after the routine's private space.
-    pub(super) fn shared_offset(&self) -> usize {
-        self.routine_scratch.private.next_multiple_of(SCRATCH_ALIGNMENT)
-    }
-
-    /// Where there is room for a routine's pointers, after that.
-    pub(super) fn table_offset(&self) -> usize {
-        self.shared_offset() + self.routine_scratch.shared.next_multiple_of(SCRATCH_ALIGNMENT)
-    }
-
-    /// A region runs on one thread, so all that it needs is private.
-    pub(super) fn scratch(&self) -> Scratch {
-        Scratch { shared: 0, private: self.table_offset() + self.most_buffers * size_of::<*mut u8>() }
     }
 }

@@ -60,7 +60,13 @@ impl Linker<'_> {
 impl LinkedRegion {
     fn new(layout: Layout, steps: &[Step], body: Body) -> Self {
         let nanoseconds = steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
-        Self { scratch: layout.scratch(), addresses: layout.addresses, failures: layout.failures, nanoseconds, body }
+        Self {
+            scratch: layout.space.scratch(),
+            addresses: layout.addresses,
+            failures: layout.failures,
+            nanoseconds,
+            body,
+        }
     }
 
     pub(crate) fn scratch(&self) -> Scratch {

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use super::layout::{Call, Layout, Location};
 use super::{Exit, POLL_NANOSECONDS};
+use crate::codegen::callees::CalleeSpace;
 use crate::codegen::{Linker, Memory};
 use crate::plan::{Diagnostic, LoopTest, Step, Work};
 use crate::tensor::ElementType;
@@ -13,8 +14,7 @@ const STEP_NANOSECONDS: u64 = 20;
 
 pub(super) struct Stepper {
     actions: Vec<Action>,
-    shared_offset: usize,
-    table_offset: usize,
+    space: CalleeSpace,
 }
 
 enum Action {
@@ -28,16 +28,15 @@ enum Action {
 impl Stepper {
     pub(super) fn new(linker: &mut Linker, layout: &mut Layout, steps: &[Step]) -> Result<Self, Diagnostic> {
         let actions = link(linker, layout, steps)?;
-        Ok(Self { actions, shared_offset: layout.shared_offset(), table_offset: layout.table_offset() })
+        Ok(Self { actions, space: layout.space })
     }
 
     /// # Safety
     ///
     /// As for [`super::LinkedRegion::run`].
     pub(super) unsafe fn run(&self, memory: Memory, should_stop: &dyn Fn() -> bool) -> Exit {
-        let table = memory.private.wrapping_add(self.table_offset).cast::<*mut u8>();
-        let callee =
-            Memory { buffers: table, shared: memory.private.wrapping_add(self.shared_offset), private: memory.private };
+        let callee = self.space.within(memory.private);
+        let table = callee.buffers.cast_mut();
         let mut walk = Walk { bases: memory.buffers, table, callee, should_stop, until_poll: POLL_NANOSECONDS };
         // SAFETY: the caller's promise.
         unsafe { walk.actions(&self.actions) }.break_value().unwrap_or(Exit::Done)

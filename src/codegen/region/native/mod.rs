@@ -26,6 +26,7 @@ pub(super) use self::strategy::is_worthwhile;
 use self::values::{Val, Values};
 use super::layout::Layout;
 use super::{Exit, POLL_NANOSECONDS};
+use crate::codegen::callees::CalleeSpace;
 use crate::codegen::code_heap::Code;
 use crate::codegen::{Linker, Memory, Routine};
 use crate::plan::{BufferId, Diagnostic, Region};
@@ -63,8 +64,7 @@ type Entry = unsafe extern "C" fn(bases: *const *mut u8, frame: &Frame, constant
 pub(super) struct Native {
     code: Code,
     constants: Vec<u64>,
-    shared_offset: usize,
-    table_offset: usize,
+    space: CalleeSpace,
     /// The code holds the addresses of these.
     _callees: Callees,
 }
@@ -117,14 +117,7 @@ impl Native {
         peephole::remove_dead_code_and_fuse(&mut function, fuses);
 
         let code = machine.compile(function).and_then(|bytes| linker.code.as_mut()?.add(&bytes).ok());
-        let (shared_offset, table_offset) = (layout.shared_offset(), layout.table_offset());
-        Ok(code.map(|code| Self {
-            code,
-            constants: values.into_pool(),
-            shared_offset,
-            table_offset,
-            _callees: callees,
-        }))
+        Ok(code.map(|code| Self { code, constants: values.into_pool(), space: layout.space, _callees: callees }))
     }
 
     /// # Safety
@@ -136,10 +129,7 @@ impl Native {
         Memory { buffers: bases, private, .. }: Memory,
         should_stop: &dyn Fn() -> bool,
     ) -> Exit {
-        let (buffers, shared) =
-            (private.wrapping_add(self.table_offset).cast(), private.wrapping_add(self.shared_offset));
-        let frame =
-            Frame { memory: Memory { buffers, shared, private }, until_poll: Cell::new(POLL_NANOSECONDS), should_stop };
+        let frame = Frame { memory: self.space.within(private), until_poll: Cell::new(POLL_NANOSECONDS), should_stop };
         // SAFETY: the code was compiled with this signature, and the linker has made it executable. It touches only
         // the elements that a verified plan's steps name, clamping every index, and the table in the scratch space.
         match unsafe {
