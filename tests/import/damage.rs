@@ -48,7 +48,7 @@ fn survives_changes(form: Form, files: &[Vec<u8>]) {
 fn scramble(bytes: &mut Vec<u8>, random: &mut Random) {
     let position = random.below(bytes.len());
     let range = position..bytes.len().min(position + random.below(3));
-    bytes.splice(range, (0..random.below(3)).map(|_| random.word() as u8));
+    bytes.splice(range, (0..random.below(3)).map(|_| random.bits() as u8));
 }
 
 fn fixtures(names: &[&str], extension: &str) -> Vec<Vec<u8>> {

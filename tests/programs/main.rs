@@ -9,6 +9,7 @@ mod control;
 mod generator;
 mod indices;
 mod movement;
+#[path = "../support/random.rs"]
 mod random;
 mod reductions;
 mod scalars;

@@ -80,7 +80,7 @@ fn implied_order(nodes: usize, edges: &[(u32, u32, EdgeKind)]) -> Vec<Vec<u8>> {
 #[test]
 fn random_graphs_imply_the_order_of_all_conflicting_pairs_with_no_edge_to_spare() {
     for seed in 0..60 {
-        let mut random = Random::new(seed);
+        let mut random = Random(seed);
         let nodes = if seed % 20 == 0 { 150 } else { 1 + random.below(30) };
         let mut operations = vec![Uses::default(); nodes];
         for uses in &mut operations {

@@ -148,7 +148,7 @@ pub struct Model {
 
 impl Model {
     pub fn new(seed: u64) -> Self {
-        let (mut random, mut nested) = (Random::new(seed), 0);
+        let (mut random, mut nested) = (Random(seed), 0);
         let count = 1 + random.below(80);
         let operation = |_| {
             let styles = [Style::Quick, Style::Quick, Style::Slow, Style::Loop, Style::Late, Style::Nested];

@@ -9,7 +9,7 @@ use crate::support::{Foreign, Random, block_on};
 
 /// Returns how often a task that one worker made ready was run by another.
 fn check(seed: u64, pool: &Pool, foreign: &Foreign) -> usize {
-    let (model, mut random) = (Model::new(seed), Random::new(!seed >> 1));
+    let (model, mut random) = (Model::new(seed), Random(!seed >> 1));
     let (mut runner, mut steals) = (model.build(pool, foreign), 0);
     for _ in 0..6 {
         let trial = model.trial(&mut runner, &mut random);

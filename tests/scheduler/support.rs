@@ -1,11 +1,15 @@
 //! What the scheduler's tests share.
 
+#[path = "../support/random.rs"]
+mod random;
+
 use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+pub use random::Random;
 use thunkrt::tasks::{GraphRunner, TaskGraph};
 use thunkrt::{Mode, Pool, RunOptions};
 
@@ -93,31 +97,5 @@ impl Meeting {
         self.changed.notify_all();
         let waited = self.changed.wait_timeout_while(arrivals, Duration::from_secs(300), |count| *count < complete);
         assert!(!waited.unwrap().1.timed_out(), "the others never came");
-    }
-}
-
-/// A xorshift generator.
-pub struct Random(u64);
-
-impl Random {
-    pub fn new(seed: u64) -> Self {
-        Self((seed + 1).wrapping_mul(0x2545_F491_4F6C_DD1D))
-    }
-
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 >> 16) as usize % bound
-    }
-
-    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-
-    /// A range within `0..len`, sometimes empty.
-    pub fn range(&mut self, len: usize, longest: usize) -> std::ops::Range<usize> {
-        let start = self.below(len);
-        start..len.min(start + self.below(longest + 1))
     }
 }

@@ -18,41 +18,17 @@ pub const MOST_RUNNERS: usize = 8 * (1 + MOST_NESTED);
 const GRAPH_RUNS: usize = 16;
 const PROGRAM_RUNS: usize = 6;
 
-#[derive(Clone, Copy, Debug)]
-enum Event {
-    GraphRun,
-    ProgramRun,
-    Success,
-    Error,
-    Panic,
-    Cancel,
-    MissedDeadline,
-    DroppedHandle,
-    DroppedFuture,
-    GraphSwap,
-    ProgramSwap,
-    Steal,
-}
+macro_rules! events {
+    ($($name:ident)*) => {
+        #[derive(Clone, Copy, Debug)]
+        enum Event { $($name),* }
 
-impl Event {
-    const ALL: [Self; 12] = {
-        use Event::*;
-        [
-            GraphRun,
-            ProgramRun,
-            Success,
-            Error,
-            Panic,
-            Cancel,
-            MissedDeadline,
-            DroppedHandle,
-            DroppedFuture,
-            GraphSwap,
-            ProgramSwap,
-            Steal,
-        ]
+        impl Event {
+            const ALL: &[Self] = &[$(Self::$name),*];
+        }
     };
 }
+events!(GraphRun ProgramRun Success Error Panic Cancel MissedDeadline DroppedHandle DroppedFuture GraphSwap ProgramSwap Steal);
 
 /// How often each kind of event has happened.
 #[derive(Default)]
@@ -156,7 +132,7 @@ impl<'a> Caller<'a> {
         let model = Model::new(seed);
         let runner = model.build(&shared.pool, &shared.device);
         let exports = shared.exports.iter().map(|export| export.executable.runner(&shared.pool).unwrap()).collect();
-        Self { shared, random: Random::new(seed << 32), progress, graph: Some((model, runner)), exports }
+        Self { shared, random: Random(seed << 32), progress, graph: Some((model, runner)), exports }
     }
 
     /// Does everything at least once.

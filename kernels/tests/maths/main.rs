@@ -3,8 +3,11 @@
 //! `THUNKRT_MATHS_SAMPLES` sets the number of arguments for each function, and `--nocapture` shows the errors.
 
 mod edges;
+#[path = "../../../tests/support/random.rs"]
+mod random;
 mod wide_reference;
 
+use random::Random;
 use thunkrt_kernels::map::{Arguments, BLOCK, Kind, Map, Operation};
 use thunkrt_kernels::ops::{BinaryOp, UnaryOp};
 use thunkrt_kernels::{ElementType, Isa};
@@ -52,16 +55,7 @@ const EDGES: [f64; 16] = [
     f64::NAN,
 ];
 
-struct Random(u64);
-
 impl Random {
-    fn bits(&mut self) -> u64 {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        self.0
-    }
-
     /// From −1 to 1.
     fn unit(&mut self) -> f64 {
         self.bits() as i64 as f64 / i64::MAX as f64

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
+pub use crate::random::Random;
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex64;
 use thunkrt_kernels::ElementType;
@@ -107,21 +108,7 @@ pub fn decode(element: ElementType, bytes: &[u8]) -> Vec<Complex64> {
     parts.map(|(real, imaginary)| Complex64::new(part(real), part(imaginary))).collect()
 }
 
-/// A seeded generator (SplitMix64).
-pub struct Random(pub u64);
-
 impl Random {
-    pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    }
-
-    pub fn below(&mut self, limit: usize) -> usize {
-        (self.bits() % limit as u64) as usize
-    }
-
     /// Numbers with parts between −1 and 1, which the type holds exactly.
     pub fn values(&mut self, element: ElementType, len: usize) -> Vec<Complex64> {
         let mut part = || self.below(1 << 21) as f64 / f64::from(1 << 20) - 1.0;

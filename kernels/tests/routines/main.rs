@@ -3,5 +3,7 @@
 mod fft;
 mod harness;
 mod linalg;
+#[path = "../../../tests/support/random.rs"]
+mod random;
 mod sort;
 mod transpose;

@@ -34,7 +34,7 @@ pub fn mutate_bytecode(file: &mut Vec<u8>, random: &mut Random, scramble: Scramb
         sections.extend(std::iter::repeat_n((position + 1, contents.clone()), weight));
         position = contents.end;
     }
-    let (header, contents) = random.pick(&sections)?;
+    let (header, contents) = random.try_pick(&sections)?;
     let mut section = file.get(contents.clone())?.to_vec();
     let position = random.below(section.len());
     match random.below(8) {
@@ -42,7 +42,7 @@ pub fn mutate_bytecode(file: &mut Vec<u8>, random: &mut Random, scramble: Scramb
         // The elements of a list of dimensions.
         2 | 3 => {
             let words = section.windows(8).enumerate().filter(|(_, word)| word[1..] == [0; 7]);
-            let position = random.pick(&words.map(|(position, _)| position).collect::<Vec<_>>())?;
+            let position = random.try_pick(&words.map(|(position, _)| position).collect::<Vec<_>>())?;
             let new = random.number_near(section[position].into());
             section[position..][..8].copy_from_slice(&new.to_le_bytes());
         }
@@ -99,7 +99,7 @@ pub fn mutate_saved(file: &mut Vec<u8>, random: &mut Random, scramble: Scramble<
         // Signed numbers go in steps of two.
         let new = varint([random.number_near(old), random.number_near(old / 2) << 1][random.below(2)] as u64);
         // A size stands in several places, which have to agree.
-        let reach = random.pick(&[0, 0, 0, 8, 40, usize::MAX])?;
+        let reach = random.pick(&[0, 0, 0, 8, 40, usize::MAX]);
         let changes = |index: usize| numbers[index] == numbers[chosen] && index.abs_diff(chosen) <= reach;
         description =
             (0..numbers.len()).flat_map(|index| if changes(index) { &new } else { numbers[index] }).copied().collect();

@@ -1,10 +1,13 @@
 //! What the fuzzers in `fuzz/` share with the seeded tests: ways to damage each form, and what must survive it.
 
 mod binary;
+#[path = "../../support/random.rs"]
+mod random;
 mod text;
 mod trial;
 
 pub use binary::mend_checksums;
+pub use random::Random;
 pub use trial::{Reached, trial};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,26 +38,7 @@ impl Form {
     }
 }
 
-/// SplitMix64.
-pub struct Random(pub u64);
-
 impl Random {
-    pub fn word(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-        mixed ^ mixed >> 31
-    }
-
-    /// It is zero if `bound` is.
-    pub fn below(&mut self, bound: usize) -> usize {
-        (self.word() % bound.max(1) as u64) as usize
-    }
-
-    pub fn pick<T: Clone>(&mut self, items: &[T]) -> Option<T> {
-        items.get(self.below(items.len())).cloned()
-    }
-
     /// A number close to `old`, a small one, or one at the edge of some type.
     pub fn number_near(&mut self, old: i64) -> i64 {
         let step = self.below(3) as i64 - 1;

@@ -61,7 +61,7 @@ impl<'a> Text<'a> {
     }
 
     fn any(&self, kind: Kind, random: &mut Random) -> Option<Range<usize>> {
-        random.pick(&self.all(|found, _| found == kind))
+        random.try_pick(&self.all(|found, _| found == kind))
     }
 
     /// Replaces a token, or every copy of it, or the copies on its line.
@@ -89,8 +89,8 @@ impl<'a> Text<'a> {
     /// Swaps a word for another of its list.
     fn swapped(&self, lists: &[&str], hyphens: bool, random: &mut Random) -> Option<Vec<u8>> {
         let list_of = |text: &[u8]| lists.iter().find(|list| list.split(' ').any(|word| word.as_bytes() == text));
-        let token = random.pick(&self.all(|kind, text| kind == Kind::Word && list_of(text).is_some()))?;
-        let new = random.pick(&list_of(&self.bytes[token.clone()])?.split(' ').collect::<Vec<_>>())?;
+        let token = random.try_pick(&self.all(|kind, text| kind == Kind::Word && list_of(text).is_some()))?;
+        let new = random.try_pick(&list_of(&self.bytes[token.clone()])?.split(' ').collect::<Vec<_>>())?;
         Some(self.replaced(token, new.replace('_', if hyphens { "-" } else { "_" }).as_bytes(), random))
     }
 
@@ -121,7 +121,7 @@ pub fn mutate(file: &mut Vec<u8>, form: Form, random: &mut Random) -> Option<()>
         6 | 7 => text.swapped(&[if is_hlo { HLO_TYPES } else { MLIR_TYPES }], false, random)?,
         8 => text.swapped(FAMILIES, is_hlo, random)?,
         9 | 10 => {
-            let kind = random.pick(&[Kind::Value, Kind::Value, Kind::Word, Kind::Number])?;
+            let kind = random.pick(&[Kind::Value, Kind::Value, Kind::Word, Kind::Number]);
             text.spliced([text.any(kind, random)?], &file[text.any(kind, random)?])
         }
         // An item of a list or a dimension goes, or is repeated.

@@ -75,7 +75,7 @@ fn has_one_answer(listing: &str) -> bool {
 fn awkward(shape: &Shape, random: &mut Random) -> Tensor {
     const FLOATS: [f32; 10] = [0.0, -0.0, 1.0, -1.0, 0.5, 3.0, 1e-40, 3e38, f32::INFINITY, f32::NAN];
     let (element, mut tensor) = (shape.element_type().real(), Tensor::zeros(shape.clone()).unwrap());
-    let choices = random.pick(&[6, FLOATS.len()]).unwrap();
+    let choices = random.pick(&[6, FLOATS.len()]);
     for bytes in tensor.bytes_mut().chunks_exact_mut(element.size()) {
         let float = FLOATS[random.below(choices)];
         let bits = match element {

@@ -1,6 +1,7 @@
 //! Random nests whose results do not depend on what linking may choose: the order of sums, fused products, and the
 //! payloads of NaNs.
 
+use super::random::Random;
 use crate::plan::{Access, Affine, Expr, Indirect, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32};
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Strides, UnaryOp};
@@ -30,29 +31,7 @@ const RELATIONS: [Relation; 6] = {
     [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]
 };
 
-/// SplitMix64.
-pub(super) struct Random(pub u64);
-
 impl Random {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    pub(super) fn below(&mut self, end: usize) -> usize {
-        (self.next() % end as u64) as usize
-    }
-
-    fn one_in(&mut self, count: usize) -> bool {
-        self.below(count) == 0
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-
     pub(super) fn scalar(&mut self, element: ElementType) -> Scalar {
         if element.is_complex() {
             let [re, im] = [(); 2].map(|()| self.scalar(element.real()).bits());
@@ -62,7 +41,7 @@ impl Random {
         match self.below(8) {
             0 if element.is_float() => Scalar::from_float(element, self.pick(&edges)),
             0 => Scalar::from_integer(element, (1 << (8 * element.size() - 1)) - self.below(2) as i128),
-            1 if element != Bool => Scalar::from_bits(element, self.next().into()),
+            1 if element != Bool => Scalar::from_bits(element, self.bits().into()),
             _ if element.is_float() => Scalar::from_float(element, self.below(8001) as f64 / 1000.0 - 4.0),
             _ if element == Bool => Scalar::from_integer(element, self.below(2) as i128),
             _ => Scalar::from_integer(element, self.below(40) as i128 - 6),

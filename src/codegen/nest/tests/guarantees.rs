@@ -2,7 +2,7 @@
 
 use thunkrt_kernels::Isa;
 
-use super::generate::Random;
+use super::random::Random;
 use super::{Guarded, run_linked};
 use crate::plan::{Access, Affine, Expr, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32};

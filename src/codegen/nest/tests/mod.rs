@@ -2,10 +2,13 @@
 
 mod generate;
 mod guarantees;
+#[path = "../../../../tests/support/random.rs"]
+mod random;
 
 use std::ops::Range;
 
-use generate::{Case, Random};
+use generate::Case;
+use random::Random;
 use thunkrt_kernels::Isa;
 use thunkrt_kernels::map::{Kind, Operation};
 

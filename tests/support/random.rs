@@ -1,4 +1,5 @@
-//! SplitMix64, so that a seed means the same program for ever.
+//! The tests' random numbers. They are SplitMix64's, so that a seed means the same case for ever.
+#![allow(dead_code, reason = "each test uses a part")]
 
 pub struct Random(pub u64);
 
@@ -10,8 +11,9 @@ impl Random {
         mixed ^ mixed >> 31
     }
 
+    /// It is zero if `bound` is.
     pub fn below(&mut self, bound: usize) -> usize {
-        self.bits() as usize % bound
+        (self.bits() % bound.max(1) as u64) as usize
     }
 
     /// Both ends are included.
@@ -25,6 +27,16 @@ impl Random {
 
     pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())].clone()
+    }
+
+    pub fn try_pick<T: Clone>(&mut self, items: &[T]) -> Option<T> {
+        items.get(self.below(items.len())).cloned()
+    }
+
+    /// A range within `0..len`, sometimes empty.
+    pub fn range(&mut self, len: usize, longest: usize) -> std::ops::Range<usize> {
+        let start = self.below(len);
+        start..len.min(start + self.below(longest + 1))
     }
 
     pub fn word<'a>(&mut self, words: &'a str) -> &'a str {
