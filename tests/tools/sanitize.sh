@@ -18,6 +18,8 @@ shift
 
 export RUSTC_BOOTSTRAP=1 RUSTFLAGS="-Zsanitizer=$sanitizer"
 export PROPTEST_CASES=${PROPTEST_CASES:-64}
+# Instrumented frames are larger, and tests nest programs as deep as a default stack holds without them.
+export RUST_MIN_STACK=$((8 << 20))
 # Tests ask for absurd amounts of memory, to see that they are refused.
 export TSAN_OPTIONS="allocator_may_return_null=1:halt_on_error=1:suppressions=$PWD/tests/tools/thread.supp"
 export ASAN_OPTIONS="allocator_may_return_null=1:detect_stack_use_after_return=1:quarantine_size_mb=16"
