@@ -43,6 +43,11 @@ fn in_every_setting(schedule: &Arc<Schedule>, mut test: impl FnMut(&mut RunState
     }
 }
 
+/// The lines of a backtrace. A local's address would not do, since AddressSanitizer moves locals off the stack.
+fn stack_depth() -> u32 {
+    std::backtrace::Backtrace::force_capture().to_string().lines().count() as u32
+}
+
 #[test]
 fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
     const TRIPS: u32 = 3000;
@@ -53,12 +58,14 @@ fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
         let counts = [const { AtomicU32::new(0) }; 4];
         let count = |node: usize| counts[node].load(Relaxed);
         let after_loop = AtomicU32::new(0);
-        let depths = Mutex::new(std::collections::HashSet::new());
+        let last_depth = AtomicU32::new(0);
         let nodes = table(|node, context| {
             if node == 0 {
-                depths.lock().unwrap().insert((&raw const node).addr());
                 return Ok(match context.entry() {
-                    Entry::Returned(0) if count(3) == TRIPS => Step::Done,
+                    Entry::Returned(0) if count(3) == TRIPS => {
+                        last_depth.store(stack_depth(), Relaxed);
+                        Step::Done
+                    }
                     Entry::Returned(0) => Step::Enter(1),
                     _ => Step::Enter(0),
                 });
@@ -67,7 +74,8 @@ fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
                 after_loop.store(count(3), Relaxed);
                 return Ok(Step::Done);
             };
-            if context.entry() == Entry::Start && inner == 1 && count(0) % 7 == 0 {
+            // Suspending unwinds the stack, so the last trips do not.
+            if context.entry() == Entry::Start && inner == 1 && count(0) % 7 == 0 && count(0) < TRIPS - 300 {
                 context.defer().complete();
                 return Ok(Step::Pending);
             }
@@ -81,7 +89,7 @@ fn a_loop_keeps_its_body_in_order_on_a_constant_stack() {
         });
         state.run(&nodes).unwrap();
         assert_eq!(after_loop.load(Relaxed), TRIPS);
-        assert!(depths.lock().unwrap().len() < 50);
+        assert!((3..400).contains(&last_depth.load(Relaxed)), "{last_depth:?}");
     });
 }
 
