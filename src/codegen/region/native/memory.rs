@@ -63,10 +63,18 @@ impl Translator<'_, '_> {
         (displacement.map_or(pointer, |displacement| self.builder.ins().iadd(pointer, displacement)), offset)
     }
 
+    /// How many cells the element's buffer has, if the element is one of them. An access whose indices turn out to be
+    /// constants was not surveyed, and may be of another type. Its buffer is then backed by memory.
+    fn cell_count(&self, element: Element) -> Option<usize> {
+        let (of, count) = self.traits[&element.buffer].cells?;
+        (of == element.of && element.displacement.is_none()).then_some(count)
+    }
+
     pub(super) fn read(&mut self, element: Element) -> Val {
         if element.displacement.is_none() {
             let position = element.position as usize;
-            if let Some(val) = self.cells.get(&element.buffer).and_then(|cells| *cells.get(position)?) {
+            let cells = self.cell_count(element).and(self.cells.get(&element.buffer));
+            if let Some(val) = cells.and_then(|cells| *cells.get(position)?) {
                 return val;
             }
             let slice = self.linker.plan().buffers[element.buffer.index()];
@@ -90,14 +98,13 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn write(&mut self, element: Element, val: Val) {
-        let traits = self.traits[&element.buffer];
-        if element.displacement.is_some() {
-            self.cells.remove(&element.buffer);
-        } else if let Some((_, count)) = traits.cells {
+        if let Some(count) = self.cell_count(element) {
             self.cells.entry(element.buffer).or_insert_with(|| vec![None; count])[element.position as usize] =
                 Some(val);
+        } else {
+            self.cells.remove(&element.buffer);
         }
-        if traits.is_backed {
+        if self.traits[&element.buffer].is_backed {
             let (value, (pointer, offset)) = (self.operand(val), self.address(element));
             self.builder.ins().store(UNALIGNED, value, pointer, offset);
         }

@@ -11,6 +11,8 @@ mod memory;
 mod nests;
 mod peephole;
 mod strategy;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::cell::Cell;

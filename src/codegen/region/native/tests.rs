@@ -1,0 +1,70 @@
+//! Regions that a saved plan can hold, though the compiler is not known to make them.
+
+use crate::codegen::region::Exit;
+use crate::codegen::{Linker, Memory};
+use crate::plan::*;
+use crate::tensor::ElementType::{self, F32, I32, U8, U64};
+use crate::tensor::{Allocation, AllocationKind, Scalar, Slice};
+
+const BUFFER_BYTES: usize = 16;
+
+/// Runs nests as one region over three buffers that lie end to end and start as zeros, and returns their bytes.
+fn run(nests: &[Nest]) -> Vec<u8> {
+    let step = |work| Step { work, origin: Origin::default() };
+    let on_buffers = |nest: &Nest| step(Work::Nest { nest: nest.clone(), buffers: (0..3).map(BufferId).collect() });
+    let region = Region { steps: nests.iter().map(on_buffers).collect(), locals: Vec::new() };
+    let plan = Plan {
+        name: String::new(),
+        signature: Signature::default(),
+        allocations: vec![Allocation::new(3 * BUFFER_BYTES, AllocationKind::Temporary)],
+        buffers: (0..3).map(|number| Slice::new(0, number * BUFFER_BYTES, BUFFER_BYTES)).collect(),
+        steps: vec![step(Work::Region(region.clone()))],
+        devices: Devices::default(),
+    };
+    assert_eq!(verify(&plan), Ok(()));
+    let mut linker = Linker::new(&plan, true).unwrap();
+    let linked = linker.region(&region).unwrap();
+    linker.finish().unwrap();
+
+    let mut words = [0_u64; 3 * BUFFER_BYTES / 8];
+    let mut scratch = vec![0_u8; linked.scratch().private + 64];
+    let private = scratch.as_mut_ptr().wrapping_add(scratch.as_ptr().align_offset(64));
+    let bases = [words.as_mut_ptr().cast::<u8>()];
+    assert_eq!((linked.addresses[0].buffer, linked.scratch().shared), (BufferId(0), 0));
+    // SAFETY: the linker has finished, and the allocation and the scratch space are ours and as large as planned.
+    let exit = unsafe { linked.run(Memory { buffers: bases.as_ptr(), shared: private, private }, &|| false) };
+    assert_eq!(exit, Exit::Done);
+    bytemuck::cast_slice(&words).to_vec()
+}
+
+/// Stores a value at each of `points` points. Node 0 is the index of the last `element` of a buffer.
+fn assign(points: usize, element: ElementType, expr: Expr, target: Access) -> Nest {
+    let last = Scalar::from_integer(I32, (BUFFER_BYTES / element.size() - 1) as i128);
+    Nest {
+        extents: [points][..].into(),
+        ordered: 0,
+        nodes: vec![Node { element: I32, expr: Expr::Constant(last) }, Node { element, expr }],
+        stores: vec![Store { target, value: NodeId(1), mode: StoreMode::Assign }],
+    }
+}
+
+#[test]
+fn an_index_that_folds_may_reach_a_buffer_in_registers_as_another_type() {
+    let each = |slot| Access { slot, position: Affine { offset: 0, strides: [1][..].into() }, indirect: Vec::new() };
+    for element in [I32, U8, U64] {
+        let size = element.size();
+        let index = Indirect { index: NodeId(0), max: BUFFER_BYTES / size - 1, stride: 1 };
+        let last = Access { indirect: vec![index], ..each(0) };
+        let found = run(&[
+            assign(4, F32, Expr::Constant(Scalar::from_float(F32, 0.1)), each(0)),
+            assign(1, element, Expr::Load(last.clone()), each(1)),
+            assign(1, element, Expr::Constant(Scalar::from_integer(element, 7)), last),
+            assign(4, F32, Expr::Load(each(0)), each(2)),
+        ]);
+
+        let filled = 0.1_f32.to_le_bytes().repeat(4);
+        let (kept, read) = filled.split_at(BUFFER_BYTES - size);
+        let changed = [kept, &7_u64.to_le_bytes()[..size]].concat();
+        assert_eq!(found, [&changed, read, &vec![0; kept.len()], &changed].concat(), "{element}");
+    }
+}
