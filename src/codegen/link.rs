@@ -8,7 +8,7 @@ use thunkrt_kernels::Isa;
 #[cfg(feature = "jit")]
 use super::code_heap::CodeHeap;
 use super::{Routine, library};
-use crate::plan::{BufferId, Diagnostic, Nest, Plan, View, Work};
+use crate::plan::{BufferId, Diagnostic, Dot, Nest, Plan, View, Work};
 use crate::tensor::AllocationKind;
 
 /// Where one of a routine's pointers points.
@@ -30,6 +30,8 @@ pub(crate) struct Linker<'plan> {
     pub(super) isa: Isa,
     /// Repeated layers share their code, which saves compiling it and room in the instruction cache.
     nests: FxHashMap<Nest, Arc<dyn Routine>>,
+    /// They share their products' plans too, which spares the data cache.
+    dots: FxHashMap<Dot, Arc<dyn Routine>>,
     /// `None` if no code is to be generated.
     #[cfg(feature = "jit")]
     pub(super) code: Option<CodeHeap>,
@@ -43,6 +45,7 @@ impl<'plan> Linker<'plan> {
         Ok(Self {
             plan,
             nests: FxHashMap::default(),
+            dots: FxHashMap::default(),
             isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,
             #[cfg(feature = "jit")]
             code: native.then(CodeHeap::new).flatten(),
@@ -58,7 +61,7 @@ impl<'plan> Linker<'plan> {
             }
             Work::Rows(rows) => return super::rows::link(rows, self),
             Work::Copy { source, target } => library::copy::link(self, source, target)?,
-            Work::Dot(dot) => library::dot::link(self, dot)?,
+            Work::Dot(dot) => self.dot(dot)?,
             Work::Sort(sort) => library::sort::link(self, sort)?,
             Work::TopK(top) => library::sort::link_top_k(top)?,
             Work::Fft(fft) => library::fft::link(fft)?,
@@ -77,6 +80,22 @@ impl<'plan> Linker<'plan> {
         }
         let routine = super::nest::link(nest, self)?;
         self.nests.insert(nest.clone(), routine.clone());
+        Ok(routine)
+    }
+
+    fn dot(&mut self, dot: &Dot) -> Result<Arc<dyn Routine>, Diagnostic> {
+        // A routine is told where its tensors are when it runs, but it may hold a packed copy of a constant.
+        let mut key = dot.clone();
+        let Dot { lhs, rhs, output, epilogue, .. } = &mut key;
+        let variables = [lhs, rhs].into_iter().filter(|operand| self.constant(operand).is_none());
+        for view in variables.chain([output]).chain(&mut epilogue.bias) {
+            (view.buffer, view.offset) = (BufferId(u32::MAX), 0);
+        }
+        if let Some(routine) = self.dots.get(&key) {
+            return Ok(routine.clone());
+        }
+        let routine = library::dot::link(self, dot)?;
+        self.dots.insert(key, routine.clone());
         Ok(routine)
     }
 
@@ -99,5 +118,43 @@ impl<'plan> Linker<'plan> {
             code.seal().map_err(|error| Diagnostic::new(format!("cannot make generated code executable: {error}")))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{Devices, DotDimensions, Epilogue, Signature};
+    use crate::tensor::{Allocation, ElementType, Shape, Slice, Tensor};
+
+    #[test]
+    fn products_share_a_routine_unless_their_constants_or_layouts_differ() {
+        let constant = |value: f32| AllocationKind::Constant(Arc::new(Tensor::from_slice(&[4], &[value; 4]).unwrap()));
+        let mut kinds = vec![constant(1.0), constant(2.0)];
+        kinds.resize(6, AllocationKind::Temporary);
+        let plan = Plan {
+            name: String::new(),
+            signature: Signature::default(),
+            buffers: (0..kinds.len()).map(|number| Slice::new(number, 0, 16)).collect(),
+            allocations: kinds.into_iter().map(|kind| Allocation::new(16, kind)).collect(),
+            steps: Vec::new(),
+            devices: Devices::default(),
+        };
+        let mut linker = Linker::new(&plan, false).unwrap();
+        let mut link = |buffers: [u32; 3], rhs_strides: [i64; 2]| {
+            let shape = Shape::new(ElementType::F32, &[2, 2]).unwrap();
+            let [lhs, mut rhs, output] = buffers.map(|buffer| View::dense(BufferId(buffer), shape.clone()));
+            rhs.strides = rhs_strides[..].into();
+            let (lhs_contracting, rhs_contracting) = ([1][..].into(), [0][..].into());
+            let dimensions = DotDimensions { lhs_contracting, rhs_contracting, ..DotDimensions::default() };
+            let routine = linker.dot(&Dot { lhs, rhs, output, dimensions, epilogue: Epilogue::default() });
+            Arc::as_ptr(&routine.unwrap()).addr()
+        };
+        let (rows, columns) = ([2, 1], [1, 2]);
+        assert_eq!(link([2, 3, 4], rows), link([4, 5, 2], rows));
+        assert_ne!(link([2, 3, 4], rows), link([2, 3, 4], columns));
+        assert_eq!(link([2, 0, 4], rows), link([3, 0, 5], rows));
+        assert_ne!(link([2, 0, 4], rows), link([2, 1, 4], rows));
+        assert_ne!(link([2, 0, 4], rows), link([2, 3, 4], rows));
     }
 }
