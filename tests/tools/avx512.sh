@@ -8,12 +8,12 @@ set -euo pipefail
 boot() {
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  mkdir -p "$scratch"/{cd,root/{bin,dev,proc,sys,tmp}}
-  cp "$(command -v busybox)" "$scratch/root/bin"
+  mkdir -p "$scratch"/{cd,guest/{bin,dev,proc,sys,tmp}}
+  cp "$(command -v busybox)" "$scratch/guest/bin"
   for file in "$@" $(ldd "$1" | grep -o '/[^ ]*'); do
-    [[ ! -f $file ]] || install -D "$file" "$scratch/root$file"
+    [[ ! -f $file ]] || install -D "$file" "$scratch/guest$file"
   done
-  cat >"$scratch/root/init" <<INIT
+  cat >"$scratch/guest/init" <<INIT
 #!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc && mount -t sysfs sys /sys && mount -t devtmpfs dev /dev
@@ -21,11 +21,11 @@ grep -q avx512vl /proc/cpuinfo && PROPTEST_CASES=${PROPTEST_CASES:-100} ${*@Q}
 echo "exit status \$?"
 sleep 1 && poweroff -f
 INIT
-  chmod +x "$scratch/root/init"
+  chmod +x "$scratch/guest/init"
   cp "${KERNEL:?expected the path of a Linux kernel}" "$scratch/cd/linux"
   cp /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 "$scratch/cd"
   cd "$scratch"
-  (cd root && find . | cpio --quiet -o -H newc) >cd/initrd
+  (cd guest && find . | cpio --quiet -o -H newc) >cd/initrd
   # Linux turns AVX off if it sees the compact forms of XSAVE, whose sizes Bochs misreports.
   echo 'default linux initrd=initrd console=ttyS0,115200 quiet panic=-1 mitigations=off' \
     'clearcpuid=xsaves,xsavec cryptomgr.notests' >cd/isolinux.cfg
