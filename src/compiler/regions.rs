@@ -1,5 +1,7 @@
 //! Groups the steps that are too small for threads, whole loops included, into regions that run as one kernel.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::dependences::Dependences;
 use super::rows::join_rows;
 use crate::plan::{BufferId, Origin, Plan, Region, Step, Work};
@@ -85,16 +87,24 @@ fn group(steps: &mut Vec<Step>) {
     // A small step joins the others that wait for the same large step, so that no region ties two branches together.
     // Entry 0 holds those that wait for none.
     let mut groups: Vec<(Option<Step>, Vec<Step>)> = vec![(None, Vec::new())];
-    let (mut dependences, mut group_of) = (Dependences::default(), Vec::new());
-    for (mut step, cost) in std::mem::take(steps).into_iter().zip(costs) {
-        let latest = dependences.add(&step.work).into_iter().map(|earlier| group_of[earlier]).max().unwrap_or(0);
-        if cost.is_some_and(is_small) {
-            groups[latest].1.push(step);
+    let mut dependences = Dependences::default();
+    let earlier: Vec<Vec<usize>> = steps.iter().map(|step| dependences.add(&step.work)).collect();
+    let is_small_at = |position: usize| costs[position].is_some_and(is_small);
+    let is_alone: Vec<bool> =
+        (0..steps.len()).map(|at| !is_small_at(at) && costs[at].is_some() && is_serial(&steps[at].work)).collect();
+    let owners = loops_started_by(steps, &earlier, is_small_at, &is_alone);
+    let (mut group_of, mut preludes) = (Vec::new(), FxHashMap::<usize, Vec<Step>>::default());
+    for (position, mut step) in std::mem::take(steps).into_iter().enumerate() {
+        let latest = earlier[position].iter().map(|&earlier| group_of[earlier]).max().unwrap_or(0);
+        if is_small_at(position) {
+            owners[position].map_or(&mut groups[latest].1, |owner| preludes.entry(owner).or_default()).push(step);
             group_of.push(latest);
             continue;
         }
-        if cost.is_some() && is_serial(&step.work) {
-            step = region_of(vec![step]);
+        if is_alone[position] {
+            let mut whole = preludes.remove(&position).unwrap_or_default();
+            whole.push(step);
+            step = region_of(whole);
         } else if !matches!(step.work, Work::Region(_)) {
             step.work.sequences_mut().into_iter().for_each(group);
         }
@@ -108,6 +118,29 @@ fn group(steps: &mut Vec<Step>) {
             steps.push(region_of(small.by_ref().take(MAX_RUN).collect()));
         }
     }
+}
+
+/// For each small step that only sets the state of a loop with a region of its own: that loop. In one region, the
+/// state need not be in memory, and it is known where the counters start.
+fn loops_started_by(
+    steps: &[Step],
+    earlier: &[Vec<usize>],
+    is_small: impl Fn(usize) -> bool,
+    is_alone: &[bool],
+) -> Vec<Option<usize>> {
+    let (mut followers, mut owners) = (vec![0; steps.len()], vec![None; steps.len()]);
+    earlier.iter().flatten().for_each(|&step| followers[step] += 1);
+    let written_by = |step: usize| {
+        let mut written = FxHashSet::default();
+        steps[step].work.for_each_use(&mut |used| written.extend(used.writes.then_some(used.buffer)));
+        written
+    };
+    for owner in (0..steps.len()).filter(|&step| is_alone[step] && matches!(steps[step].work, Work::While(_))) {
+        let state = written_by(owner);
+        let starts = |&&step: &&usize| is_small(step) && followers[step] == 1 && written_by(step).is_subset(&state);
+        earlier[owner].iter().filter(starts).for_each(|&step| owners[step] = Some(owner));
+    }
+    owners
 }
 
 /// Where a buffer is used.

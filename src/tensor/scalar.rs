@@ -109,6 +109,14 @@ impl Scalar {
             _ => None,
         }
     }
+
+    /// The reciprocal of a float that is a power of two, if its type can hold it.
+    #[cfg(any(feature = "compiler", feature = "jit"))]
+    pub(crate) fn exact_reciprocal(self) -> Option<Self> {
+        let value = self.float().filter(|value| value.is_normal() && value.to_bits() << 12 == 0)?;
+        let reciprocal = Self::from_float(self.element, value.recip());
+        (reciprocal.float() == Some(value.recip())).then_some(reciprocal)
+    }
 }
 
 impl fmt::Debug for Scalar {

@@ -123,6 +123,59 @@ fn a_dynamic_update_clamps_its_start() {
 }
 
 #[test]
+fn an_index_that_is_computed_loses_its_clamp_only_where_it_cannot_stray() {
+    let limits = [1, 2, ROWS as i128 - 1, ROWS as i128, ROWS as i128 + 1, 29, -3];
+    let ops = ["remainder", "and", "minimum", "maximum", "divide", "shift_right_logical", "shift_right_arithmetic"];
+    for (op, limit) in ops.into_iter().flat_map(|op| limits.map(|limit| (op, limit))) {
+        let text = format!(
+            "func.func @main(%x: $X, %i: $J, %u: $R) -> ($X, $R) {{
+            %zero = stablehlo.constant dense<0> : $J
+            %limit = stablehlo.constant dense<{limit}> : $J
+            %k = stablehlo.{op} %i, %limit : $J
+            %is_negative = stablehlo.compare LT, %k, %zero : ($J, $J) -> tensor<i1>
+            %wrapped = stablehlo.add %k, %limit : $J
+            %j = stablehlo.select %is_negative, %wrapped, %k : tensor<i1>, $J
+            %r = stablehlo.dynamic_slice %x, %k, sizes = [1] : ($X, $J) -> $R
+            %y = stablehlo.dynamic_update_slice %x, %u, %j : ($X, $R, $J) -> $X
+            return %y, %r : $X, $R }}"
+        );
+        let text = text.replace("$X", &like(I32, &[ROWS]).type_()).replace("$R", "tensor<1xi32>");
+        let [x, u] = [(ROWS, 1), (1, 50)].map(|(len, from)| tensor(I32, &[len], |at| from + at as i128));
+        check(&text.replace("$J", "tensor<i32>"), |extreme| vec![x.clone(), tensor(I32, &[], extreme), u.clone()]);
+    }
+}
+
+#[test]
+fn a_counter_that_passes_the_end_or_wraps_is_clamped() {
+    // Twelve trips from each start, by each step.
+    for (start, step) in [(0, 1), (1, 1), (-1, 1), (11, -1), (10, -1), (0, 2), (5, 127), (120, 1), (3, 0)] {
+        let text = format!(
+            "func.func @main(%x: $X, %u: $R) -> $X {{
+            %zero = stablehlo.constant dense<0> : $N
+            %one = stablehlo.constant dense<1> : $N
+            %end = stablehlo.constant dense<12> : $N
+            %start = stablehlo.constant dense<{start}> : $J
+            %step = stablehlo.constant dense<{step}> : $J
+            %loop:3 = stablehlo.while(%n = %zero, %j = %start, %y = %x) : $N, $J, $X cond {{
+              %more = stablehlo.compare LT, %n, %end : ($N, $N) -> tensor<i1>
+              stablehlo.return %more : tensor<i1>
+            }} do {{
+              %old = stablehlo.dynamic_slice %y, %j, sizes = [1] : ($X, $J) -> $R
+              %new = stablehlo.add %old, %u : $R
+              %z = stablehlo.dynamic_update_slice %y, %new, %j : ($X, $R, $J) -> $X
+              %m = stablehlo.add %n, %one : $N
+              %k = stablehlo.add %j, %step : $J
+              stablehlo.return %m, %k, %z : $N, $J, $X
+            }}
+            return %loop#2 : $X }}"
+        );
+        let types = [("$X", "12xi32"), ("$R", "1xi32"), ("$N", "i32"), ("$J", "i8")];
+        let text = types.iter().fold(text, |text, (name, inside)| text.replace(name, &format!("tensor<{inside}>")));
+        check(&text, |extreme| vec![tensor(I32, &[12], |at| at as i128), tensor(I32, &[1], extreme)]);
+    }
+}
+
+#[test]
 fn a_case_out_of_range_takes_the_last_branch() {
     // The large branches are thunks of their own, and the small ones are in a region.
     for len in [SIZES[0], 20_000] {

@@ -14,6 +14,8 @@ pub(super) struct Fact {
     pub uses: usize,
     /// Whether something would like to update it in place.
     pub overwritten: bool,
+    /// Whether its first operand is one that an earlier instruction would like to update in place.
+    pub follows_update: bool,
     /// How many stored elements it takes to compute the value, and how many operations for each of its elements.
     sources: usize,
     ops: usize,
@@ -61,6 +63,9 @@ impl<'f> Facts<'f> {
             instruction.operands.iter().for_each(|operand| self.facts[operand.index()].uses += 1);
             instruction.results.iter().for_each(|result| self.facts[result.index()].depth = depth);
             instruction.regions.iter().for_each(|region| self.survey(region, depth + 1));
+            if let (Some(&source), [result]) = (instruction.operands.first(), &instruction.results[..]) {
+                self.facts[result.index()].follows_update = self.get(self.root(source)).overwritten;
+            }
             let updated = match instruction.op {
                 Op::DynamicUpdateSlice | Op::Scatter(_) | Op::While => {
                     &instruction.operands[..instruction.results.len()]

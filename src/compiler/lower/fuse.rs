@@ -154,7 +154,8 @@ impl<'f> Lowering<'f> {
         let is_small_part = self.shape(instruction.results[0]).len() * 4 <= self.shape(whole).len();
         // An update that has been lowered comes later, and has asked for the buffer.
         let is_read_late = |request: &Request| self.drafts[request.draft.0].time < self.needed_at[whole.index()];
-        is_small_part && self.facts.get(whole).overwritten && requests.iter().any(is_read_late)
+        let is_late = self.facts.get(instruction.results[0]).follows_update || requests.iter().any(is_read_late);
+        is_small_part && self.facts.get(whole).overwritten && is_late
     }
 
     /// The request of a nest that visits the whole value in order before anything else needs it, and so can store it.

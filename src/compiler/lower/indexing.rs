@@ -8,16 +8,18 @@ use crate::plan::{BufferId, Diagnostic, Expr, NodeId, StoreMode};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Strides, row_major_strides};
 
 impl<'f> Lowering<'f> {
-    /// An element of an integer tensor as an `i32` or `i64` node, with its type.
-    fn index_node(&mut self, draft: DraftId, indices: Value, at: Index) -> (NodeId, ElementType) {
+    /// An element of an integer tensor as an `i32` or `i64` node, with its type. One that is above `max` stays so.
+    fn index_node(&mut self, draft: DraftId, indices: Value, at: Index, max: usize) -> (NodeId, ElementType) {
         let (mut node, element) = (self.request(draft, indices, at), self.shape(indices).element_type());
         let draft = self.draft(draft);
-        if element == ElementType::U64 {
-            let most = draft.push(element, Expr::Constant(Scalar::from_integer(element, i64::MAX.into())));
+        // Narrow indices fill twice as many lanes.
+        let is_narrow = element.size() <= 4 && (element != ElementType::U32 || max < i32::MAX as usize);
+        let signed = if is_narrow { ElementType::I32 } else { ElementType::I64 };
+        if element.is_unsigned() && element.size() == signed.size() {
+            let most = Scalar::from_bits(element, Scalar::identity(BinaryOp::Minimum, signed).bits());
+            let most = draft.push(element, Expr::Constant(most));
             node = draft.push(element, Expr::Binary(BinaryOp::Minimum, node, most));
         }
-        let signed =
-            if element.size() < 4 || element == ElementType::I32 { ElementType::I32 } else { ElementType::I64 };
         (if element == signed { node } else { draft.push(signed, Expr::Convert(node)) }, signed)
     }
 
@@ -26,7 +28,7 @@ impl<'f> Lowering<'f> {
         match self.facts.definitions.splat(self.facts.root(indices)).and_then(Scalar::integer) {
             _ if max == 0 => Index::default(),
             Some(start) => Index::constant(start.clamp(0, max as i128) as i64),
-            None => Index::dynamic(self.index_node(draft, indices, at).0, max),
+            None => Index::dynamic(self.index_node(draft, indices, at, max).0, max),
         }
     }
 
@@ -136,7 +138,7 @@ impl<'f> Lowering<'f> {
         for (component, &dim) in indexing.index_map.iter().enumerate() {
             let max = whole[dim] - lookup.window_dim(dim).map_or(1, |window_dim| dims[window_dim]);
             let position = self.draft(draft).sum(lookup.component_offset(component), lookup.batch_terms());
-            let (start, element) = self.index_node(draft, indices, position);
+            let (start, element) = self.index_node(draft, indices, position, max);
             let draft = self.draft(draft);
             // As an unsigned number, a negative start is too large.
             let highest = Scalar::identity(BinaryOp::Minimum, element).integer().unwrap_or(0).min(max as i128);

@@ -3,13 +3,14 @@
 use smallvec::SmallVec;
 
 use super::Simplifier;
+use super::emit::Emitted;
 use crate::codegen::nest::evaluate;
 use crate::compiler::lower::elementwise_expr;
 use crate::ir::{Op, Value, Values};
 use crate::plan::{Diagnostic, NodeId};
-use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, UnaryOp};
+use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, Shape, UnaryOp};
 
-type Simpler = Result<Option<Value>, Diagnostic>;
+pub(super) type Simpler = Result<Option<Value>, Diagnostic>;
 
 impl Simplifier<'_> {
     pub(super) fn simplify_arithmetic(&mut self, op: &Op, operands: &[Value], shape: &Shape) -> Simpler {
@@ -37,7 +38,10 @@ impl Simplifier<'_> {
         };
         match simpler {
             Some(value) => Ok(Some(value)),
-            None => self.before_broadcast(op, operands, shape),
+            None => match self.simplify_idiom(op, operands)? {
+                Some(value) => Ok(Some(value)),
+                None => self.before_broadcast(op, operands, shape),
+            },
         }
     }
 
@@ -67,16 +71,35 @@ impl Simplifier<'_> {
             And | Multiply if equals(0) && !element.is_float() => Some(other),
             Or if equals(-1) => Some(other),
             Power if equals(2) => Some(self.binary(Multiply, value, value)?),
-            Divide => match exact_reciprocal(constant) {
+            Power if element.is_float() && equals(-1) => {
+                let one = self.like(value, Scalar::from_integer(element, 1))?;
+                Some(self.binary(Divide, one, value)?)
+            }
+            Power if constant.float() == Some(0.5) => Some(self.power_of_a_half(value)?),
+            Divide | Remainder if element.is_unsigned() && constant.bits().is_power_of_two() => Some(match op {
+                Divide => self.binary_with(ShiftRightLogical, value, constant.bits().ilog2().into())?,
+                _ => self.binary_with(And, value, constant.bits() as i128 - 1)?,
+            }),
+            Divide => match constant.exact_reciprocal() {
                 Some(reciprocal) => {
-                    let shape = self.shape(value).clone();
-                    let reciprocal = self.splat(reciprocal, shape.dims())?;
+                    let reciprocal = self.like(value, reciprocal)?;
                     Some(self.binary(Multiply, value, reciprocal)?)
                 }
                 None => None,
             },
             _ => None,
         })
+    }
+
+    /// The square root, but for −0 and −∞.
+    fn power_of_a_half(&mut self, base: Value) -> Emitted {
+        let shape = self.shape(base).clone();
+        let root = self.emit(Op::Unary(UnaryOp::Sqrt), &[base], shape.clone())?;
+        let size = self.emit(Op::Unary(UnaryOp::Abs), &[root], shape.clone())?;
+        let lowest = self.like(base, Scalar::from_float(shape.element_type(), f64::NEG_INFINITY))?;
+        let highest = self.like(base, Scalar::from_float(shape.element_type(), f64::INFINITY))?;
+        let is_lowest = self.compare(Relation::Equal, base, lowest)?;
+        self.select(is_lowest, highest, size)
     }
 
     /// Computes on the small tensors, where all the operands are broadcast alike.
@@ -102,11 +125,4 @@ impl Simplifier<'_> {
         let result = self.emit(op.clone(), &sources, small)?;
         self.broadcast(result, dimensions, shape.dims()).map(Some)
     }
-}
-
-/// The reciprocal of a power of two, if its type can hold it.
-fn exact_reciprocal(divisor: Scalar) -> Option<Scalar> {
-    let value = divisor.float().filter(|value| value.is_normal() && value.to_bits() << 12 == 0)?;
-    let reciprocal = Scalar::from_float(divisor.element_type(), value.recip());
-    (reciprocal.float() == Some(value.recip())).then_some(reciprocal)
 }

@@ -30,6 +30,12 @@ impl Simplifier<'_> {
         self.emit(Op::Constant(Arc::new(Tensor::from_scalar(scalar)?)), &[], Shape::new(scalar.element_type(), dims)?)
     }
 
+    /// A constant with another value's dimensions.
+    pub(super) fn like(&mut self, model: Value, scalar: Scalar) -> Emitted {
+        let shape = self.shape(model).clone();
+        self.splat(scalar, shape.dims())
+    }
+
     pub(super) fn integer(&mut self, element: ElementType, value: i128) -> Emitted {
         self.splat(Scalar::from_integer(element, value), &[])
     }
@@ -53,6 +59,11 @@ impl Simplifier<'_> {
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Emitted {
         self.emit(Op::Binary(op), &[left, right], self.shape(left).clone())
+    }
+
+    pub(super) fn binary_with(&mut self, op: BinaryOp, left: Value, number: i128) -> Emitted {
+        let right = self.like(left, Scalar::from_integer(self.shape(left).element_type(), number))?;
+        self.binary(op, left, right)
     }
 
     pub(super) fn compare(&mut self, relation: Relation, left: Value, right: Value) -> Emitted {

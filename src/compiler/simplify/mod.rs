@@ -3,6 +3,7 @@
 mod arithmetic;
 mod control;
 mod emit;
+mod idioms;
 mod movement;
 mod search;
 

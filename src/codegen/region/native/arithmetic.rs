@@ -5,6 +5,8 @@ use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use thunkrt_kernels::{Isa, maths};
 
 use super::Translator;
+use super::bounds::Bounds;
+use super::power::PLATFORM_POWER;
 use super::values::Val;
 use crate::plan::{Expr, Nest, Node, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32, F64};
@@ -68,7 +70,12 @@ impl Translator<'_, '_> {
         self.values.integer(self.values.element(model), number)
     }
 
-    fn compare_with(&mut self, relation: Relation, a: Val, number: i128) -> Val {
+    pub(super) fn binary_with(&mut self, op: BinaryOp, a: Val, number: i128) -> Val {
+        let b = self.like(a, number);
+        self.binary(op, a, b)
+    }
+
+    pub(super) fn compare_with(&mut self, relation: Relation, a: Val, number: i128) -> Val {
         let b = self.like(a, number);
         self.compare(relation, a, b)
     }
@@ -128,6 +135,14 @@ impl Translator<'_, '_> {
             Expr::Binary(BinaryOp::Multiply | BinaryOp::Minimum, a, b) if element == Bool => {
                 self.binary(BinaryOp::And, a, b)
             }
+            Expr::Binary(op @ (BinaryOp::Divide | BinaryOp::Remainder), a, b) if element.is_integer() => {
+                self.integer_division(op, a, b)
+            }
+            Expr::Binary(op @ (BinaryOp::Minimum | BinaryOp::Maximum), a, b)
+                if element.is_float() && cfg!(target_arch = "x86_64") =>
+            {
+                self.float_extreme(op == BinaryOp::Maximum, a, b)
+            }
             Expr::Binary(BinaryOp::NextAfter, a, b) => self.next_after(a, b),
             Expr::Compare(Comparison { relation, total_order: true }, a, b) if self.values.element(a).is_float() => {
                 let [a, b] = [a, b].map(|val| self.total_order_key(val));
@@ -140,15 +155,6 @@ impl Translator<'_, '_> {
             }
             _ => return self.inline_maths(node),
         })
-    }
-
-    /// `if a < b { a } else { b }`, or with `>`, in the form that Cranelift makes one instruction of.
-    pub(super) fn pick_by_order(&mut self, a: Val, b: Val, greater: bool) -> Val {
-        let (element, a, b) = (self.values.element(a), self.operand(a), self.operand(b));
-        let (low, high) = if greater { (b, a) } else { (a, b) };
-        let is_ordered = self.builder.ins().fcmp(FloatCC::LessThan, low, high);
-        let picked = self.builder.ins().select(is_ordered, a, b);
-        self.values.computed(picked, element)
     }
 
     fn total_order_key(&mut self, float: Val) -> Val {
@@ -209,10 +215,8 @@ impl Translator<'_, '_> {
     fn binary_instruction(&mut self, op: BinaryOp, left: Val, right: Val) -> ir::Value {
         use BinaryOp::*;
         let (element, isa) = (self.values.element(left), self.linker.isa);
-        match op {
-            Divide | Remainder if element.is_integer() => return self.integer_division(op, left, right),
-            ShiftLeft | ShiftRightArithmetic | ShiftRightLogical => return self.shift(op, left, right),
-            _ => {}
+        if matches!(op, ShiftLeft | ShiftRightArithmetic | ShiftRightLogical) {
+            return self.shift(op, left, right);
         }
         let (left, right) =
             if op == Add && self.values.as_constant(left).is_some() { (right, left) } else { (left, right) };
@@ -242,30 +246,6 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Dividing by zero gives all ones and leaves the dividend; the least number over −1 is itself.
-    fn integer_division(&mut self, op: BinaryOp, dividend: Val, divisor: Val) -> ir::Value {
-        let is_signed = self.values.element(dividend).is_signed();
-        let (by_zero, one) = (self.compare_with(Relation::Equal, divisor, 0), self.like(divisor, 1));
-        let by_minus_one =
-            if is_signed { self.compare_with(Relation::Equal, divisor, -1) } else { self.values.integer(Bool, 0) };
-        let would_trap = self.binary(BinaryOp::Or, by_zero, by_minus_one);
-        let safe = self.select(would_trap, one, divisor);
-        let (a, b) = (self.operand(dividend), self.operand(safe));
-        let plain = match (op, is_signed) {
-            (BinaryOp::Divide, true) => self.builder.ins().sdiv(a, b),
-            (BinaryOp::Divide, false) => self.builder.ins().udiv(a, b),
-            (_, true) => self.builder.ins().srem(a, b),
-            (_, false) => self.builder.ins().urem(a, b),
-        };
-        let (mut result, mut undefined) = (self.values.computed(plain, self.values.element(dividend)), dividend);
-        if op == BinaryOp::Divide {
-            let negated = self.unary(UnaryOp::Negate, dividend);
-            (result, undefined) = (self.select(by_minus_one, negated, result), self.like(dividend, -1));
-        }
-        let result = self.select(by_zero, undefined, result);
-        self.operand(result)
-    }
-
     /// A count that is negative, or the width or more, shifts every bit out.
     fn shift(&mut self, op: BinaryOp, value: Val, count: Val) -> ir::Value {
         let element = self.values.element(value);
@@ -276,7 +256,8 @@ impl Translator<'_, '_> {
             BinaryOp::ShiftRightLogical => self.builder.ins().ushr(a, by),
             _ => self.builder.ins().sshr(a, by),
         };
-        if self.values.as_constant(count).is_some_and(|count| count.bits() < width as u128) {
+        let Bounds { low, high } = self.values.bounds(count);
+        if low >= 0 && high < width.into() {
             return shifted;
         }
         let last = self.builder.ins().iconst(machine_type(element), width - 1);
@@ -349,16 +330,9 @@ fn unary_function(op: UnaryOp, element: ElementType, isa: Isa) -> Option<*const 
 }
 
 fn binary_function(op: BinaryOp, element: ElementType, isa: Isa) -> Option<*const ()> {
-    // The vector form of the power carries extra precision through a long chain. For one lane, tables are quicker.
-    extern "C" fn single_power(x: f32, y: f32) -> f32 {
-        x.powf(y)
-    }
-    extern "C" fn double_power(x: f64, y: f64) -> f64 {
-        x.powf(y)
-    }
     match element {
-        F32 if op == BinaryOp::Power => Some(single_power as *const ()),
-        _ if op == BinaryOp::Power => Some(double_power as *const ()),
+        F32 if op == BinaryOp::Power => Some(PLATFORM_POWER.single as *const ()),
+        _ if op == BinaryOp::Power => Some(PLATFORM_POWER.double as *const ()),
         F32 => maths::binary::<f32>(op, isa).map(|function| function as *const ()),
         _ => maths::binary::<f64>(op, isa).map(|function| function as *const ()),
     }

@@ -10,9 +10,9 @@ use super::arithmetic::machine_type;
 use super::memory::Element;
 use super::strategy::{BufferTraits, Strategy, for_each_step};
 use super::{Frame, STOPPED, Translator, poll};
-use crate::codegen::region::trip_nanoseconds;
+use crate::codegen::region::{POLL_NANOSECONDS, trip_nanoseconds};
 use crate::plan::{BufferId, Diagnostic, LoopTest, Step, View, While, Work};
-use crate::tensor::ElementType;
+use crate::tensor::{BinaryOp, ElementType};
 
 /// The small buffers that a loop or a branch writes.
 struct Written {
@@ -106,47 +106,118 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn repeat(&mut self, step: &Step, repeat: &While) -> Result<(), Diagnostic> {
-        if let LoopTest::Trips(0) = repeat.test {
-            for_each_step(&repeat.body, &mut |_| self.position += 1);
+    fn repeat(&mut self, step: &Step, While { test, body }: &While) -> Result<(), Diagnostic> {
+        if let LoopTest::Trips(0) = test {
+            for_each_step(body, &mut |_| self.position += 1);
             return Ok(());
         }
         let written = self.written_by(step, |traits, end| !traits.is_local || traits.last_use > end);
-        let (header, after, checkpoint) =
-            (self.block_taking(&written), self.block_taking(&written), self.values.checkpoint());
-        let mut arguments = self.arguments(&written);
-        let mut trips_left = None;
-        if let LoopTest::Trips(trips) = repeat.test {
-            arguments.push(self.builder.ins().iconst(types::I64, trips as i64).into());
-            trips_left = Some(self.builder.append_block_param(header, types::I64));
+        let blocks = [(); 2].map(|()| self.block_taking(&written));
+        let (checkpoint, nanoseconds) = (self.values.checkpoint(), trip_nanoseconds(&step.work, 0));
+        let mut makes_calls = false;
+        for_each_step(std::slice::from_ref(step), &mut |Step { work, .. }| {
+            makes_calls |= matches!(Strategy::of(work, self.fuses), Strategy::Called);
+        });
+        if !makes_calls {
+            self.detach(&written);
         }
-        self.builder.ins().jump(header, &arguments);
-        self.resume_in(header, &written);
-
-        if let LoopTest::Condition { steps, flag } = &repeat.test {
-            self.steps(steps)?;
-            let (flag, body) = (self.read(Element::first_of(flag)), self.builder.create_block());
-            let (flag, arguments) = (self.operand(flag), self.arguments(&written));
-            self.builder.ins().brif(flag, body, &[], after, &arguments);
-            self.switch_to(body);
-        }
-        self.steps(&repeat.body)?;
-        self.poll_now_and_then(trip_nanoseconds(&step.work, 0));
-        let arguments = self.arguments(&written);
-        match trips_left.map(|trips| self.builder.ins().iadd_imm_s(trips, -1)) {
-            Some(left) => {
-                self.builder.ins().brif(left, header, &[&arguments[..], &[left.into()]].concat(), after, &arguments)
+        let unpolled = match test {
+            LoopTest::Trips(trips) => self.counted_loop(*trips, body, &written, blocks, nanoseconds)?,
+            LoopTest::Condition { steps, flag } => {
+                let (arguments, [header, after]) = (self.arguments(&written), blocks);
+                self.builder.ins().jump(header, &arguments);
+                self.resume_in(header, &written);
+                self.steps(steps)?;
+                let (flag, trip) = (self.read(Element::first_of(flag)), self.builder.create_block());
+                let (flag, arguments) = (self.operand(flag), self.arguments(&written));
+                self.builder.ins().brif(flag, trip, &[], after, &arguments);
+                self.switch_to(trip);
+                self.steps(body)?;
+                self.poll_now_and_then(nanoseconds);
+                let arguments = self.arguments(&written);
+                self.builder.ins().jump(header, &arguments);
+                None
             }
-            None => self.builder.ins().jump(header, &arguments),
         };
         self.values.roll_back(checkpoint);
-        self.resume_in(after, &written);
+        self.resume_in(blocks[1], &written);
+        if !makes_calls {
+            self.detach(&written);
+        }
+        unpolled.into_iter().for_each(|nanoseconds| self.poll_now_and_then(nanoseconds));
         Ok(())
     }
 
+    /// Copies a loop's floats. The register allocator gives a value one home on both sides of a loop's edge, so a call
+    /// outside the loop would have it on the stack in every trip.
+    fn detach(&mut self, written: &Written) {
+        for (buffer, ..) in written.passed.iter().filter(|(_, element, _)| element.is_float()) {
+            let Some(mut cells) = self.cells.remove(buffer) else { continue };
+            cells.iter_mut().flatten().for_each(|val| *val = self.mix_bits(BinaryOp::Or, *val, *val));
+            self.cells.insert(*buffer, cells);
+        }
+    }
+
+    /// Returns the loop's time, if that is so short that it does not poll by itself.
+    fn counted_loop(
+        &mut self,
+        trips: u64,
+        body: &[Step],
+        written: &Written,
+        [header, after]: [ir::Block; 2],
+        nanoseconds: i64,
+    ) -> Result<Option<i64>, Diagnostic> {
+        let (steps, mut counters) = (self.counters(body), Vec::new());
+        for &(buffer, element, _) in &written.passed {
+            let Some(&step) = steps.get(&buffer) else { continue };
+            let (cell, distance) = (Element::at(buffer, element, 0), step.saturating_mul((trips - 1).into()));
+            let start = self.read(cell);
+            counters.extend(self.values.bounds(start).swept(distance, element).map(|bounds| (cell, step, bounds)));
+        }
+        let mut arguments = self.arguments(written);
+        arguments.push(self.builder.ins().iconst(types::I64, trips as i64).into());
+        let trips_left = self.builder.append_block_param(header, types::I64);
+        self.builder.ins().jump(header, &arguments);
+        self.resume_in(header, written);
+
+        let mut counts = Vec::new();
+        for (cell, step, bounds) in counters {
+            let count = self.read(cell);
+            self.values.narrow(count, bounds);
+            counts.push((cell.buffer, count, step));
+        }
+        self.steps(body)?;
+        // The body has worked out the same. Passing these on is what makes the bounds hold, whatever it did.
+        for (buffer, count, step) in counts {
+            let next = self.binary_with(BinaryOp::Add, count, step);
+            self.cells.insert(buffer, vec![Some(next)]);
+        }
+
+        let left = self.builder.ins().iadd_imm_s(trips_left, -1);
+        let period: i64 = 1 << (POLL_NANOSECONDS / nanoseconds).ilog2();
+        let is_short = trips <= period as u64;
+        if !is_short {
+            let [due, go_on] = [(); 2].map(|()| self.builder.create_block());
+            let phase = self.builder.ins().band_imm_s(left, period - 1);
+            self.builder.ins().brif(phase, go_on, &[], due, &[]);
+            self.switch_to(due);
+            self.builder.set_cold_block(due);
+            self.poll_then_go_to(go_on, period * nanoseconds);
+        }
+        let arguments = self.arguments(written);
+        self.builder.ins().brif(left, header, &[&arguments[..], &[left.into()]].concat(), after, &arguments);
+        Ok(is_short.then(|| trips as i64 * nanoseconds))
+    }
+
     fn poll_now_and_then(&mut self, nanoseconds: i64) {
+        let go_on = self.builder.create_block();
+        self.poll_then_go_to(go_on, nanoseconds);
+    }
+
+    /// Counts some time, and asks whether to stop once there has been enough.
+    fn poll_then_go_to(&mut self, go_on: ir::Block, nanoseconds: i64) {
         const UNTIL_POLL: i32 = offset_of!(Frame, until_poll) as i32;
-        let [ask, stop, go_on] = [(); 3].map(|()| self.builder.create_block());
+        let [ask, stop] = [(); 2].map(|()| self.builder.create_block());
         let left = self.builder.ins().load(types::I64, MemFlagsData::trusted(), self.frame, UNTIL_POLL);
         let left = self.builder.ins().iadd_imm_s(left, -nanoseconds);
         self.builder.ins().store(MemFlagsData::trusted(), left, self.frame, UNTIL_POLL);

@@ -27,24 +27,30 @@ extern "C" fn make_slow_call<T: Copy>(call: &mut SlowCall<T>) {
 impl Translator<'_, '_> {
     pub(super) fn inline_maths(&mut self, node: &Node) -> Option<Val> {
         let is_inlined = self.fuses && node.element.is_float();
-        let lane = &mut Lane { translator: self, element: node.element };
+        let lane = &mut Lane::new(self, node.element);
         match node.expr {
             Expr::Unary(UnaryOp::Rsqrt, x) => {
                 let (one, root) = (lane.constant(1.0), lane.sqrt(x));
                 Some(lane.div(one, root))
             }
             Expr::Unary(op, x) if is_inlined => maths::inline_unary(lane, op, x),
+            Expr::Binary(BinaryOp::Power, x, y) if is_inlined => self.inline_power(x, y),
+            Expr::Binary(BinaryOp::Remainder, a, b) if is_inlined => self.float_remainder(a, b),
             _ => None,
         }
     }
 }
 
-struct Lane<'t, 'a, 'plan> {
+pub(super) struct Lane<'t, 'a, 'plan> {
     translator: &'t mut Translator<'a, 'plan>,
     element: ElementType,
 }
 
-impl Lane<'_, '_, '_> {
+impl<'t, 'a, 'plan> Lane<'t, 'a, 'plan> {
+    pub(super) fn new(translator: &'t mut Translator<'a, 'plan>, element: ElementType) -> Self {
+        Self { translator, element }
+    }
+
     fn unsigned(&self) -> ElementType {
         if self.is_double() { ElementType::U64 } else { ElementType::U32 }
     }
@@ -53,11 +59,6 @@ impl Lane<'_, '_, '_> {
     fn unfused(&mut self, op: BinaryOp, a: Val, b: Val) -> Val {
         let [a, b] = [a, b].map(|term| self.translator.compute(self.element, Expr::Convert(term)));
         self.translator.binary(op, a, b)
-    }
-
-    fn shift(&mut self, op: BinaryOp, a: Val, count: u32) -> Val {
-        let count = self.translator.like(a, count.into());
-        self.translator.binary(op, a, count)
     }
 }
 
@@ -143,11 +144,11 @@ impl Lanes for Lane<'_, '_, '_> {
     }
 
     fn shift_left(&mut self, a: Val, count: u32) -> Val {
-        self.shift(BinaryOp::ShiftLeft, a, count)
+        self.translator.binary_with(BinaryOp::ShiftLeft, a, count.into())
     }
 
     fn shift_right(&mut self, a: Val, count: u32) -> Val {
-        self.shift(BinaryOp::ShiftRightLogical, a, count)
+        self.translator.binary_with(BinaryOp::ShiftRightLogical, a, count.into())
     }
 
     fn escape(&mut self, usual: Val, value: Val, fallback: Fallback, [a, b]: [Val; 2]) -> Val {

@@ -4,12 +4,17 @@
 //! routine. Cranelift's own optimiser is off: values are folded and shared as they are made, at a fraction of its cost.
 
 mod arithmetic;
+mod bounds;
 mod control;
+mod counters;
+mod division;
+mod floats;
 mod machine;
 mod maths;
 mod memory;
 mod nests;
 mod peephole;
+mod power;
 mod strategy;
 #[cfg(test)]
 mod tests;
@@ -32,6 +37,7 @@ use crate::codegen::callees::CalleeSpace;
 use crate::codegen::code_heap::Code;
 use crate::codegen::{Linker, Memory, Routine};
 use crate::plan::{BufferId, Diagnostic, Region};
+use crate::tensor::Scalar;
 
 const POINTER: ir::Type = types::I64;
 
@@ -108,6 +114,7 @@ impl Native {
             signatures: FxHashMap::default(),
             callees: Callees::default(),
             slow_call: None,
+            power_tables: FxHashMap::default(),
             position: 0,
         };
         translator.hold_bases(region.locals.get(..1).unwrap_or_default());
@@ -133,7 +140,8 @@ impl Native {
     ) -> Exit {
         let frame = Frame { memory: self.space.within(private), until_poll: Cell::new(POLL_NANOSECONDS), should_stop };
         // SAFETY: the code was compiled with this signature, and the linker has made it executable. It touches only
-        // the elements that a verified plan's steps name, clamping every index, and the table in the scratch space.
+        // its constants, the table in the scratch space, and the elements that a verified plan's steps name: every
+        // index is clamped, or has bounds that show it to be in range.
         match unsafe {
             std::mem::transmute::<*const u8, Entry>(self.code.entry())(bases, &frame, self.constants.as_ptr())
         } {
@@ -167,6 +175,8 @@ struct Translator<'a, 'plan> {
     signatures: FxHashMap<ir::Signature, ir::SigRef>,
     callees: Callees,
     slow_call: Option<ir::StackSlot>,
+    /// By exponent: the word of the constants where its tables start.
+    power_tables: FxHashMap<Scalar, usize>,
     /// How many steps have been begun.
     position: usize,
 }

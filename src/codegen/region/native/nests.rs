@@ -212,9 +212,12 @@ impl Translator<'_, '_> {
         let highest = Scalar::identity(BinaryOp::Minimum, signed).integer().unwrap_or(0).min(max as i128);
         let (size, bound) = (self.compute(unsigned, Expr::Bitcast(index)), self.values.integer(unsigned, highest));
         let is_inside = self.compare(Relation::LessOrEqual, size, bound);
-        let (inverted, sign_bit) = (self.unary(UnaryOp::Not, size), self.like(size, signed.size() as i128 * 8 - 1));
-        let unless_negative = self.binary(BinaryOp::ShiftRightArithmetic, inverted, sign_bit);
-        let nearest = self.binary(BinaryOp::And, unless_negative, bound);
+        let mut nearest = bound;
+        if self.values.bounds(index).low < 0 {
+            let (inverted, sign_bit) = (self.unary(UnaryOp::Not, size), signed.size() as i128 * 8 - 1);
+            let unless_negative = self.binary_with(BinaryOp::ShiftRightArithmetic, inverted, sign_bit);
+            nearest = self.binary(BinaryOp::And, unless_negative, bound);
+        }
         let clamped = self.select(is_inside, size, nearest);
         self.compute(I64, Expr::Convert(clamped))
     }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Translator;
 use super::arithmetic::machine_type;
+use super::bounds::{Bounds, Integers};
 use crate::codegen::nest::evaluate;
 use crate::plan::{Expr, Node, NodeId};
 use crate::tensor::{BinaryOp, ElementType, Scalar};
@@ -30,6 +31,7 @@ pub(super) struct Values {
     /// The floating-point constants, which instructions read from memory.
     pool: Vec<u64>,
     pooled: FxHashMap<u64, usize>,
+    pub integers: Integers,
 }
 
 impl Values {
@@ -83,6 +85,13 @@ impl Values {
         self.assumed = Some(predicate);
     }
 
+    /// Adds words to the constants, and returns the position of the first.
+    pub(super) fn add_table(&mut self, words: impl Iterator<Item = u64>) -> usize {
+        let start = self.pool.len();
+        self.pool.extend(words);
+        start
+    }
+
     pub(super) fn into_pool(self) -> Vec<u64> {
         self.pool
     }
@@ -94,6 +103,9 @@ impl Values {
             Expr::Select(predicate, a, b) => {
                 self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b })
             }
+            Expr::Binary(op @ (BinaryOp::Minimum | BinaryOp::Maximum), a, b) if !element.is_float() => {
+                self.certain_extreme(op, a, b)
+            }
             Expr::Binary(op, a, b) if op.is_reduction() => [(a, b), (b, a)].into_iter().find_map(|(operand, other)| {
                 let constant = self.as_constant(other)?;
                 let absorbs =
@@ -101,7 +113,9 @@ impl Values {
                 (constant == Scalar::identity(op, element)).then_some(operand).or(absorbs.then_some(other))
             }),
             Expr::Convert(a) if self.element(a) == element && !element.is_float() => Some(a),
-            Expr::Binary(BinaryOp::Subtract, a, b) => self.as_constant(b).filter(|b| b.bits() == 0).map(|_| a),
+            Expr::Binary(BinaryOp::Subtract | BinaryOp::ShiftRightLogical | BinaryOp::ShiftRightArithmetic, a, b) => {
+                self.as_constant(b).filter(|b| b.bits() == 0).map(|_| a)
+            }
             _ => None,
         }
     }
@@ -119,12 +133,23 @@ impl Translator<'_, '_> {
             return self.values.constant(scalar);
         }
         let node = Node { element, expr };
-        self.values.known.get(&node).copied().unwrap_or_else(|| {
-            let val = self.instructions_for(&node);
-            self.values.history.push(node.clone());
-            self.values.known.insert(node, val);
-            val
-        })
+        if let Some(&val) = self.values.known.get(&node) {
+            return val;
+        }
+        let bounds = self.values.bounds_of(&node);
+        if let Some(value) = bounds.and_then(Bounds::single_value) {
+            return self.values.integer(element, value);
+        }
+        let first_new = self.values.forms.len();
+        let val = self.instructions_for(&node);
+        // An older value may equal this one only under what is assumed here.
+        if val.index() >= first_new && !element.is_float() {
+            bounds.into_iter().for_each(|bounds| self.values.narrow(val, bounds));
+            self.values.define(val, &node.expr);
+        }
+        self.values.history.push(node.clone());
+        self.values.known.insert(node, val);
+        val
     }
 
     /// A scalar as the operand that x86 can take from memory. Cranelift does that only for constants of its own.
