@@ -5,6 +5,7 @@ mod batch;
 mod buffers;
 mod dead_code;
 mod dependences;
+mod distribute;
 mod fold;
 mod inline;
 mod legalize;
@@ -19,7 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Limits;
-use crate::ir::Module;
+use crate::ir::{Function, Module};
 use crate::plan::{Diagnostic, Plan};
 use crate::tensor::Tensor;
 
@@ -81,9 +82,18 @@ pub(crate) const PHASES: &[Phase] = &[
 
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
     let main = &mut module.functions[module.main.index()];
-    let folder = options.fold_constants.then(|| fold::Folder::new(options.limits));
-    *main = simplify::simplify(std::mem::take(main), folder).map_err(|error| vec![error])?;
-    batch::batch_maths(main).map_err(|error| vec![error])?;
+    let simplify = |function: &mut Function| {
+        let folder = options.fold_constants.then(|| fold::Folder::new(options.limits));
+        simplify::simplify(std::mem::take(function), folder).map(|simpler| *function = simpler)
+    };
+    let mut passes = || {
+        simplify(main)?;
+        if distribute::distribute_loops(main)? {
+            simplify(main)?;
+        }
+        batch::batch_maths(main)
+    };
+    passes().map_err(|error| vec![error])?;
     Ok(module)
 }
 

@@ -124,6 +124,58 @@ fn a_product_takes_its_transpose_bias_and_activation() {
     assert!(dot.epilogue.activation.is_some());
 }
 
+/// A scan of `trips` rows of one number. The body makes the state `%t` and the output `%y` from `%s` and `%x`.
+fn scan(trips: usize, body: &str) -> Plan {
+    compile(&format!(
+        "(%xs: T<{trips}xf32>, %start: T<1xf32>) -> T<{trips}xf32> {{
+          %zero = $constant dense<0> : T<i32>
+          %one = $constant dense<1> : T<i32>
+          %end = $constant dense<{trips}> : T<i32>
+          %none = $constant dense<0.0> : T<{trips}xf32>
+          %r:3 = $while(%i = %zero, %s = %start, %ys = %none) : T<i32>, T<1xf32>, T<{trips}xf32> cond {{
+            %more = $compare LT, %i, %end : (T<i32>, T<i32>) -> T<i1>
+            $return %more : T<i1>
+          }} do {{
+            %j = $add %i, %one : T<i32>
+            %x = $dynamic_slice %xs, %i, sizes = [1] : (T<{trips}xf32>, T<i32>) -> T<1xf32>
+            {body}
+            %zs = $dynamic_update_slice %ys, %y, %i : (T<{trips}xf32>, T<1xf32>, T<i32>) -> T<{trips}xf32>
+            $return %j, %t, %zs : T<i32>, T<1xf32>, T<{trips}xf32>
+          }}
+          return %r#2 : T<{trips}xf32>
+        }}"
+    ))
+}
+
+#[test]
+fn a_scan_computes_in_vectors_what_no_later_trip_waits_for() {
+    let body = "%early = $power %x, %x : T<1xf32>
+        %t = $remainder %early, %s : T<1xf32>
+        %y = $atan2 %t, %x : T<1xf32>";
+    for trips in [200, 1000, 1_000_000] {
+        let plan = scan(trips, body);
+        let widths = |wanted| -> Vec<usize> {
+            let nests = all(&plan.steps).into_iter().flat_map(Work::nests).map(|(nest, _)| nest);
+            let computes = |node: &crate::plan::Node| matches!(node.expr, Expr::Binary(op, ..) if op == wanted);
+            nests.filter(|nest| nest.nodes.iter().any(computes)).map(|nest| nest.points()).collect()
+        };
+        let [early, serial, late] = [BinaryOp::Power, BinaryOp::Remainder, BinaryOp::Atan2].map(widths);
+        assert!(matches!((&early[..], &serial[..], &late[..]), ([200..=256], [1], [200..=256])), "{plan}");
+        assert!(arena_bytes(&plan) < 4096, "{plan}");
+    }
+    only_loop(&scan(1000, "%t = $add %x, %s : T<1xf32>\n%y = $multiply %t, %x : T<1xf32>"));
+}
+
+#[test]
+fn reading_the_old_state_after_an_update_copies_nothing() {
+    assert_trips_are_cheap(&long_loop(
+        "%u = $reshape %a : (T<f32>) -> T<1xf32>
+        %first = $dynamic_update_slice %x, %u, %i : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>
+        %old = $dynamic_slice %x, %j, sizes = [1] : (T<100000xf32>, T<i32>) -> T<1xf32>
+        %next = $dynamic_update_slice %first, %old, %zero : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>",
+    ));
+}
+
 #[test]
 fn identities_keep_ieee_results() {
     let plan = compile(

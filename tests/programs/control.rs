@@ -9,11 +9,12 @@ impl Generator {
         match self.random.below(8) {
             0 => self.call(),
             1..=3 => self.case(),
+            4 if self.depth == 0 => self.scan(),
             _ => self.while_loop(),
         }
     }
 
-    fn steps(&mut self, at_most: usize) {
+    pub fn steps(&mut self, at_most: usize) {
         (0..self.random.below(at_most + 1)).for_each(|_| self.step());
     }
 
@@ -55,7 +56,7 @@ impl Generator {
     }
 
     /// Describes values that may be replaced by any of the others, or by tamed ones.
-    fn roomy(values: &[Value]) -> Vec<Value> {
+    pub fn roomy(values: &[Value]) -> Vec<Value> {
         let greatest = |value: &Value| {
             values.iter().filter(|other| other.element == value.element).map(|other| other.bound).fold(SMALL, f64::max)
         };

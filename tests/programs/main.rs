@@ -14,6 +14,7 @@ mod movement;
 mod random;
 mod reductions;
 mod scalars;
+mod scans;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,0 +1,183 @@
+//! Takes out of a counted loop the work that no later trip waits for, and does it for many trips at once in vectors.
+//!
+//! That is what a trip makes of its own inputs before it meets the state, such as a logarithm or a random number, and
+//! what it makes of the state only to report it. The loop becomes one over chunks of trips, each with three parts: the
+//! early work of all its trips, a loop of what remains, and the late work of all its trips.
+
+mod batched;
+mod progression;
+mod split;
+
+use rustc_hash::FxHashMap;
+
+use self::batched::Chunk;
+use self::split::{Part, Split};
+use super::analysis::{Definitions, for_each_instruction};
+use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
+use crate::plan::Diagnostic;
+use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape};
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// By each loop's first result.
+type Splits = FxHashMap<Value, Split>;
+
+/// Returns whether anything changed. The function has been simplified, and then needs it again.
+pub(super) fn distribute_loops(function: &mut Function) -> Result<bool> {
+    let (definitions, mut splits) = (Definitions::of(function), Splits::default());
+    for_each_instruction(&function.body, &mut |instruction| {
+        if instruction.op == Op::While {
+            splits.extend(Split::of(function, &definitions, instruction).map(|split| (instruction.results[0], split)));
+        }
+    });
+    if !splits.is_empty() {
+        Emitter::rewrite(function, |out, body| rewrite_block(out, body, &splits))?;
+    }
+    Ok(!splits.is_empty())
+}
+
+fn rewrite_block(out: &mut Emitter, block: &mut Block, splits: &Splits) -> Result<()> {
+    let start = out.open_block();
+    for mut instruction in std::mem::take(&mut block.instructions) {
+        instruction.regions.iter_mut().try_for_each(|region| rewrite_block(out, region, splits))?;
+        match instruction.results.first().and_then(|result| splits.get(result)) {
+            Some(split) => rewrite_loop(out, &instruction, split).map_err(|error| error.or_at(&instruction.place))?,
+            None => out.keep(instruction),
+        }
+    }
+    block.instructions = out.close_block(start);
+    Ok(())
+}
+
+fn rewrite_loop(out: &mut Emitter, repeat: &Instruction, split: &Split) -> Result<()> {
+    let (body, whole_chunks) = (&repeat.regions[1], split.trips / split.chunk);
+    out.place = repeat.place.clone();
+    let mut state = counted_loop(out, whole_chunks, &repeat.operands, |out, number, state| {
+        let first_trip = out.with_integer(BinaryOp::Multiply, number, split.chunk as i128)?;
+        one_chunk(out, body, split, first_trip, state)
+    })?;
+    if let rest @ 1.. = split.trips % split.chunk {
+        state = counted_loop(out, rest, &state, |out, _, state| {
+            let mut names = Names::new(&body.parameters, state);
+            body.instructions.iter().for_each(|instruction| names.copy(out, instruction));
+            Ok(names.all(&body.results).into_vec())
+        })?;
+    }
+    for (&result, value) in repeat.results.iter().zip(state) {
+        let (operands, results) = ([value][..].into(), [result][..].into());
+        out.keep(Instruction { op: Op::Reshape, operands, results, regions: Vec::new(), place: repeat.place.clone() });
+    }
+    Ok(())
+}
+
+/// A loop whose body is given the trip's number, as an `i32`, and the state.
+fn counted_loop(
+    out: &mut Emitter,
+    trips: usize,
+    state: &[Value],
+    body: impl FnOnce(&mut Emitter, Value, &[Value]) -> Result<Vec<Value>>,
+) -> Result<Values> {
+    let (zero, place) = (out.splat(Scalar::zero(ElementType::I32), &[])?, out.place.clone());
+    let operands = [&[zero], state].concat();
+    let shapes: Vec<Shape> = operands.iter().map(|&operand| out.shape(operand).clone()).collect();
+    let condition = out.block(shapes.clone(), |out, state| {
+        let end = out.integer_like(state[0], trips as i128)?;
+        Ok(vec![out.compare(Relation::Less, state[0], end)])
+    })?;
+    let body = out.block(shapes.clone(), |out, state| {
+        let mut results = body(out, state[0], &state[1..])?;
+        results.insert(0, out.with_integer(BinaryOp::Add, state[0], 1)?);
+        Ok(results)
+    })?;
+    out.place = place;
+    Ok(out.push(Op::While, &operands, shapes, vec![condition, body])[1..].into())
+}
+
+fn one_chunk(out: &mut Emitter, body: &Block, split: &Split, first_trip: Value, state: &[Value]) -> Result<Vec<Value>> {
+    let (mut chunk, place) = (Chunk::new(out, split, first_trip, &body.parameters)?, out.place.clone());
+    let of_part = |part| body.instructions.iter().filter(move |instruction| split.part_of(instruction) == Some(part));
+    of_part(Part::Early).try_for_each(|instruction| chunk.add(out, instruction))?;
+
+    out.place = place;
+    let mut carried = state.to_vec();
+    for &value in &split.stacked {
+        carried.push(out.splat(Scalar::zero(out.element(value)), &chunk.dims(out, value))?);
+    }
+    let mut carried = counted_loop(out, split.chunk, &carried, |out, row, carried| {
+        let (state, stacks) = carried.split_at(state.len());
+        let (mut names, trip) = (Names::new(&body.parameters, state), out.binary(BinaryOp::Add, first_trip, row));
+        for (counter, progression) in split.counters(&body.parameters) {
+            names.0.insert(counter, progression.at(out, trip, out.element(counter))?);
+        }
+        for instruction in &body.instructions {
+            match split.part_of(instruction) {
+                Some(Part::Early) if split.fetched.contains(&instruction.results[0]) => {
+                    let value = instruction.results[0];
+                    let (all, dims) = (chunk.get(out, value)?, out.dims(value));
+                    let starts = starts_of_row(out, row, dims.len())?;
+                    let one = out.resized(Op::DynamicSlice, &[&[all], &starts[..]].concat(), &one_row(&dims))?;
+                    names.0.insert(value, out.reshape(one, &dims)?);
+                }
+                Some(Part::Output) => _ = names.0.insert(instruction.results[0], names.get(instruction.operands[0])),
+                Some(Part::Late) => {}
+                Some(Part::Early) | None => names.copy(out, instruction),
+            }
+        }
+        let mut results = names.all(&body.results).into_vec();
+        for (&value, &stack) in split.stacked.iter().zip(stacks) {
+            let dims = out.dims(value);
+            let (one, starts) = (out.reshape(names.get(value), &one_row(&dims))?, starts_of_row(out, row, dims.len())?);
+            results.push(out.retyped(Op::DynamicUpdateSlice, &[&[stack, one], &starts[..]].concat(), out.element(one)));
+        }
+        Ok(results)
+    })?;
+
+    split.stacked.iter().zip(carried.drain(state.len()..)).for_each(|(&value, stack)| chunk.set(value, stack));
+    of_part(Part::Late).try_for_each(|instruction| chunk.add(out, instruction))?;
+    let outputs: FxHashMap<Value, &Instruction> = of_part(Part::Output).map(|one| (one.results[0], one)).collect();
+    let finish = |(result, value)| outputs.get(result).map_or(Ok(value), |update| chunk.write_rows(out, update, value));
+    body.results.iter().zip(carried).map(finish).collect()
+}
+
+fn one_row(dims: &[usize]) -> Dims {
+    [&[1], dims].concat().into()
+}
+
+/// Where a row starts, whose own rank is given.
+fn starts_of_row(out: &mut Emitter, row: Value, rank: usize) -> Result<Values> {
+    let zero = out.integer_like(row, 0)?;
+    Ok([row].into_iter().chain(std::iter::repeat_n(zero, rank)).collect())
+}
+
+/// What a copy of a block calls the original's values. Those from outside keep their names.
+struct Names(FxHashMap<Value, Value>);
+
+impl Names {
+    fn new(old: &[Value], new: &[Value]) -> Self {
+        Self(old.iter().copied().zip(new.iter().copied()).collect())
+    }
+
+    fn get(&self, old: Value) -> Value {
+        self.0.get(&old).copied().unwrap_or(old)
+    }
+
+    fn all(&self, old: &[Value]) -> Values {
+        old.iter().map(|&value| self.get(value)).collect()
+    }
+
+    fn fresh(&mut self, out: &mut Emitter, old: &[Value]) -> Values {
+        old.iter().for_each(|&value| _ = self.0.insert(value, out.parameter(out.shape(value).clone())));
+        self.all(old)
+    }
+
+    fn copy(&mut self, out: &mut Emitter, old: &Instruction) {
+        let region = |block: &Block| {
+            let (parameters, start) = (self.fresh(out, &block.parameters).into_vec(), out.open_block());
+            block.instructions.iter().for_each(|instruction| self.copy(out, instruction));
+            Block { parameters, instructions: out.close_block(start), results: self.all(&block.results).into_vec() }
+        };
+        let regions = old.regions.iter().map(region).collect();
+        let (operands, results) = (self.all(&old.operands), self.fresh(out, &old.results));
+        out.keep(Instruction { op: old.op.clone(), operands, results, regions, place: old.place.clone() });
+    }
+}
