@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::analysis::{combiner, splat};
+use super::complex::in_real_terms;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
 use crate::plan::{Diagnostic, DotDimensions, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
@@ -83,7 +84,7 @@ fn rewrite(
             reduce_in_f32(out, instruction)
         }
         Op::SelectAndScatter(window) => select_and_scatter(out, instruction, window).map(Some),
-        _ => Ok(None),
+        _ => in_real_terms(out, instruction),
     }
 }
 

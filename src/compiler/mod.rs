@@ -3,6 +3,7 @@
 mod analysis;
 mod batch;
 mod buffers;
+mod complex;
 mod dead_code;
 mod dependences;
 mod distribute;

@@ -9,12 +9,14 @@ use crate::generator::like;
 use crate::random::Random;
 
 /// Runs a body on each of `inputs` by itself, in scalar code, and on all of them at once, in vectors. The body makes
-/// `%y` from `%x`; both have the type `$X`, and `$P` is that of a predicate. The reference's results come last.
-fn results(body: &str, inputs: &Tensor) -> [Tensor; 3] {
+/// `%y` from `%x`; both have the type `$X`, with `$R` for a part and `$P` for a predicate. The reference comes last.
+pub fn results(body: &str, inputs: &Tensor) -> [Tensor; 3] {
     let (element, len) = (inputs.shape().element_type(), inputs.shape().len());
     let [all, row, one] = [&[len][..], &[1], &[]].map(|dims| like(element, dims).type_());
-    let typed =
-        |dims: &[usize]| body.replace("$X", &like(element, dims).type_()).replace("$P", &like(Bool, dims).type_());
+    let typed = |dims: &[usize]| {
+        let types = [("$X", element), ("$R", element.real()), ("$P", Bool)];
+        types.iter().fold(body.to_owned(), |body, &(name, element)| body.replace(name, &like(element, dims).type_()))
+    };
     let at_once = format!("func.func @main(%x: {all}) -> {all} {{\n{}\nreturn %y : {all} }}", typed(&[len]));
     // A loop that tests for inequality has no known length, so the work stays in it.
     let one_by_one = format!(

@@ -5,6 +5,7 @@
 #![cfg(feature = "compiler")]
 
 mod arithmetic;
+mod complex;
 mod constants;
 mod control;
 mod generator;

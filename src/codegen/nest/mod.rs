@@ -1,6 +1,8 @@
 //! Turns a nest into a routine: cuts it into chunks, then gives each piece to the x86 emitter or to the interpreter.
 
 mod body;
+#[cfg(feature = "jit")]
+mod complex;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -13,6 +15,8 @@ use std::sync::Arc;
 #[cfg(any(feature = "compiler", feature = "jit"))]
 pub(crate) use body::evaluate;
 pub(super) use body::{Body, Computed, Role};
+#[cfg(feature = "jit")]
+pub(super) use complex::without_complex;
 pub(super) use split::PARTIALS;
 pub(super) use widening::widened;
 
@@ -44,13 +48,7 @@ pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>,
 /// The form of a nest that the emitter takes, if it is to have native code.
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 fn native_form<'nest>(nest: &'nest Nest, linker: &Linker) -> Option<Cow<'nest, Nest>> {
-    if linker.code.is_none() || !x86::supports(linker.isa) {
-        None
-    } else if nest.nodes.iter().any(|node| node.element.is_complex()) {
-        x86::split_complex(nest).map(Cow::Owned)
-    } else {
-        Some(Cow::Borrowed(nest))
-    }
+    (linker.code.is_some() && x86::supports(linker.isa)).then(|| without_complex(nest)).flatten()
 }
 
 #[cfg(not(all(feature = "jit", target_arch = "x86_64")))]

@@ -9,7 +9,6 @@
 
 mod assembler;
 mod call;
-mod complex;
 mod convert;
 mod instructions;
 mod ir;
@@ -26,8 +25,6 @@ use std::io;
 use std::ops::Range;
 
 use thunkrt_kernels::Isa;
-
-pub(super) use complex::split_complex;
 
 use super::Memory;
 use super::code_heap::{Code, CodeHeap};

@@ -33,7 +33,7 @@ impl Translator<'_, '_> {
             }
             match (strategy, &step.work) {
                 (Strategy::Unrolled(nest, buffers), _) => self.unroll(&nest, &buffers),
-                (Strategy::Looped(nest, buffers), _) => self.loop_over(nest, buffers),
+                (Strategy::Looped(nest, buffers), _) => self.loop_over(&nest, buffers),
                 (Strategy::Moved { source, target }, _) => self.move_bytes(source, target),
                 (_, Work::While(repeat)) => self.repeat(step, repeat)?,
                 (_, Work::Conditional { selector, branches }) => self.branch(step, selector, branches)?,

@@ -36,6 +36,7 @@ impl Translator<'_, '_> {
             Expr::Unary(op, x) if is_inlined => maths::inline_unary(lane, op, x),
             Expr::Binary(BinaryOp::Power, x, y) if is_inlined => self.inline_power(x, y),
             Expr::Binary(BinaryOp::Remainder, a, b) if is_inlined => self.float_remainder(a, b),
+            Expr::Binary(op, a, b) if is_inlined => maths::inline_binary(lane, op, a, b),
             _ => None,
         }
     }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic::{is_native, is_supported};
+use crate::codegen::nest::without_complex;
 use crate::plan::{
     Access, Affine, BufferId, Expr, Nest, Node, NodeId, Plan, Region, Step, Store, StoreMode, View, Work,
 };
@@ -28,7 +29,7 @@ pub(super) enum Strategy<'a> {
     /// Scalar code for every point.
     Unrolled(Cow<'a, Nest>, Cow<'a, [BufferId]>),
     /// Scalar code in loops, for a nest whose points cannot be computed side by side.
-    Looped(&'a Nest, &'a [BufferId]),
+    Looped(Cow<'a, Nest>, &'a [BufferId]),
     Moved {
         source: &'a View,
         target: &'a View,
@@ -42,21 +43,18 @@ impl<'a> Strategy<'a> {
     pub(super) fn of(work: &'a Work, fuses: bool) -> Self {
         match work {
             Work::While(_) | Work::Conditional { .. } | Work::Fail { .. } => Self::Control,
-            Work::Nest { nest, buffers } if is_supported(nest, fuses) => {
-                if is_worth_unrolling(nest) {
-                    Self::Unrolled(Cow::Borrowed(nest), Cow::Borrowed(buffers))
-                } else if is_serial(nest) {
-                    Self::Looped(nest, buffers)
-                } else {
-                    Self::Called
-                }
-            }
+            Work::Nest { nest, buffers } => match without_complex(nest).filter(|nest| is_supported(nest, fuses)) {
+                Some(nest) if is_worth_unrolling(&nest) => Self::Unrolled(nest, Cow::Borrowed(buffers)),
+                Some(nest) if is_serial(&nest) => Self::Looped(nest, buffers),
+                _ => Self::Called,
+            },
             Work::Copy { source, target } => {
-                if (1..=MAX_CELLS).contains(&source.shape.len()) && is_native(source.shape.element_type()) {
-                    Self::Unrolled(
-                        Cow::Owned(copying_nest(source, target)),
-                        Cow::Owned(vec![source.buffer, target.buffer]),
-                    )
+                let part = source.shape.element_type().real();
+                if (1..=MAX_CELLS).contains(&(source.shape.byte_len() / part.size()))
+                    && is_native(part)
+                    && let Some(nest) = without_complex(&copying_nest(source, target))
+                {
+                    Self::Unrolled(Cow::Owned(nest.into_owned()), Cow::Owned(vec![source.buffer, target.buffer]))
                 } else if source.is_dense() && (MOVE_BYTES..=MAX_MOVED_BYTES).contains(&source.shape.byte_len()) {
                     Self::Moved { source, target }
                 } else {

@@ -1,11 +1,16 @@
 //! Rewrites arithmetic on complex numbers as arithmetic on their parts, with the same bits.
 
+use std::borrow::Cow;
+
 use crate::plan::{Access, Expr, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, C64, F32, F64};
 use crate::tensor::{BinaryOp, Comparison, Relation, Scalar, UnaryOp};
 
 /// A nest with no complex type that does the same. `None` if it needs a complex function.
-pub(in crate::codegen) fn split_complex(nest: &Nest) -> Option<Nest> {
+pub(in crate::codegen) fn without_complex(nest: &Nest) -> Option<Cow<'_, Nest>> {
+    if !nest.nodes.iter().any(|node| node.element.is_complex()) {
+        return Some(Cow::Borrowed(nest));
+    }
     let real = Nest { extents: nest.extents.clone(), ordered: nest.ordered, ..Nest::default() };
     let mut rewriter = Rewriter { source: nest, real, parts: Vec::with_capacity(nest.nodes.len()) };
     for node in &nest.nodes {
@@ -15,7 +20,7 @@ pub(in crate::codegen) fn split_complex(nest: &Nest) -> Option<Nest> {
     for store in &nest.stores {
         rewriter.store(store)?;
     }
-    Some(rewriter.real)
+    Some(Cow::Owned(rewriter.real))
 }
 
 struct Rewriter<'a> {
