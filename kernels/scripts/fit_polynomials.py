@@ -43,6 +43,10 @@ def erf_inv_ratio(w: Number) -> Number:
     return mp.erfinv(x) / x
 
 
+def stirling_error(x: Number) -> Number:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
 HALF_LN_2, QUARTER_PI_SQUARED, RATIO_SQUARED = 0.3467, 0.63, 0.02944
 
 FITS = [
@@ -136,6 +140,41 @@ FITS = [
         lambda t: erf_inv_ratio((t + 3) ** 2),
         (-0.764, 1, 10),
         (-0.764, 1, 23),
+    ),
+    Fit(
+        "SINH",
+        "`(sinh(x) - x) / x³` below 1, in `x²`",
+        in_square(lambda x: (mp.sinh(x) - x) / x**3),
+        (0, 1, 4),
+        (0, 1, 7),
+    ),
+    Fit(
+        "LGAMMA",
+        "`lgamma(2 + t) / t`",
+        lambda t: mp.loggamma(2 + t) / t,
+        (-0.5, 0.5, 10),
+        (-0.5, 0.5, 20),
+    ),
+    Fit(
+        "LGAMMA_TAIL",
+        "`x (lgamma(x) - (x - ½) log(x) + x - log(2π) / 2)` from 8.5, in `1 / x²`",
+        in_square(lambda r: stirling_error(1 / r) / r),
+        (0, 8.5**-2, 2),
+        (0, 8.5**-2, 6),
+    ),
+    Fit(
+        "DIGAMMA",
+        "`digamma(2 + t)`",
+        lambda t: mp.digamma(2 + t),
+        (-0.5, 0.5, 10),
+        (-0.5, 0.5, 20),
+    ),
+    Fit(
+        "DIGAMMA_TAIL",
+        "`x² (log(x) - 1 / 2x - digamma(x))` from 8.5, in `1 / x²`",
+        in_square(lambda r: (-mp.log(r) - r / 2 - mp.digamma(1 / r)) / r**2),
+        (0, 8.5**-2, 2),
+        (0, 8.5**-2, 6),
     ),
 ]
 

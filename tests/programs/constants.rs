@@ -185,6 +185,16 @@ fn extremes_and_remainders_of_floats_keep_their_signs_and_nans() {
 }
 
 #[test]
+fn halves_are_rounded_away_from_zero() {
+    for (element, mantissa) in [(F32, 23), (F64, 52)] {
+        let (step, whole) = (0.5_f64.powi(mantissa), 2_f64.powi(mantissa));
+        let sizes = [0.5 - step / 4.0, 0.5, 1.5 - step, 1.5, 2.5, whole - 0.5, whole + 1.0];
+        let inputs = special_and(element, sizes.into_iter().flat_map(|size| [size, -size]));
+        assert_exact("%y = stablehlo.round_nearest_afz %x : $X", &inputs);
+    }
+}
+
+#[test]
 fn a_search_puts_nan_last_and_takes_the_zeros_for_equal() {
     let canonical = |name: &str| {
         format!(

@@ -17,7 +17,7 @@ fn bias(l: &impl Lanes) -> f64 {
 }
 
 #[inline(always)]
-fn least_normal(l: &impl Lanes) -> f64 {
+pub(super) fn least_normal(l: &impl Lanes) -> f64 {
     l.pick(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE)
 }
 
@@ -50,7 +50,12 @@ fn limit<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
 
 /// `factor * exp(x + excess)`, for a limited `x`.
 #[inline(always)]
-fn limited_exp<L: Lanes>(l: &mut L, x: L::Float, excess: Option<L::Float>, factor: Option<L::Float>) -> L::Float {
+pub(super) fn limited_exp<L: Lanes>(
+    l: &mut L,
+    x: L::Float,
+    excess: Option<L::Float>,
+    factor: Option<L::Float>,
+) -> L::Float {
     let (mut r, n) = reduce(l, x, 2.0 * bias(l));
     if let Some(excess) = excess {
         r = l.add(r, excess);
@@ -133,7 +138,7 @@ fn log_edges<L: Lanes>(l: &mut L, x: L::Float, result: L::Float) -> L::Float {
 }
 
 #[inline(always)]
-fn normal_log<L: Lanes>(l: &mut L, x: L::Float, shift: Option<L::Float>) -> L::Float {
+pub(super) fn normal_log<L: Lanes>(l: &mut L, x: L::Float, shift: Option<L::Float>) -> L::Float {
     let (mut e, scale) = exponent(l, x);
     if let Some(shift) = shift {
         e = l.sub(e, shift);

@@ -5,6 +5,8 @@
 
 pub(crate) mod complex;
 mod functions;
+mod gamma;
+mod hyperbolic;
 mod lanes;
 mod one_lane;
 mod periodic;
@@ -62,7 +64,9 @@ visit! {
     Erf => functions::erf, ErfInv => functions::erf_inv, Erfc => functions::erfc, Exp => functions::exp,
     Expm1 => functions::expm1, Log => functions::log, Log1p => functions::log1p, Logistic => functions::logistic,
     Tanh => functions::tanh, Acos => periodic::acos, Asin => periodic::asin, Atan => periodic::atan,
-    Cos => periodic::cos, Sin => periodic::sin, Tan => periodic::tan
+    Cos => periodic::cos, Sin => periodic::sin, Tan => periodic::tan, Acosh => hyperbolic::acosh,
+    Asinh => hyperbolic::asinh, Atanh => hyperbolic::atanh, Cosh => hyperbolic::cosh, Sinh => hyperbolic::sinh,
+    Digamma => gamma::digamma, Lgamma => gamma::lgamma
 }
 
 visit! {

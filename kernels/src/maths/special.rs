@@ -40,11 +40,10 @@ pub(super) fn digamma(mut x: f64) -> f64 {
         let fraction = x - libm::round(x);
         return if fraction == 0.0 { f64::NAN } else { digamma(1.0 - x) - PI / libm::tan(PI * fraction) };
     }
-    let mut skipped = 0.0;
-    while x < ASYMPTOTIC {
-        skipped += 1.0 / x;
-        x += 1.0;
-    }
+    // The smallest terms are added first.
+    let steps = libm::ceil(ASYMPTOTIC - x) as u32;
+    let skipped: f64 = (0..steps).rev().map(|step| 1.0 / (x + f64::from(step))).sum();
+    x += f64::from(steps);
     let terms = BERNOULLI.iter().enumerate().rev();
     let series = terms.fold(0.0, |sum, (k, bernoulli)| (sum + bernoulli / (2 * k + 2) as f64) / (x * x));
     libm::log(x) - 0.5 / x - series - skipped

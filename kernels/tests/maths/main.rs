@@ -14,7 +14,14 @@ use thunkrt_kernels::{ElementType, Isa};
 use wide_reference::Wide;
 
 /// Each function, with a range where it is interesting and its bounds in ulps for `f32` and `f64`.
-const FUNCTIONS: [(Kind, f64, [f64; 2]); 19] = [
+const FUNCTIONS: [(Kind, f64, [f64; 2]); 26] = [
+    (Kind::Unary(UnaryOp::Sinh), 750.0, [2.5, 2.5]),
+    (Kind::Unary(UnaryOp::Cosh), 750.0, [2.5, 2.5]),
+    (Kind::Unary(UnaryOp::Asinh), 30.0, [2.5, 2.5]),
+    (Kind::Unary(UnaryOp::Acosh), 30.0, [3.0, 3.0]),
+    (Kind::Unary(UnaryOp::Atanh), 1.0, [2.5, 2.5]),
+    (Kind::Unary(UnaryOp::Lgamma), 30.0, [8.0, 8.0]),
+    (Kind::Unary(UnaryOp::Digamma), 30.0, [12.0, 12.0]),
     (Kind::Unary(UnaryOp::Tan), 2e5, [3.5, 3.5]),
     (Kind::Unary(UnaryOp::Asin), 1.0, [2.5, 2.5]),
     (Kind::Unary(UnaryOp::Acos), 1.0, [1.5, 1.5]),
@@ -35,6 +42,8 @@ const FUNCTIONS: [(Kind, f64, [f64; 2]); 19] = [
     (Kind::Unary(UnaryOp::Rsqrt), 4.0, [2.0, 2.0]),
     (Kind::Binary(BinaryOp::Power), 4.0, [2.0, 2.0]),
 ];
+
+const DIGAMMA: Kind = Kind::Unary(UnaryOp::Digamma);
 
 const EDGES: [f64; 16] = [
     0.0,
@@ -89,6 +98,8 @@ fn arguments(kind: Kind, range: f64, double: bool) -> Vec<[f64; 2]> {
         let y = random.unit() * if double { 750.0 } else { 105.0 } / x.abs().ln();
         pairs.push([x, if x < 0.0 { y.round() } else { y }]);
     }
+    // The reflection to negative arguments has a test of its own.
+    pairs.iter_mut().filter(|_| kind == DIGAMMA).for_each(|pair| pair[0] = pair[0].abs());
     pairs.iter().map(|pair| pair.map(|value| if double { value } else { f64::from(value as f32) })).collect()
 }
 
@@ -118,13 +129,14 @@ fn results(operation: Operation, pairs: &[[f64; 2]]) -> Vec<f64> {
     pairs.iter().enumerate().map(check).collect()
 }
 
-fn ulps(actual: f64, exact: Wide, double: bool) -> f64 {
+/// The last place is that of `least`, if the result is smaller.
+fn ulps(actual: f64, exact: Wide, double: bool, least: f64) -> f64 {
     let nearest = if double { exact.nearest() } else { f64::from(exact.nearest() as f32) };
     if !nearest.is_finite() || !actual.is_finite() || (nearest == 0.0 && actual == 0.0) {
         let same = actual.to_bits() == nearest.to_bits() || actual.is_nan() && nearest.is_nan();
         return if same { 0.0 } else { f64::INFINITY };
     }
-    let size = nearest.abs();
+    let size = nearest.abs().max(least);
     let ulp = if double { size - size.next_down() } else { (size as f32 - (size as f32).next_down()).into() };
     exact.distance(actual, ulp)
 }
@@ -139,7 +151,8 @@ fn every_function_is_within_its_bound() {
             let exact: Vec<Wide> = pairs.iter().map(|&[x, y]| wide_reference::evaluate(kind, x, y, double)).collect();
             for isa in [Isa::detect(), Isa::Portable] {
                 let actual = results(Operation { kind, operand: element, result: element, isa }, &pairs);
-                let errors = actual.iter().zip(&exact).map(|(&actual, &exact)| ulps(actual, exact, double));
+                let least = if kind == DIGAMMA { 1.0 } else { 0.0 };
+                let errors = actual.iter().zip(&exact).map(|(&actual, &exact)| ulps(actual, exact, double, least));
                 let (error, pair) = errors.zip(&pairs).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
                 let report = format!("{kind:?} {element} {isa}: {error:.2} ulps at {:?}", &pair[..kind.arity()]);
                 println!("{report}");

@@ -1,7 +1,7 @@
 //! Reference values: the standard library's `f64` functions for `f32`, and series in double-double arithmetic for
 //! `f64`.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LN_2};
+use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LN_2, PI};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use thunkrt_kernels::map::Kind;
@@ -146,6 +146,32 @@ fn erfc(x: Wide) -> Wide {
     TWO_OVER_ROOT_PI / (fraction + fraction) * exp(-x * x)
 }
 
+/// The function and its derivative, by Stirling's series 40 further on.
+fn log_gamma(x: f64) -> [Wide; 2] {
+    const BERNOULLI: [(f64, f64); 7] =
+        [(1.0, 6.0), (-1.0, 30.0), (1.0, 42.0), (-1.0, 30.0), (5.0, 66.0), (-691.0, 2730.0), (7.0, 6.0)];
+    let wide_log = |z: Wide| log(z.0) + wide(z.1 / z.0);
+    let (z, half) = (sum(x, 40.0), wide(0.5));
+    let root_of_two_pi = (WIDE_LN_2 + wide_log(Wide(PI, 1.224_646_799_147_353_2e-16))) * half;
+    let (mut value, mut slope) = ((z - half) * wide_log(z) - z + root_of_two_pi, wide_log(z) - half / z);
+    let mut power = ONE;
+    for (order, (above, below)) in (1..).map(|k| f64::from(2 * k)).zip(BERNOULLI) {
+        power = power / (z * z);
+        let term = power * wide(above) / wide(below * order);
+        (value, slope) = (value + term * z / wide(order - 1.0), slope - term);
+    }
+    let skipped = (0..40).map(|k| sum(x, k.into()));
+    skipped.fold([value, slope], |[value, slope], z| [value - wide_log(z), slope - ONE / z])
+}
+
+fn sinh(x: Wide) -> Wide {
+    (expm1(x) - expm1(-x)) * wide(0.5)
+}
+
+fn cosh(x: Wide) -> Wide {
+    (exp(x) + exp(-x)) * wide(0.5)
+}
+
 /// By bisection.
 fn rough_erf_inv(x: f64) -> f64 {
     if x.abs() >= 1.0 || x == 0.0 || x.is_nan() {
@@ -174,6 +200,17 @@ fn rough(op: UnaryOp, x: f64) -> f64 {
         Asin => x.asin(),
         Acos => x.acos(),
         Atan => x.atan(),
+        Sinh => x.sinh(),
+        Cosh => x.cosh(),
+        Asinh => libm::asinh(x),
+        Acosh if x < 1.0 => f64::NAN,
+        Acosh => libm::acosh(x),
+        Atanh => libm::atanh(x),
+        Lgamma => libm::lgamma(x),
+        Digamma if x == 0.0 => f64::NAN,
+        Digamma if x < 1e-100 => -1.0 / x,
+        Digamma if x < 1e100 => log_gamma(x)[1].0,
+        Digamma => x.ln(),
         Erf => libm::erf(x),
         Erfc => libm::erfc(x),
         ErfInv => rough_erf_inv(x),
@@ -205,7 +242,14 @@ pub fn evaluate(kind: Kind, x: f64, y: f64, double: bool) -> Wide {
         Kind::Unary(Acos) if x.abs() < 1.0 => rough - (argument - sin(estimate, 1.0)) / sin(estimate, 0.0),
         Kind::Unary(Atan) => angle(estimate, x, 1.0),
         Kind::Binary(Atan2) if moderate(y) => angle(estimate, x, y),
+        Kind::Unary(Asinh) => rough + (argument - sinh(rough)) / cosh(rough),
+        Kind::Unary(Acosh) => rough + (argument - cosh(rough)) / sinh(rough),
+        Kind::Unary(Atanh) => (log1p(argument) - log1p(-argument)) * wide(0.5),
+        Kind::Unary(Lgamma) if x > 0.0 && x < 1e100 && estimate.abs() > 1e-6 => log_gamma(x)[0],
+        Kind::Unary(Digamma) if x < 1e100 => log_gamma(x)[1],
         Kind::Unary(_) if x.abs() > 700.0 => rough,
+        Kind::Unary(Sinh) => sinh(argument),
+        Kind::Unary(Cosh) => cosh(argument),
         Kind::Unary(Exp) => exp(argument),
         Kind::Unary(Expm1) => expm1(argument),
         Kind::Unary(Tanh) if x.abs() < 100.0 => expm1(wide(2.0 * x)) / (exp(wide(2.0 * x)) + ONE),

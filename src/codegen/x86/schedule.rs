@@ -16,6 +16,9 @@ const UNROLLED_INSTRUCTIONS: usize = 100;
 /// An axis this short is unrolled within a larger limit, since its copies tend to share work.
 const SHORT_AXIS: usize = 4;
 
+/// A body of no more chains than this waits on their latency however long it is, unless vectors go side by side.
+const MAX_CHAINS: usize = 2;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Axis {
     /// How many vectors along the axis are computed side by side.
@@ -84,9 +87,24 @@ fn member_limit(body: &Body, size: usize) -> usize {
     match (size, totals) {
         (..=4, 1) => MEMBERS,
         (..=140, ..=2) => 4,
+        (_, ..=2) if size <= MAX_CHAINS * longest_chain(body) => 4,
         (..=400, ..=5) => 2,
         _ => 1,
     }
+}
+
+/// The most instructions that wait for one another in turn.
+fn longest_chain(body: &Body) -> usize {
+    let mut chains: Vec<usize> = Vec::with_capacity(body.nodes.len());
+    for node in &body.nodes {
+        chains.push(match node {
+            Computed::Operation(operation, operands) => {
+                instructions(operation.kind) + operands.iter().map(|operand| chains[operand.index()]).max().unwrap_or(0)
+            }
+            _ => 0,
+        });
+    }
+    chains.into_iter().max().unwrap_or(0)
 }
 
 /// Roughly how many instructions an operation takes.

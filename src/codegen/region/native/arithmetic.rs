@@ -125,6 +125,7 @@ impl Translator<'_, '_> {
                 let size = self.unary(UnaryOp::Abs, a);
                 self.compare(Relation::Less, size, infinity)
             }
+            Expr::Unary(UnaryOp::RoundAway, a) => self.round_away(a),
             Expr::Unary(UnaryOp::Sign, a) => {
                 [(Relation::Greater, 1), (Relation::Less, -1)].into_iter().fold(a, |rest, (relation, sign)| {
                     let (holds, sign) = (self.compare_with(relation, a, 0), self.like(a, sign));

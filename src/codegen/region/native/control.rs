@@ -121,6 +121,7 @@ impl Translator<'_, '_> {
         if !makes_calls {
             self.detach(&written);
         }
+        self.loop_depth += 1;
         let unpolled = match test {
             LoopTest::Trips(trips) => self.counted_loop(*trips, body, &written, blocks, nanoseconds)?,
             LoopTest::Condition { steps, flag } => {
@@ -139,6 +140,7 @@ impl Translator<'_, '_> {
                 None
             }
         };
+        self.loop_depth -= 1;
         self.values.roll_back(checkpoint);
         self.resume_in(blocks[1], &written);
         if !makes_calls {

@@ -1,4 +1,4 @@
-//! Operations on floats for which Cranelift, or the vector formula, would branch on the data.
+//! Operations on floats that Cranelift lacks, or for which it would branch on the data.
 
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::FloatCC;
@@ -56,6 +56,17 @@ impl Translator<'_, '_> {
         let both = self.mix_bits(BinaryOp::And, a, b);
         let sign_of_both = self.mask_bits(BinaryOp::Or, both, !self.sign_bit(a));
         self.mix_bits(BinaryOp::And, either, sign_of_both)
+    }
+
+    /// Adds just under a half to the size, so that the number below a half is not rounded up by the sum.
+    pub(super) fn round_away(&mut self, a: Val) -> Val {
+        let element = self.values.element(a);
+        let nearly_half = if element == ElementType::F32 { 0.5_f32.next_down().into() } else { 0.5_f64.next_down() };
+        let (size, nudge) =
+            (self.unary(UnaryOp::Abs, a), self.values.constant(Scalar::from_float(element, nearly_half)));
+        let (sum, sign) = (self.binary(BinaryOp::Add, size, nudge), self.mask_bits(BinaryOp::And, a, self.sign_bit(a)));
+        let whole = self.unary(UnaryOp::Floor, sum);
+        self.mix_bits(BinaryOp::Or, whole, sign)
     }
 
     /// Exact, given a fused multiply-add. The quotient is rounded down, so it is seldom one too large.

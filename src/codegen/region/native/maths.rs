@@ -11,6 +11,9 @@ use super::{POINTER, Translator};
 use crate::plan::{Expr, Node};
 use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, UnaryOp};
 
+/// Further functions that run only once are called: a call is compiled many times faster.
+const MAX_INLINED_OUTSIDE_LOOPS: usize = 32;
+
 /// A call of a function's slow path. Both floats start on multiples of 8 bytes, whatever their type.
 #[repr(C)]
 struct SlowCall<T> {
@@ -26,19 +29,23 @@ extern "C" fn make_slow_call<T: Copy>(call: &mut SlowCall<T>) {
 
 impl Translator<'_, '_> {
     pub(super) fn inline_maths(&mut self, node: &Node) -> Option<Val> {
-        let is_inlined = self.fuses && node.element.is_float();
+        let is_inlined = self.fuses
+            && node.element.is_float()
+            && (self.loop_depth > 0 || self.inlined_outside_loops < MAX_INLINED_OUTSIDE_LOOPS);
         let lane = &mut Lane::new(self, node.element);
-        match node.expr {
+        let inlined = match node.expr {
             Expr::Unary(UnaryOp::Rsqrt, x) => {
                 let (one, root) = (lane.constant(1.0), lane.sqrt(x));
-                Some(lane.div(one, root))
+                return Some(lane.div(one, root));
             }
             Expr::Unary(op, x) if is_inlined => maths::inline_unary(lane, op, x),
             Expr::Binary(BinaryOp::Power, x, y) if is_inlined => self.inline_power(x, y),
             Expr::Binary(BinaryOp::Remainder, a, b) if is_inlined => self.float_remainder(a, b),
             Expr::Binary(op, a, b) if is_inlined => maths::inline_binary(lane, op, a, b),
             _ => None,
-        }
+        };
+        self.inlined_outside_loops += usize::from(inlined.is_some() && self.loop_depth == 0);
+        inlined
     }
 }
 

@@ -116,6 +116,8 @@ impl Native {
             slow_call: None,
             power_tables: FxHashMap::default(),
             position: 0,
+            loop_depth: 0,
+            inlined_outside_loops: 0,
         };
         translator.hold_bases(region.locals.get(..1).unwrap_or_default());
         translator.home = translator.base_pointers.drain().next();
@@ -179,6 +181,9 @@ struct Translator<'a, 'plan> {
     power_tables: FxHashMap<Scalar, usize>,
     /// How many steps have been begun.
     position: usize,
+    /// How many loops enclose the code in hand.
+    loop_depth: usize,
+    inlined_outside_loops: usize,
 }
 
 impl Translator<'_, '_> {

@@ -86,7 +86,9 @@ impl Translator<'_, '_> {
             point.coordinates.push(self.values.computed(counter, I64));
             loops.push((header, counter, extent));
         }
+        self.loop_depth += 1;
         self.body(&mut point);
+        self.loop_depth -= 1;
         for (header, counter, extent) in loops.into_iter().rev() {
             let (next, after) = (self.builder.ins().iadd_imm_s(counter, 1), self.builder.create_block());
             let goes_on = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, next, extent as i64);
