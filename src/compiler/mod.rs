@@ -89,7 +89,7 @@ fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
     };
     let mut passes = || {
         simplify(main)?;
-        if distribute::distribute_loops(main)? {
+        if distribute::distribute_loops(main, &options.limits)? {
             simplify(main)?;
         }
         batch::batch_maths(main)

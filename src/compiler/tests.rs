@@ -167,6 +167,39 @@ fn a_scan_computes_in_vectors_what_no_later_trip_waits_for() {
 }
 
 #[test]
+fn distributing_nested_loops_does_not_multiply_their_code() {
+    // A prime number of trips leaves some over, for a copy of the body.
+    let levels = 20;
+    let nested = (0..levels).fold("%y0 = $negate %s0 : T<f32>".to_owned(), |inner, n| {
+        let outer = n + 1;
+        format!(
+            "%r{n}:2 = $while(%i{n} = %zero, %s{n} = %s{outer}) : T<i32>, T<f32> cond {{
+              %more{n} = $compare LT, %i{n}, %end : (T<i32>, T<i32>) -> T<i1>
+              $return %more{n} : T<i1>
+            }} do {{
+              {inner}
+              %j{n} = $add %i{n}, %one : T<i32>
+              %x{n} = $convert %i{n} : (T<i32>) -> T<f32>
+              %e{n} = $atan2 %x{n}, %s{levels} : T<f32>
+              %t{n} = $add %y{n}, %e{n} : T<f32>
+              $return %j{n}, %t{n} : T<i32>, T<f32>
+            }}
+            %y{outer} = $negate %r{n}#1 : T<f32>"
+        )
+    });
+    let plan = compile(&format!(
+        "(%s{levels}: T<f32>) -> T<f32> {{
+          %zero = $constant dense<0> : T<i32>
+          %one = $constant dense<1> : T<i32>
+          %end = $constant dense<307> : T<i32>
+          {nested}
+          return %y{levels} : T<f32>
+        }}"
+    ));
+    assert!((levels + 1..2 * levels).contains(&count(&plan.steps, BinaryOp::Atan2)), "{plan}");
+}
+
+#[test]
 fn reading_the_old_state_after_an_update_copies_nothing() {
     assert_trips_are_cheap(&long_loop(
         "%u = $reshape %a : (T<f32>) -> T<1xf32>

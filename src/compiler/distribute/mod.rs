@@ -13,20 +13,27 @@ use rustc_hash::FxHashMap;
 use self::batched::Chunk;
 use self::split::{Part, Split};
 use super::analysis::{Definitions, for_each_instruction};
+use crate::Limits;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
 use crate::plan::Diagnostic;
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
+/// Only so many levels of loops are distributed, since each adds a level and may double the code inside it.
+const INNERMOST_LEVELS: usize = 2;
+
 /// By each loop's first result.
 type Splits = FxHashMap<Value, Split>;
 
 /// Returns whether anything changed. The function has been simplified, and then needs it again.
-pub(super) fn distribute_loops(function: &mut Function) -> Result<bool> {
+pub(super) fn distribute_loops(function: &mut Function, limits: &Limits) -> Result<bool> {
+    if limits.admit_nesting(height(&function.body, &|_| true) + INNERMOST_LEVELS).is_err() {
+        return Ok(false);
+    }
     let (definitions, mut splits) = (Definitions::of(function), Splits::default());
     for_each_instruction(&function.body, &mut |instruction| {
-        if instruction.op == Op::While {
+        if instruction.op == Op::While && height(&instruction.regions[1], &|op| *op == Op::While) < INNERMOST_LEVELS {
             splits.extend(Split::of(function, &definitions, instruction).map(|split| (instruction.results[0], split)));
         }
     });
@@ -34,6 +41,14 @@ pub(super) fn distribute_loops(function: &mut Function) -> Result<bool> {
         Emitter::rewrite(function, |out, body| rewrite_block(out, body, &splits))?;
     }
     Ok(!splits.is_empty())
+}
+
+/// How deep the regions of some ops nest in a block.
+fn height(block: &Block, counts: &impl Fn(&Op) -> bool) -> usize {
+    let within = |Instruction { op, regions, .. }: &Instruction| {
+        regions.iter().map(|region| usize::from(counts(op)) + height(region, counts)).max()
+    };
+    block.instructions.iter().filter_map(within).max().unwrap_or(0)
 }
 
 fn rewrite_block(out: &mut Emitter, block: &mut Block, splits: &Splits) -> Result<()> {
