@@ -106,6 +106,20 @@ fn softmax_is_one_pass_over_rows() {
 }
 
 #[test]
+fn a_scalar_that_follows_a_reduction_along_rows_stays_apart() {
+    let plan = compile(
+        "(%x: T<200x300xf32>) -> T<1xf32> {
+          %zero = $constant dense<0.0> : T<f32>
+          %s = $reduce(%x init: %zero) applies $add across dimensions = [1] : (T<200x300xf32>, T<f32>) -> T<200xf32>
+          %one = $slice %s [7:8] : (T<200xf32>) -> T<1xf32>
+          %y = $tanh %one : T<1xf32>
+          return %y : T<1xf32>
+        }",
+    );
+    assert!(matches!(plan.steps[..], [Step { work: Work::Nest { .. }, .. }, _]), "{plan}");
+}
+
+#[test]
 fn a_product_takes_its_transpose_bias_and_activation() {
     let plan = compile(
         "(%x: T<40x50xf32>, %w: T<60x50xf32>, %b: T<60xf32>) -> T<40x60xf32> {

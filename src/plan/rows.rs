@@ -22,8 +22,8 @@ impl Rows {
         let mut written: FxHashMap<BufferId, Option<usize>> = stores.map(|buffer| (buffer, None)).collect();
         let pitches_of = |(nest, buffers): &(Nest, Vec<BufferId>)| {
             let mut row = nest.extents.clone();
-            *row.first_mut()? =
-                nest.extents[0].checked_div(self.count).filter(|&steps| steps * self.count == nest.extents[0])?;
+            let steps = row.first_mut()?;
+            *steps = steps.checked_div(self.count).filter(|&per_row| per_row * self.count == *steps)?;
             let counts_rows =
                 nest.nodes.iter().any(|node| matches!(&node.expr, Expr::Index(index) if index.strides[0] != 0));
             let scatters = nest.stores.iter().any(|store| matches!(store.mode, StoreMode::Scatter { .. }));
