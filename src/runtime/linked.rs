@@ -31,6 +31,14 @@ pub(super) struct Linked {
 }
 
 impl Linked {
+    /// Whether it is a compiled program for one device that calls nothing of the user's, so that no run waits.
+    pub(super) fn only_computes(&self) -> bool {
+        let is_external = |work: &plan::Work| matches!(work, plan::Work::External { .. });
+        let is_closed = |plan: &Plan| !plan.steps.iter().any(|step| step.work.any(&is_external));
+        self.devices.replicas * self.devices.partitions == 1
+            && self.source.as_ref().is_some_and(|(plan, _)| is_closed(plan))
+    }
+
     /// Checks every thunk's claims against the allocations, which is what makes running them sound.
     pub(super) fn new(
         name: String,

@@ -9,7 +9,9 @@ use super::nodes::NodeTable;
 use super::ports::{Ports, PortsBuilder};
 use super::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
 use crate::error::PortProblem;
-use crate::sched::{self, Canceller, Parent, Pool, RunError, RunErrorKind, RunFuture, RunOptions, RunState, Trace};
+use crate::sched::{
+    self, Canceller, Parent, Pool, RunError, RunErrorKind, RunFuture, RunOptions, RunState, Solo, Trace,
+};
 use crate::tensor::{ALIGNMENT, AllocationKind, Element, Tensor};
 use crate::thunk::{Device, Infeed, Launch, Outfeed};
 use crate::{Error, ErrorKind};
@@ -21,6 +23,7 @@ pub struct Runner {
     pub(super) state: RunState,
     pub(super) ports: Ports,
     pub(super) table: Arc<NodeTable>,
+    solo: Option<Solo>,
 }
 
 impl Runner {
@@ -42,7 +45,8 @@ impl Runner {
             ports.note(slice.allocation(), base, slice.offset(), slot);
             base.wrapping_add(slice.offset())
         })?;
-        Ok(Self { state, ports: ports.finish(), table: Arc::new(table) })
+        let solo = state.solo().filter(|_| linked.only_computes());
+        Ok(Self { state, ports: ports.finish(), table: Arc::new(table), solo })
     }
 
     /// The program that this runs.
@@ -80,6 +84,11 @@ impl Runner {
     #[inline]
     pub(super) fn run_prepared(&mut self, parent: Option<Parent<'_>>) -> Result<(), RunError> {
         let result = match parent {
+            None if let Some(solo) = &mut self.solo
+                && solo.is_due() =>
+            {
+                self.state.run_timed(&*self.table, solo)
+            }
             None => self.state.run(&*self.table),
             Some(parent) => self.state.run_within(&*self.table, parent),
         };
@@ -300,6 +309,7 @@ impl Runner {
     pub fn set_options(&mut self, options: RunOptions) {
         let options = if self.executable().device_count() > 1 { options.keep_going(false) } else { options };
         self.state.set_options(options);
+        self.solo = self.state.solo().filter(|_| self.table.executable.0.only_computes());
     }
 
     /// How runs are scheduled.

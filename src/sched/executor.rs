@@ -144,7 +144,7 @@ impl Site<'_> {
         let (mut timed, mut saving) = (false, 0);
         if !scope.sequential && mode != Mode::Plain {
             let estimates = || &run.estimates[scope.nodes.start as usize..scope.nodes.end as usize];
-            let forecast = || Forecast::new(&run.schedule, scope, &run.estimates, settings.limit, mode);
+            let forecast = || Forecast::new(&run.schedule, scope, &run.estimates, settings.threads, mode);
             let begin = |tuner: &mut Tuner| (tuner.begin(estimates, forecast), tuner.forecast.saving);
             // SAFETY: we hold the node that enters the scope, or start the run (P2).
             (timed, saving) = unsafe { run.tuners[index].update(begin) };

@@ -26,6 +26,8 @@ mod queue;
 mod rhythm;
 mod run;
 mod schedule;
+#[cfg(feature = "tensor")]
+mod solo;
 mod state;
 mod swap;
 pub mod tasks;
@@ -51,6 +53,8 @@ pub use host::{HostJob, TaskRunner};
 pub use options::{Mode, ReadyOrder, RunOptions, Spin};
 pub use pool::Pool;
 pub(crate) use schedule::{Schedule, ScheduleBuilder};
+#[cfg(feature = "tensor")]
+pub(crate) use solo::Solo;
 pub use state::Canceller;
 pub(crate) use state::RunState;
 pub(crate) use swap::Succession;

@@ -124,7 +124,7 @@ impl RunOptions {
     }
 
     /// Whether some runs are timed to learn what each node costs, which is the default. If not, hints alone decide,
-    /// and a node without one counts as heavy.
+    /// and a node without one counts as heavy. A short compiled program is then not tried on one thread either.
     pub fn measure_costs(self, measure_costs: bool) -> Self {
         Self { measure_costs, ..self }
     }

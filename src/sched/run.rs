@@ -38,6 +38,8 @@ pub(super) struct Settings {
     pub(super) id: u64,
     /// The most threads that may work on it at once.
     pub(super) limit: usize,
+    /// The limit that forecasts are made for, which stays while a runner keeps to one thread.
+    pub(super) threads: usize,
     pub(super) admission: Admission,
     /// The deadline, unless it is only reported.
     pub(super) deadline: Option<Instant>,
@@ -76,6 +78,7 @@ impl Run {
             work: None,
             id: 0,
             limit: 1,
+            threads: 1,
             admission: Admission::seats_below(1),
             deadline: None,
             outer: Lend(ptr::null()),

@@ -15,6 +15,8 @@ use super::gate::Lent;
 use super::pool::Visitor;
 use super::run::{Run, Settings, WorkFn};
 use super::trace::{Rings, Traced};
+#[cfg(feature = "tensor")]
+use super::{Mode, Solo};
 use super::{Parent, Pool, RunError, RunOptions, Schedule, Trace, executor, foreign};
 use crate::graph::ExecutionGraph;
 use crate::sync::Relaxed;
@@ -62,6 +64,8 @@ pub(crate) struct RunState {
     revoked: bool,
     /// Whether the settings suit a run that the caller waits for, with no deadline, host, outer run, trace or flushing.
     routine: bool,
+    /// Whether a run that the caller waits for keeps to the caller's thread.
+    is_alone: bool,
 }
 
 impl RunState {
@@ -77,6 +81,7 @@ impl RunState {
             started: false,
             revoked: false,
             routine: false,
+            is_alone: false,
         };
         state.set_options(RunOptions::default());
         state
@@ -90,7 +95,7 @@ impl RunState {
     /// It may allocate, and the next few runs time their nodes again.
     pub(crate) fn set_options(&mut self, options: RunOptions) {
         self.abandon();
-        self.routine = false;
+        (self.routine, self.is_alone) = (false, false);
         // SAFETY: no run is going on.
         unsafe { self.run.configure(options) };
     }
@@ -166,6 +171,26 @@ impl RunState {
         self.conclude()
     }
 
+    /// What can keep the runs to one thread, if the options leave that to timing.
+    #[cfg(feature = "tensor")]
+    pub(crate) fn solo(&self) -> Option<Solo> {
+        let options = self.options();
+        let may_share = options.worker_limit.min(self.run.pool.seats()) > 1;
+        (may_share && options.mode == Mode::Auto && options.measure_costs).then(Solo::new)
+    }
+
+    /// Like [`Self::run`], for a run that `solo` is to time. It may change how the next ones run.
+    #[cfg(feature = "tensor")]
+    #[inline(never)]
+    pub(crate) fn run_timed<N: Calls>(&mut self, nodes: &N, solo: &mut Solo) -> Result<(), RunError> {
+        let began = Instant::now();
+        self.run_blocking(nodes, None)?;
+        solo.record_since(began);
+        self.routine &= self.is_alone == solo.is_alone;
+        self.is_alone = solo.is_alone;
+        Ok(())
+    }
+
     #[inline(always)]
     fn is_routine(&self) -> bool {
         self.routine && !self.next_id.is_multiple_of(ID_BLOCK)
@@ -227,6 +252,10 @@ impl RunState {
         if !detached {
             limit = limit.min(run.pool.limit_on_this_thread());
         }
+        let threads = limit;
+        if self.is_alone && !detached && outer.is_none() {
+            limit = 1;
+        }
         let timeout = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let enforced = !options.report_deadline_only;
         self.deadline = earlier(self.next_deadline.take(), timeout);
@@ -235,7 +264,7 @@ impl RunState {
         // SAFETY: no run is going on, so nobody reads the settings.
         unsafe {
             run.settings.update(|settings| {
-                settings.limit = limit;
+                (settings.limit, settings.threads) = (limit, threads);
                 settings.admission = if nested { Admission::NESTED } else { Admission::seats_below(limit) };
                 settings.deadline = deadline;
                 settings.outer = Lend(outer.map_or(ptr::null(), |outer| outer.run));
