@@ -10,7 +10,7 @@ use super::polynomials::{DIGAMMA, DIGAMMA_TAIL, LGAMMA, LGAMMA_TAIL};
 const LARGE: f64 = 8.5;
 
 /// `ln √(2π) - ½`.
-const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_74;
+const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_7;
 
 /// A value and its derivative.
 type Sloped<L> = [<L as Lanes>::Float; 2];
