@@ -116,7 +116,7 @@ fn a_scalar_that_follows_a_reduction_along_rows_stays_apart() {
           return %y : T<1xf32>
         }",
     );
-    assert!(matches!(plan.steps[..], [Step { work: Work::Nest { .. }, .. }, _]), "{plan}");
+    assert_eq!(all(&plan.steps).iter().filter(|work| matches!(work, Work::Nest { .. })).count(), 2, "{plan}");
 }
 
 #[test]
