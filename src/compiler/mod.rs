@@ -78,7 +78,8 @@ pub(crate) const PHASES: &[Phase] = &[
     Phase { name: "simplify", run: |program, options| simplify(program.into_module()?, options).map(Program::Module) },
     Phase { name: "lower", run: |program, options| lower(program.into_module()?, options).map(Program::Plan) },
     Phase { name: "form-regions", run: |program, _| program.map_plan(regions::form_regions) },
-    Phase { name: "assign-buffers", run: |program, _| program.map_plan(buffers::assign_buffers) },
+    // Running a plan is sound only if it passes the verifier, so the last phase never skips that.
+    Phase { name: "assign-buffers", run: |program, _| program.map_plan(buffers::assign_buffers)?.verified() },
 ];
 
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
@@ -124,9 +125,16 @@ impl Program {
 
     fn map_plan(self, pass: fn(Plan) -> Plan) -> Outcome<Self> {
         let Compiled { plan, warnings } = self.into_compiled()?;
-        let plan = pass(plan);
-        debug_assert_eq!(crate::plan::verify(&plan), Ok(()));
-        Ok(Self::Plan(Compiled { plan, warnings }))
+        Ok(Self::Plan(Compiled { plan: pass(plan), warnings }))
+    }
+
+    fn verified(self) -> Outcome<Self> {
+        let compiled = self.into_compiled()?;
+        if let Err(mut problem) = crate::plan::verify(&compiled.plan) {
+            problem.message = format!("the compiled plan is not safe to run: {}", problem.message);
+            return Err(vec![problem]);
+        }
+        Ok(Self::Plan(compiled))
     }
 }
 
