@@ -1,10 +1,9 @@
-//! Pages for generated code. They are writable, then executable, and never both.
+//! Packs generated functions onto pages, and keeps those for as long as any of the functions is in use.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
 
-use memmap2::{Mmap, MmapMut};
-
+use super::code_pages::{ExecutablePages, WritablePages};
 use super::instruction_cache;
 
 /// Functions start on a cache line, which also suits any constants that they embed.
@@ -17,7 +16,7 @@ const MAPPING_BYTES: usize = 256 << 10;
 #[derive(Clone, Debug)]
 pub(crate) struct Code {
     address: usize,
-    _pages: Arc<OnceLock<Mmap>>,
+    _pages: Arc<OnceLock<ExecutablePages>>,
 }
 
 impl Code {
@@ -28,9 +27,9 @@ impl Code {
 }
 
 struct Mapping {
-    writable: MmapMut,
+    writable: WritablePages,
     used: usize,
-    sealed: Arc<OnceLock<Mmap>>,
+    sealed: Arc<OnceLock<ExecutablePages>>,
 }
 
 pub(crate) struct CodeHeap {
@@ -40,7 +39,7 @@ pub(crate) struct CodeHeap {
 impl CodeHeap {
     /// `None` where the system forbids generated code, or we know no way to make it visible to every core.
     pub(crate) fn new() -> Option<Self> {
-        let allowed = instruction_cache::CAN_FLUSH && MmapMut::map_anon(1).and_then(MmapMut::make_exec).is_ok();
+        let allowed = instruction_cache::CAN_FLUSH && WritablePages::are_allowed();
         allowed.then(|| Self { mappings: Vec::new() })
     }
 
@@ -48,13 +47,14 @@ impl CodeHeap {
     pub(crate) fn add(&mut self, code: &[u8]) -> io::Result<Code> {
         let mut mapping = match self.mappings.pop_if(|last| last.used + code.len() <= last.writable.len()) {
             Some(mapping) => mapping,
-            None => {
-                Mapping { writable: MmapMut::map_anon(code.len().max(MAPPING_BYTES))?, used: 0, sealed: Arc::default() }
-            }
+            None => Mapping {
+                writable: WritablePages::new(code.len().max(MAPPING_BYTES))?,
+                used: 0,
+                sealed: Arc::default(),
+            },
         };
-        let target = &mut mapping.writable[mapping.used..][..code.len()];
-        target.copy_from_slice(code);
-        let added = Code { address: target.as_ptr().expose_provenance(), _pages: mapping.sealed.clone() };
+        let start = mapping.writable.write(mapping.used, code);
+        let added = Code { address: start.expose_provenance(), _pages: mapping.sealed.clone() };
         mapping.used = (mapping.used + code.len()).next_multiple_of(FUNCTION_ALIGNMENT);
         self.mappings.push(mapping);
         Ok(added)
@@ -63,7 +63,7 @@ impl CodeHeap {
     /// Makes everything that was added executable.
     pub(crate) fn seal(self) -> io::Result<()> {
         for mapping in self.mappings {
-            let pages = mapping.writable.make_exec()?;
+            let pages = mapping.writable.seal()?;
             instruction_cache::flush(&pages[..mapping.used.min(pages.len())]);
             mapping.sealed.get_or_init(|| pages);
         }

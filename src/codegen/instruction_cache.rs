@@ -2,7 +2,7 @@
 
 /// Whether [`flush`] is enough on this platform. Where it is not, no code is generated.
 pub(super) const CAN_FLUSH: bool =
-    cfg!(any(target_arch = "x86_64", all(target_arch = "aarch64", any(target_os = "linux", target_vendor = "apple"))));
+    cfg!(any(target_arch = "x86_64", all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos"))));
 
 #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
 pub(super) fn flush(code: &[u8]) {
@@ -23,7 +23,7 @@ pub(super) fn flush(code: &[u8]) {
     }
 }
 
-#[cfg(all(target_arch = "aarch64", target_vendor = "apple"))]
+#[cfg(all(target_arch = "aarch64", target_os = "macos"))]
 pub(super) fn flush(code: &[u8]) {
     unsafe extern "C" {
         fn sys_icache_invalidate(start: *const u8, len: usize);
@@ -33,5 +33,5 @@ pub(super) fn flush(code: &[u8]) {
 }
 
 /// x86 keeps its instruction cache coherent by itself.
-#[cfg(not(all(target_arch = "aarch64", any(target_os = "linux", target_vendor = "apple"))))]
+#[cfg(not(all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos"))))]
 pub(super) fn flush(_code: &[u8]) {}

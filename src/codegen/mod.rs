@@ -5,6 +5,8 @@ mod callees;
 #[cfg(feature = "jit")]
 mod code_heap;
 #[cfg(feature = "jit")]
+mod code_pages;
+#[cfg(feature = "jit")]
 mod instruction_cache;
 mod library;
 mod link;
