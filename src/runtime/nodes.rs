@@ -20,6 +20,8 @@ pub(super) struct NodeTable {
     scratch: ScratchSpace,
     pub timers: Timers,
     pub devices: Vec<Device>,
+    /// Whether any thunk is given its device. Compiled code is not, so it leaves nothing there to commit.
+    reaches_devices: bool,
     pub executable: Executable,
     _arenas: [Arena; 2],
 }
@@ -55,7 +57,7 @@ impl NodeTable {
     /// lie in the arenas, in the executable's constants, or in memory that the runner keeps.
     pub(super) fn new(
         executable: &Executable,
-        devices: Vec<Device>,
+        mut devices: Vec<Device>,
         arenas: [Arena; 2],
         scratch: ScratchSpace,
         mut resolve: impl FnMut(usize, Slice, usize) -> *mut u8,
@@ -71,6 +73,10 @@ impl NodeTable {
                 }
             }
         }
+        for device in &mut devices {
+            device.collectives.seal();
+        }
+        let reaches_devices = nodes.iter().any(|node| matches!(node.action, Action::Thunk(_)));
         let (timers, executable) = (Timers::new(nodes.len()), executable.clone());
         Ok(Self {
             nodes: nodes.into(),
@@ -78,6 +84,7 @@ impl NodeTable {
             scratch,
             timers,
             devices,
+            reaches_devices,
             executable,
             _arenas: arenas,
         })
@@ -116,13 +123,26 @@ impl NodeTable {
         Some(name.into())
     }
 
-    /// Tells every thunk that the run has failed.
+    /// Makes what a good run did to the devices final.
+    #[inline]
+    pub(super) fn commit(&self) {
+        if self.reaches_devices {
+            self.devices.iter().for_each(Device::commit);
+        }
+    }
+
+    /// Undoes what a failed run did to the devices, and tells every thunk that it has failed.
     ///
     /// # Safety
     ///
     /// No run is in progress, and no other thread calls this.
     #[cold]
     pub(super) unsafe fn recover(&self, error: &RunError) {
+        for device in &self.devices {
+            device.roll_back();
+            // SAFETY: there is no run and no other caller, and this loop reaches every device.
+            unsafe { device.collectives.reset() };
+        }
         for node in &self.nodes {
             if let Action::Thunk(stateful) = &node.action {
                 // SAFETY: with no run, nothing else reaches the state.

@@ -109,9 +109,10 @@ impl Runner {
     #[inline]
     pub(super) fn conclude(&mut self, result: &Result<(), RunError>) {
         self.ports.conclude(&self.table, result.is_ok());
-        if let Err(error) = result {
+        match result {
+            Ok(()) => self.table.commit(),
             // SAFETY: the run is over, and `&mut self` keeps other threads out.
-            unsafe { self.table.recover(error) }
+            Err(error) => unsafe { self.table.recover(error) },
         }
     }
 

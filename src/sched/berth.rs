@@ -187,11 +187,15 @@ pub(super) struct Berth {
     pub(super) resumed: Slot,
     /// Nodes that wait for the driver to poll them.
     pub(super) polled: CachePadded<Slot>,
-    /// One for each working thread, offered batch and suspended node (P3).
-    pub(super) tokens: CachePadded<AtomicUsize>,
+    /// The low half has one for each working thread, offered batch and suspended node (P3). The high half counts the
+    /// suspended nodes that wait for a peer (P8).
+    pub(super) tokens: CachePadded<AtomicU64>,
     /// Whether a run that has asked for help is still going, so that workers should stay awake.
     pub(super) live: CachePadded<Hint>,
 }
+
+/// What a node that waits for a peer adds to [`Berth::tokens`], beside its token.
+pub(super) const PEER_WAIT: u64 = 1 << 32;
 
 impl Berth {
     pub(super) fn new(seats: usize) -> Self {
@@ -302,10 +306,23 @@ impl Berth {
 
     /// After this the thread must not touch the runner, unless it is the driver.
     pub(super) fn return_tokens(&self, tokens: usize) {
-        // Pairs with `is_over`: the driver sees all that the run wrote.
-        if self.tokens.fetch_sub(tokens, Release) == tokens {
+        // Pairs with `is_over` and `is_deadlocked`: the driver sees all that the run wrote.
+        let left = self.tokens.fetch_sub(tokens as u64, Release) - tokens as u64;
+        if Self::only_peer_waits(left) {
             self.bell.ring();
         }
+    }
+
+    /// Whether every token in the word, if there is any, belongs to a node that waits for a peer.
+    fn only_peer_waits(tokens: u64) -> bool {
+        tokens / PEER_WAIT == tokens % PEER_WAIT
+    }
+
+    /// Whether the run is not over, and all that is left of it waits for peers (P8).
+    pub(super) fn is_deadlocked(&self) -> bool {
+        // Pairs with `return_tokens`.
+        let tokens = self.tokens.load(Acquire);
+        tokens != 0 && Self::only_peer_waits(tokens)
     }
 
     pub(super) fn is_over(&self) -> bool {

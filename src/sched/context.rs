@@ -286,6 +286,17 @@ impl<'a> NodeContext<'a> {
     /// # Panics
     /// If this call of the node has already deferred.
     pub(crate) fn defer(&self) -> Completion {
+        self.suspend(false)
+    }
+
+    /// As [`Self::defer`], for a handle that only a running node of this run will complete. If the run comes to have
+    /// nothing left but such waits, one node is resumed although its handle was never completed (P8).
+    #[allow(dead_code, reason = "closure graphs have no nodes that wait for each other")]
+    pub(crate) fn defer_to_peer(&self) -> Completion {
+        self.suspend(true)
+    }
+
+    fn suspend(&self, for_peer: bool) -> Completion {
         assert!(!self.reply.replace(Reply(Reply::DEFERRED)).has_deferred(), "a task can defer only once");
         // SAFETY: the berth's pointer is to this run, and came from its `Arc`, of which the runner holds a count.
         let run = unsafe {
@@ -293,7 +304,7 @@ impl<'a> NodeContext<'a> {
             Arc::increment_strong_count(run);
             Arc::from_raw(run)
         };
-        Completion::new(run, self.node, self.site.nodes.place(self.node))
+        Completion::new(run, self.node, self.site.nodes.place(self.node), for_peer)
     }
 
     pub(crate) fn as_parent(&self) -> Parent<'_> {

@@ -65,6 +65,9 @@ impl Driver<'_> {
             *self.revoked = true;
             // SAFETY: we are the driver.
             unsafe { Event::revoke_all(self.run) };
+        } else if berth.is_deadlocked() {
+            // SAFETY: we are the driver.
+            unsafe { Event::break_deadlock(self.run) };
         }
         let polled = || berth.polled.claim(seat, nested).map(Claim::Suspended);
         let Some(claim) = berth.claim(seat, nested).or_else(polled) else { return Look::Nothing };
@@ -82,6 +85,7 @@ impl Driver<'_> {
     pub(super) fn has_news(&self, or_polled: bool) -> bool {
         let berth = &self.run.berth;
         berth.is_over()
+            || berth.is_deadlocked()
             || self.must_revoke()
             || berth.has_work(self.visitor.seat, self.is_nested())
             || (or_polled && !berth.polled.is_empty())

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::berth::PEER_WAIT;
 use super::pool::Visitor;
 use super::run::Run;
 use super::{RunError, RunErrorKind};
@@ -18,7 +19,9 @@ const SETTLED: u64 = 4;
 const FAILED: u64 = 8;
 /// The handle was dropped unused. The node's holder reports that, so that an error or a panic of the call comes first.
 const ABANDONED: u64 = 16;
-const GENERATION: u64 = 32;
+/// Only a node of the same run can complete the handle (P8).
+const FOR_PEER: u64 = 32;
+const GENERATION: u64 = 64;
 
 /// The state of one node's handle. Whoever leaves it settled, with neither the call nor the handle inside, holds the
 /// node. Every change is `AcqRel`, so that this thread sees what the other two wrote.
@@ -38,9 +41,9 @@ impl Event {
     }
 
     /// Begins a new generation. The caller holds the node.
-    fn arm(&self) -> u64 {
+    fn arm(&self, for_peer: bool) -> u64 {
         let generation = self.word.load(Relaxed) / GENERATION + 1;
-        self.word.store((generation * GENERATION) | CALLING, Relaxed);
+        self.word.store((generation * GENERATION) | CALLING | if for_peer { FOR_PEER } else { 0 }, Relaxed);
         generation
     }
 
@@ -53,9 +56,34 @@ impl Event {
 
     /// Notes that the deferring call has returned. Returns whether the caller still holds the node.
     pub(super) fn call_returned(&self, run: &Run, failed: bool) -> bool {
+        let for_peer = self.is_for_peer();
         // Pairs with `revoke_all`: either it sees this generation, or we see that the run has stopped.
         fence(SeqCst);
-        self.change(CALLING, if failed || run.is_halted() { SETTLED | FAILED } else { 0 })
+        let still_held = self.change(CALLING, if failed || run.is_halted() { SETTLED | FAILED } else { 0 });
+        if for_peer && !still_held {
+            // Relaxed: the caller's own token hides this count until the caller gives that token back.
+            run.berth.tokens.fetch_add(PEER_WAIT, Relaxed);
+        }
+        still_held
+    }
+
+    fn is_for_peer(&self) -> bool {
+        self.word.load(Relaxed) & FOR_PEER != 0
+    }
+
+    /// Resumes the first node of a deadlocked run, so that it can report what it was waiting for.
+    ///
+    /// # Safety
+    /// The caller is the driver.
+    #[cold]
+    pub(super) unsafe fn break_deadlock(run: &Run) {
+        let is_waiting = |event: &Self| event.word.load(Relaxed) & (SETTLED | FOR_PEER) == FOR_PEER;
+        if let Some(node) = run.events.iter().position(is_waiting)
+            && run.events[node].change(0, SETTLED)
+        {
+            // SAFETY: the change made us the node's holder.
+            unsafe { Self::publish(run, node as u32) };
+        }
     }
 
     /// For whoever holds the node again: whether it may resume, or else any error that is still to be recorded.
@@ -89,6 +117,10 @@ impl Event {
     /// # Safety
     /// The caller holds the node.
     unsafe fn publish(run: &Run, node: u32) {
+        if run.events[node as usize].is_for_peer() {
+            // Relaxed: the push orders this before the return of the node's token.
+            run.berth.tokens.fetch_sub(PEER_WAIT, Relaxed);
+        }
         // SAFETY: the node's token keeps the run going until the push, and its link is ours until then.
         let (admission, link) = unsafe { (run.settings().admission, |next| run.held[node as usize].next.set(next)) };
         run.berth.resumed.push(node, admission, link);
@@ -129,8 +161,8 @@ impl Drop for Inside<'_> {
 
 impl Completion {
     /// The caller is running `node`, and has not deferred it in this call.
-    pub(super) fn new(run: Arc<Run>, node: u32, place: Option<Arc<str>>) -> Self {
-        Self { generation: run.events[node as usize].arm(), run, node, place }
+    pub(super) fn new(run: Arc<Run>, node: u32, place: Option<Arc<str>>, for_peer: bool) -> Self {
+        Self { generation: run.events[node as usize].arm(for_peer), run, node, place }
     }
 
     fn event(&self) -> &Event {

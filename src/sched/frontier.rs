@@ -102,7 +102,7 @@ impl<'a> Frontier<'a> {
             self.tokens -= 1;
         } else {
             // Relaxed: our own token keeps the count from zero, and publishing orders this before the token's return.
-            self.site.run.berth.tokens.fetch_add(2 - self.tokens, Relaxed);
+            self.site.run.berth.tokens.fetch_add(2 - self.tokens as u64, Relaxed);
             self.tokens = 1;
         }
     }

@@ -142,7 +142,7 @@ impl Thunk for While {
     fn execute(&self, remaining: &mut u64, mut context: ThunkContext<'_>) -> Result<Step, RunError> {
         Ok(match (&self.test, context.entry()) {
             (&Test::Trips(trips), entry) => {
-                *remaining = if matches!(entry, Entry::Start) { trips } else { *remaining - 1 };
+                *remaining = if matches!(entry, Entry::Start) { trips } else { remaining.saturating_sub(1) };
                 if *remaining == 0 { Step::Done } else { Step::Enter(0) }
             }
             (Test::Condition(..), Entry::Returned(0)) => match context.buffers().0.bytes(0)? {

@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::collective::SharedMemory;
+use super::collective::{ProgressTable, SharedMemory};
+use super::feed::Direction;
 use super::queue::Queue;
 use super::rng::Counter;
-use super::{Communicator, Declaration, SequencedThunk};
+use super::{Communicator, SequencedThunk};
 use crate::Error;
 use crate::plan::Devices;
 use crate::sched::Pool;
@@ -29,13 +29,13 @@ impl DeviceAssignment {
     ///
     /// If the table is empty or ragged, or holds a device twice.
     pub fn new(rows: &[impl AsRef<[u32]>]) -> Result<Self, Error> {
-        let partitions = rows.first().map_or(0, |row| row.as_ref().len());
-        if partitions == 0 || rows.iter().any(|row| row.as_ref().len() != partitions) {
+        let rows: Vec<&[u32]> = rows.iter().map(AsRef::as_ref).collect();
+        let partitions = rows.first().map_or(0, |row| row.len());
+        if partitions == 0 || rows.iter().any(|row| row.len() != partitions) {
             return Err(Error::argument("a device assignment needs rows of one length, which is not zero"));
         }
-        let ids: Vec<u32> = rows.iter().flat_map(AsRef::as_ref).copied().collect();
-        let mut seen = rustc_hash::FxHashSet::default();
-        match ids.iter().find(|&&id| !seen.insert(id)) {
+        let ids = rows.concat();
+        match first_repeat(ids.iter().copied()) {
             Some(id) => Err(Error::argument(format!("device {id} appears twice in the assignment"))),
             None => Ok(Self { partitions, ids }),
         }
@@ -65,6 +65,12 @@ impl DeviceAssignment {
         let position = self.ids.iter().position(|&id| id == device)?;
         Some((position / self.partitions, position % self.partitions))
     }
+}
+
+/// The first number that has appeared before.
+pub(super) fn first_repeat(numbers: impl IntoIterator<Item = u32>) -> Option<u32> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    numbers.into_iter().find(|&number| !seen.insert(number))
 }
 
 /// What the devices of one runner share.
@@ -101,11 +107,6 @@ impl Launch {
         feed_depth: Option<usize>,
     ) -> Result<Vec<Device>, Error> {
         let depth = feed_depth.unwrap_or(DEFAULT_FEED_DEPTH).max(1);
-        let queue = |need: fn(&Declaration) -> Option<(usize, usize)>| {
-            let needs = thunks.iter().filter_map(|thunk| need(thunk.declaration()));
-            let most = needs.reduce(|most, need| (most.0.max(need.0), most.1.max(need.1)));
-            most.map(|(bytes, count)| Queue::new(bytes, count.saturating_mul(depth)).map(Arc::new)).transpose()
-        };
         let device = |(ordinal, id): (usize, u32)| {
             let missing = || Error::argument(format!("this process has device {id}, which is not in the assignment"));
             Ok(Device {
@@ -113,16 +114,20 @@ impl Launch {
                 ordinal,
                 logical_id: self.assignment.logical_id(id).ok_or_else(missing)?,
                 launch: self.clone(),
-                collectives: AtomicU32::new(0),
+                collectives: ProgressTable::new(),
                 counter: Counter::default(),
-                infeed: queue(|declaration| declaration.infeed)?,
-                outfeed: queue(|declaration| declaration.outfeed)?,
+                infeed: Direction::In.new_queue(thunks, depth)?,
+                outfeed: Direction::Out.new_queue(thunks, depth)?,
             })
         };
-        match self.communicator.local_devices(&self.assignment)? {
-            ids if ids.is_empty() => Err(Error::argument("the communicator gives this process no device")),
-            ids => ids.into_iter().enumerate().map(device).collect(),
+        let ids = self.communicator.local_devices(&self.assignment)?;
+        if ids.is_empty() {
+            return Err(Error::argument("the communicator gives this process no device"));
         }
+        if let Some(id) = first_repeat(ids.iter().copied()) {
+            return Err(Error::argument(format!("the communicator gives this process device {id} twice")));
+        }
+        ids.into_iter().enumerate().map(device).collect()
     }
 }
 
@@ -132,7 +137,7 @@ pub struct Device {
     ordinal: usize,
     logical_id: (usize, usize),
     launch: Arc<Launch>,
-    collectives: AtomicU32,
+    pub(crate) collectives: ProgressTable,
     pub(super) counter: Counter,
     pub(super) infeed: Option<Arc<Queue>>,
     pub(super) outfeed: Option<Arc<Queue>>,
@@ -176,17 +181,27 @@ impl Device {
 
     /// Takes over another device's random-number counter, while neither is in a run.
     pub(crate) fn inherit(&self, old: &Self) {
-        self.counter.set(old.counter.get());
+        self.counter.inherit(&old.counter);
+    }
+
+    /// After a good run, makes what it did to the counter and the infeed final.
+    pub(crate) fn commit(&self) {
+        self.counter.commit();
+        if let Some(infeed) = &self.infeed {
+            infeed.commit();
+        }
+    }
+
+    /// After a failed run, puts the counter and the infeed back as the last good run left them.
+    pub(crate) fn roll_back(&self) {
+        self.counter.roll_back();
+        if let Some(infeed) = &self.infeed {
+            infeed.roll_back();
+        }
     }
 
     pub(super) fn communicator(&self) -> &dyn Communicator {
         &*self.launch.communicator
-    }
-
-    /// Numbers collectives as they are prepared, which happens in one order on every device.
-    pub(super) fn next_collective(&self) -> u32 {
-        // One thread prepares a runner.
-        self.collectives.fetch_add(1, Ordering::Relaxed)
     }
 }
 

@@ -149,7 +149,8 @@ pub trait Thunk: Send + Sync + 'static {
     fn execute(&self, state: &mut Self::State, context: ThunkContext<'_>) -> Result<Step, RunError>;
 
     /// Called after every failed run, whether or not the thunk had started. One that was waiting is not resumed.
-    /// A thunk that wraps another must pass this on. A panic here is ignored, since the run already has its error.
+    /// A thunk that wraps one of yours should pass this on, but the built-in kinds are reset by the runner. A panic
+    /// here is ignored, since the run already has its error.
     fn recover(&self, state: &mut Self::State, run: &FailedRun<'_>) {
         let _ = (state, run);
     }

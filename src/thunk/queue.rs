@@ -3,6 +3,11 @@
 //! The producer owns the slots from `tail` up to `head + capacity`, and the consumer those from `head` up to `tail`.
 //! Each publishes its end with a release that the other acquires. The device's side waits without blocking: it leaves
 //! a completion handle in the queue, and the host completes it after any change.
+//!
+//! An infeed's ring has spare slots, in which the entries just before `head` stay whole. They are those from
+//! `committed` on, and a failed run gives them back by moving `head` there.
+
+use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
@@ -18,6 +23,10 @@ const TAKEN: u32 = 2;
 pub(super) struct Queue {
     slots: Box<[Guarded<Slot>]>,
     slot_bytes: usize,
+    /// How far the producer may be ahead of `head`. The other slots are the spare ones.
+    capacity: usize,
+    /// The first entry that can still be given back. Only the device's side uses it, and it never decreases.
+    committed: AtomicU64,
     head: CachePadded<AtomicU64>,
     tail: CachePadded<AtomicU64>,
     waiter: Guarded<Option<Completion>>,
@@ -50,17 +59,19 @@ impl Slot {
 }
 
 impl Queue {
-    pub(super) fn new(slot_bytes: usize, capacity: usize) -> Result<Self, TensorError> {
-        let mut slots = Vec::new();
+    pub(super) fn new(slot_bytes: usize, capacity: usize, spare: usize) -> Result<Self, TensorError> {
+        let (mut slots, count) = (Vec::new(), capacity.saturating_add(spare));
         slots
-            .try_reserve_exact(capacity)
-            .map_err(|_| TensorError::OutOfMemory { bytes: slot_bytes.saturating_mul(capacity) })?;
-        for _ in 0..capacity {
+            .try_reserve_exact(count)
+            .map_err(|_| TensorError::OutOfMemory { bytes: slot_bytes.saturating_mul(count) })?;
+        for _ in 0..count {
             slots.push(Guarded::new(Slot { element: ElementType::U8, len: 0, data: Bytes::zeroed(slot_bytes)? }));
         }
         Ok(Self {
             slots: slots.into(),
             slot_bytes,
+            capacity,
+            committed: AtomicU64::new(0),
             head: CachePadded::default(),
             tail: CachePadded::default(),
             waiter: Guarded::new(None),
@@ -75,10 +86,39 @@ impl Queue {
     }
 
     pub(super) fn capacity(&self) -> usize {
-        self.slots.len()
+        self.capacity
     }
 
-    /// For either end: the consumer may pop at least this many, and the producer may push at least the rest.
+    /// How many entries the producer may push, at least. Entries that were given back can leave the queue over-full.
+    pub(super) fn room(&self) -> usize {
+        self.capacity.saturating_sub(self.len())
+    }
+
+    /// How many entries have ever been pushed.
+    pub(super) fn pushed(&self) -> u64 {
+        // Relaxed: no slot is reached through this number.
+        self.tail.load(Relaxed)
+    }
+
+    /// The positions of the entries that the device has taken and could give back.
+    pub(super) fn uncommitted(&self) -> Range<u64> {
+        // Relaxed: only the device's side writes either.
+        self.committed.load(Relaxed)..self.head.load(Relaxed)
+    }
+
+    /// Gives up the entries that the device has taken so far.
+    pub(super) fn commit(&self) {
+        // Relaxed: only the device's side uses either.
+        self.committed.store(self.head.load(Relaxed), Relaxed);
+    }
+
+    /// Puts the uncommitted entries at the front of the queue again. It is called between runs.
+    pub(super) fn roll_back(&self) {
+        // Pairs with the acquire in `len`, as the store in `pop` does.
+        self.head.store(self.committed.load(Relaxed), Release);
+    }
+
+    /// How many entries the consumer may pop, at least.
     pub(super) fn len(&self) -> usize {
         // Each pairs with the release that moved that end, after its slots were written or read.
         let head = self.head.load(Acquire);
@@ -99,7 +139,7 @@ impl Queue {
         count: usize,
         mut fill: impl FnMut(usize, &mut Slot) -> Result<(), E>,
     ) -> Result<bool, E> {
-        if self.capacity() - self.len() < count {
+        if self.room() < count {
             return Ok(false);
         }
         let tail = self.tail.load(Relaxed);
@@ -125,7 +165,13 @@ impl Queue {
     ///
     /// The caller is the only consumer, and has seen that there are this many.
     pub(super) unsafe fn pop(&self, count: usize) {
-        self.head.store(self.head.load(Relaxed) + count as u64, Release);
+        let head = self.head.load(Relaxed) + count as u64;
+        // Pairs with the acquire in `len`.
+        self.head.store(head, Release);
+        // The producer may now fill all but the spare slots. If those cannot hold every uncommitted entry, none is kept.
+        if head - self.committed.load(Relaxed) > (self.slots.len() - self.capacity) as u64 {
+            self.commit();
+        }
     }
 
     /// Makes the caller the host's side, unless that is taken.
@@ -147,12 +193,19 @@ impl Queue {
 
     /// Runs `work` as the device's side, unless another thunk is in there.
     pub(super) fn as_device<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
-        // The swap pairs with the store, to pass the device's end from one thunk to the next.
-        (!self.device.swap(true, Acquire)).then(|| {
-            let result = work();
-            self.device.store(false, Release);
-            result
-        })
+        /// Frees the device's side, also if `work` panics.
+        struct Leave<'a>(&'a AtomicBool);
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                self.0.store(false, Release);
+            }
+        }
+        // The swap pairs with the store above, to pass the device's end from one thunk to the next.
+        if self.device.swap(true, Acquire) {
+            return None;
+        }
+        let _leave = Leave(&self.device);
+        Some(work())
     }
 
     /// Leaves a handle to be completed once `ready` may have become true. Without calling `defer` it returns false if

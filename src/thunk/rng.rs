@@ -15,7 +15,7 @@ const INITIAL_STATE: u64 = 0x701_2395;
 /// Writes the device's 128-bit counter, low half first, and then adds `delta` to it.
 ///
 /// Each device of a runner has one counter. All its thunks of this kind share it, in program order, and it lasts from
-/// run to run.
+/// run to run. A failed run leaves it as it was.
 ///
 /// # Errors
 ///
@@ -27,21 +27,43 @@ pub fn rng_state(result: &Buffer, delta: i64) -> Result<impl Thunk + use<>, Erro
     Ok(RngState { result: result.clone(), delta })
 }
 
-/// The low and the high half. A resource orders the thunks that use it, so relaxed accesses are enough.
-pub(super) struct Counter([AtomicU64; 2]);
+/// A device's counter, and its value after the last good run.
+#[derive(Default)]
+pub(super) struct Counter {
+    current: Halves,
+    committed: Halves,
+}
 
-impl Default for Counter {
+impl Counter {
+    pub(super) fn commit(&self) {
+        self.committed.set(self.current.get());
+    }
+
+    pub(super) fn roll_back(&self) {
+        self.current.set(self.committed.get());
+    }
+
+    pub(super) fn inherit(&self, old: &Self) {
+        self.committed.set(old.committed.get());
+        self.roll_back();
+    }
+}
+
+/// The low and the high half of a number. A resource orders the thunks that use it, so relaxed accesses are enough.
+struct Halves([AtomicU64; 2]);
+
+impl Default for Halves {
     fn default() -> Self {
         Self([INITIAL_STATE, 0].map(AtomicU64::new))
     }
 }
 
-impl Counter {
-    pub(super) fn get(&self) -> u128 {
+impl Halves {
+    fn get(&self) -> u128 {
         u128::from(self.0[1].load(Relaxed)) << 64 | u128::from(self.0[0].load(Relaxed))
     }
 
-    pub(super) fn set(&self, state: u128) {
+    fn set(&self, state: u128) {
         self.0[0].store(state as u64, Relaxed);
         self.0[1].store((state >> 64) as u64, Relaxed);
     }
@@ -65,7 +87,7 @@ impl Thunk for RngState {
     }
 
     fn execute(&self, (): &mut (), mut context: ThunkContext<'_>) -> Result<Step, RunError> {
-        let counter = &context.device().counter;
+        let counter = &context.device().counter.current;
         let state = counter.get();
         counter.set(state.wrapping_add_signed(self.delta.into()));
         context.buffers().1.bytes(0)?.copy_from_slice(&state.to_le_bytes());

@@ -1,14 +1,15 @@
 //! Collectives between the devices of one process.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::task::{Context, Waker};
 
 use num_complex::Complex32;
 use proptest::prelude::*;
 use thunkrt::graph::{EdgeKind, ExecutionGraph};
 use thunkrt::thunk::{self, Buffer, DeviceAssignment, GroupMode, Groups, Reduction, Step, Thunk, ThunkSequence};
-use thunkrt::{Error, RunError, RunErrorKind, RunOptions, Runner};
+use thunkrt::{Error, Mode, RunError, RunOptions, Runner};
 
 use crate::support::*;
 
@@ -215,11 +216,87 @@ fn a_device_that_fails_or_never_arrives_ends_the_run_and_the_next_one_works() {
     refused(runner.run(), "device 2 broke");
     fails.store(false, Relaxed);
     runner.input_mut(0).unwrap()[0] = 1;
-    runner.set_deadline(Instant::now() + Duration::from_millis(5));
-    assert_eq!(runner.run().unwrap_err().kind(), RunErrorKind::DeadlineMissed);
+    refused(runner.run(), "op: the devices parted ways: device 0 waits in this collective for device 1");
     runner.input_mut(0).unwrap()[0] = -1;
     runner.run().unwrap();
     assert_eq!(results(&runner), [[300]; 3]);
+}
+
+/// On each of `trips[replica]` trips, a replica joins the sum of the pair that is named by `pairs[replica]`. Pair `p` is
+/// replicas `p` and `p + 1`, round a ring of three, and pair 3 is everyone.
+pub fn ring() -> thunkrt::Executable {
+    let mut program = builder();
+    let [trips, pairs] = ["trips", "pairs"].map(|name| program.input(name, shape::<i32>(&[3])));
+    let (x, more) = (program.output("x", shape::<i32>(&[1])), program.temporary(predicate()));
+    let [left, pair] = [(); 2].map(|()| program.temporary(shape::<i32>(&[])));
+    let own = |from: &Buffer, to: &Buffer| {
+        handler(&[from], &[to], |mut context| {
+            let (replica, (reads, mut writes)) = (context.device().replica(), context.buffers());
+            writes.get::<i32>(0)?[0] = reads.get::<i32>(0)?[replica];
+            Ok(Step::Done)
+        })
+    };
+    let groups: [&[&[u32]]; 4] = [&[&[0, 1], &[2]], &[&[1, 2], &[0]], &[&[2, 0], &[1]], &[]];
+    let branches = groups.iter().enumerate().map(|(number, groups)| {
+        let (groups, mut branch) = (Groups::new(GroupMode::CrossReplica, groups).unwrap(), ThunkSequence::new());
+        branch.push(format!("sum {number}").as_str(), thunk::all_reduce(groups, Reduction::Sum, &x, &x).unwrap());
+        branch
+    });
+    let mut body = only(thunk::conditional(&pair, branches.collect()).unwrap());
+    body.push("count", add(&left, -1));
+    let test = compute(&[&left], &[&more], |reads, mut writes| {
+        writes.get::<u8>(0)?[0] = u8::from(reads.get::<i32>(0)?[0] > 0);
+        Ok(())
+    });
+    let mut thunks = only(own_values(&x));
+    thunks.push("trips", own(&trips, &left)).push("pair", own(&pairs, &pair));
+    thunks.push("loop", thunk::while_loop(&more, only(test), body, None).unwrap());
+    program.devices(3, 1);
+    program.build(thunks).unwrap()
+}
+
+#[test]
+fn devices_that_part_ways_are_named_and_the_next_run_works() {
+    let cases = [
+        ([3, 2, 2], [3, 3, 3], "sum 3: the devices parted ways: device 0 waits in this collective for devices 1, 2"),
+        ([0, 1, 1], [3, 3, 3], "sum 3: the devices parted ways: device 1 waits in this collective for device 0"),
+        // No device ever finishes in these two.
+        ([1, 1, 1], [3, 0, 3], "sum 3: the devices parted ways: device 0 waits in this collective for device 1"),
+        ([1, 1, 1], [0, 1, 2], "sum 0: the devices parted ways: device 0 waits in this collective for device 1"),
+    ];
+    for (threads, mode) in [(1, Mode::Auto), (3, Mode::Plain), (3, Mode::Graph)] {
+        let mut runner = ring().runner(&pool(threads)).unwrap();
+        runner.set_options(RunOptions::new().mode(mode));
+        for (trips, pairs, message) in cases.into_iter().cycle().take(40) {
+            runner.set_inputs(&[tensor(&[3], &trips), tensor(&[3], &pairs)]).unwrap();
+            refused(runner.run(), message);
+            let result;
+            (runner, result) = block_on(runner.start());
+            refused(result, message);
+
+            runner.set_inputs(&[tensor(&[3], &[2; 3]), tensor(&[3], &[3; 3])]).unwrap();
+            runner.run().unwrap();
+            assert_eq!(results(&runner), [[900]; 3]);
+        }
+    }
+}
+
+#[test]
+fn a_device_that_waits_for_the_host_has_not_parted_ways() {
+    let mut program = builder();
+    let x = [program.output("x", shape::<i32>(&[1]))];
+    let mut thunks = only(thunk::infeed(&x));
+    thunks.push("sum", thunk::all_reduce(everyone(), Reduction::Sum, &x[0], &x[0]).unwrap());
+    program.devices(2, 1);
+    let mut runner = runner(program, thunks, 1);
+    let [mut early, mut late] = [0, 1].map(|device| runner.infeed(device).unwrap());
+    assert!(early.try_send(&[1]).unwrap());
+    let mut run = runner.start();
+    assert!(Pin::new(&mut run).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    assert!(late.try_send(&[2]).unwrap());
+    let (runner, result) = block_on(run);
+    result.unwrap();
+    assert_eq!(results(&runner), [[3]; 2]);
 }
 
 #[cfg(feature = "compiler")]

@@ -158,3 +158,22 @@ fn thunks_share_one_random_number_counter_on_each_device() {
         assert_eq!([0, 1].map(|device| runner.output_on::<u64>(device, 0).unwrap()), [expected; 2]);
     }
 }
+
+#[test]
+fn a_failed_run_leaves_the_random_number_counter_as_it_was() {
+    let mut program = builder();
+    let (fails, state) = (program.input("fails", predicate()), program.output("state", shape::<u64>(&[2])));
+    let mut thunks = only(thunk::rng_state(&state, 7).unwrap());
+    let check = compute(&[&fails, &state], &[], |reads, _| match reads.bytes(0)? {
+        [0] => Ok(()),
+        _ => Err(thunkrt::RunError::new("told to")),
+    });
+    thunks.push("check", check);
+    let mut runner = runner(program, thunks, 1);
+    let mut draw = |fails: u8| {
+        runner.input_mut("fails").unwrap()[0] = fails;
+        runner.run().ok().map(|()| runner.output::<u64>("state").unwrap()[0])
+    };
+    let first = draw(0).unwrap();
+    assert_eq!([1, 1, 0, 1, 0].map(draw), [None, None, Some(first + 7), None, Some(first + 14)]);
+}

@@ -93,6 +93,89 @@ fn an_entry_that_does_not_fit_fails_one_run_only() {
     runner.run().unwrap();
 }
 
+/// Writes the digits that `takes` infeeds bring on each of `trips` trips as one number, and then fails if told to.
+fn digits(takes: usize, trips: u64) -> Runner {
+    let mut program = builder();
+    let (fails, number) = (program.input("fails", predicate()), program.output("number", shape::<i32>(&[])));
+    let (digit, mut body) = ([program.temporary(shape::<i32>(&[]))], ThunkSequence::new());
+    for _ in 0..takes {
+        let append = compute(&[&digit[0]], &[&number], |reads, mut writes| {
+            let number = &mut writes.get::<i32>(0)?[0];
+            *number = 10 * *number + reads.get::<i32>(0)?[0];
+            Ok(())
+        });
+        body.push("in", thunk::infeed(&digit)).push("append", append);
+    }
+    let mut thunks = only(compute(&[], &[&number], |_, mut writes| writes.get::<i32>(0).map(|number| number.fill(0))));
+    thunks.push("loop", thunk::while_loop(&fails, ThunkSequence::new(), body, Some(trips)).unwrap());
+    let check = compute(&[&fails, &number], &[], |reads, _| match reads.bytes(0)? {
+        [0] => Ok(()),
+        _ => Err(thunkrt::RunError::new("told to")),
+    });
+    thunks.push("check", check);
+    program.build(thunks).unwrap().runner_with(&pool(1), RunnerOptions::new().feed_depth(2)).unwrap()
+}
+
+/// Runs once, and sends the next of `entries` whenever there is room, also after the run.
+fn run_fed(
+    runner: Runner,
+    infeed: &mut thunk::Infeed,
+    entries: &mut std::ops::RangeFrom<i32>,
+) -> (Runner, Option<i32>) {
+    let mut run = runner.start();
+    loop {
+        let polled = Pin::new(&mut run).poll(&mut Context::from_waker(Waker::noop()));
+        while infeed.try_send(&[entries.start % 10]).unwrap() {
+            entries.start += 1;
+        }
+        if let std::task::Poll::Ready((runner, result)) = polled {
+            let number = result.ok().map(|()| runner.output::<i32>("number").unwrap()[0]);
+            return (runner, number);
+        }
+    }
+}
+
+#[test]
+fn a_failed_run_gives_back_the_entries_that_it_took() {
+    // A loop of three takes more than the queue can keep, so the entries of its failed runs are spent.
+    let cases = [(1, 1, [1, 2, 3]), (1, 2, [12, 34, 56]), (3, 1, [123, 456, 789]), (1, 3, [123, 12, 901])];
+    for (takes, trips, numbers) in cases {
+        let mut runner = digits(takes, trips);
+        let (mut infeed, mut entries) = (runner.infeed(0).unwrap(), 1..);
+        for number in numbers {
+            for (fails, expected) in [(0, Some(number)), (1, None), (1, None)] {
+                runner.input_mut::<u8>("fails").unwrap()[0] = fails;
+                let found;
+                (runner, found) = run_fed(runner, &mut infeed, &mut entries);
+                assert_eq!(found, expected, "{takes} takes on each of {trips} trips");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stream_that_is_stopped_neither_repeats_nor_loses_an_entry() {
+    let mut runner = echo(u64::MAX, 1);
+    let (mut infeed, mut outfeed) = (runner.infeed(0).unwrap(), runner.outfeed(0).unwrap());
+    let (canceller, mut sent, mut received, mut pair) = (runner.canceller(), 0, Vec::new(), [0; 2]);
+    // It is stopped while it waits for an entry, and while it holds one that the outfeed has no room for.
+    for count in [1, 3, 0, 2, 0] {
+        let mut run = runner.start();
+        for _ in 0..count {
+            assert!(infeed.try_send(&[sent; 2]).unwrap());
+            sent += 1;
+            assert!(Pin::new(&mut run).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        }
+        assert!(Pin::new(&mut run).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        canceller.cancel();
+        runner = block_on(run).0;
+        while outfeed.try_receive(&mut pair).unwrap() {
+            received.push(pair[0]);
+        }
+    }
+    assert_eq!(received, [1, 2, 3, 4, 5, 6]);
+}
+
 #[test]
 fn a_wait_that_nobody_can_end_is_an_error() {
     let mut runner = echo(1, 1);

@@ -1,11 +1,12 @@
 //! Safe code that is careless or perverse. Misuse that does not compile is in `src/thunk/misuse.rs`.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use thunkrt::thunk::{self, *};
-use thunkrt::{RunError, RunErrorKind};
+use thunkrt::{Error, Executable, RunError, RunErrorKind, Runner, RunnerOptions};
 
+use crate::collectives::own_values;
 use crate::support::*;
 
 /// Fails, and then counts its recovery and panics in it.
@@ -89,4 +90,157 @@ fn a_step_that_the_thunk_has_not_earned_fails_the_run() {
     for (step, message) in [(Step::Pending, "did not defer"), (Step::Enter(u32::MAX), "no nested graph")] {
         refused(runner(builder(), only(handler(&[], &[], move |_| Ok(step))), 2).run(), message);
     }
+}
+
+/// Wraps a thunk, leaves its calls to a closure, and never passes `recover` on. It nests one empty sequence.
+struct Careless<T, F>(T, F);
+
+impl<T: Thunk, F> Thunk for Careless<T, F>
+where
+    F: Fn(&T, &mut T::State, ThunkContext<'_>) -> Result<Step, RunError> + Send + Sync + 'static,
+{
+    type State = T::State;
+
+    fn kind(&self) -> ThunkKind {
+        self.0.kind()
+    }
+
+    fn declare(&self, declaration: &mut Declaration) {
+        self.0.declare(declaration);
+        declaration.nest("detour", &ThunkSequence::new());
+    }
+
+    fn prepare(&self, device: &Device) -> Result<T::State, Error> {
+        self.0.prepare(device)
+    }
+
+    fn execute(&self, state: &mut T::State, context: ThunkContext<'_>) -> Result<Step, RunError> {
+        self.1(&self.0, state, context)
+    }
+}
+
+fn gather(source: &Buffer, result: &Buffer) -> impl Thunk + use<> {
+    thunk::all_gather(Groups::all(GroupMode::CrossReplica), source, result).unwrap()
+}
+
+/// Two replicas gather their own values, through a collective that `execute` is in charge of.
+fn careless_gather<T: Thunk>(
+    gather: impl Fn(&Buffer, &Buffer) -> T,
+    execute: impl Fn(&T, &mut T::State, ThunkContext<'_>) -> Result<Step, RunError> + Send + Sync + 'static,
+) -> Executable {
+    let mut program = builder();
+    let (own, all) = (program.temporary(shape::<i32>(&[1])), program.output("all", shape::<i32>(&[2])));
+    let mut thunks = only(own_values(&own));
+    thunks.push("gather", Careless(gather(&own, &all), execute));
+    program.devices(2, 1);
+    program.build(thunks).unwrap()
+}
+
+fn assert_gathers(runner: &mut Runner) {
+    runner.run().unwrap();
+    assert_eq!([0, 1].map(|device| runner.output_on::<i32>(device, 0).unwrap()), [[0, 100]; 2]);
+}
+
+#[test]
+fn a_collective_works_after_a_failure_whatever_its_wrapper_did() {
+    const FAULTS: usize = 6;
+    let fault = Arc::new(AtomicUsize::new(0));
+    let chosen = fault.clone();
+    let executable = careless_gather(gather, move |inner, state, context| {
+        match (chosen.load(SeqCst), context.device().ordinal(), context.entry()) {
+            (0, 1, Entry::Start) | (1, 1, Entry::Completed) => Err(RunError::new("it gave up")),
+            // It skips the collective, runs it twice, and then ignores its wait.
+            (2, 1, _) => Ok(Step::Done),
+            (3, 1, Entry::Completed) => inner.execute(state, context).map(|_| Step::Enter(0)),
+            (4, 1, Entry::Completed) => Ok(Step::Done),
+            // It gives the collective no `Entry::Start`.
+            (5, 1, Entry::Start) => Ok(Step::Enter(0)),
+            _ => inner.execute(state, context),
+        }
+    });
+    for threads in [1, 2] {
+        let mut runner = executable.runner(&pool(threads)).unwrap();
+        for number in (0..FAULTS).cycle().take(10 * FAULTS) {
+            fault.store(number, SeqCst);
+            match number {
+                0 | 1 => drop(refused(runner.run(), "it gave up")),
+                2 | 3 => drop(refused(runner.run(), "parted ways")),
+                4 => {
+                    runner.run().unwrap();
+                    refused(runner.run(), "started again before it had finished");
+                }
+                _ => assert_gathers(&mut runner),
+            }
+            fault.store(FAULTS, SeqCst);
+            assert_gathers(&mut runner);
+        }
+    }
+}
+
+#[test]
+fn a_collective_s_state_is_of_no_use_on_another_device_or_runner() {
+    // The first call steals its own state, and every later one tries that.
+    let stolen = Mutex::new(None);
+    let executable = careless_gather(gather, move |inner, state, context| match &mut *stolen.lock().unwrap() {
+        Some(stolen) => inner.execute(stolen, context),
+        empty => inner.execute(empty.insert(std::mem::take(state)), context),
+    });
+    let [mut first, mut second] = [(); 2].map(|()| executable.runner(&pool(1)).unwrap());
+    refused(first.run(), "not prepared for its device");
+    refused(second.run(), "not prepared for its device");
+
+    let blank = careless_gather(gather, |inner, _, context| inner.execute(&mut Default::default(), context));
+    refused(blank.runner(&pool(1)).unwrap().run(), "not prepared for its device");
+}
+
+#[test]
+fn a_collective_cannot_be_prepared_once_its_runner_exists() {
+    let runner = careless_gather(gather, Thunk::execute).runner(&pool(1)).unwrap();
+    let [own, all] = [1, 2].map(|len| builder().temporary(shape::<i32>(&[len])));
+    refused(gather(&own, &all).prepare(&runner.devices()[0]), "only while its runner is being made");
+}
+
+/// Claims these devices, and counts the rounds that are abandoned. No round can start.
+#[derive(Clone)]
+struct Unplugged(Vec<u32>, Arc<AtomicUsize>);
+
+impl Communicator for Unplugged {
+    fn local_devices(&self, _: &DeviceAssignment) -> Result<Vec<u32>, Error> {
+        Ok(self.0.clone())
+    }
+
+    fn connect(&self, _: &Route) -> Result<Box<dyn Exchange>, Error> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Exchange for Unplugged {
+    fn start(&mut self, _: &[u8]) -> Result<(), RunError> {
+        Err(RunError::new("unplugged"))
+    }
+
+    fn advance(&mut self, _: &ThunkContext<'_>) -> Result<Step, RunError> {
+        unreachable!("no round starts")
+    }
+
+    fn received(&self, _: usize) -> &[u8] {
+        unreachable!("no round starts")
+    }
+
+    fn abandon(&mut self) {
+        self.1.fetch_add(1, SeqCst);
+        panic!("never");
+    }
+}
+
+#[test]
+fn a_communicator_is_checked_and_hears_of_every_failure() {
+    let (executable, abandoned) = (careless_gather(gather, Thunk::execute), Arc::new(AtomicUsize::new(0)));
+    let runner = |devices: &[u32]| {
+        let options = RunnerOptions::new().communicator(Unplugged(devices.to_vec(), abandoned.clone()));
+        executable.runner_with(&pool(1), options)
+    };
+    refused(runner(&[1, 1]), "device 1 twice");
+    refused(runner(&[0, 1]).unwrap().run(), "unplugged");
+    assert_eq!(abandoned.load(SeqCst), 2);
 }

@@ -8,7 +8,7 @@ use num_complex::Complex32;
 use thunkrt::thunk::{self, *};
 use thunkrt::{Executable, Live, Pool, RunErrorKind, Runner};
 
-use crate::collectives::own_values;
+use crate::collectives::{own_values, ring};
 #[cfg(feature = "compiler")]
 use crate::programs::{AFFINE, SPIN, compile};
 use crate::support::*;
@@ -151,6 +151,15 @@ fn no_kind_allocates_in_a_good_or_a_failed_run() {
         };
         assert_eq!(watched.allocations(runs), 0);
     }
+}
+
+#[test]
+fn devices_that_part_ways_allocate_nothing() {
+    let watched = Watched::new(2);
+    let mut runner = ring().runner(&watched.pool).unwrap();
+    runner.set_inputs(&[tensor(&[3], &[1; 3]), tensor(&[3], &[0, 1, 2])]).unwrap();
+    let runs = || (0..3).for_each(|_| assert_eq!(runner.run().unwrap_err().kind(), RunErrorKind::Failed));
+    assert_eq!(watched.allocations(runs), 0);
 }
 
 #[cfg(feature = "compiler")]

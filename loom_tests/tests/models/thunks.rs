@@ -79,3 +79,16 @@ fn a_device_that_is_a_round_ahead_overwrites_nothing() {
         assert_eq!([0, 1].map(|device| runner.output_on::<i32>(device, 0).unwrap()[0]), [4, 4]);
     });
 }
+
+#[test]
+fn devices_that_part_ways_end_the_run() {
+    model(2, || {
+        let ((mut program, [x]), mut join, mut thunks) = (program(), ThunkSequence::new(), ThunkSequence::new());
+        join.push("sum", thunk::all_reduce(Groups::all(GroupMode::CrossReplica), Reduction::Sum, &x, &x).unwrap());
+        thunks.push("replica", thunk::replica_id(&x).unwrap());
+        thunks.push("branch", thunk::conditional(&x, vec![ThunkSequence::new(), join]).unwrap());
+        program.devices(2, 1);
+        let error = runner(program, thunks, 2).run().unwrap_err();
+        assert!(error.to_string().ends_with("device 1 waits in this collective for device 0"), "{error}");
+    });
+}

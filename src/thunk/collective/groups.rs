@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::thunk::DeviceAssignment;
+use crate::thunk::device::first_repeat;
 
 /// What the numbers in a collective's groups stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,8 +60,7 @@ impl Groups {
         if groups.is_empty() && mode == GroupMode::FlattenedIds {
             return Err(Error::thunk("a collective with use_global_device_ids must list its groups"));
         }
-        let mut seen = rustc_hash::FxHashSet::default();
-        match groups.iter().flatten().find(|&&number| !seen.insert(number)) {
+        match first_repeat(groups.iter().flatten().copied()) {
             Some(number) => Err(Error::thunk(format!("{number} appears twice in the collective's groups"))),
             None => Ok(Self { mode, groups }),
         }

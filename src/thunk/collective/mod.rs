@@ -8,7 +8,9 @@ mod groups;
 
 #[cfg(feature = "mpi")]
 mod mpi;
+mod progress;
 mod reduce;
+mod round;
 mod shared;
 
 use std::ops::Range;
@@ -19,16 +21,20 @@ pub use groups::{GroupMode, Groups};
 
 #[cfg(feature = "mpi")]
 pub use self::mpi::Mpi;
+pub(super) use progress::ProgressTable;
 pub use reduce::Reduction;
 pub(super) use shared::SharedMemory;
 
+use super::device::first_repeat;
 use super::views::share;
-use super::{Buffer, Declaration, Device, FailedRun, Thunk, ThunkContext, ThunkKind};
+use super::{Buffer, Declaration, Device, Thunk, ThunkContext, ThunkKind};
 use crate::Error;
 use crate::graph::{Resource, ResourceKind, ResourceUse};
 use crate::plan::{self, CollectiveKind, Devices};
-use crate::sched::{Entry, RunError, Step};
+use crate::sched::{RunError, Step};
+use progress::{Progress, ProgressKey};
 use reduce::Fold;
+use round::Round;
 
 /// An all-reduce of more than two ranks that would read more than this on each has every rank fold only its share.
 const SPLIT_REDUCTION_BYTES: usize = 64 << 10;
@@ -119,15 +125,6 @@ pub(crate) struct Collective {
     result: Buffer,
 }
 
-/// One round on one device, before it is connected.
-struct Round {
-    route: Route,
-    /// Combines the parts that arrive. Without it they are joined, and none at all gives zeros.
-    fold: Option<Fold>,
-    /// The bytes of the result that the round writes, and that a second round then offers.
-    target: Range<usize>,
-}
-
 impl Collective {
     fn new(pattern: Pattern, groups: Groups, source: &Buffer, result: &Buffer) -> Result<Self, Error> {
         source.expect_dense("a collective's source", source.shape())?;
@@ -136,11 +133,10 @@ impl Collective {
             _ => result.shape().with_element(source.shape().element_type()),
         };
         result.expect_dense("a collective's result", &expected)?;
-        if let Pattern::Permute(pairs) = &pattern {
-            let mut targets = rustc_hash::FxHashSet::default();
-            if let Some((_, target)) = pairs.iter().find(|(_, target)| !targets.insert(target)) {
-                return Err(Error::thunk(format!("two pairs of the permutation have the target {target}")));
-            }
+        if let Pattern::Permute(pairs) = &pattern
+            && let Some(target) = first_repeat(pairs.iter().map(|&(_, target)| target))
+        {
+            return Err(Error::thunk(format!("two pairs of the permutation have the target {target}")));
         }
         Ok(Self { pattern, groups, source: source.clone(), result: result.clone() })
     }
@@ -243,15 +239,8 @@ impl Collective {
     }
 }
 
-/// A collective's rounds on one device, and which of them is under way.
-#[derive(Default)]
-pub(crate) struct Progress {
-    rounds: Vec<(Round, Box<dyn Exchange>)>,
-    current: usize,
-}
-
 impl Thunk for Collective {
-    type State = Progress;
+    type State = ProgressKey;
 
     fn kind(&self) -> ThunkKind {
         ThunkKind::Collective
@@ -263,57 +252,15 @@ impl Thunk for Collective {
         declaration.resource(ResourceUse::write(Resource::new(ResourceKind::Communicator, 0)));
     }
 
-    fn prepare(&self, device: &Device) -> Result<Progress, Error> {
-        let connect = |round: Round| device.communicator().connect(&round.route).map(|exchange| (round, exchange));
-        let rounds = self.rounds(device.assignment(), device.id(), device.next_collective())?;
-        Ok(Progress { rounds: rounds.into_iter().map(connect).collect::<Result<_, _>>()?, current: 0 })
+    fn prepare(&self, device: &Device) -> Result<ProgressKey, Error> {
+        device.collectives.add(|number| {
+            let connect = |round: Round| device.communicator().connect(&round.route).map(|exchange| (round, exchange));
+            let rounds = self.rounds(device.assignment(), device.id(), number)?;
+            rounds.into_iter().map(connect).collect::<Result<_, _>>().map(Progress::new)
+        })
     }
 
-    fn execute(&self, progress: &mut Progress, mut context: ThunkContext<'_>) -> Result<Step, RunError> {
-        let Progress { rounds, current } = progress;
-        if matches!(context.entry(), Entry::Start) {
-            let (reads, mut writes) = context.buffers();
-            let source = if reads.is_shadowed(0) { writes.bytes(0)? } else { reads.bytes(0)? };
-            let (round, exchange) = &mut rounds[0];
-            *current = 0;
-            exchange.start(&source[..round.route.offered()])?;
-        }
-        loop {
-            let (round, exchange) = &mut rounds[*current];
-            match exchange.advance(&context)? {
-                Step::Done => {}
-                waiting => return Ok(waiting),
-            }
-            let (_, mut writes) = context.buffers();
-            let target = &mut writes.bytes(0)?[round.target.clone()];
-            round.combine(&**exchange, target);
-            *current += 1;
-            let Some((_, next)) = rounds.get_mut(*current) else { return Ok(Step::Done) };
-            next.start(target)?;
-        }
-    }
-
-    fn recover(&self, progress: &mut Progress, _: &FailedRun<'_>) {
-        progress.rounds.iter_mut().for_each(|(_, exchange)| exchange.abandon());
-    }
-}
-
-impl Round {
-    fn combine(&self, exchange: &dyn Exchange, mut target: &mut [u8]) {
-        let mut parts = (0..self.route.receives().len()).map(|index| exchange.received(index));
-        match (parts.next(), self.fold) {
-            (None, _) => target.fill(0),
-            (Some(first), Some(fold)) => {
-                target.copy_from_slice(first);
-                parts.for_each(|part| fold(target, part));
-            }
-            (Some(first), None) => {
-                for part in [first].into_iter().chain(parts) {
-                    let (filled, rest) = target.split_at_mut(part.len());
-                    filled.copy_from_slice(part);
-                    target = rest;
-                }
-            }
-        }
+    fn execute(&self, key: &mut ProgressKey, context: ThunkContext<'_>) -> Result<Step, RunError> {
+        key.advance(context)
     }
 }

@@ -3,7 +3,11 @@
 //! A member copies what it offers into its mailbox, leaves a completion handle and counts itself in. The last to arrive
 //! completes the others, and each then reads the mailboxes for itself. Rounds alternate between two sets of mailboxes:
 //! a member can be one round ahead of a reader but not two, since finishing a round takes everybody's arrival.
+//!
+//! That argument needs every member to count the rounds alike. Only a [`ProgressTable`](super::ProgressTable) holds a
+//! member. It uses one only in a run of its own runner, and after a failure all are reset together.
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -30,6 +34,8 @@ struct Meeting {
 struct Seat {
     mailboxes: [Guarded<Bytes>; 2],
     waiter: Guarded<Option<Completion>>,
+    /// The last round that its member has arrived for. It serves only to name the absent in an error.
+    arrived: AtomicUsize,
     /// The last round, counted since the last failure, that everyone has arrived for and that is done with the waiter.
     released: AtomicUsize,
 }
@@ -46,8 +52,12 @@ impl Communicator for SharedMemory {
             Arc::new(Meeting { seats, arrived: AtomicUsize::new(0) })
         });
         let mailbox = || Bytes::zeroed(route.offered()).map(Guarded::new);
-        let seat =
-            Seat { mailboxes: [mailbox()?, mailbox()?], waiter: Guarded::new(None), released: AtomicUsize::new(0) };
+        let seat = Seat {
+            mailboxes: [mailbox()?, mailbox()?],
+            waiter: Guarded::new(None),
+            arrived: AtomicUsize::new(0),
+            released: AtomicUsize::new(0),
+        };
         if meeting.seats.len() != route.group().len() || meeting.seats[route.rank()].set(seat).is_err() {
             return Err(Error::thunk("the devices do not prepare the same collectives in the same order"));
         }
@@ -73,11 +83,13 @@ enum Phase {
 
 impl Member {
     fn seat(&self, rank: usize) -> &Seat {
-        self.meeting.seats[rank].get().expect("every device of a runner is connected before its first run")
+        self.meeting.seats[rank].get().expect("a seat is looked at only by its member, or after all have arrived")
     }
 
     fn arrive(&self, context: &ThunkContext<'_>) {
-        let (meeting, handle) = (&*self.meeting, context.node.defer());
+        let (meeting, handle) = (&*self.meeting, context.node.defer_to_peer());
+        // Relaxed: it is read once the run has deadlocked, which the scheduler sees only after this call.
+        self.seat(self.route.rank()).arrived.store(self.rounds, Relaxed);
         // SAFETY: this member finished the round before only once it saw its seat released.
         unsafe { self.seat(self.route.rank()).waiter.update(|waiter| *waiter = Some(handle)) };
         // Releases this seat's writes, and acquires those of every earlier arrival.
@@ -91,16 +103,33 @@ impl Member {
             let waiter = unsafe { seat.waiter.update(Option::take) };
             // Pairs with the load in `advance`.
             seat.released.store(self.rounds, Release);
-            waiter.into_iter().for_each(Completion::complete);
+            if let Some(waiter) = waiter {
+                waiter.complete();
+            }
         }
+    }
+
+    /// The error of a member that is resumed without its group, which the scheduler does when no device can go on.
+    #[cold]
+    fn deserted(&self) -> RunError {
+        let is_absent = |seat: &OnceLock<Seat>| seat.get().is_none_or(|seat| seat.arrived.load(Relaxed) != self.rounds);
+        let absent = || self.route.group().iter().zip(&self.meeting.seats).filter(|(_, seat)| is_absent(seat));
+        let list = fmt::from_fn(|f| {
+            f.write_str(if absent().count() == 1 { "device" } else { "devices" })?;
+            for (position, (id, _)) in absent().enumerate() {
+                write!(f, "{} {id}", if position == 0 { "" } else { "," })?;
+            }
+            Ok(())
+        });
+        let own = self.route.group()[self.route.rank()];
+        // The list comes last, because a long message is cut.
+        RunError::formatted(format_args!("the devices parted ways: device {own} waits in this collective for {list}"))
     }
 }
 
 impl Exchange for Member {
     fn start(&mut self, offered: &[u8]) -> Result<(), RunError> {
-        if !matches!(self.phase, Phase::Idle | Phase::Done) {
-            return Err(RunError::new("a collective was started again before it had finished"));
-        }
+        assert!(matches!(self.phase, Phase::Idle | Phase::Done), "a round was started before the last had finished");
         (self.rounds, self.phase) = (self.rounds.wrapping_add(1), Phase::Started);
         // SAFETY: this mailbox was last read two rounds ago, by members that have all arrived for the round between.
         unsafe {
@@ -117,13 +146,14 @@ impl Exchange for Member {
         }
         // Pairs with the release in `arrive`.
         if self.phase == Phase::Arrived && self.seat(self.route.rank()).released.load(Acquire) != self.rounds {
-            return Err(RunError::new("a collective was resumed before its group had arrived"));
+            return Err(self.deserted());
         }
         self.phase = Phase::Done;
         Ok(Step::Done)
     }
 
     fn received(&self, index: usize) -> &[u8] {
+        assert!(self.phase == Phase::Done, "a round's bytes were asked for before it was done");
         let transfer = &self.route.receives()[index];
         // SAFETY: everyone has arrived for this round, and nobody writes its mailboxes until this member arrives again.
         let mailbox = unsafe { self.seat(transfer.rank()).mailboxes[self.rounds % 2].as_ref() };
@@ -131,9 +161,11 @@ impl Exchange for Member {
     }
 
     fn abandon(&mut self) {
-        // All the members are in the run that has ended, and each is told before the next starts.
-        self.meeting.arrived.store(0, Relaxed);
-        self.seat(self.route.rank()).released.store(0, Relaxed);
+        // Relaxed: this happens between runs, and starting the next publishes it.
+        let seat = self.seat(self.route.rank());
+        for count in [&self.meeting.arrived, &seat.arrived, &seat.released] {
+            count.store(0, Relaxed);
+        }
         (self.rounds, self.phase) = (0, Phase::Idle);
     }
 }
