@@ -9,6 +9,9 @@ use crate::{Error, ErrorKind};
 /// Passes recurse once for each level, and this many fit a thread's default stack.
 pub(crate) const MOST_NESTING: usize = 200;
 
+/// How deep a plan's steps may nest. It leaves room above the deepest program that can be imported.
+pub(crate) const MAX_PLAN_DEPTH: usize = MOST_NESTING + 28;
+
 /// A tensor with more dimensions of two elements could not be addressed.
 pub(crate) const MOST_RANK: usize = 48;
 

@@ -1,54 +1,64 @@
 //! The scalar operations that maps and reductions apply. Each means what StableHLO or CHLO says it does.
-//!
-//! The order of the variants is part of the saved format: add new ones at the end.
 
 #![allow(missing_docs, reason = "the names are those of the specification")]
 
-use serde::{Deserialize, Serialize};
-
 use crate::ElementType;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum UnaryOp {
-    Abs,
-    Acos,
-    Acosh,
-    Asin,
-    Asinh,
-    Atan,
-    Atanh,
-    BesselI1e,
-    Cbrt,
-    Ceil,
-    Cos,
-    Cosh,
-    CountLeadingZeros,
-    Digamma,
-    Erf,
-    ErfInv,
-    Erfc,
-    Exp,
-    Expm1,
-    Floor,
-    Imag,
-    IsFinite,
-    Lgamma,
-    Log,
-    Log1p,
-    Logistic,
-    Negate,
-    Not,
-    PopCount,
-    Real,
-    RoundAway,
-    RoundEven,
-    Rsqrt,
-    Sign,
-    Sin,
-    Sinh,
-    Sqrt,
-    Tan,
-    Tanh,
+/// Declares an enum with a list of its variants.
+macro_rules! listed {
+    (pub enum $name:ident { $($(#[$doc:meta])* $variant:ident,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name { $($(#[$doc])* $variant,)* }
+
+        impl $name {
+            /// Every variant, in the order of their discriminants.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+    };
+}
+
+listed! {
+    pub enum UnaryOp {
+        Abs,
+        Acos,
+        Acosh,
+        Asin,
+        Asinh,
+        Atan,
+        Atanh,
+        BesselI1e,
+        Cbrt,
+        Ceil,
+        Cos,
+        Cosh,
+        CountLeadingZeros,
+        Digamma,
+        Erf,
+        ErfInv,
+        Erfc,
+        Exp,
+        Expm1,
+        Floor,
+        Imag,
+        IsFinite,
+        Lgamma,
+        Log,
+        Log1p,
+        Logistic,
+        Negate,
+        Not,
+        PopCount,
+        Real,
+        RoundAway,
+        RoundEven,
+        Rsqrt,
+        Sign,
+        Sin,
+        Sinh,
+        Sqrt,
+        Tan,
+        Tanh,
+    }
 }
 
 impl UnaryOp {
@@ -72,29 +82,30 @@ impl UnaryOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum BinaryOp {
-    Add,
-    And,
-    Atan2,
-    Complex,
-    Divide,
-    Maximum,
-    Minimum,
-    Multiply,
-    /// The upper half of the double-width product.
-    MultiplyHigh,
-    NextAfter,
-    Or,
-    Polygamma,
-    Power,
-    Remainder,
-    ShiftLeft,
-    ShiftRightArithmetic,
-    ShiftRightLogical,
-    Subtract,
-    Xor,
-    Zeta,
+listed! {
+    pub enum BinaryOp {
+        Add,
+        And,
+        Atan2,
+        Complex,
+        Divide,
+        Maximum,
+        Minimum,
+        Multiply,
+        /// The upper half of the double-width product.
+        MultiplyHigh,
+        NextAfter,
+        Or,
+        Polygamma,
+        Power,
+        Remainder,
+        ShiftLeft,
+        ShiftRightArithmetic,
+        ShiftRightLogical,
+        Subtract,
+        Xor,
+        Zeta,
+    }
 }
 
 impl BinaryOp {
@@ -125,18 +136,19 @@ impl BinaryOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Relation {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
+listed! {
+    pub enum Relation {
+        Equal,
+        NotEqual,
+        Less,
+        LessOrEqual,
+        Greater,
+        GreaterOrEqual,
+    }
 }
 
 /// A comparison. Complex numbers are ordered by their real parts, then by their imaginary parts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Comparison {
     pub relation: Relation,
     /// Orders floats as −NaN < −∞ < … < −0 < +0 < … < +∞ < +NaN. It makes no difference to other types.

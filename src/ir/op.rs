@@ -19,9 +19,9 @@ pub(crate) enum Op {
     },
 
     // The operands of these have the result's dimensions: importers broadcast scalar predicates and bounds.
-    Unary(UnaryOp),
-    Binary(BinaryOp),
-    Compare(Comparison),
+    Unary(#[serde(with = "crate::plan::partial::unary_op")] UnaryOp),
+    Binary(#[serde(with = "crate::plan::partial::binary_op")] BinaryOp),
+    Compare(#[serde(with = "crate::plan::partial::ComparisonFields")] Comparison),
     Select,
     Fma,
     Convert,

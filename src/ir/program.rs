@@ -89,7 +89,7 @@ pub(crate) struct Instruction {
     pub op: Op,
     pub operands: Values,
     pub results: Values,
-    #[serde(deserialize_with = "crate::plan::nested")]
+    #[serde(deserialize_with = "crate::plan::partial::nested")]
     pub regions: Vec<Block>,
     pub place: Place,
 }

@@ -1,12 +1,11 @@
 //! Descriptions of the work that precompiled kernels do.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Nest, View};
 use crate::tensor::{Dims, Scalar};
 
 /// As in `dot_general`. The result's dimensions are the batch, then the left's free ones, then the right's.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct DotDimensions {
     pub lhs_batch: Dims,
     pub rhs_batch: Dims,
@@ -15,7 +14,7 @@ pub(crate) struct DotDimensions {
 }
 
 /// What happens to a real floating-point product before it is stored: `activation(product * scale + bias)`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Epilogue {
     pub scale: Option<Scalar>,
     /// Has the output's shape, with zero strides where it is broadcast.
@@ -23,14 +22,14 @@ pub(crate) struct Epilogue {
     pub activation: Option<Activation>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Activation {
     /// The maximum with zero, which keeps NaN.
     Relu,
 }
 
 /// The operands have one type. So has the output, or `i32` for 8-bit operands, or `f32` for 16-bit floats.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Dot {
     pub lhs: View,
     pub rhs: View,
@@ -40,7 +39,8 @@ pub(crate) struct Dot {
 }
 
 /// One dimension of a sliding window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct WindowDimension {
     pub size: usize,
     pub stride: usize,
@@ -52,7 +52,8 @@ pub(crate) struct WindowDimension {
 }
 
 /// The roles of the dimensions of a convolution's operands and result, and its window.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct ConvolutionDimensions {
     /// The input's batch, feature and spatial dimensions, in that order.
     pub input: Dims,
@@ -67,7 +68,7 @@ pub(crate) struct ConvolutionDimensions {
 }
 
 /// Types are as for [`Dot`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Convolution {
     pub input: View,
     pub kernel: View,
@@ -77,7 +78,7 @@ pub(crate) struct Convolution {
 }
 
 /// Sorts dense tensors of equal dimensions in place, giving them all one permutation.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sort {
     pub operands: Vec<View>,
     pub dimension: usize,
@@ -85,7 +86,7 @@ pub(crate) struct Sort {
     pub order: SortOrder,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum SortOrder {
     /// By the first operand, which is not complex. Floats are in their total order.
     Key { descending: bool },
@@ -95,14 +96,15 @@ pub(crate) enum SortOrder {
 }
 
 /// The largest elements along the last dimension, in total order, with their `i32` positions. All three are dense.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TopK {
     pub input: View,
     pub values: View,
     pub indices: View,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum FftKind {
     Forward,
     Inverse,
@@ -111,7 +113,7 @@ pub(crate) enum FftKind {
 }
 
 /// A transform of as many trailing dimensions as there are lengths. Both views are dense.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fft {
     pub kind: FftKind,
     pub lengths: Dims,
@@ -119,7 +121,8 @@ pub(crate) struct Fft {
     pub output: View,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Transposition {
     None,
     Transpose,
@@ -128,7 +131,8 @@ pub(crate) enum Transposition {
 
 /// A LAPACK routine, batched over leading dimensions. Its operands and results are those of the custom call that JAX
 /// makes for it, in that order, as logical tensors: `[.., i, j]` is row `i`, column `j`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum LinalgOp {
     /// `potrf`
     Cholesky { lower: bool },
@@ -155,7 +159,7 @@ pub(crate) enum LinalgOp {
 }
 
 /// Every view is dense and row-major, and the operands are left as they were.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Linalg {
     pub op: LinalgOp,
     pub operands: Vec<View>,

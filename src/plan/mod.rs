@@ -1,12 +1,17 @@
 //! A lowered program as plain data: allocations, steps and loop programs.
 //!
-//! The compiler ends here, and a saved executable holds this, so the order of fields and variants is part of the
-//! saved format. Steps name buffers, and [`Plan::buffers`] places each buffer in an allocation.
+//! The compiler ends here, and a saved executable holds this, in the types of [`format`].
+//! Steps name buffers, and [`Plan::buffers`] places each buffer in an allocation.
+
+#![forbid(unsafe_code)]
 
 mod cost;
+pub(crate) mod format;
 mod library;
 mod nest;
 mod origin;
+#[cfg(feature = "compiler")]
+pub(crate) mod partial;
 mod print;
 mod rows;
 mod size;
@@ -15,8 +20,6 @@ mod uses;
 mod verify;
 mod view;
 
-use serde::{Deserialize, Serialize};
-
 #[cfg(feature = "compiler")]
 pub(crate) use cost::ASSUMED_TRIPS;
 pub(crate) use library::*;
@@ -24,7 +27,7 @@ pub(crate) use nest::*;
 pub(crate) use origin::{Diagnostic, Origin, Place};
 pub(crate) use rows::Rows;
 pub(crate) use step::*;
-pub(crate) use verify::{nested, verify};
+pub(crate) use verify::verify;
 pub(crate) use view::{BufferId, View};
 
 use crate::tensor::{Allocation, Shape, Slice};
@@ -45,7 +48,8 @@ pub(crate) struct Plan {
 pub(crate) const MAX_DEVICES: usize = 1 << 12;
 
 /// How many copies of a program make one launch. Each gets the same arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Devices {
     pub replicas: usize,
     pub partitions: usize,
@@ -57,7 +61,7 @@ impl Default for Devices {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Signature {
     pub parameters: Vec<Port>,
     pub results: Vec<Port>,
@@ -65,7 +69,7 @@ pub(crate) struct Signature {
 
 /// An argument or a result. It is dense and row-major, and fills an allocation of its own, except that a result
 /// shares the allocation of the argument that was donated to it, and a frozen argument's allocation is a constant.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Port {
     pub name: Option<String>,
     pub shape: Shape,

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Scalar, Strides, UnaryOp};
 
 /// A scalar body, evaluated at every point of a box.
@@ -13,7 +11,7 @@ use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Scalar, Strides, Un
 ///
 /// A multiplication of `f32` or `f64` may be fused into an addition or subtraction that uses it, provided that every
 /// point of the nest is rounded alike.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Nest {
     /// The box, outermost axis first. No extent is zero; with no axes there is one point.
     pub extents: Dims,
@@ -26,7 +24,7 @@ pub(crate) struct Nest {
 }
 
 /// An index into [`Nest::nodes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId(pub u32);
 
 impl NodeId {
@@ -35,13 +33,13 @@ impl NodeId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Node {
     pub element: ElementType,
     pub expr: Expr,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Expr {
     Constant(Scalar),
     /// A function of the point, as `i32` or `i64`, which it fits.
@@ -68,14 +66,14 @@ pub(crate) enum Expr {
 }
 
 /// `offset + point · strides`, with a stride for each axis of the nest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Affine {
     pub offset: i64,
     pub strides: Strides,
 }
 
 /// An element of a buffer, counted in elements of the type that is loaded or stored.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Access {
     /// A position in the list of buffers that the nest is run on.
     pub slot: usize,
@@ -85,7 +83,7 @@ pub(crate) struct Access {
 }
 
 /// `clamp(index, 0, max) * stride`. The clamp is what keeps every access in bounds, whatever the data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Indirect {
     /// An `i32` or `i64` node.
     pub index: NodeId,
@@ -93,14 +91,14 @@ pub(crate) struct Indirect {
     pub stride: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Store {
     pub target: Access,
     pub value: NodeId,
     pub mode: StoreMode,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum StoreMode {
     /// Within one step of the ordered axes, no two points store to the same element, and indirect indices are the same.
     Assign,

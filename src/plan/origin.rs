@@ -3,13 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::tensor::TensorError;
 use crate::{Error, ErrorKind};
 
 /// A position in a program's text, and in the user's source if the program records it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Place {
     /// Counted from 1. It is 0 where the program had no text.
     pub line: u32,
@@ -19,19 +18,20 @@ pub(crate) struct Place {
 }
 
 /// The operation that a step computes, for traces and errors.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {
     pub op: String,
     pub place: Place,
 }
 
 /// A reason why a program cannot be loaded, or a warning about it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Diagnostic {
     pub place: Place,
     pub message: String,
     /// Whether the fault is a want of memory, or of leave to use it. Only warnings are saved, and they never are.
-    #[serde(skip)]
+    #[cfg_attr(feature = "compiler", serde(skip))]
     pub is_memory: bool,
 }
 

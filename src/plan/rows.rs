@@ -1,12 +1,11 @@
 //! Nests that work row by row, such as the stages of a softmax, as one pass.
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::{BufferId, Expr, Nest, StoreMode};
 
 /// Nests that give the results of running in order when each is run for one block of rows before the next block.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Rows {
     /// It divides the first extent of every nest.
     pub count: usize,

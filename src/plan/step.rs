@@ -1,18 +1,15 @@
 //! The steps of a plan. Each step of a sequence becomes one thunk.
 
-use serde::{Deserialize, Serialize};
-
 use super::{BufferId, Convolution, Dot, Fft, Linalg, Nest, Origin, Rows, Sort, TopK, View};
 use crate::tensor::BinaryOp;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Step {
-    #[serde(deserialize_with = "super::nested")]
     pub work: Work,
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) enum Work {
     /// A nest, with the buffer in each of its slots.
     Nest {
@@ -53,20 +50,20 @@ pub(crate) enum Work {
 
 /// Steps that run in order on one thread as one kernel: one native function, where code can be generated.
 /// They hold no external work or further region.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Region {
     pub steps: Vec<Step>,
     /// Buffers that nothing outside the region uses, so that they can live in registers. Sorted.
     pub locals: Vec<BufferId>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct While {
     pub test: LoopTest,
     pub body: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) enum LoopTest {
     Trips(u64),
     /// Before each trip, `steps` run and the predicate `flag` says whether to go on.
@@ -76,7 +73,8 @@ pub(crate) enum LoopTest {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum External {
     CustomCall {
         target: String,
@@ -97,18 +95,22 @@ pub(crate) enum External {
 }
 
 /// A constant that a custom call's handler is given.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Attribute {
     Bool(bool),
     Integer(i64),
     /// The bits of an `f64`.
     Float(u64),
     Bytes(Vec<u8>),
-    Array(#[serde(deserialize_with = "super::nested")] Vec<Attribute>),
-    Dictionary(#[serde(deserialize_with = "super::nested")] Vec<(String, Attribute)>),
+    Array(#[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<Attribute>),
+    Dictionary(
+        #[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<(String, Attribute)>,
+    ),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Collective {
     pub kind: CollectiveKind,
     /// The groups, or for a permutation the pairs of source and target. No groups means everyone.
@@ -118,11 +120,12 @@ pub(crate) struct Collective {
     pub global_ids: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum CollectiveKind {
-    AllReduce(BinaryOp),
+    AllReduce(#[cfg_attr(feature = "compiler", serde(with = "super::partial::binary_op"))] BinaryOp),
     AllGather,
-    ReduceScatter(BinaryOp),
+    ReduceScatter(#[cfg_attr(feature = "compiler", serde(with = "super::partial::binary_op"))] BinaryOp),
     AllToAll,
     Permute,
     Broadcast,

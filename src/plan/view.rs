@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::tensor::{Shape, Strides, row_major_strides};
 
 /// An index into [`super::Plan::buffers`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct BufferId(pub u32);
 
 impl BufferId {
@@ -17,7 +15,7 @@ impl BufferId {
 }
 
 /// A tensor whose element at `index` is element `offset + index · strides` of a buffer.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct View {
     pub buffer: BufferId,
     pub shape: Shape,

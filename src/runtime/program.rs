@@ -9,11 +9,11 @@ use std::sync::Arc;
 #[cfg(feature = "compiler")]
 use super::compile::partial;
 use super::linked::signature_of;
-use super::{CompileOptions, Executable, Signature, link, saved};
+use super::{CompileOptions, Executable, Signature, link};
 use crate::error::PortProblem;
 #[cfg(feature = "compiler")]
 use crate::ir;
-use crate::plan::{Diagnostic, Plan};
+use crate::plan::{Diagnostic, Plan, format};
 use crate::tensor::{Allocation, AllocationKind};
 use crate::{Error, Limits};
 
@@ -63,8 +63,8 @@ impl Program {
         let failed = |error| Error::io(path, error);
         let (mut file, mut bytes) = (File::open(path).map_err(failed)?, Vec::new());
         let metadata = file.metadata().map_err(failed)?;
-        (&mut file).take(saved::MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
-        if saved::is_saved(&bytes) && metadata.is_file() {
+        (&mut file).take(format::MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
+        if format::is_saved(&bytes) && metadata.is_file() {
             let mut reader = BufReader::new(bytes.chain(file));
             return Self::read_saved(Some(path.to_string_lossy().into()), &mut reader, metadata.len(), limits);
         }
@@ -100,7 +100,7 @@ impl Program {
     }
 
     fn decode(file: Option<Arc<str>>, bytes: &[u8], limits: Limits) -> Result<Self, Error> {
-        if saved::is_saved(bytes) {
+        if format::is_saved(bytes) {
             return Self::read_saved(file, &mut &*bytes, bytes.len() as u64, limits);
         }
         let program = import(file.clone(), bytes, &limits).map_err(|problems| Error::program(file, problems))?;
@@ -108,7 +108,7 @@ impl Program {
     }
 
     fn read_saved(file: Option<Arc<str>>, reader: &mut dyn Read, len: u64, limits: Limits) -> Result<Self, Error> {
-        match saved::read(reader, len, &limits) {
+        match format::read(reader, len, &limits) {
             Ok((plan, warnings)) => Ok(Self { limits, ..Self::from_plan(file, plan, warnings) }),
             Err(problem) => Err(Error::program(file, vec![problem])),
         }

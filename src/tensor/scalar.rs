@@ -3,14 +3,13 @@
 use std::fmt;
 
 use half::{bf16, f16};
-use serde::{Deserialize, Serialize};
 
 use super::{BinaryOp, ElementType};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are little-endian");
 
 /// An element with its type. Two are equal when their bits are.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Scalar {
     element: ElementType,
     /// Zero beyond the size of the element.

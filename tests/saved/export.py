@@ -1,6 +1,6 @@
 """Writes tour.mlir, which uses every kind of step and operation, and JAX's results for it.
 
-Needs JAX. `thunkrt compile tour.mlir --custom-call scale -o format-N.thunkrt` then saves it in the current format.
+Needs JAX. Release 0.1.0 saved it with `thunkrt compile tour.mlir --custom-call scale -o format-1.thunkrt`.
 """
 
 from pathlib import Path

@@ -5,7 +5,7 @@
 //! - nothing writes to a constant, or to an argument that is not donated;
 //! - nests are well typed, and keep the rules of [`super::Nest`] that let their points run at once;
 //! - what a kernel writes overlaps neither itself nor the kernel's other buffers;
-//! - control flow is well formed, and nests no deeper than [`MAX_DEPTH`].
+//! - control flow is well formed, and nests no deeper than [`MAX_PLAN_DEPTH`].
 //!
 //! Linking checks the rest: the ports, and the shapes that each kernel and external step takes. Nothing checks that a
 //! plan computes what its source did, or that its loops end.
@@ -15,18 +15,12 @@ mod overlap;
 #[cfg(test)]
 mod tests;
 
-use std::cell::Cell;
 use std::ops::Range;
-
-use serde::{Deserialize, Deserializer};
 
 use self::overlap::Equation;
 use super::{BufferId, Diagnostic, LoopTest, MAX_DEVICES, Plan, SortOrder, Step, View, Work};
-use crate::limits::MOST_NESTING;
+use crate::limits::MAX_PLAN_DEPTH;
 use crate::tensor::{AllocationKind, ElementType, Shape, Slice};
-
-/// Every pass over a plan recurses this far. It leaves room above the deepest program that can be imported.
-const MAX_DEPTH: usize = MOST_NESTING + 28;
 
 /// Sets of axes are the bits of a word.
 const MAX_RANK: usize = 64;
@@ -48,18 +42,6 @@ use require;
 
 pub(crate) fn verify(plan: &Plan) -> Result<(), Diagnostic> {
     Verifier::new(plan).map_err(Diagnostic::new)?.sequence(&plan.steps, 0, false)
-}
-
-/// Deserialises a field through which a type holds itself, and fails before the stack can overflow.
-pub(crate) fn nested<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
-    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
-    if DEPTH.get() > MAX_DEPTH {
-        return Err(serde::de::Error::custom("the nesting is too deep"));
-    }
-    DEPTH.set(DEPTH.get() + 1);
-    let value = T::deserialize(deserializer);
-    DEPTH.set(DEPTH.get() - 1);
-    value
 }
 
 struct Verifier<'a> {
@@ -99,7 +81,7 @@ impl<'a> Verifier<'a> {
     fn sequence(&self, steps: &[Step], depth: usize, in_region: bool) -> Result<(), Diagnostic> {
         for Step { work, origin } in steps {
             let checked =
-                if depth > MAX_DEPTH { Err("steps nest too deep".to_owned()) } else { self.work(work, in_region) };
+                if depth > MAX_PLAN_DEPTH { Err("steps nest too deep".to_owned()) } else { self.work(work, in_region) };
             checked.map_err(|problem| Diagnostic::at(&origin.place, format!("step `{}`: {problem}", origin.op)))?;
             let in_region = in_region || matches!(work, Work::Region(_));
             work.sequences().into_iter().try_for_each(|steps| self.sequence(steps, depth + 1, in_region))?;

@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Diagnostic;
+use crate::plan::{Diagnostic, format};
 use crate::runtime::program::Body;
-use crate::runtime::saved;
 use crate::tensor::{Shape, Tensor};
 use crate::{Error, Limits, Program, ir};
 
@@ -76,7 +75,7 @@ impl Program {
                 (Format::Module, &encoded)
             }
             Body::Plan(plan, warnings) => {
-                saved::write(plan, warnings, &mut encoded).map_err(|error| failed(&error))?;
+                format::write(plan, warnings, &mut encoded).map_err(|error| failed(&error))?;
                 (Format::Plan, &encoded)
             }
             Body::Other { format, contents } => (Format::Other(format), contents),
@@ -104,7 +103,7 @@ pub(in crate::runtime) fn decode(bytes: &[u8], limits: &Limits) -> Result<Progra
         Format::Module => Body::Module(ir::Module::from_bytes(body, limits)?),
         Format::Plan => {
             let (plan, warnings) =
-                saved::read(&mut &*body, body.len() as u64, limits).map_err(|problem| vec![problem])?;
+                format::read(&mut &*body, body.len() as u64, limits).map_err(|problem| vec![problem])?;
             Body::Plan(plan, warnings)
         }
         Format::Other(format) => Body::Other { format: format.to_owned(), contents: body.to_vec() },

@@ -1,0 +1,369 @@
+//! Converts between the plan and the file's types.
+//!
+//! Every conversion names each field and variant of both sides, so a change to the plan does not compile until it is
+//! met here. Where the two sides stop being alike, replace the type's line with an `impl` written by hand.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::v1;
+use super::wire::{Malformed, Nested};
+use crate::plan::*;
+use crate::tensor::{Allocation, AllocationKind, BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape};
+use crate::tensor::{Slice, Strides, Tensor, UnaryOp};
+
+/// Describes a plan, and lists the constants that follow the description. One that allocations share is listed once.
+pub(super) fn describe(plan: &Plan, warnings: &[Diagnostic]) -> (v1::Description, Vec<Arc<Tensor>>) {
+    let Plan { name, signature, allocations, buffers, steps, devices } = plan;
+    let (mut constants, mut numbers) = (Vec::new(), FxHashMap::default());
+    let mut describe_allocation = |allocation: &Allocation| {
+        let kind = match allocation.kind() {
+            AllocationKind::Parameter => v1::AllocationKind::Parameter,
+            AllocationKind::Result => v1::AllocationKind::Result,
+            AllocationKind::Temporary => v1::AllocationKind::Temporary,
+            AllocationKind::Constant(value) => {
+                let number = *numbers.entry(Arc::as_ptr(value)).or_insert(constants.len());
+                if number == constants.len() {
+                    constants.push(value.clone());
+                }
+                v1::AllocationKind::Constant { number }
+            }
+        };
+        v1::Allocation { size: allocation.size(), kind }
+    };
+    let allocations = allocations.iter().map(&mut describe_allocation).collect();
+    let describe_constant =
+        |value: &Arc<Tensor>| v1::Constant { shape: save(value.shape()), checksum: crc32fast::hash(value.bytes()) };
+    let description = v1::Description {
+        name: name.clone(),
+        signature: save(signature),
+        devices: save(devices),
+        constants: constants.iter().map(describe_constant).collect(),
+        allocations,
+        buffers: save(buffers),
+        steps: save(steps),
+        warnings: warnings.iter().map(save).collect(),
+    };
+    (description, constants)
+}
+
+/// The plan and the warnings that a description stands for, given the constants that followed it.
+pub(super) fn to_plan(
+    description: v1::Description,
+    constants: &[Arc<Tensor>],
+) -> Result<(Plan, Vec<Diagnostic>), Malformed> {
+    let v1::Description { name, signature, devices, constants: _, allocations, buffers, steps, warnings } = description;
+    let load_allocation = |v1::Allocation { size, kind }| {
+        let kind = match kind {
+            v1::AllocationKind::Parameter => AllocationKind::Parameter,
+            v1::AllocationKind::Result => AllocationKind::Result,
+            v1::AllocationKind::Temporary => AllocationKind::Temporary,
+            v1::AllocationKind::Constant { number } => {
+                AllocationKind::Constant(constants.get(number).ok_or(Malformed)?.clone())
+            }
+        };
+        Ok(Allocation::new(size, kind))
+    };
+    let plan = Plan {
+        name,
+        signature: signature.load()?,
+        allocations: allocations.into_iter().map(load_allocation).collect::<Result<_, _>>()?,
+        buffers: buffers.load()?,
+        steps: steps.load()?,
+        devices: devices.load()?,
+    };
+    Ok((plan, warnings.load()?))
+}
+
+/// A type of the file that stands for the plan's type `Live`.
+pub(super) trait Saved<Live> {
+    fn save(live: &Live) -> Self;
+    fn load(self) -> Result<Live, Malformed>;
+}
+
+fn save<Live, File: Saved<Live>>(live: &Live) -> File {
+    File::save(live)
+}
+
+/// Converts structs whose fields have the same names on both sides.
+macro_rules! same_fields {
+    ($($name:ident { $($field:ident),* })*) => {$(
+        impl Saved<$name> for v1::$name {
+            fn save($name { $($field),* }: &$name) -> Self {
+                Self { $($field: save($field)),* }
+            }
+
+            fn load(self) -> Result<$name, Malformed> {
+                let Self { $($field),* } = self;
+                Ok($name { $($field: $field.load()?),* })
+            }
+        }
+    )*};
+}
+
+/// Converts enums whose variants have the same names on both sides. Each is written as a pattern of the plan's type,
+/// with the file's names for its fields.
+macro_rules! same_variants {
+    ($($name:ident { $($variant:ident $(($($item:ident),*))? $({ $($field:ident),* })?),* $(,)? })*) => {$(
+        impl Saved<$name> for v1::$name {
+            fn save(live: &$name) -> Self {
+                match live {$(
+                    $name::$variant $(($($item),*))? $({ $($field),* })? => {
+                        Self::$variant $({ $($item: save($item)),* })? $({ $($field: save($field)),* })?
+                    }
+                )*}
+            }
+
+            fn load(self) -> Result<$name, Malformed> {
+                match self {$(
+                    Self::$variant $({ $($item),* })? $({ $($field),* })? => in_own_frame(|| {
+                        Ok($name::$variant $(($($item.load()?),*))? $({ $($field: $field.load()?),* })?)
+                    }),
+                )*}
+            }
+        }
+    )*};
+}
+
+/// An unoptimised build gives every arm of a `match` stack space of its own, which adds up in a recursion.
+fn in_own_frame<T>(arm: impl FnOnce() -> T) -> T {
+    arm()
+}
+
+same_fields! {
+    Signature { parameters, results }
+    Port { name, shape, allocation }
+    Devices { replicas, partitions }
+    Place { line, column, source }
+    View { buffer, shape, offset, strides }
+
+    Step { work, origin }
+    Origin { op, place }
+    Region { steps, locals }
+    While { test, body }
+    Rows { count, nests }
+
+    Nest { extents, ordered, nodes, stores }
+    Node { element, expr }
+    Affine { offset, strides }
+    Access { slot, position, indirect }
+    Indirect { index, max, stride }
+    Store { target, value, mode }
+    Comparison { relation, total_order }
+
+    Dot { lhs, rhs, output, dimensions, epilogue }
+    DotDimensions { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting }
+    Epilogue { scale, bias, activation }
+    Convolution { input, kernel, output, dimensions, epilogue }
+    ConvolutionDimensions { input, kernel, output, window, feature_groups, batch_groups }
+    WindowDimension { size, stride, padding, input_dilation, window_dilation, reversed }
+    Sort { operands, dimension, stable, order }
+    TopK { input, values, indices }
+    Fft { kind, lengths, input, output }
+    Linalg { op, operands, results }
+
+    Collective { kind, groups, channel, global_ids }
+}
+
+same_variants! {
+    Work {
+        Nest { nest, buffers },
+        Copy { source, target },
+        Dot(dot),
+        Convolution(convolution),
+        Sort(sort),
+        TopK(top_k),
+        Fft(fft),
+        Linalg(linalg),
+        Region(region),
+        While(repeat),
+        Conditional { selector, branches },
+        Fail { message },
+        External { op, operands, results, ordered },
+        Rows(rows),
+    }
+    LoopTest { Trips(trips), Condition { steps, flag } }
+
+    Expr {
+        Constant(value),
+        Index(position),
+        Load(access),
+        Unary(op, operand),
+        Binary(op, lhs, rhs),
+        Compare(comparison, lhs, rhs),
+        Select(test, on_true, on_false),
+        Fma(lhs, rhs, addend),
+        Convert(operand),
+        Bitcast(operand),
+        ReducePrecision { operand, exponent_bits, mantissa_bits },
+    }
+    StoreMode { Assign, Reduce { op, initial }, Scatter { combine, guard } }
+
+    SortOrder { Key { descending }, Comparator(nest) }
+    LinalgOp {
+        Cholesky { lower },
+        Lu,
+        TriangularSolve { left, lower, transposition, unit_diagonal },
+        Qr,
+        PivotedQr,
+        FormQ,
+        ApplyQ { left, adjoint },
+        TridiagonalSolve,
+        Eigh { lower, vectors },
+        Eig { left_vectors, right_vectors },
+        Svd { vectors, full },
+    }
+
+    External {
+        CustomCall { target, attributes },
+        Infeed,
+        Outfeed,
+        ReplicaId,
+        PartitionId,
+        RngState { delta },
+        Collective(collective),
+    }
+    Attribute { Bool(value), Integer(value), Float(bits), Bytes(bytes), Array(items), Dictionary(fields) }
+    CollectiveKind { AllReduce(op), AllGather, ReduceScatter(op), AllToAll, Permute, Broadcast }
+}
+
+impl Saved<Shape> for v1::Shape {
+    fn save(shape: &Shape) -> Self {
+        Self { element: shape.element_type(), dims: shape.dims().into() }
+    }
+
+    fn load(self) -> Result<Shape, Malformed> {
+        Shape::new(self.element, &self.dims).map_err(|_| Malformed)
+    }
+}
+
+impl Saved<Scalar> for v1::Scalar {
+    fn save(scalar: &Scalar) -> Self {
+        Self { element: scalar.element_type(), bytes: scalar.to_bytes() }
+    }
+
+    fn load(self) -> Result<Scalar, Malformed> {
+        let scalar = Scalar::from_bytes(self.element, &self.bytes);
+        if scalar.to_bytes() == self.bytes { Ok(scalar) } else { Err(Malformed) }
+    }
+}
+
+impl Saved<Slice> for v1::Slice {
+    fn save(slice: &Slice) -> Self {
+        Self { allocation: slice.allocation(), offset: slice.offset(), size: slice.size() }
+    }
+
+    fn load(self) -> Result<Slice, Malformed> {
+        Ok(Slice::new(self.allocation, self.offset, self.size))
+    }
+}
+
+impl Saved<Diagnostic> for v1::Warning {
+    fn save(warning: &Diagnostic) -> Self {
+        Self { place: save(&warning.place), message: warning.message.clone() }
+    }
+
+    fn load(self) -> Result<Diagnostic, Malformed> {
+        Ok(Diagnostic::at(&self.place.load()?, self.message))
+    }
+}
+
+impl Saved<Arc<str>> for String {
+    fn save(text: &Arc<str>) -> Self {
+        text.to_string()
+    }
+
+    fn load(self) -> Result<Arc<str>, Malformed> {
+        Ok(self.into())
+    }
+}
+
+/// Converts indices, which the file holds as plain numbers.
+macro_rules! numbered {
+    ($($name:ident),*) => {$(
+        impl Saved<$name> for u32 {
+            fn save(id: &$name) -> Self {
+                id.0
+            }
+
+            fn load(self) -> Result<$name, Malformed> {
+                Ok($name(self))
+            }
+        }
+    )*};
+}
+
+numbered!(BufferId, NodeId);
+
+/// Types that both sides use: plain values, and enums without fields, whose variants the format gives codes.
+macro_rules! unchanged {
+    ($($type:ty),*) => {$(
+        impl Saved<$type> for $type {
+            fn save(live: &Self) -> Self {
+                Clone::clone(live)
+            }
+
+            fn load(self) -> Result<Self, Malformed> {
+                Ok(self)
+            }
+        }
+    )*};
+}
+
+unchanged!(bool, u8, u32, u64, usize, i64, String, Dims, Strides);
+unchanged!(ElementType, UnaryOp, BinaryOp, Relation, Activation, FftKind, Transposition);
+
+impl<Live, File: Saved<Live>> Saved<Vec<Live>> for Vec<File> {
+    fn save(items: &Vec<Live>) -> Self {
+        items.iter().map(save).collect()
+    }
+
+    fn load(self) -> Result<Vec<Live>, Malformed> {
+        let mut items = Vec::with_capacity(self.len());
+        for item in self {
+            items.push(item.load()?);
+        }
+        Ok(items)
+    }
+}
+
+impl<Live, File: Saved<Live>> Saved<Option<Live>> for Option<File> {
+    fn save(value: &Option<Live>) -> Self {
+        value.as_ref().map(save)
+    }
+
+    fn load(self) -> Result<Option<Live>, Malformed> {
+        self.map(File::load).transpose()
+    }
+}
+
+impl<Live, File: Saved<Live>> Saved<Box<Live>> for Box<File> {
+    fn save(value: &Box<Live>) -> Self {
+        Box::new(File::save(value))
+    }
+
+    fn load(self) -> Result<Box<Live>, Malformed> {
+        File::load(*self).map(Box::new)
+    }
+}
+
+impl<Live, File: Saved<Live>> Saved<Live> for Nested<File> {
+    fn save(value: &Live) -> Self {
+        Self(save(value))
+    }
+
+    fn load(self) -> Result<Live, Malformed> {
+        self.0.load()
+    }
+}
+
+impl<LiveA, LiveB, A: Saved<LiveA>, B: Saved<LiveB>> Saved<(LiveA, LiveB)> for (A, B) {
+    fn save((a, b): &(LiveA, LiveB)) -> Self {
+        (save(a), save(b))
+    }
+
+    fn load(self) -> Result<(LiveA, LiveB), Malformed> {
+        Ok((self.0.load()?, self.1.load()?))
+    }
+}
