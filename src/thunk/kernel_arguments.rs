@@ -252,11 +252,25 @@ impl KernelArguments {
         let mut by_start: Vec<usize> = (0..distinct.len()).filter(|&number| distinct[number].0.size() != 0).collect();
         by_start.sort_unstable_by_key(|&number| (distinct[number].0.allocation(), distinct[number].0.offset()));
         let mut aliased = vec![false; distinct.len()];
-        for (position, &first) in by_start.iter().enumerate() {
-            let later =
-                by_start[position + 1..].iter().take_while(|&&next| distinct[next].0.overlaps(distinct[first].0));
-            for &second in later.filter(|&&second| distinct[first].1 || distinct[second].1) {
-                (aliased[first], aliased[second]) = (true, true);
+        // Of the slices that start earlier, one overlaps a slice if the one that ends last does. Of those that start
+        // later, one does if the first does. Each sweep keeps that candidate among all slices, and among written ones.
+        let end = |slice: Slice| (slice.allocation(), slice.offset().saturating_add(slice.size()));
+        let (mut any, mut written) = (Slice::default(), Slice::default());
+        for &number in &by_start {
+            let (slice, is_written) = distinct[number];
+            aliased[number] = slice.overlaps(if is_written { any } else { written });
+            any = std::cmp::max_by_key(any, slice, |&slice| end(slice));
+            if is_written {
+                written = std::cmp::max_by_key(written, slice, |&slice| end(slice));
+            }
+        }
+        (any, written) = (Slice::default(), Slice::default());
+        for &number in by_start.iter().rev() {
+            let (slice, is_written) = distinct[number];
+            aliased[number] |= slice.overlaps(if is_written { any } else { written });
+            any = slice;
+            if is_written {
+                written = slice;
             }
         }
 

@@ -9,7 +9,10 @@
 //!
 //! Linking checks the rest: the ports, and the shapes that each kernel and external step takes. Nothing checks that a
 //! plan computes what its source did, or that its loops end.
+//!
+//! It takes about linear time, whatever the plan: see [`budget`].
 
+mod budget;
 mod nest;
 mod overlap;
 #[cfg(test)]
@@ -17,8 +20,11 @@ mod tests;
 
 use std::ops::Range;
 
-use self::overlap::Equation;
-use super::{BufferId, Diagnostic, LoopTest, MAX_DEVICES, Plan, SortOrder, Step, View, Work};
+use smallvec::SmallVec;
+
+use self::budget::Budget;
+use self::overlap::{Equation, Span, for_each_conflict};
+use super::{BufferId, Diagnostic, LoopTest, MAX_DEVICES, Plan, Rows, SortOrder, Step, View, Work};
 use crate::limits::MAX_PLAN_DEPTH;
 use crate::tensor::{AllocationKind, ElementType, Shape, Slice};
 
@@ -48,6 +54,7 @@ struct Verifier<'a> {
     plan: &'a Plan,
     /// For each allocation.
     writable: Vec<bool>,
+    budget: Budget,
 }
 
 impl<'a> Verifier<'a> {
@@ -75,7 +82,7 @@ impl<'a> Verifier<'a> {
             let inside = plan.allocations.get(buffer.allocation()).is_some_and(|allocation| end <= allocation.size());
             require!(inside, "buffer {number} lies outside allocation {}", buffer.allocation());
         }
-        Ok(Self { plan, writable })
+        Ok(Self { plan, writable, budget: Budget::default() })
     }
 
     fn sequence(&self, steps: &[Step], depth: usize, in_region: bool) -> Result<(), Diagnostic> {
@@ -91,7 +98,10 @@ impl<'a> Verifier<'a> {
 
     fn work(&self, work: &Work, in_region: bool) -> Checked {
         let views = work.views();
-        views.iter().try_for_each(|&(view, writes)| self.view(view, writes))?;
+        let mut spans = SmallVec::<[Span; 4]>::new();
+        for &(view, writes) in &views {
+            spans.push(self.view(view, writes)?);
+        }
         let is_one =
             |view: &View, types: &[ElementType]| view.shape.len() == 1 && types.contains(&view.shape.element_type());
         match work {
@@ -112,24 +122,7 @@ impl<'a> Verifier<'a> {
                     target.strides
                 );
             }
-            Work::Rows(rows) => {
-                work.nests().try_for_each(|(nest, buffers)| self.nest(nest, buffers))?;
-                require!(!rows.nests.is_empty() && rows.pitches().is_some(), "its nests do not keep to their rows");
-                // The nests take turns, so a buffer cannot pass its memory on to another.
-                let mut uses = Vec::new();
-                work.for_each_own_use(&mut |used| uses.push((used.buffer, used.writes)));
-                uses.sort_unstable();
-                uses.dedup();
-                for &(written, _) in uses.iter().filter(|(_, writes)| *writes) {
-                    let shares =
-                        |other: BufferId| self.plan.buffers[written.index()].overlaps(self.plan.buffers[other.index()]);
-                    require!(
-                        uses.iter().all(|&(other, _)| other == written || !shares(other)),
-                        "buffer {} overlaps another",
-                        written.0
-                    );
-                }
-            }
+            Work::Rows(rows) => return self.rows(rows),
             Work::Sort(sort) => {
                 if let SortOrder::Comparator(comparator) = &sort.order {
                     nest::check_body(comparator)?;
@@ -164,12 +157,30 @@ impl<'a> Verifier<'a> {
             }
             _ => {}
         }
-        for (first, &(written, _)) in views.iter().enumerate().filter(|(_, (_, writes))| *writes) {
-            for (second, &(other, _)) in views.iter().enumerate() {
-                require!(first == second || !self.overlap(written, other), "its buffers {first} and {second} overlap");
-            }
+        for_each_conflict(&spans, &self.budget, |first, second| {
+            let meet = self.share_a_byte([first, second].map(|number| (views[number].0, spans[number].bytes)))?;
+            require!(!meet, "its buffers {first} and {second} overlap");
+            Ok(())
+        })
+    }
+
+    fn rows(&self, rows: &Rows) -> Checked {
+        let mut uses = Vec::new();
+        for (nest, buffers) in &rows.nests {
+            self.nest(nest, buffers)?;
+            uses.extend(nest.accesses().map(|(access, _, writes)| (buffers[access.slot], writes)));
         }
-        Ok(())
+        require!(!rows.nests.is_empty() && rows.pitches().is_some(), "its nests do not keep to their rows");
+        // The nests take turns, block by block, so no buffer is finished with early enough to pass its memory on.
+        uses.sort_unstable();
+        uses.dedup();
+        let spans: Vec<_> =
+            uses.iter().map(|&(buffer, writes)| Span { bytes: self.plan.buffers[buffer.index()], writes }).collect();
+        for_each_conflict(&spans, &self.budget, |written, other| {
+            let (written, other) = (uses[written].0, uses[other].0);
+            require!(written == other, "buffer {} overlaps another", written.0);
+            Ok(())
+        })
     }
 
     fn buffer(&self, id: BufferId) -> Checked<Slice> {
@@ -177,7 +188,8 @@ impl<'a> Verifier<'a> {
     }
 
     /// Checks a use of some bytes of a buffer, and returns where they are.
-    fn place(&self, id: BufferId, bytes: Range<usize>, element: ElementType, writes: bool) -> Checked<Slice> {
+    fn place(&self, id: BufferId, bytes: Range<usize>, element: ElementType, writes: bool) -> Checked<Span> {
+        self.budget.count_access();
         let (buffer, number) = (self.buffer(id)?, id.0);
         require!(bytes.end <= buffer.size(), "it reaches outside the {} bytes of buffer {number}", buffer.size());
         if !bytes.is_empty() {
@@ -187,41 +199,36 @@ impl<'a> Verifier<'a> {
             );
             require!(!writes || self.writable[buffer.allocation()], "it writes to buffer {number}, which is read-only");
         }
-        Ok(Slice::new(buffer.allocation(), buffer.offset() + bytes.start, bytes.len()))
+        Ok(Span { bytes: Slice::new(buffer.allocation(), buffer.offset() + bytes.start, bytes.len()), writes })
     }
 
-    fn view(&self, view: &View, writes: bool) -> Checked {
+    fn view(&self, view: &View, writes: bool) -> Checked<Span> {
         let View { shape, strides, .. } = view;
         require!(shape.rank() <= MAX_RANK, "a tensor has {} dimensions", shape.rank());
         let sound = strides.len() == shape.rank() && strides.iter().all(|&stride| stride as u64 <= MAX_STRIDE);
         require!(sound, "{strides:?} are not strides of {shape}");
-        self.place(view.buffer, view.span(), shape.element_type(), writes)?;
+        let span = self.place(view.buffer, view.span(), shape.element_type(), writes)?;
         if writes && !shape.is_empty() {
             let mut equation = Equation::default();
-            shape.dims().iter().zip(strides).for_each(|(&dim, &stride)| equation.add_difference(stride.into(), dim));
-            require!(
-                !equation.has_solution_between_points(),
-                "it writes {shape} with strides {strides:?}, which overlap"
-            );
+            for (&dim, &stride) in shape.dims().iter().zip(strides) {
+                equation.add_difference(stride.into(), dim);
+            }
+            let repeats = equation.has_solution_between_points(&self.budget)?;
+            require!(!repeats, "it writes {shape} with strides {strides:?}, which overlap");
         }
-        Ok(())
+        Ok(span)
     }
 
-    /// Whether two checked views may share a byte.
-    fn overlap(&self, a: &View, b: &View) -> bool {
-        let [first, second] = [a, b].map(|view| {
-            let buffer = self.plan.buffers[view.buffer.index()];
-            Slice::new(buffer.allocation(), buffer.offset() + view.span().start, view.span().len())
-        });
-        if !first.overlaps(second) {
-            return false;
+    /// Whether two checked views, each with the bytes that it spans, have elements that share a byte.
+    fn share_a_byte(&self, views: [(&View, Slice); 2]) -> Checked<bool> {
+        let sizes = views.map(|(view, _)| view.shape.element_type().size());
+        let mut equation = Equation::sharing_a_byte(views.map(|(_, bytes)| bytes.offset() as i128), sizes);
+        for ((view, _), scale) in views.into_iter().zip([sizes[0] as i128, -(sizes[1] as i128)]) {
+            self.budget.spend(view.shape.rank())?;
+            for (&dim, &stride) in view.shape.dims().iter().zip(&view.strides) {
+                equation.add_index(scale * i128::from(stride), dim);
+            }
         }
-        let sizes = [a, b].map(|view| view.shape.element_type().size());
-        let mut equation = Equation::sharing_a_byte([first, second].map(|slice| slice.offset() as i128), sizes);
-        for (view, scale) in [(a, sizes[0] as i128), (b, -(sizes[1] as i128))] {
-            let axes = view.shape.dims().iter().zip(&view.strides);
-            axes.for_each(|(&dim, &stride)| equation.add_index(scale * i128::from(stride), dim));
-        }
-        equation.has_solution()
+        equation.has_solution(&self.budget)
     }
 }

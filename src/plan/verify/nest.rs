@@ -1,10 +1,11 @@
 //! Checks a nest: its types, then its accesses, then that points which may run at once do not meet in memory.
 
-use super::overlap::Equation;
+use super::budget::Budget;
+use super::overlap::{Equation, for_each_conflict};
 use super::{Checked, MAX_RANK, MAX_STRIDE, Verifier, require};
 use crate::plan::{Access, Affine, BufferId, Expr, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, I32, I64};
-use crate::tensor::{BinaryOp, Scalar, Slice};
+use crate::tensor::{BinaryOp, Scalar};
 
 const MAX_POINTS: u64 = 1 << 60;
 
@@ -94,25 +95,27 @@ fn fits_mode(nest: &Nest, store: &Store) -> bool {
 }
 
 /// A load or a store, placed in its allocation.
-struct Site<'a> {
+struct PlacedAccess<'a> {
     access: &'a Access,
+    /// Of one element, in bytes.
     size: usize,
     /// The address that the access's position is counted from.
     base: usize,
-    bytes: Slice,
 }
 
 impl Verifier<'_> {
     pub(super) fn nest(&self, nest: &Nest, buffers: &[BufferId]) -> Checked {
         check_body(nest)?;
         buffers.iter().try_for_each(|&buffer| self.buffer(buffer).map(drop))?;
+        // Stores come first, so that a store's number is its position in these lists.
         let stores = nest.stores.iter().map(|store| (&store.target, nest.element_of(store.value), true));
-        let mut sites = Vec::new();
+        let count = nest.stores.len() + nest.loads().count();
+        let (mut placed, mut spans) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (access, element, writes) in stores.chain(nest.loads().map(|(access, element)| (access, element, false))) {
             let &buffer =
                 buffers.get(access.slot).ok_or_else(|| format!("there is no buffer in slot {}", access.slot))?;
-            let bytes = self.place(buffer, access.span(&nest.extents, element), element, writes)?;
-            sites.push(Site { access, size: element.size(), base: self.buffer(buffer)?.offset(), bytes });
+            spans.push(self.place(buffer, access.span(&nest.extents, element), element, writes)?);
+            placed.push(PlacedAccess { access, size: element.size(), base: self.buffer(buffer)?.offset() });
         }
 
         let free = |axis: usize| axis >= nest.ordered && nest.extents[axis] > 1;
@@ -133,7 +136,7 @@ impl Verifier<'_> {
         }
         let is_uniform = |index: NodeId| !varies[index.index()];
 
-        for (number, (store, written)) in nest.stores.iter().zip(&sites).enumerate() {
+        for (number, store) in nest.stores.iter().enumerate() {
             if store.mode == StoreMode::Assign {
                 require!(store.target.indirect.iter().all(|term| is_uniform(term.index)), "store {number} scatters");
             }
@@ -145,25 +148,34 @@ impl Verifier<'_> {
                         equation.add_difference(stride.into(), nest.extents[axis]);
                     }
                 }
-                require!(!equation.has_solution_between_points(), "two points of store {number} write one element");
-            }
-            for other in sites[number + 1..].iter().filter(|other| other.bytes.overlaps(written.bytes)) {
-                require!(!meet(nest, written, other, is_uniform), "a point uses what another writes in store {number}");
+                let repeats = equation.has_solution_between_points(&self.budget)?;
+                require!(!repeats, "two points of store {number} write one element");
             }
         }
-        Ok(())
+        for_each_conflict(&spans, &self.budget, |store, other| {
+            let meets = meet(nest, &placed[store], &placed[other], is_uniform, &self.budget)?;
+            require!(!meets, "a point uses what another writes in store {store}");
+            Ok(())
+        })
     }
 }
 
-/// Whether two different points of one step of the ordered axes may touch a byte, one through each site.
-fn meet(nest: &Nest, a: &Site<'_>, b: &Site<'_>, is_uniform: impl Fn(NodeId) -> bool) -> bool {
-    let bytes = |site: &Site<'_>, elements: i64| i128::from(elements) * site.size as i128;
-    let starts = [a, b].map(|site| site.base as i128 + bytes(site, site.access.position.offset));
+/// Whether two different points of one step of the ordered axes may touch a byte, one through each access.
+fn meet(
+    nest: &Nest,
+    a: &PlacedAccess<'_>,
+    b: &PlacedAccess<'_>,
+    is_uniform: impl Fn(NodeId) -> bool,
+    budget: &Budget,
+) -> Checked<bool> {
+    budget.spend(nest.extents.len() + a.access.indirect.len() + b.access.indirect.len())?;
+    let bytes = |placed: &PlacedAccess<'_>, elements: i64| i128::from(elements) * placed.size as i128;
+    let starts = [a, b].map(|placed| placed.base as i128 + bytes(placed, placed.access.position.offset));
     let mut equation = Equation::sharing_a_byte(starts, [a.size, b.size]);
-    // While the sites move alike, a solution tells whether its two points are one.
+    // While the accesses move alike, a solution tells whether its two points are one.
     let mut alike = true;
     for (axis, &extent) in nest.extents.iter().enumerate().filter(|(_, extent)| **extent > 1) {
-        let [first, second] = [a, b].map(|site| bytes(site, site.access.position.strides[axis]));
+        let [first, second] = [a, b].map(|placed| bytes(placed, placed.access.position.strides[axis]));
         if axis < nest.ordered {
             equation.add_index(first - second, extent);
         } else if first == second {
@@ -174,14 +186,15 @@ fn meet(nest: &Nest, a: &Site<'_>, b: &Site<'_>, is_uniform: impl Fn(NodeId) -> 
             equation.add_index(-second, extent);
         }
     }
+    // Indirect terms cancel if both accesses have the same ones, and every point gives them the same values.
     let terms = &a.access.indirect;
-    if !(a.size == b.size && *terms == b.access.indirect && terms.iter().all(|term| is_uniform(term.index))) {
-        for (site, sign) in [(a, 1), (b, -1)] {
-            site.access
-                .indirect
-                .iter()
-                .for_each(|term| equation.add_index(sign * bytes(site, term.stride), term.max + 1));
+    let cancel = a.size == b.size && *terms == b.access.indirect && terms.iter().all(|term| is_uniform(term.index));
+    if !cancel {
+        for (placed, sign) in [(a, 1), (b, -1)] {
+            for term in &placed.access.indirect {
+                equation.add_index(sign * bytes(placed, term.stride), term.max + 1);
+            }
         }
     }
-    if alike { equation.has_solution_between_points() } else { equation.has_solution() }
+    if alike { equation.has_solution_between_points(budget) } else { equation.has_solution(budget) }
 }

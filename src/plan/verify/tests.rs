@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use super::verify;
+use super::budget::{BASE_STEPS, STEPS_PER_ACCESS};
+use super::{Verifier, verify};
 use crate::plan::*;
 use crate::tensor::ElementType::{Bool, F32, I32};
 use crate::tensor::{Allocation, AllocationKind, BinaryOp, Scalar, Shape, Slice, Tensor};
@@ -132,4 +133,75 @@ fn control_flow_is_well_formed_and_bounded() {
     assert_refused(region(nest(|_| {}), vec![INPUT]), "no temporary");
     let repeat = |work, _| Work::While(Box::new(While { test: LoopTest::Trips(1), body: steps(work) }));
     assert_refused((0..250).fold(nest(|_| {}), repeat), "nest too deep");
+}
+
+/// Verifies steps on `count` buffers of `len` floats that lie side by side, and returns the work that it took.
+fn steps_spent(works: Vec<Work>, count: usize, len: usize) -> (Result<(), Diagnostic>, u64) {
+    let plan = Plan {
+        allocations: vec![Allocation::new(4 * count * len, AllocationKind::Temporary)],
+        buffers: (0..count).map(|number| Slice::new(0, 4 * number * len, 4 * len)).collect(),
+        steps: works.into_iter().flat_map(steps).collect(),
+        ..plan(nest(|_| {}))
+    };
+    let verifier = Verifier::new(&plan).unwrap();
+    (verifier.sequence(&plan.steps, 0, false), verifier.budget.spent())
+}
+
+/// A nest of one axis that stores each load back where it came from.
+fn storing_back(extent: usize, accesses: impl Iterator<Item = Access>) -> Nest {
+    let mut nest = Nest { extents: [extent][..].into(), ..Nest::default() };
+    for (id, target) in (0..).zip(accesses) {
+        nest.nodes.push(Node { element: F32, expr: Expr::Load(target.clone()) });
+        nest.stores.push(Store { target, value: NodeId(id), mode: StoreMode::Assign });
+    }
+    nest
+}
+
+#[test]
+fn the_work_on_a_wide_step_grows_with_its_width() {
+    fn buffers(count: usize) -> impl Iterator<Item = BufferId> {
+        (0..count as u32).map(BufferId)
+    }
+    let wide_nest = |count| {
+        let nest = storing_back(4, (0..count).map(|slot| access(slot, 0, &[1])));
+        Work::Nest { nest, buffers: buffers(count).collect() }
+    };
+    let wide_sort = |count| {
+        let operands = buffers(count).map(|buffer| view(buffer, 0, &[2, 1])).collect();
+        let order = SortOrder::Key { descending: false };
+        Work::Sort(Box::new(Sort { operands, dimension: 0, stable: true, order }))
+    };
+    let wide_rows = |count| {
+        let nests = buffers(count).map(|buffer| (storing_back(4, [access(0, 0, &[1])].into_iter()), vec![buffer]));
+        Work::Rows(Rows { count: 4, nests: nests.collect() })
+    };
+    let kinds: [fn(usize) -> Work; 3] = [wide_nest, wide_sort, wide_rows];
+    for (kind, count) in kinds.into_iter().flat_map(|kind| [(kind, 100), (kind, 10_000)]) {
+        let (outcome, spent) = steps_spent(vec![kind(count)], count, 4);
+        assert_eq!(outcome, Ok(()));
+        assert!((count as u64..32 * count as u64).contains(&spent), "{spent} steps for {count} buffers");
+    }
+}
+
+#[test]
+fn a_plan_that_is_hard_to_prove_is_refused_within_its_budget() {
+    // Each store fills one column of a matrix, so every pair of them has to be compared.
+    let columns = |count: usize| {
+        let nest = storing_back(4, (0..count as i64).map(|column| access(0, column, &[count as i64])));
+        (vec![Work::Nest { nest, buffers: vec![BufferId(0)] }], 4 * count, 2 * count)
+    };
+    // Even elements are read and odd ones written, at different strides, so the search tries every point.
+    let odd_from_even = |count: usize| {
+        let mut nest = storing_back(50_000, [access(0, 0, &[2])].into_iter());
+        nest.stores[0].target = access(0, 1, &[4]);
+        (vec![Work::Nest { nest, buffers: vec![BufferId(0)] }; count], 200_000, 2 * count)
+    };
+    for (works, len, _) in [columns(64), odd_from_even(1)] {
+        assert_eq!(steps_spent(works, 1, len).0, Ok(()));
+    }
+    for (works, len, accesses) in [columns(2_000), odd_from_even(2_000)] {
+        let (outcome, spent) = steps_spent(works, 1, len);
+        assert!(outcome.unwrap_err().message.contains("too intricately"));
+        assert!(spent <= BASE_STEPS + (STEPS_PER_ACCESS + 1) * accesses as u64, "{spent}");
+    }
 }
