@@ -8,6 +8,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the conditions are the same for all, and stated above")]
 
 mod executable;
+mod message;
 mod pool;
 mod runner;
 mod status;

@@ -132,7 +132,6 @@ pub unsafe extern "C" fn thunkrt_runner_run_on(
         };
         let frozen = (0..signature.inputs().len())
             .find(|&index| signature.inputs()[index].is_frozen() && given(inputs, index).is_some());
-        // It is refused now, since a deadline that was set for a run that never began would hit the next one.
         if let Some(index) = frozen {
             return Err(Failure::argument(format_args!("input {index} is frozen, so its pointer must be NULL")));
         }

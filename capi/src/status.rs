@@ -1,12 +1,12 @@
 //! Codes and messages. Reporting an error allocates nothing.
 
-use std::cell::RefCell;
 use std::ffi::c_char;
 use std::fmt::Display;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use thunkrt::{Error, ErrorKind, PoolError, RunError, RunErrorKind};
+
+use crate::message;
 
 /// How a call ended. Later versions may add codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,22 +39,12 @@ pub enum Status {
     ThunkrtErrorInternal = 11,
 }
 
-const CAPACITY: usize = 4096;
-
-thread_local!(static MESSAGE: RefCell<[u8; CAPACITY]> = const { RefCell::new([0; CAPACITY]) });
-
 /// An error whose message has been recorded.
 pub struct Failure(Status);
 
 impl Failure {
     fn new(status: Status, message: impl Display) -> Self {
-        const CUT: &[u8] = b"...\0";
-        MESSAGE.with_borrow_mut(|buffer| {
-            if write!(&mut buffer[..], "{message}\0").is_err() {
-                let whole = buffer[..CAPACITY - CUT.len()].utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
-                buffer[whole..][..CUT.len()].copy_from_slice(CUT);
-            }
-        });
+        message::set(message);
         Self(status)
     }
 
@@ -111,12 +101,13 @@ pub fn guard(body: impl FnOnce() -> Result<(), Failure>) -> Status {
 /// The UTF-8 message of this thread's last failed call, or "". It lasts until the thread's next failure or its end.
 #[unsafe(no_mangle)]
 pub extern "C" fn thunkrt_last_error() -> *const c_char {
-    MESSAGE.with(|buffer| buffer.as_ptr().cast_const().cast())
+    message::get()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::message::CAPACITY;
 
     fn last_error() -> String {
         // SAFETY: the buffer always holds a terminated string, and nothing writes to it meanwhile.

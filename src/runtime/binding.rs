@@ -30,7 +30,7 @@ impl<'a> Binding<'a> {
     /// If there is no such input, it is frozen, or the type or the length differs.
     #[inline]
     pub fn input<T: Element>(self, key: impl InputKey<T>, elements: &'a [T]) -> Result<Self, Error> {
-        let index = self.runner.signature().typed_input(key)?;
+        let index = self.runner.signature().typed_input(key).inspect_err(|_| self.runner.state.refuse())?;
         self.lend_input(index, bytemuck::cast_slice(elements), Unit::elements::<T>())
     }
 
@@ -41,7 +41,7 @@ impl<'a> Binding<'a> {
     /// If there is no such output, or the type or the length differs.
     #[inline]
     pub fn output<T: Element>(self, key: impl OutputKey<T>, elements: &'a mut [T]) -> Result<Self, Error> {
-        let index = self.runner.signature().typed_output(key)?;
+        let index = self.runner.signature().typed_output(key).inspect_err(|_| self.runner.state.refuse())?;
         self.lend_output(index, bytemuck::cast_slice_mut(elements), Unit::elements::<T>())
     }
 
@@ -52,7 +52,7 @@ impl<'a> Binding<'a> {
     ///
     /// If there is no such input, it is not donated, or the type or the length differs.
     pub fn in_place<T: Element>(self, key: impl InputKey<T>, elements: &'a mut [T]) -> Result<Self, Error> {
-        let index = self.runner.signature().typed_input(key)?;
+        let index = self.runner.signature().typed_input(key).inspect_err(|_| self.runner.state.refuse())?;
         self.lend_in_place(index, bytemuck::cast_slice_mut(elements), Unit::elements::<T>())
     }
 
@@ -62,7 +62,7 @@ impl<'a> Binding<'a> {
     ///
     /// If there is no such input, it is not donated, or the length differs.
     pub fn in_place_bytes<'k>(self, key: impl Into<Key<'k>>, bytes: &'a mut [u8]) -> Result<Self, Error> {
-        let index = self.runner.signature().input_index(key)?;
+        let index = self.runner.signature().input_index(key).inspect_err(|_| self.runner.state.refuse())?;
         self.lend_in_place(index, bytes, Unit::BYTES)
     }
 
@@ -72,7 +72,7 @@ impl<'a> Binding<'a> {
     ///
     /// If there is no such input, it is frozen, or the length differs.
     pub fn input_bytes<'k>(self, key: impl Into<Key<'k>>, bytes: &'a [u8]) -> Result<Self, Error> {
-        let index = self.runner.signature().input_index(key)?;
+        let index = self.runner.signature().input_index(key).inspect_err(|_| self.runner.state.refuse())?;
         self.lend_input(index, bytes, Unit::BYTES)
     }
 
@@ -82,29 +82,29 @@ impl<'a> Binding<'a> {
     ///
     /// If there is no such output, or the length differs.
     pub fn output_bytes<'k>(self, key: impl Into<Key<'k>>, bytes: &'a mut [u8]) -> Result<Self, Error> {
-        let index = self.runner.signature().output_index(key)?;
+        let index = self.runner.signature().output_index(key).inspect_err(|_| self.runner.state.refuse())?;
         self.lend_output(index, bytes, Unit::BYTES)
     }
 
     #[inline]
     fn lend_input(self, index: usize, bytes: &'a [u8], unit: Unit) -> Result<Self, Error> {
         let port = &self.runner.table.executable.0.signature.inputs[index];
-        unit.check(port, bytes)?;
-        self.runner.ports.lend_input(index, port, bytes)?;
+        unit.check(port, bytes).inspect_err(|_| self.runner.state.refuse())?;
+        self.runner.ports.lend_input(index, port, bytes).inspect_err(|_| self.runner.state.refuse())?;
         Ok(self)
     }
 
     #[inline]
     fn lend_output(self, index: usize, bytes: &'a mut [u8], unit: Unit) -> Result<Self, Error> {
-        unit.check(&self.runner.signature().outputs[index], bytes)?;
+        unit.check(&self.runner.signature().outputs[index], bytes).inspect_err(|_| self.runner.state.refuse())?;
         self.runner.ports.lend_output(index, bytes);
         Ok(self)
     }
 
     fn lend_in_place(self, index: usize, bytes: &'a mut [u8], unit: Unit) -> Result<Self, Error> {
         let port = &self.runner.table.executable.0.signature.inputs[index];
-        unit.check(port, bytes)?;
-        self.runner.ports.lend_in_place(index, port, bytes)?;
+        unit.check(port, bytes).inspect_err(|_| self.runner.state.refuse())?;
+        self.runner.ports.lend_in_place(index, port, bytes).inspect_err(|_| self.runner.state.refuse())?;
         Ok(self)
     }
 

@@ -51,6 +51,8 @@ struct Block {
     donated: bool,
     /// Whether the contents are a donated input's that nobody may read.
     lost: bool,
+    /// Whether the user has given it a value, here or in a runner that this one replaced.
+    is_set: bool,
     /// The block whose output becomes this input.
     fed_from: Option<usize>,
     /// Whether the home passes on after a run.
@@ -148,6 +150,7 @@ impl Block {
             patches: Vec::new(),
             donated: false,
             lost: false,
+            is_set: false,
             fed_from: None,
             moves: false,
             backup: None,
@@ -179,6 +182,7 @@ impl Block {
     /// The caller is taken to fill it.
     #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
+        self.is_set = true;
         self.lost = false;
         // SAFETY: as in `bytes`, and no two blocks have one home.
         unsafe { std::slice::from_raw_parts_mut(self.home.start, self.size) }
@@ -436,9 +440,42 @@ impl Ports {
                 if ours.size == theirs.size && ours.home.owner.is_some() && theirs.home.owner.is_some() {
                     std::mem::swap(&mut ours.home, &mut theirs.home);
                     std::mem::swap(&mut ours.lost, &mut theirs.lost);
+                    ours.is_set = true;
                     ours.bind(table);
                     theirs.bind(old_table);
                 }
+            }
+        }
+    }
+
+    /// Moves large inputs out of the arena, so that `take_inputs` need not copy them on the real-time thread.
+    pub(super) fn make_large_inputs_movable(&mut self, table: &NodeTable) {
+        /// Copying this much takes a few microseconds.
+        const LARGE: usize = 64 << 10;
+        for &block in self.inputs.iter().flatten() {
+            if self.blocks[block].size >= LARGE {
+                // Without the memory for it, the input is copied instead.
+                let _ = self.blocks[block].own_home(table);
+            }
+        }
+    }
+
+    /// Takes the value of each input that was set in the old runner and not in this one.
+    pub(super) fn take_inputs(&mut self, table: &NodeTable, old: &mut Self, old_table: &NodeTable) {
+        self.end_lending(table);
+        for (&ours, &theirs) in self.inputs.iter().zip(&old.inputs) {
+            let (Some(ours), Some(theirs)) = (ours, theirs) else { continue };
+            let (ours, theirs) = (&mut self.blocks[ours], &mut old.blocks[theirs]);
+            if ours.is_set || !theirs.is_set || ours.size != theirs.size {
+                continue;
+            }
+            if ours.home.owner.is_some() && theirs.home.owner.is_some() {
+                std::mem::swap(&mut ours.home, &mut theirs.home);
+                ours.is_set = true;
+                ours.bind(table);
+                theirs.bind(old_table);
+            } else {
+                ours.bytes_mut().copy_from_slice(theirs.bytes());
             }
         }
     }

@@ -99,7 +99,7 @@ impl Runner {
     /// Ends a run before it begins, because this donated input has been lost.
     #[cold]
     pub(super) fn refuse(&mut self, input: usize) -> RunError {
-        self.state.forget_deadline();
+        self.state.refuse();
         let error =
             RunError::formatted(format_args!("argument {input} was donated to an earlier run and must be set again"));
         error.with_kind(RunErrorKind::Invalid)
@@ -318,7 +318,7 @@ impl Runner {
         self.state.options()
     }
 
-    /// Sets a deadline for the next run only.
+    /// Sets a deadline for the next run only. A run that is refused, even while its slices are being bound, uses it up.
     pub fn set_deadline(&mut self, deadline: Instant) {
         self.state.set_deadline(deadline);
     }

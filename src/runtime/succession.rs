@@ -1,5 +1,6 @@
 //! What one runner inherits from another in a hot swap.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -42,14 +43,19 @@ impl Outline {
 }
 
 /// The new program must have inputs and outputs of the same names and shapes, with the same ones frozen, so handles
-/// stay valid. It takes over the memory of every fed-back or donated input, the random-number counters, and the
-/// measured costs of the thunks that both programs have. Its other inputs, its options, its canceller and its feeds are
-/// its own.
+/// stay valid. It takes over every fed-back or donated input, the cancellers, the random-number counters, and the
+/// measured costs of the thunks that both programs have. It also takes the other inputs, the options, the deadline, the
+/// feeds and the trace, each unless it was given its own.
 impl Swappable for Runner {}
 
 impl Succession for Runner {
     type Outline = Outline;
     type Migration = Migration;
+
+    fn prepare_to_swap(&mut self) {
+        self.state.prepare_to_swap();
+        self.ports.make_large_inputs_movable(&self.table);
+    }
 
     fn outline(&self) -> Outline {
         let state = (0..self.signature().inputs.len()).map(|index| self.ports.is_state(index)).collect();
@@ -78,10 +84,36 @@ impl Succession for Runner {
     fn take_over(&mut self, old: &mut Self, migration: &Migration) {
         // Someone may have put another runner in the planned one's place, through `Live::current`.
         if migration.old_nodes == old.table.len() {
-            self.state.inherit(&old.state, migration.nodes.iter().copied());
+            self.state.inherit_costs(&old.state, migration.nodes.iter().copied());
         }
         self.ports.take_state(&self.table, &mut old.ports, &old.table);
         self.table.devices.iter().zip(&old.table.devices).for_each(|(new, old)| new.inherit(old));
+        self.inherit_settings(old);
+    }
+
+    fn supersede(&mut self, withdrawn: &mut Self) {
+        self.inherit_settings(withdrawn);
+    }
+}
+
+impl Runner {
+    /// Takes over all that the user gave to `old` and not to this runner.
+    fn inherit_settings(&mut self, old: &mut Self) {
+        self.ports.take_inputs(&self.table, &mut old.ports, &old.table);
+        let options = self.options().clone();
+        self.state.inherit_controls(&mut old.state);
+        if *self.options() != options {
+            // This program may restrict them further.
+            self.set_options(self.options().clone());
+        }
+        if old.table.timers.are_on() && !self.table.timers.are_on() {
+            self.set_profiling(true);
+        }
+        let [ours, theirs] =
+            [self, old].map(|runner| Arc::get_mut(&mut runner.table).expect("a runner never shares its table"));
+        for (ours, theirs) in ours.devices.iter_mut().zip(&mut theirs.devices) {
+            ours.inherit_feeds(theirs);
+        }
     }
 }
 

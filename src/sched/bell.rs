@@ -51,7 +51,7 @@ impl Bell {
 
     pub(super) fn disarm(&self) {
         self.futex.word.swap(AWAKE, Relaxed);
-        drop(self.waker.take());
+        foreign::contain(|| drop(self.waker.take()));
     }
 
     /// Wakes the sleeper, if any, to look at what the caller has just published.

@@ -372,7 +372,7 @@ impl Berth {
         self.ring_down();
     }
 
-    fn ring_down(&self) {
+    pub(super) fn ring_down(&self) {
         self.bell.ring_after_fence();
         self.seats.iter().filter_map(|seat| Self::follow(&seat.offers.child)).for_each(Self::ring_down);
     }

@@ -33,8 +33,8 @@ pub enum PoolError {
         /// How many cores were given or allowed.
         cores: usize,
     },
-    /// The core is outside the set that the building thread may run on.
-    #[error("cannot pin to core {0}: it is outside the set that this thread may use")]
+    /// The core does not exist, is offline, or is outside the process's cpuset.
+    #[error("cannot pin to core {0}: it does not exist, or this process may not use it")]
     CoreNotAllowed(usize),
     /// The system refused to pin a thread.
     #[error("the system refused to pin a thread to core {0}")]
@@ -54,6 +54,9 @@ pub enum PoolError {
     /// A setting for the pool's own workers was combined with a task runner.
     #[error("`{0}` applies to the pool's own workers, and a pool with a task runner has none")]
     NoWorkers(&'static str),
+    /// A core was given for two threads, which would then take turns on it.
+    #[error("cannot pin two threads to core {0}")]
+    RepeatedCore(usize),
 }
 
 /// The settings of a [`Pool`].
@@ -90,6 +93,7 @@ impl PoolBuilder {
     }
 
     /// Like [`pin`](Self::pin), with these cores, the caller's first. By default there is then a thread for each.
+    /// They may be outside the building thread's affinity mask, as isolated cores are.
     pub fn pin_to(self, cores: impl IntoIterator<Item = usize>) -> Self {
         Self { pin: true, cores: Some(cores.into_iter().collect()), ..self }
     }
@@ -184,16 +188,17 @@ impl PoolBuilder {
     }
 
     fn choose_cores(&self, threads: usize) -> Result<Vec<usize>, PoolError> {
-        let allowed: Vec<_> = core_affinity::get_core_ids().unwrap_or_default().iter().map(|core| core.id).collect();
-        let cores = self.cores.as_ref().unwrap_or(&allowed);
-        // `core_affinity` would pin outside the allowed set, and aborts on a very large id.
-        if let Some(&core) = cores.iter().find(|core| !allowed.contains(core)) {
-            return Err(PoolError::CoreNotAllowed(core));
-        }
+        let cores = match &self.cores {
+            Some(cores) => {
+                check_cores(cores)?;
+                cores.clone()
+            }
+            None => core_affinity::get_core_ids().unwrap_or_default().iter().map(|core| core.id).collect(),
+        };
         if cores.len() < threads {
             return Err(PoolError::TooFewCores { threads, cores: cores.len() });
         }
-        Ok(cores.clone())
+        Ok(cores)
     }
 }
 
@@ -206,6 +211,28 @@ impl fmt::Debug for PoolBuilder {
             .field("pin", &self.pin)
             .finish_non_exhaustive()
     }
+}
+
+/// Refuses a core that is given twice or cannot be had.
+fn check_cores(cores: &[usize]) -> Result<(), PoolError> {
+    /// `core_affinity` panics on an id that does not fit the system's mask.
+    const MASK_BITS: usize = if cfg!(target_os = "linux") { 1024 } else { usize::BITS as usize };
+    let try_each = || {
+        for (index, &core) in cores.iter().enumerate() {
+            if cores[..index].contains(&core) {
+                return Err(PoolError::RepeatedCore(core));
+            }
+            if core >= MASK_BITS || pin(core).is_err() {
+                return Err(PoolError::CoreNotAllowed(core));
+            }
+        }
+        Ok(())
+    };
+    // Only pinning a thread tells whether a core can be had, and the building thread must stay where it is.
+    std::thread::scope(|scope| {
+        let probe = std::thread::Builder::new().spawn_scoped(scope, try_each).map_err(PoolError::Spawn)?;
+        probe.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 pub(super) fn pin(core: usize) -> Result<(), PoolError> {

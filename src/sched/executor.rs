@@ -73,6 +73,7 @@ pub(super) unsafe fn begin<N: Calls>(run: &Run, nodes: &N, visitor: Visitor<'_>)
 /// The rest of [`begin`], from the root's node `from`. `reply` is that node's, if it has been called already.
 #[inline(never)]
 fn carry_on<N: Calls>(nodes: &N, site: &Site<'_>, plan: Plan, from: u32, reply: Option<Reply>) -> usize {
+    site.run.float_mode.capture();
     let mut executor = Executor { nodes, site, frontier: Frontier::new(site), progressed: false };
     if executor.carry_out(&site.run.schedule.scopes[0], plan, from, reply) != FINISHED {
         executor.drain();
@@ -88,6 +89,7 @@ pub(super) unsafe fn work<N: Calls>(run: &Run, batch: Batch, token_each: bool, v
     // SAFETY: the claim keeps the run going, and the driver lends the nodes until it is over.
     let (settings, nodes) = unsafe { (run.settings(), &*run.settings().nodes.0.cast::<N>()) };
     let site = Site { run, settings, visitor, nodes };
+    let _mode = run.float_mode.get().enter();
     let mut executor = Executor { nodes, site: &site, frontier: Frontier::new(&site), progressed: false };
     if settings.rings.is_some() {
         let first = || if batch.fan_len == 0 { batch.head } else { run.schedule.span(&batch.links())[0].target() };

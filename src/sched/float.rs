@@ -1,35 +1,83 @@
-//! The floating-point mode that flushes subnormals. Only `PoolBuilder::flush_subnormals`, which is `unsafe`, leads here.
+//! The floating-point mode, which every thread of a run takes from the run's caller.
+//!
+//! A mode other than the default comes only from a thread that is already in it, or from the `unsafe`
+//! `PoolBuilder::flush_subnormals`.
 
-/// Flushes subnormals on this thread until it is dropped.
-pub(super) struct FlushSubnormals {
-    before: control::Word,
-}
+use crate::sync::Hint;
 
-impl FlushSubnormals {
+/// The bits of the control register that change results: the rounding direction and the treatment of subnormals.
+/// Exception masks and flags stay each thread's own.
+#[derive(Clone, Copy)]
+pub(super) struct FloatMode(u32);
+
+impl FloatMode {
+    /// The calling thread's mode.
     #[inline]
-    pub(super) fn when(wanted: bool) -> Option<Self> {
-        wanted.then(|| {
-            let before = control::read();
-            control::write(before | control::FLUSH);
-            Self { before }
-        })
+    pub(super) fn current() -> Self {
+        Self(control::read() as u32 & control::MODE)
+    }
+
+    /// Makes the calling thread flush subnormals, if that is `wanted`, until the result is dropped.
+    #[inline]
+    pub(super) fn flush_if(wanted: bool) -> Option<RestoreMode> {
+        if wanted { Self(Self::current().0 | control::FLUSH).enter() } else { None }
+    }
+
+    /// Puts the calling thread in this mode until the result is dropped. If it is in it already, nothing is written.
+    #[inline]
+    pub(super) fn enter(self) -> Option<RestoreMode> {
+        let before = control::read();
+        let difference = (before as u32 ^ self.0) & control::MODE;
+        if difference == 0 {
+            return None;
+        }
+        control::write(before ^ control::Word::from(difference));
+        Some(RestoreMode { before })
     }
 }
 
-impl Drop for FlushSubnormals {
+/// Gives a thread its own mode back when it is dropped.
+pub(super) struct RestoreMode {
+    before: control::Word,
+}
+
+impl Drop for RestoreMode {
     fn drop(&mut self) {
         control::write(self.before);
     }
 }
 
-#[cfg(target_arch = "x86_64")]
+/// A run's mode. The driver captures it before it publishes any work, and publishing the work orders it.
+#[derive(Default)]
+pub(super) struct SharedMode(Hint);
+
+impl SharedMode {
+    #[inline]
+    pub(super) fn capture(&self) {
+        // It seldom changes, and a line that is only read stays in every core's cache.
+        let mode = FloatMode::current().0;
+        if self.0.get() != mode {
+            self.0.set(mode);
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> FloatMode {
+        FloatMode(self.0.get())
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", not(miri)))]
 mod control {
     use std::arch::asm;
 
     pub(super) type Word = u32;
     /// Flush-to-zero and denormals-are-zero, in MXCSR.
-    pub(super) const FLUSH: Word = 1 << 15 | 1 << 6;
+    pub(super) const FLUSH: u32 = 1 << 15 | 1 << 6;
+    /// Those, and the rounding direction.
+    pub(super) const MODE: u32 = FLUSH | 0b11 << 13;
 
+    #[inline]
     pub(super) fn read() -> Word {
         let mut word = 0;
         // SAFETY: it writes only `word`.
@@ -38,19 +86,22 @@ mod control {
     }
 
     pub(super) fn write(word: Word) {
-        // SAFETY: the word came from `read`, at most with the flags that the pool's builder has answered for.
+        // SAFETY: the word came from `read`, with at most a mode that a run's caller has chosen.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack)) };
     }
 }
 
-#[cfg(target_arch = "aarch64")]
+#[cfg(all(target_arch = "aarch64", not(miri)))]
 mod control {
     use std::arch::asm;
 
     pub(super) type Word = u64;
     /// Flush-to-zero, in FPCR.
-    pub(super) const FLUSH: Word = 1 << 24;
+    pub(super) const FLUSH: u32 = 1 << 24;
+    /// That, the rounding direction, and the bits AHP, DN, FZ16, NEP, AH and FIZ.
+    pub(super) const MODE: u32 = FLUSH | 0b11 << 22 | 0b11 << 25 | 1 << 19 | 0b111;
 
+    #[inline]
     pub(super) fn read() -> Word {
         let word;
         // SAFETY: it only reads a register.
@@ -59,15 +110,16 @@ mod control {
     }
 
     pub(super) fn write(word: Word) {
-        // SAFETY: the word came from `read`, at most with the flag that the pool's builder has answered for.
+        // SAFETY: the word came from `read`, with at most a mode that a run's caller has chosen.
         unsafe { asm!("msr fpcr, {}", in(reg) word, options(nostack)) };
     }
 }
 
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(any(miri, not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod control {
     pub(super) type Word = u32;
-    pub(super) const FLUSH: Word = 0;
+    pub(super) const FLUSH: u32 = 0;
+    pub(super) const MODE: u32 = 0;
 
     pub(super) fn read() -> Word {
         0

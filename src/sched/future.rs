@@ -64,8 +64,11 @@ impl<R> Future for RunFuture<R> {
 impl<R> Drop for RunFuture<R> {
     fn drop(&mut self) {
         let Some(mut runner) = self.runner.take() else { return };
-        // An executor that has shut down may drop its task as it is woken, on a thread that the run is waiting for.
-        if (self.run_state)(&mut runner).is_waking_unfinished() {
+        if (self.run_state)(&mut runner).was_started_before_fork() {
+            // A task may have been half done on a thread that this process lacks, so it can be neither awaited nor dropped.
+            std::mem::forget(runner);
+        } else if (self.run_state)(&mut runner).is_waking_unfinished() {
+            // An executor that has shut down may drop its task as it is woken, on a thread that the run is waiting for.
             (self.drop_elsewhere)(runner);
         } else {
             (self.run_state)(&mut runner).abandon();

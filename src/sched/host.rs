@@ -7,7 +7,6 @@ use super::Spin;
 use super::bell::Spinner;
 use super::berth::Berth;
 use super::error::AbortOnUnwind;
-use super::float::FlushSubnormals;
 use super::pool::{PoolShared, Visitor};
 use super::tickets::Ticket;
 
@@ -47,7 +46,6 @@ impl HostJob {
     /// Helps until the run has had no work to share for the pool's spin time.
     pub fn run(mut self) {
         let Some((pool, berth)) = self.take_berth() else { return };
-        let _mode = FlushSubnormals::when(pool.flush_subnormals);
         // The host must get its thread back.
         let mut spinner = Spinner::yielding(if pool.spin == Spin::Always { Spin::default() } else { pool.spin });
         AbortOnUnwind::around(|| berth.visit(Visitor::outsider(pool), &mut spinner, || None));

@@ -1,6 +1,6 @@
 //! Runs graphs on a pool of threads. It knows nothing of tensors.
 //!
-//! `PROTOCOL.md`, beside this file, states the invariants that the `unsafe` blocks and the orderings cite as P1 to P7.
+//! `PROTOCOL.md`, beside this file, states the invariants that the `unsafe` blocks and the orderings cite as P1 to P9.
 
 mod bell;
 mod berth;
@@ -15,6 +15,7 @@ mod executor;
 mod fan;
 mod float;
 mod foreign;
+mod fork;
 mod frontier;
 mod future;
 mod gate;
@@ -29,6 +30,7 @@ mod schedule;
 #[cfg(feature = "tensor")]
 mod solo;
 mod state;
+mod stop;
 mod swap;
 pub mod tasks;
 #[cfg(test)]
@@ -55,8 +57,8 @@ pub use pool::Pool;
 pub(crate) use schedule::{Schedule, ScheduleBuilder};
 #[cfg(feature = "tensor")]
 pub(crate) use solo::Solo;
-pub use state::Canceller;
 pub(crate) use state::RunState;
+pub use stop::Canceller;
 pub(crate) use swap::Succession;
 pub use swap::{Live, Publisher, SwapError, Swappable};
 pub use trace::{Trace, TraceEvent, TraceEventKind};

@@ -10,6 +10,7 @@ use crossbeam_utils::CachePadded;
 use super::berth::{Lend, MAX_SEATS};
 use super::context::{Calls, Site};
 use super::error::{AbortOnUnwind, FirstError};
+use super::float::FloatMode;
 use super::gate::Lent;
 use super::pool::Visitor;
 use super::run::{Run, Settings};
@@ -38,6 +39,7 @@ pub(super) struct SharedLoop<'a> {
     node: u32,
     /// Copied here to save the helpers a cache miss.
     traced: bool,
+    float_mode: FloatMode,
     shares: &'a [Share],
     chunks: usize,
     /// Chunks in a unit: more than one only if their number does not fit in half a word.
@@ -93,6 +95,7 @@ fn share(
         nodes: site.nodes,
         node,
         traced: site.settings.rings.is_some(),
+        float_mode: FloatMode::current(),
         // SAFETY: these were just written.
         shares: unsafe { storage[..threads].assume_init_ref() },
         chunks,
@@ -121,6 +124,7 @@ impl SharedLoop<'_> {
     /// For a thread that is inside the loop's gate.
     pub(super) fn help(&self, visitor: Visitor<'_>) {
         let site = Site { run: self.run, settings: self.settings, visitor, nodes: self.nodes };
+        let _mode = self.float_mode.enter();
         if self.traced {
             site.record_arrival(None);
             site.traced(TraceEventKind::Loop, self.node, || self.take_part(&site));

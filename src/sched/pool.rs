@@ -9,11 +9,11 @@ use super::bell::Spinner;
 use super::berth::{Berth, MAX_SEATS};
 use super::builder::{self, PoolBuilder, PoolError};
 use super::error::AbortOnUnwind;
-use super::float::FlushSubnormals;
+use super::fork::Process;
 use super::rhythm::Rhythm;
 use super::tickets::{Request, Ticket, Tickets};
 use super::{HostJob, Spin, TaskRunner, contain};
-use crate::sync::{AtomicBool, Mutex, Relaxed, Worker, lock, thread};
+use crate::sync::{AtomicBool, Mutex, MutexGuard, Relaxed, Worker, lock, thread};
 
 /// Threads that help run graphs. Clones share them, and any number of runners can use a pool from any threads.
 ///
@@ -118,6 +118,8 @@ pub(super) struct PoolShared {
     shutting_down: AtomicBool,
     berths: Mutex<Berths>,
     epoch: Instant,
+    /// The process in which the workers were started.
+    pub(super) process: Process,
 }
 
 impl PoolShared {
@@ -132,6 +134,7 @@ impl PoolShared {
             shutting_down: AtomicBool::new(false),
             berths: Mutex::default(),
             epoch: Instant::now(),
+            process: Process::current(),
         }
     }
 
@@ -149,8 +152,18 @@ impl PoolShared {
         limit
     }
 
+    /// Gives nothing in a forked child if the lock is taken, since its holder may have been left behind in the parent.
+    fn lock_berths(&self) -> Option<MutexGuard<'_, Berths>> {
+        if self.process.is_ancestor() { self.berths.try_lock().ok() } else { Some(lock(&self.berths)) }
+    }
+
     pub(super) fn lease(&self) -> Arc<Berth> {
-        let mut berths = lock(&self.berths);
+        let Some(mut berths) = self.lock_berths() else {
+            // A berth must last as long as the pool, and one that is leaked does.
+            let berth = Arc::new(Berth::new(self.seats()));
+            std::mem::forget(Arc::clone(&berth));
+            return berth;
+        };
         berths.free.pop().unwrap_or_else(|| {
             let berth = Arc::new(Berth::new(self.seats()));
             berths.all.push(Arc::clone(&berth));
@@ -162,7 +175,9 @@ impl PoolShared {
     }
 
     pub(super) fn give_back(&self, berth: Arc<Berth>) {
-        lock(&self.berths).free.push(berth);
+        if let Some(mut berths) = self.lock_berths() {
+            berths.free.push(berth);
+        }
     }
 
     /// Sends for one more thread. A sleeping one is woken only if that is worth `saving` nanoseconds.
@@ -198,7 +213,6 @@ impl PoolShared {
     pub(super) fn work(self: &Arc<Self>, index: usize, deque: Worker<Ticket>) {
         let local = WorkerLocal { deque, last_sleep: Cell::new(None) };
         let deque = &local.deque;
-        let _mode = FlushSubnormals::when(self.flush_subnormals);
         let visitor = Visitor { pool: self, seat: 0, worker: Some(&local) };
         let must_end = || self.shutting_down.load(Relaxed);
         let elsewhere = || if must_end() { Some(None) } else { self.tickets.take(deque).map(Some) };
@@ -262,6 +276,10 @@ impl Workers {
 
 impl Drop for Workers {
     fn drop(&mut self) {
+        if self.shared.process.is_ancestor() {
+            // The workers are not in this process, and their handles may by now name other threads.
+            return self.threads.drain(..).for_each(std::mem::forget);
+        }
         self.shared.shutting_down.store(true, Relaxed);
         self.shared.tickets.bells.iter().for_each(|bell| bell.ring());
         for worker in self.threads.drain(..) {

@@ -11,20 +11,13 @@ use super::cost::{self, Estimate, Forecast, Tuner};
 use super::counter::Counters;
 use super::error::FirstError;
 use super::event::Event;
+use super::float::SharedMode;
 use super::pool::{PoolShared, Visitor};
 use super::queue::Held;
+use super::stop::{CANCEL_REQUESTED, HALTED, LATE, StopWord, WATCHED};
 use super::trace::Rings;
 use super::{Mode, ReadyOrder, RunError, RunErrorKind, RunOptions, Schedule};
-use crate::sync::{AtomicU32, Guarded, Relaxed};
-
-/// A canceller has asked the run to stop.
-const CANCEL_REQUESTED: u32 = 1;
-/// The run has stopped, and its error is recorded or about to be.
-const HALTED: u32 = 2;
-/// It stopped for a deadline.
-const LATE: u32 = 4;
-/// There is a deadline or an outer run to look at.
-const WATCHED: u32 = 8;
+use crate::sync::Guarded;
 
 /// Runs a claimed batch. Returns the tokens to give back, and whether any node got further.
 pub(super) type WorkFn = unsafe fn(&Run, Batch, bool, Visitor<'_>) -> (usize, bool);
@@ -64,8 +57,9 @@ pub(super) struct Run {
     pub(super) tuners: Box<[Guarded<Tuner>]>,
     /// Padded, since each run rewrites it and the fields around it are read for each node.
     pub(super) settings: CachePadded<Guarded<Settings>>,
-    /// Zero in the common case, so that one load says to go on. It only prompts threads to leave, so it orders nothing.
-    stop: AtomicU32,
+    /// A hot swap exchanges it for another runner's, between runs.
+    pub(super) stop: Guarded<Arc<StopWord>>,
+    pub(super) float_mode: SharedMode,
     error: FirstError,
 }
 
@@ -86,16 +80,18 @@ impl Run {
             detached: false,
             rings: None,
         };
+        let berth = pool.lease();
         let run = Arc::new(Self {
             pool: Arc::clone(pool),
-            berth: pool.lease(),
             counters: Counters::new(&schedule.in_degrees, pool.seats()),
             held: (0..schedule.len()).map(|_| Held::default()).collect(),
             estimates: schedule.hints.iter().map(|&hint| Estimate::new(hint)).collect(),
             events: (0..schedule.len()).map(|_| Event::default()).collect(),
             tuners: schedule.scopes.iter().map(|_| Guarded::new(Tuner::new(Forecast::default(), false))).collect(),
             settings: CachePadded::new(Guarded::new(settings)),
-            stop: AtomicU32::new(0),
+            stop: Guarded::new(StopWord::new(&berth)),
+            float_mode: SharedMode::default(),
+            berth,
             error: FirstError::new(),
             schedule,
         });
@@ -147,17 +143,23 @@ impl Run {
         !self.is_calm() && unsafe { self.stop_reason() }.is_some()
     }
 
+    #[inline(always)]
+    pub(super) fn stop(&self) -> &Arc<StopWord> {
+        // SAFETY: only the runner and threads inside a run come here, and the runner changes it only between runs.
+        unsafe { self.stop.as_ref() }
+    }
+
     /// Whether `should_stop` has nothing to look at.
     #[inline(always)]
     pub(super) fn is_calm(&self) -> bool {
-        self.stop.load(Relaxed) == 0
+        self.stop().get() == 0
     }
 
     /// # Safety
     /// As for `settings`.
     #[cold]
     pub(super) unsafe fn stop_reason(&self) -> Option<RunErrorKind> {
-        let stop = self.stop.load(Relaxed);
+        let stop = self.stop().get();
         if stop & HALTED != 0 {
             return Some(if stop & LATE != 0 { RunErrorKind::DeadlineMissed } else { RunErrorKind::Cancelled });
         }
@@ -182,12 +184,12 @@ impl Run {
     }
 
     fn halt(&self, flags: u32) {
-        self.stop.fetch_or(HALTED | flags, Relaxed);
+        self.stop().raise(HALTED | flags);
         self.berth.ring_drivers();
     }
 
     pub(super) fn is_halted(&self) -> bool {
-        self.stop.load(Relaxed) & HALTED != 0
+        self.stop().get() & HALTED != 0
     }
 
     /// Records a node's failure.
@@ -203,26 +205,17 @@ impl Run {
         }
     }
 
-    pub(super) fn request_cancel(&self) {
-        self.stop.fetch_or(CANCEL_REQUESTED, Relaxed);
-        self.berth.ring_drivers();
-    }
-
     /// For the driver: a cancel that no canceller can withdraw.
     pub(super) fn stop_now(&self) {
         self.error.record(Self::stop_error(RunErrorKind::Cancelled));
         self.halt(0);
     }
 
-    pub(super) fn withdraw_cancel(&self) {
-        self.stop.fetch_and(!CANCEL_REQUESTED, Relaxed);
-    }
-
     /// Says whether `should_stop` has more than the flags to look at.
     #[inline]
     pub(super) fn set_watched(&self, watched: bool) {
-        if (self.stop.load(Relaxed) & WATCHED != 0) != watched {
-            self.stop.fetch_xor(WATCHED, Relaxed);
+        if (self.stop().get() & WATCHED != 0) != watched {
+            if watched { self.stop().raise(WATCHED) } else { self.stop().clear(WATCHED) }
         }
     }
 
@@ -245,7 +238,7 @@ impl Run {
     /// As for `conclude`.
     #[cold]
     pub(super) unsafe fn recover(&self) -> RunError {
-        self.stop.fetch_and(WATCHED, Relaxed);
+        self.stop().clear(CANCEL_REQUESTED | HALTED | LATE);
         self.counters.reset(&self.schedule.in_degrees);
         // SAFETY: nobody else is in the run, so the driver holds every node and nobody records an error.
         unsafe {

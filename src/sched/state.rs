@@ -1,6 +1,5 @@
 //! The scheduler's part of a runner: it sets each run up, starts it and concludes it.
 
-use std::fmt;
 use std::ptr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -10,43 +9,21 @@ use super::berth::{Admission, Berth, Lend};
 use super::context::{Calls, Site};
 use super::driver::{Driver, Look};
 use super::error::AbortOnUnwind;
-use super::float::FlushSubnormals;
+use super::float::FloatMode;
+use super::fork::Process;
 use super::gate::Lent;
 use super::pool::Visitor;
 use super::run::{Run, Settings, WorkFn};
+use super::stop::StopWord;
 use super::trace::{Rings, Traced};
+use super::{Canceller, Parent, Pool, RunError, RunOptions, Schedule, Trace, executor, foreign};
 #[cfg(feature = "tensor")]
 use super::{Mode, Solo};
-use super::{Parent, Pool, RunError, RunOptions, Schedule, Trace, executor, foreign};
 use crate::graph::ExecutionGraph;
 use crate::sync::Relaxed;
 
 /// Run ids are taken from the process's counter this many at a time.
 const ID_BLOCK: u64 = 1 << 20;
-
-/// Cancels a runner's runs from any thread.
-#[derive(Clone)]
-pub struct Canceller {
-    run: Arc<Run>,
-}
-
-impl Canceller {
-    /// Stops the run that is going on, or else the next one. Tasks that have started are not interrupted.
-    pub fn cancel(&self) {
-        self.run.request_cancel();
-    }
-
-    /// Withdraws a cancel that no run has seen yet.
-    pub fn reset(&self) {
-        self.run.withdraw_cancel();
-    }
-}
-
-impl fmt::Debug for Canceller {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Canceller").finish_non_exhaustive()
-    }
-}
 
 /// The scheduler's part of a runner: all that one run at a time needs, allocated ahead.
 pub(crate) struct RunState {
@@ -58,6 +35,10 @@ pub(crate) struct RunState {
     deadline: Option<Instant>,
     overrun: Option<Duration>,
     has_canceller: bool,
+    /// Whether the user has set options, here or on a runner that this one replaced.
+    has_options: bool,
+    /// The process in which `start` was last called.
+    started_in: Process,
     /// Whether `start` has been called, and `poll` has not yet been ready.
     started: bool,
     /// Whether this run's handles have been revoked.
@@ -78,12 +59,14 @@ impl RunState {
             deadline: None,
             overrun: None,
             has_canceller: false,
+            has_options: false,
+            started_in: pool.shared.process,
             started: false,
             revoked: false,
             routine: false,
             is_alone: false,
         };
-        state.set_options(RunOptions::default());
+        state.configure(RunOptions::default());
         state
     }
 
@@ -94,6 +77,12 @@ impl RunState {
 
     /// It may allocate, and the next few runs time their nodes again.
     pub(crate) fn set_options(&mut self, options: RunOptions) {
+        self.has_options = true;
+        self.configure(options);
+    }
+
+    /// It allocates only for the ready order `Descendants`, and only if `prepare_to_swap` has not been called.
+    fn configure(&mut self, options: RunOptions) {
         self.abandon();
         (self.routine, self.is_alone) = (false, false);
         // SAFETY: no run is going on.
@@ -105,10 +94,10 @@ impl RunState {
         (self.next_deadline, self.routine) = (Some(deadline), false);
     }
 
-    /// Stands in for a blocking run that cannot begin, so that its deadline does not pass to the next.
-    #[cfg(feature = "tensor")]
-    pub(crate) fn forget_deadline(&mut self) {
-        self.next_deadline = None;
+    /// Stands in for a run that is refused before it begins. That run uses up its deadline like any other.
+    #[cold]
+    pub(crate) fn refuse(&mut self) {
+        (self.next_deadline, self.overrun) = (None, None);
     }
 
     /// By how much the last run missed its deadline.
@@ -118,7 +107,7 @@ impl RunState {
 
     pub(crate) fn canceller(&mut self) -> Canceller {
         (self.has_canceller, self.routine) = (true, false);
-        Canceller { run: Arc::clone(&self.run) }
+        Canceller { word: Arc::clone(self.run.stop()) }
     }
 
     /// What `node` is believed to cost, if it has been hinted or timed.
@@ -126,12 +115,45 @@ impl RunState {
         self.run.estimates[node as usize].known()
     }
 
-    /// Takes over the costs of an older runner's nodes, given as pairs of our node and its. It does not allocate.
-    pub(crate) fn inherit(&mut self, old: &Self, nodes: impl Iterator<Item = (u32, u32)>) {
+    /// Allocates what any options would need, since a swap may bring the old runner's and must not allocate.
+    pub(crate) fn prepare_to_swap(&mut self) {
+        self.run.schedule.descendants();
+    }
+
+    /// Takes over the cancellers of a runner that this one replaces, and its options, deadline and trace unless this
+    /// one has its own. After `prepare_to_swap` it neither allocates nor frees.
+    pub(crate) fn inherit_controls(&mut self, old: &mut Self) {
+        self.abandon();
+        old.abandon();
+        (self.routine, old.routine) = (false, false);
+        if old.has_options && !self.has_options {
+            self.set_options(old.options().clone());
+        }
+        self.next_deadline = self.next_deadline.or(old.next_deadline);
+        self.overrun = old.overrun;
+        if old.has_canceller {
+            let hand_over =
+                |theirs: &mut _, ours: &mut _| StopWord::hand_over(theirs, ours, &self.run.berth, &self.run.pool);
+            // SAFETY: neither runner has a run going on.
+            unsafe { old.run.stop.update(|theirs| self.run.stop.update(|ours| hand_over(theirs, ours))) };
+            self.has_canceller = true;
+        }
+        // SAFETY: no run is going on.
+        if unsafe { self.run.settings() }.rings.is_none()
+            && let Some(mut rings) = old.replace_rings(None)
+        {
+            rings.forget_nodes();
+            self.replace_rings(Some(rings));
+        }
+    }
+
+    /// Takes over the costs of an older runner's nodes, given as pairs of our node and its. After `prepare_to_swap` it
+    /// does not allocate.
+    pub(crate) fn inherit_costs(&mut self, old: &Self, nodes: impl Iterator<Item = (u32, u32)>) {
         for (new, old_node) in nodes {
             self.run.estimates[new as usize].inherit(&old.run.estimates[old_node as usize]);
         }
-        self.set_options(self.options().clone());
+        self.configure(self.options().clone());
     }
 
     pub(super) fn root_graph(&self) -> ExecutionGraph {
@@ -205,7 +227,7 @@ impl RunState {
     fn run_blocking<N: Calls>(&mut self, nodes: &N, outer: Option<&Site<'_>>) -> Result<(), RunError> {
         self.prepare(nodes, outer, false);
         let run = &*self.run;
-        let _mode = FlushSubnormals::when(run.pool.flush_subnormals);
+        let _mode = FloatMode::flush_if(run.pool.flush_subnormals);
         let nest = outer.filter(|outer| outer.can_nest(run));
         let visitor = nest.map_or(Visitor::outsider(&run.pool), |outer| outer.visitor);
         AbortOnUnwind::around(|| {
@@ -296,6 +318,9 @@ impl RunState {
     pub(crate) unsafe fn start<N: Calls>(&mut self, nodes: *const N) {
         self.prepare(nodes, None, true);
         (self.started, self.revoked) = (true, false);
+        self.started_in = Process::current();
+        let _mode = FloatMode::flush_if(self.run.pool.flush_subnormals);
+        self.run.float_mode.capture();
         let berth = &self.run.berth;
         // Relaxed: the offer publishes it.
         berth.tokens.fetch_add(1, Relaxed);
@@ -308,6 +333,7 @@ impl RunState {
     pub(crate) fn start_failed(&mut self, error: RunError) {
         self.abandon();
         (self.started, self.revoked, self.routine, self.next_deadline) = (true, true, false, None);
+        self.started_in = Process::current();
         // The last run's deadline and outer run are not this one's.
         self.run.set_watched(false);
         // SAFETY: no run is going on.
@@ -321,7 +347,6 @@ impl RunState {
     pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), RunError>> {
         assert!(self.started, "a run was polled after it had finished");
         let run = &*self.run;
-        let _mode = FlushSubnormals::when(run.pool.flush_subnormals);
         let mut driver = Driver { run, visitor: Visitor::outsider(&run.pool), revoked: &mut self.revoked };
         loop {
             match AbortOnUnwind::around(|| driver.look()) {
@@ -350,6 +375,11 @@ impl RunState {
         foreign::is_waking(&self.run.berth.bell) && !self.run.berth.is_over()
     }
 
+    /// Whether the run was started before this process was forked, so that its tasks may never finish here.
+    pub(crate) fn was_started_before_fork(&self) -> bool {
+        self.started_in.is_ancestor()
+    }
+
     /// Cancels a started run, and waits for the tasks that are running.
     #[inline]
     pub(crate) fn abandon(&mut self) {
@@ -374,6 +404,9 @@ impl RunState {
 impl Drop for RunState {
     fn drop(&mut self) {
         self.abandon();
+        if self.has_canceller {
+            self.run.stop().detach(&self.run.pool);
+        }
     }
 }
 

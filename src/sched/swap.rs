@@ -18,6 +18,9 @@ pub trait Succession: Send + 'static {
     /// Which parts of the old runner's state go where.
     type Migration: Send;
 
+    /// Allocates whatever taking over, or being taken over, will need.
+    fn prepare_to_swap(&mut self);
+
     /// Describes this runner for its successor.
     fn outline(&self) -> Self::Outline;
 
@@ -26,6 +29,10 @@ pub trait Succession: Send + 'static {
 
     /// Moves state from `old` as planned. It runs on the real-time thread, so it must not allocate, free or lock.
     fn take_over(&mut self, old: &mut Self, migration: &Self::Migration);
+
+    /// Takes what the user gave to an offer that was never taken up, unless this runner was given the same. So the
+    /// outcome does not depend on whether the real-time thread saw that offer. It has passed `migration_from`.
+    fn supersede(&mut self, withdrawn: &mut Self);
 }
 
 /// Why a runner cannot replace another.
@@ -86,7 +93,8 @@ pub struct Publisher<R: Swappable> {
 
 impl<R: Swappable> Live<R> {
     /// Puts a runner in use, and makes the publisher of its successors.
-    pub fn new(runner: R) -> (Self, Publisher<R>) {
+    pub fn new(mut runner: R) -> (Self, Publisher<R>) {
+        runner.prepare_to_swap();
         let mailbox = Arc::new(ArcSwapOption::empty());
         let publisher =
             Publisher { mailbox: Arc::clone(&mailbox), in_use: runner.outline(), offer: None, retired: Vec::new() };
@@ -136,12 +144,16 @@ impl<R: Swappable> Publisher<R> {
     ///
     /// If `runner` has other inputs or outputs than the one in use, or would lose its state. An earlier offer then
     /// stands.
-    pub fn publish(&mut self, runner: R) -> Result<(), SwapError> {
+    pub fn publish(&mut self, mut runner: R) -> Result<(), SwapError> {
         // Either runner may be the one that it replaces, until the open offer is withdrawn.
         let from_in_use = runner.migration_from(&self.in_use)?;
         let from_offer = self.offer.as_ref().map(|(_, outline)| runner.migration_from(outline)).transpose()?;
-        let was_taken = self.close_offer();
-        let migration = from_offer.filter(|_| was_taken).unwrap_or(from_in_use);
+        runner.prepare_to_swap();
+        let withdrawn = self.close_offer();
+        let migration = from_offer.filter(|_| withdrawn.is_none()).unwrap_or(from_in_use);
+        if let Some(mut withdrawn) = withdrawn {
+            runner.supersede(&mut withdrawn);
+        }
         let outline = runner.outline();
         let parcel =
             Arc::new(Parcel { state: AtomicU32::new(OFFERED), cargo: Guarded::new(Some((runner, migration))) });
@@ -165,16 +177,19 @@ impl<R: Swappable> Publisher<R> {
         self.retired.retain(|parcel| !parcel.unload() || Arc::strong_count(parcel) > 1);
     }
 
-    /// Withdraws the open offer. Returns whether the live side had already taken it.
-    fn close_offer(&mut self) -> bool {
-        let Some((parcel, outline)) = self.offer.take() else { return false };
+    /// Ends the open offer, and returns its runner unless the live side has already taken it.
+    fn close_offer(&mut self) -> Option<R> {
+        let (parcel, outline) = self.offer.take()?;
         // Relaxed: as in `Live::current`.
-        let was_taken = parcel.state.compare_exchange(OFFERED, WITHDRAWN, Relaxed, Relaxed).is_err();
-        if was_taken {
+        let withdrawn = if parcel.state.compare_exchange(OFFERED, WITHDRAWN, Relaxed, Relaxed).is_ok() {
+            // SAFETY: the live side never touches the cargo of a parcel that has been withdrawn.
+            unsafe { parcel.cargo.update(Option::take) }
+        } else {
             self.in_use = outline;
-        }
+            None
+        };
         self.retired.push(parcel);
-        was_taken
+        withdrawn.map(|(runner, _)| runner)
     }
 }
 

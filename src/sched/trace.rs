@@ -8,7 +8,7 @@ use crossbeam_utils::CachePadded;
 
 use super::NodeContext;
 use super::context::{Calls, Site};
-use crate::sync::Guarded;
+use crate::sync::{AtomicU64, Guarded, Relaxed};
 
 /// What a [`TraceEvent`] records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,12 +35,16 @@ struct Record {
 struct Ring {
     records: Vec<Record>,
     written: u64,
+    /// How many of the records were written for runners that have since been replaced, and so have no names.
+    unnamed: u64,
 }
 
 /// A ring for each seat, written by whoever sits there.
 pub(super) struct Rings {
     rings: Box<[CachePadded<Guarded<Ring>>]>,
     epoch: Instant,
+    /// Events of seats that have no ring, which a swap to a larger pool brings about. It is only a count.
+    unrecorded: AtomicU64,
 }
 
 impl Rings {
@@ -50,8 +54,17 @@ impl Rings {
     pub(super) fn new(seats: usize, events: usize) -> Self {
         let epoch = Instant::now();
         let blank = Record { kind: TraceEventKind::Task, node: None, run: 0, span: (epoch, epoch) };
-        let ring = |_| Ring { records: vec![blank; events.clamp(1, Self::MAX_EVENTS)], written: 0 };
-        Self { rings: (0..seats).map(|seat| CachePadded::new(Guarded::new(ring(seat)))).collect(), epoch }
+        let ring = |_| Ring { records: vec![blank; events.clamp(1, Self::MAX_EVENTS)], written: 0, unnamed: 0 };
+        let rings = (0..seats).map(|seat| CachePadded::new(Guarded::new(ring(seat)))).collect();
+        Self { rings, epoch, unrecorded: AtomicU64::new(0) }
+    }
+
+    /// Notes that the nodes recorded so far belong to a graph that has been replaced.
+    pub(super) fn forget_nodes(&mut self) {
+        for ring in &self.rings {
+            // SAFETY: we have exclusive access.
+            unsafe { ring.update(|ring| ring.unnamed = ring.written) };
+        }
     }
 
     /// Records an event of the run `run`.
@@ -71,25 +84,31 @@ impl Rings {
             ring.records[index] = Record { kind, node, run, span };
             ring.written += 1;
         };
-        // SAFETY: one thread at a time has a seat (P4).
-        unsafe { self.rings[seat].update(write) }
+        match self.rings.get(seat) {
+            // SAFETY: one thread at a time has a seat (P4).
+            Some(ring) => unsafe { ring.update(write) },
+            None => _ = self.unrecorded.fetch_add(1, Relaxed),
+        }
     }
 
     pub(super) fn collect(&mut self, name: &dyn Fn(u32) -> Option<Arc<str>>) -> Trace {
-        let mut trace = Trace::default();
+        let mut trace = Trace { events: Vec::new(), lost: self.unrecorded.load(Relaxed) };
         for (thread, ring) in self.rings.iter().enumerate() {
             // SAFETY: we have exclusive access.
             let ring = unsafe { ring.as_ref() };
             let kept = ring.written.min(ring.records.len() as u64);
             trace.lost += ring.written - kept;
-            trace.events.extend(ring.records[..kept as usize].iter().map(|record| TraceEvent {
-                kind: record.kind,
-                name: record.node.and_then(name),
-                thread,
-                run: record.run,
-                start: record.span.0.saturating_duration_since(self.epoch),
-                end: record.span.1.saturating_duration_since(self.epoch),
-            }));
+            for number in ring.written - kept..ring.written {
+                let record = &ring.records[(number % ring.records.len() as u64) as usize];
+                trace.events.push(TraceEvent {
+                    kind: record.kind,
+                    name: record.node.filter(|_| number >= ring.unnamed).and_then(name),
+                    thread,
+                    run: record.run,
+                    start: record.span.0.saturating_duration_since(self.epoch),
+                    end: record.span.1.saturating_duration_since(self.epoch),
+                });
+            }
         }
         trace.events.sort_by_key(|event| (event.start, std::cmp::Reverse(event.end)));
         trace
@@ -166,7 +185,7 @@ impl TraceEvent {
         self.kind
     }
 
-    /// The name of the task or thunk, if the event has one.
+    /// The name of the task or thunk, if the event has one and no hot swap has followed it.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
@@ -205,7 +224,7 @@ impl Trace {
         &self.events
     }
 
-    /// How many older events were overwritten.
+    /// How many events were overwritten by later ones, or found no room.
     pub fn lost(&self) -> u64 {
         self.lost
     }

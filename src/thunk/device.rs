@@ -200,6 +200,20 @@ impl Device {
         }
     }
 
+    /// Takes over each of another device's queues, with its entries and the host's handle, unless this device's own
+    /// has a handle or entries, or is larger.
+    pub(crate) fn inherit_feeds(&mut self, old: &mut Self) {
+        for queues in [(&mut self.infeed, &mut old.infeed), (&mut self.outfeed, &mut old.outfeed)] {
+            let (Some(ours), Some(theirs)) = queues else { continue };
+            let fits = theirs.slot_bytes() >= ours.slot_bytes() && theirs.capacity() >= ours.capacity();
+            if fits && !ours.is_connected() && ours.len() == 0 {
+                // A failed run may have left its handle waiting, and a later run must not be the one to free it.
+                theirs.wake();
+                std::mem::swap(ours, theirs);
+            }
+        }
+    }
+
     pub(super) fn communicator(&self) -> &dyn Communicator {
         &*self.launch.communicator
     }

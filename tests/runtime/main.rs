@@ -20,6 +20,7 @@ mod real_time;
 #[cfg(feature = "compiler")]
 mod reference;
 mod support;
+mod swap;
 #[cfg(feature = "compiler")]
 mod training;
 mod user_thunks;

@@ -43,13 +43,13 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 /// A pool whose workers are counted together with the thread that calls `allocations`.
-struct Watched {
-    pool: Pool,
+pub struct Watched {
+    pub pool: Pool,
     counter: &'static AtomicUsize,
 }
 
 impl Watched {
-    fn new(threads: usize) -> Self {
+    pub fn new(threads: usize) -> Self {
         let counter: &AtomicUsize = Box::leak(Box::default());
         let watch = move |_| {
             COUNTER.set(Some(counter));
@@ -58,7 +58,7 @@ impl Watched {
         Self { pool: Pool::builder().threads(threads).on_thread_start(watch).build().unwrap(), counter }
     }
 
-    fn allocations(&self, work: impl FnOnce()) -> usize {
+    pub fn allocations(&self, work: impl FnOnce()) -> usize {
         COUNTER.set(Some(self.counter));
         let before = self.counter.load(SeqCst);
         work();

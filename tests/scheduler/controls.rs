@@ -12,7 +12,7 @@ use thunkrt::{HostJob, Mode, Pool, PoolError, ReadyOrder, RunOptions, Spin, Task
 use crate::support::{Meeting, build, eager, pool};
 
 /// Calls `body` once on every thread of the pool, the caller's included.
-fn on_every_thread<T: Send>(pool: &Pool, body: impl Fn(&Task<'_, ()>) -> T + Sync) -> Vec<T> {
+pub fn on_every_thread<T: Send>(pool: &Pool, body: impl Fn(&Task<'_, ()>) -> T + Sync) -> Vec<T> {
     let (everyone, results) = (Meeting::of(pool.threads()), Mutex::new(Vec::new()));
     let mut graph = TaskGraph::new();
     for _ in 0..pool.threads() {
@@ -129,6 +129,49 @@ fn pinning_stays_inside_the_allowed_set() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn pinning_takes_isolated_cores_and_refuses_repeated_and_missing_ones() {
+    let allowed = || core_affinity::get_core_ids().unwrap().iter().map(|core| core.id).collect::<Vec<_>>();
+    let cores = allowed();
+    let refusal = |cores: [usize; 2]| Pool::builder().pin_to(cores).build().unwrap_err();
+    assert!(matches!(refusal([cores[0]; 2]), PoolError::RepeatedCore(core) if core == cores[0]));
+    assert!(matches!(refusal([1023, cores[0]]), PoolError::CoreNotAllowed(1023)));
+    assert!(matches!(refusal([cores[0], usize::MAX]), PoolError::CoreNotAllowed(usize::MAX)));
+    assert_eq!(allowed(), cores);
+    let [first, second, ..] = cores[..] else { return eprintln!("skipped: isolating a core takes two") };
+    let isolated = move || {
+        assert!(core_affinity::set_for_current(core_affinity::CoreId { id: first }));
+        let mut masks = on_every_thread(&Pool::builder().pin_to([first, second]).build().unwrap(), |_| allowed());
+        masks.sort();
+        assert_eq!(masks, [[first], [second]]);
+    };
+    thread::spawn(isolated).join().unwrap();
+}
+
+#[test]
+fn a_refused_run_uses_up_its_deadline() {
+    let (mut graph, foreign) = (TaskGraph::new(), TaskGraph::<()>::new().input::<u8>("foreign", 1));
+    let input = graph.input::<u8>("input", 1);
+    graph.task("read", input.read(), |_, _| ());
+    let mut runner = graph.build(&pool(2)).unwrap();
+    for way in 0..4 {
+        runner.set_deadline(std::time::Instant::now());
+        let error = match way {
+            0 => runner.run(&()).unwrap_err(),
+            1 => runner.bind().input(input, &[1, 2]).unwrap_err(),
+            2 => runner.bind().input(foreign, &[1]).unwrap_err(),
+            _ => {
+                let result;
+                (runner, result) = crate::support::block_on(runner.start(()));
+                result.unwrap_err()
+            }
+        };
+        assert_eq!(error.kind(), thunkrt::RunErrorKind::Invalid);
+        runner.bind().input(input, &[1]).unwrap().run(&()).unwrap();
+    }
+}
+
+#[test]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn subnormals_are_flushed_on_every_thread_of_a_run_and_nowhere_else() {
     let is_flushed = || (black_box(f32::MIN_POSITIVE) / black_box(4.0)).to_bits() == 0;
@@ -140,7 +183,7 @@ fn subnormals_are_flushed_on_every_thread_of_a_run_and_nowhere_else() {
     }
 }
 
-struct Host(fn(HostJob));
+pub struct Host(pub fn(HostJob));
 
 impl TaskRunner for Host {
     fn threads(&self) -> usize {

@@ -4,6 +4,10 @@ mod controls;
 mod cost;
 mod events;
 mod failure;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod float_mode;
+#[cfg(unix)]
+mod fork;
 mod graph;
 mod loops;
 mod misuse;

@@ -184,3 +184,22 @@ fn a_swap_moves_state_to_whichever_runner_is_taken_up() {
         assert_eq!(runner.buffer(runner.find_buffer::<u32, _>("count").unwrap()).unwrap(), [2]);
     });
 }
+
+#[test]
+fn a_cancel_during_a_swap_stops_exactly_one_run() {
+    for canceller in 0..2 {
+        model(3, move || {
+            let mut runners = [(); 2].map(|()| build(TaskGraph::new(), &pool(1)));
+            let canceller = runners.each_mut().map(|runner| runner.canceller())[canceller].clone();
+            let [old, new] = runners;
+            let (mut live, mut publisher) = Live::new(old);
+            publisher.publish(new).unwrap();
+            let cancelling = loom::thread::spawn(move || canceller.cancel());
+            let first = live.current().run(&());
+            publisher.collect();
+            cancelling.join().unwrap();
+            let failed = first.err().xor(live.current().run(&()).err());
+            assert_eq!(failed.map(|error| error.kind()), Some(RunErrorKind::Cancelled));
+        });
+    }
+}

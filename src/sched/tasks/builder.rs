@@ -67,7 +67,7 @@ pub enum BuildError {
 
 /// A graph of closures being put together. Each run lends its tasks a `&C`, and they may borrow for `'env`.
 ///
-/// Names appear in errors, pictures and traces. They need not differ, but a hot swap matches only those that do.
+/// Names appear in errors, pictures and traces. They need not differ, unless a hot swap is to move state by them.
 /// Mistakes are reported by [`build`](Self::build).
 pub struct TaskGraph<'env, C = ()> {
     draft: Draft<'env>,

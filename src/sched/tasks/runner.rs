@@ -80,7 +80,7 @@ pub(super) struct Core<'env> {
     /// The nodes that the next run skips, each with a stand-in that changes places with its body during that run. There
     /// is room for every node, and `is_skipped` keeps any from coming twice.
     skips: Vec<(u32, Box<dyn Body + 'env>)>,
-    is_skipped: Box<[bool]>,
+    pub(super) is_skipped: Box<[bool]>,
 }
 
 impl Core<'_> {
@@ -101,7 +101,18 @@ impl Core<'_> {
         self.tasks.table.lent.iter().for_each(|entry| unsafe { entry.memory.set(None) });
     }
 
+    /// An error refuses the run that is being bound.
     fn lend(&mut self, id: BufferId, memory: Memory) -> Result<(), RunError> {
+        self.try_lend(id, memory).inspect_err(|_| self.state.refuse())
+    }
+
+    pub(super) fn skip(&mut self, node: u32) {
+        if !std::mem::replace(&mut self.is_skipped[node as usize], true) {
+            self.skips.push((node, Box::new(Skipped)));
+        }
+    }
+
+    fn try_lend(&mut self, id: BufferId, memory: Memory) -> Result<(), RunError> {
         let entry = self.entry(id)?;
         let (found, most) = (memory.len, entry.description.capacity);
         if found > most {
@@ -141,8 +152,10 @@ impl Core<'_> {
             self.exchange_skipped();
             self.tasks.table.context.set(Lend(context));
         }
-        let error = || RunError::invalid(format_args!("no slice was bound to it for this run"));
-        self.unbound().map_or(Ok(()), |entry| Err(error().at(Arc::clone(&entry.description.name))))
+        let Some(entry) = self.unbound() else { return Ok(()) };
+        let name = Arc::clone(&entry.description.name);
+        self.state.refuse();
+        Err(RunError::invalid(format_args!("no slice was bound to it for this run")).at(name))
     }
 
     /// # Safety
@@ -244,9 +257,7 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     /// If the task is of another graph.
     pub fn skip(&mut self, task: TaskId) -> Result<(), RunError> {
         let node = self.core.node(task)?;
-        if !std::mem::replace(&mut self.core.is_skipped[node as usize], true) {
-            self.core.skips.push((node, Box::new(Skipped)));
-        }
+        self.core.skip(node);
         Ok(())
     }
 
@@ -302,7 +313,8 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
         self.core.state.set_options(options);
     }
 
-    /// Gives the next run a deadline. If the options have a timeout too, the earlier counts.
+    /// Gives the next run a deadline. If the options have a timeout too, the earlier counts. A run that is
+    /// refused, even while its slices are being bound, uses the deadline up.
     pub fn set_deadline(&mut self, deadline: Instant) {
         self.core.state.set_deadline(deadline);
     }

@@ -22,20 +22,45 @@ pub struct Migration {
     /// The new graph and the old, for which alone the types have been checked.
     graphs: (u64, u64),
     buffers: Vec<(usize, usize)>,
+    closures: Vec<(usize, usize)>,
     tasks: Vec<(usize, usize)>,
 }
 
-/// Pairs the items whose key occurs once in each list.
-fn pair_by<'a, T, K: Hash + Eq>(new: &'a [T], old: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(usize, usize)> {
-    let unique = |items: &'a [T]| {
-        let mut indices = HashMap::new();
-        for (index, item) in items.iter().enumerate() {
-            indices.entry(key(item)).and_modify(|index| *index = None).or_insert(Some(index));
+/// The index of each key, or nothing for a key that occurs twice. Items without a key are left out.
+fn index_by<'a, T, K: Hash + Eq>(items: &'a [T], key: impl Fn(&'a T) -> Option<K>) -> HashMap<K, Option<usize>> {
+    let mut indices = HashMap::new();
+    for (index, item) in items.iter().enumerate() {
+        if let Some(key) = key(item) {
+            indices.entry(key).and_modify(|index| *index = None).or_insert(Some(index));
         }
-        indices
-    };
-    let old = unique(old);
-    unique(new).into_iter().filter_map(|(key, index)| index.zip(*old.get(&key)?)).collect()
+    }
+    indices
+}
+
+/// Pairs the tasks whose name occurs once in each graph.
+fn pair_tasks(new: &[Label], old: &[Label]) -> Vec<(usize, usize)> {
+    let [new, old] = [new, old].map(|tasks| index_by(tasks, |task| Some(&task.name)));
+    new.into_iter().filter_map(|(name, index)| index.zip(*old.get(name)?)).collect()
+}
+
+/// Pairs the items that hold state, by a name and a type. `what` is their plural, for the error if that is ambiguous.
+fn pair_state<'a, T, K: Hash + Eq>(
+    what: &str,
+    (new, old): (&'a [T], &'a [T]),
+    key: impl Fn(&'a T) -> Option<(&'a str, K)>,
+) -> Result<Vec<(usize, usize)>, SwapError> {
+    let (in_new, in_old) = (index_by(new, &key), index_by(old, &key));
+    let mut pairs = Vec::new();
+    for key in new.iter().filter_map(&key) {
+        let twice = |graph: &str| {
+            SwapError::new(format!("the {graph} graph has two {what} named `{}`, whose state would be lost", key.0))
+        };
+        let ours = in_new[&key].ok_or_else(|| twice("new"))?;
+        if let Some(theirs) = in_old.get(&key) {
+            pairs.push((ours, theirs.ok_or_else(|| twice("running"))?));
+        }
+    }
+    Ok(pairs)
 }
 
 fn signature(lent: &[Description]) -> String {
@@ -47,12 +72,19 @@ fn signature(lent: &[Description]) -> String {
 }
 
 /// The new graph must have the same inputs and outputs, in the same order, and the first graph's handles to them stay
-/// valid. It inherits each buffer of the same name, type and length, each kept task's closure, and each task's cost.
+/// valid. It inherits each buffer of the same name, type and length, each kept task's closure, each task's cost and
+/// skip, and the cancellers. It also inherits the options, the deadline and the trace, unless it has its own.
+///
+/// It is refused if two buffers, or two kept tasks, cannot be told apart, since their state would be lost.
 impl<C: Sync + 'static> Swappable for GraphRunner<'static, C> {}
 
 impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
     type Outline = Outline;
     type Migration = Migration;
+
+    fn prepare_to_swap(&mut self) {
+        self.core.state.prepare_to_swap();
+    }
 
     fn outline(&self) -> Outline {
         let tasks = &self.core.tasks;
@@ -69,12 +101,16 @@ impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
         }
         Ok(Migration {
             graphs: (new.graph, old.graph),
-            buffers: pair_by(&new.owned, &old.owned, |buffer| (&buffer.name, buffer.element.0, buffer.capacity)),
-            tasks: pair_by(&new.tasks, &old.tasks, |task| &task.name),
+            buffers: pair_state("buffers", (&new.owned, &old.owned), |buffer| {
+                Some((&*buffer.name, (buffer.element.0, buffer.capacity)))
+            })?,
+            closures: pair_state("kept tasks", (&new.tasks, &old.tasks), |task| Some((&*task.name, task.kept?)))?,
+            tasks: pair_tasks(&new.tasks, &old.tasks),
         })
     }
 
     fn take_over(&mut self, old: &mut Self, migration: &Migration) {
+        self.core.state.inherit_controls(&mut old.core.state);
         // Someone may have put another runner in the planned one's place, through `Live::current`.
         if migration.graphs != (self.core.id, old.core.id) {
             return;
@@ -85,16 +121,31 @@ impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
             // SAFETY: neither graph is running, and both buffers own the same number of elements of one type.
             unsafe { new.update(|new| old.update(|old| std::mem::swap(new, old))) };
         }
-        for &(new, old) in &migration.tasks {
-            if ours.labels[new].kept.is_some() && ours.labels[new].kept == theirs.labels[old].kept {
-                // SAFETY: neither graph is running, and the closures have one type.
-                unsafe {
-                    let (new, old) = (ours.bodies[new].as_ref().closure(), theirs.bodies[old].as_ref().closure());
-                    std::ptr::swap_nonoverlapping(new.cast::<u8>(), old.cast(), new.len());
-                }
+        for &(new, old) in &migration.closures {
+            // SAFETY: neither graph is running, and the closures have one type.
+            unsafe {
+                let (new, old) = (ours.bodies[new].as_ref().closure(), theirs.bodies[old].as_ref().closure());
+                std::ptr::swap_nonoverlapping(new.cast::<u8>(), old.cast(), new.len());
             }
         }
         self.core.lineage = old.core.lineage;
-        self.core.state.inherit(&old.core.state, migration.tasks.iter().map(|&(new, old)| (new as u32, old as u32)));
+        self.inherit_skips(old, &migration.tasks);
+        let nodes = migration.tasks.iter().map(|&(new, old)| (new as u32, old as u32));
+        self.core.state.inherit_costs(&old.core.state, nodes);
+    }
+
+    fn supersede(&mut self, withdrawn: &mut Self) {
+        self.core.state.inherit_controls(&mut withdrawn.core.state);
+        self.inherit_skips(withdrawn, &pair_tasks(&self.core.tasks.labels, &withdrawn.core.tasks.labels));
+    }
+}
+
+impl<C> GraphRunner<'static, C> {
+    fn inherit_skips(&mut self, old: &Self, tasks: &[(usize, usize)]) {
+        for &(ours, theirs) in tasks {
+            if old.core.is_skipped[theirs] {
+                self.core.skip(ours as u32);
+            }
+        }
     }
 }
