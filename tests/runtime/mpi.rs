@@ -4,6 +4,8 @@
 mod support;
 mod training;
 
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use support::*;
@@ -13,6 +15,28 @@ use thunkrt::{Executable, RunError, RunErrorKind, Runner, RunnerOptions};
 /// Large enough that more than two ranks reduce it in two rounds, and that MPI does not send it eagerly.
 const LEN: usize = 50_001;
 
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: both calls go straight to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the system's allocator asks the same of a layout as this one.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the block came from the system's allocator, with this layout.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
 type Check = fn(&Mpi);
 
 fn main() {
@@ -20,12 +44,13 @@ fn main() {
         return println!("skipped: this test must be started by mpirun");
     }
     let mpi = Mpi::initialize().unwrap();
-    let checks: [(&str, Check); 5] = [
+    let checks: [(&str, Check); 6] = [
         ("the training step matches JAX and the devices of one process", training_step),
         ("every collective matches the devices of one process", collectives),
         ("a job of the wrong size is refused", wrong_size),
         ("a rank that fails gives the others an error", failing_rank),
         ("a rank that never arrives gives the others an error by the deadline", absent_rank),
+        ("failed runs leave no communicator and no buffer behind", no_leaks),
     ];
     for (name, check) in checks {
         check(&mpi);
@@ -104,5 +129,55 @@ fn absent_rank(mpi: &Mpi) {
             "{error}"
         );
     }
+    collectives(mpi);
+}
+
+/// How many copies of a communicator with the counting attribute have not been freed.
+static COMMUNICATORS: AtomicUsize = AtomicUsize::new(0);
+
+/// Gives the world communicator an attribute whose callbacks count its copies.
+fn count_communicators() {
+    use mpi::ffi;
+    use std::ffi::{c_int, c_void};
+
+    unsafe extern "C" fn copied(
+        _: ffi::MPI_Comm,
+        _: c_int,
+        _: *mut c_void,
+        value: *mut c_void,
+        copy: *mut c_void,
+        is_copied: *mut c_int,
+    ) -> c_int {
+        COMMUNICATORS.fetch_add(1, Relaxed);
+        // SAFETY: MPI passes the places for the copy's value and for the flag.
+        unsafe { (*copy.cast(), *is_copied) = (value, 1) };
+        0
+    }
+    extern "C" fn freed(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        COMMUNICATORS.fetch_sub(1, Relaxed);
+        0
+    }
+    let (mut key, nothing) = (0, std::ptr::null_mut());
+    // SAFETY: MPI is initialised, and the callbacks follow no pointer of ours.
+    unsafe {
+        assert_eq!(ffi::MPI_Comm_create_keyval(Some(copied), Some(freed), &raw mut key, nothing), 0);
+        assert_eq!(ffi::MPI_Comm_set_attr(ffi::RSMPI_COMM_WORLD, key, nothing), 0);
+    }
+}
+
+fn no_leaks(mpi: &Mpi) {
+    count_communicators();
+    let heap_before = HEAP_BYTES.load(Relaxed);
+    for _ in 0..12 {
+        failing_rank(mpi);
+    }
+    // A rank frees a communicator once the others have closed it, which it notices when it makes or drops another.
+    for _ in 0..8 {
+        let _communicator = mpi.communicator().unwrap();
+        assert_ne!(COMMUNICATORS.load(Relaxed), 0);
+    }
+    let (communicators, grown) = (COMMUNICATORS.load(Relaxed), HEAP_BYTES.load(Relaxed).saturating_sub(heap_before));
+    assert!(communicators <= 3, "{communicators} communicators are left");
+    assert!(grown < LEN, "{grown} bytes are left");
     collectives(mpi);
 }
