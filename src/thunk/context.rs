@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::scratch::ScratchSpace;
+use super::internals::scratch::ScratchSpace;
 use super::views::Pointers;
 use super::{Device, Reads, SequencedThunk, Writes};
 use crate::sched::{Completion, Entry, NodeContext, Parent, RunError, nanoseconds};

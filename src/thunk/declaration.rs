@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::code::Code;
+use super::internals::code_thunk::Code;
 use super::{Buffer, KernelArguments, ThunkSequence};
 use crate::Error;
 use crate::graph::ResourceUse;

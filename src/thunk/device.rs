@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::collective::{ProgressTable, SharedMemory};
-use super::feed::Direction;
-use super::queue::Queue;
-use super::rng::Counter;
+use super::feeds::queue::Queue;
+use super::feeds::thunks::Direction;
+use super::kinds::rng::Counter;
 use super::{Communicator, SequencedThunk};
 use crate::Error;
 use crate::plan::Devices;

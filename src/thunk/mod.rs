@@ -22,42 +22,24 @@
 //! # Ok::<(), thunkrt::Error>(())
 //! ```
 
-mod adapters;
-mod attributes;
 mod buffer;
-mod code;
 mod collective;
 mod context;
-mod control;
-mod convolution;
-mod copy;
-mod custom_call;
 mod declaration;
 mod device;
-mod dot;
-mod feed;
-mod feed_handles;
-mod fft;
+mod extend;
+mod feeds;
 mod info;
-mod kernel;
-mod kernel_arguments;
-mod library;
-mod logical_id;
+mod internals;
+mod kinds;
 #[cfg(doctest)]
 mod misuse;
-mod one_step;
-mod queue;
-mod rng;
-mod scratch;
 mod sequence;
-mod sort;
-mod subgraph;
-mod top_k;
 mod views;
 
-pub use adapters::ordered;
-pub use attributes::{Attribute, Attributes};
 pub use buffer::Buffer;
+pub use extend::attributes::{Attribute, Attributes};
+pub use kinds::ordered::ordered;
 
 #[cfg(feature = "mpi")]
 pub use collective::Mpi;
@@ -66,38 +48,38 @@ pub use collective::{
     collective_broadcast, collective_permute, reduce_scatter,
 };
 pub use context::{Deferred, FailedRun, ThunkContext};
-pub use control::{call, conditional, fail, while_loop};
-pub use convolution::{ConvolutionDimensions, Window, convolution};
-pub use copy::copy;
-pub use custom_call::{Handlers, custom_call};
 pub use declaration::Declaration;
 pub use device::{Device, DeviceAssignment};
-pub use dot::{DotDimensions, dot};
-pub use feed::{infeed, outfeed};
-pub use feed_handles::{Infeed, Outfeed};
-pub use fft::{FftKind, fft};
+pub use extend::custom_call::{Handlers, custom_call};
+pub use extend::kernel::{FunctionLibrary, Kernel, KernelState, RawArguments, Workgroup, kernel};
+pub use extend::kernel_arguments::{Alignments, ArgumentKind, KernelArgument, KernelArguments};
+pub use extend::library::{Library, ProductFusion, Products, library_fusion};
+pub use extend::subgraph::{FusedNode, FusedOp, Subgraph};
+pub use feeds::handles::{Infeed, Outfeed};
+pub use feeds::thunks::{infeed, outfeed};
 pub use info::{ThunkInfo, ThunkKind};
-pub use kernel::{FunctionLibrary, Kernel, KernelState, RawArguments, Workgroup, kernel};
-pub use kernel_arguments::{Alignments, ArgumentKind, KernelArgument, KernelArguments};
-pub use library::{Library, ProductFusion, Products, library_fusion};
-pub use logical_id::{partition_id, replica_id};
-pub use rng::rng_state;
+pub use kinds::control::{call, conditional, fail, while_loop};
+pub use kinds::convolution::{ConvolutionDimensions, Window, convolution};
+pub use kinds::copy::copy;
+pub use kinds::dot::{DotDimensions, dot};
+pub use kinds::fft::{FftKind, fft};
+pub use kinds::logical_id::{partition_id, replica_id};
+pub use kinds::rng::rng_state;
+pub use kinds::sort::{Comparands, SortDirection, sort, sort_by};
+pub use kinds::top_k::top_k;
 pub use sequence::{SequencedThunk, ThunkSequence};
-pub use sort::{Comparands, SortDirection, sort, sort_by};
-pub use subgraph::{FusedNode, FusedOp, Subgraph};
-pub use top_k::top_k;
 pub use views::{Reads, Writes};
 
 pub use crate::sched::{Entry, Step};
 
-pub(crate) use code::{Code, CodeThunk, Failure, slice_of};
 pub(crate) use collective::Collective;
-pub(crate) use control::{Fail, While};
 pub(crate) use declaration::Claim;
 pub(crate) use device::Launch;
-pub(crate) use kernel_arguments::allocation_of;
-pub(crate) use library::Libraries;
-pub(crate) use scratch::ScratchSpace;
+pub(crate) use extend::kernel_arguments::allocation_of;
+pub(crate) use extend::library::Libraries;
+pub(crate) use internals::code_thunk::{Code, CodeThunk, Failure, slice_of};
+pub(crate) use internals::scratch::ScratchSpace;
+pub(crate) use kinds::control::{Fail, While};
 pub(crate) use sequence::Instance;
 pub(crate) use views::{Pointers, is_viewed_as};
 

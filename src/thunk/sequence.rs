@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::code::{Code, CodeThunk};
 use super::declaration::Claim;
+use super::internals::code_thunk::{Code, CodeThunk};
 use super::{Declaration, Device, FailedRun, KernelArguments, Thunk, ThunkContext, ThunkInfo, ThunkKind};
 use crate::Error;
 use crate::graph::{Access, BufferUse, Operation, Uses};

@@ -1,10 +1,10 @@
 //! Convolutions.
 
-use super::one_step::OneStep;
-use super::{Buffer, Thunk};
 use crate::Error;
 use crate::plan::{self, Epilogue, WindowDimension, Work};
 use crate::tensor::Shape;
+use crate::thunk::internals::one_step::OneStep;
+use crate::thunk::{Buffer, Thunk};
 
 /// How a convolution's kernel slides along one spatial dimension. The default is step 1, with nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +97,7 @@ impl ConvolutionDimensions {
         self.groups
     }
 
-    pub(super) fn of_plan(plan: &plan::ConvolutionDimensions) -> Self {
+    pub(in crate::thunk) fn of_plan(plan: &plan::ConvolutionDimensions) -> Self {
         let window = |&WindowDimension { stride, padding, input_dilation, window_dilation, reversed, .. }: &_| Window {
             stride,
             padding,
@@ -110,9 +110,9 @@ impl ConvolutionDimensions {
             .with_groups(plan.feature_groups, plan.batch_groups)
     }
 
-    pub(super) fn to_plan(&self, kernel: &Shape) -> Result<plan::ConvolutionDimensions, Error> {
+    pub(in crate::thunk) fn to_plan(&self, kernel: &Shape) -> Result<plan::ConvolutionDimensions, Error> {
         let [input, roles, output] = self.roles();
-        if !super::buffer::is_permutation(roles, kernel.rank()) || self.windows.len() + 2 != kernel.rank() {
+        if !crate::thunk::buffer::is_permutation(roles, kernel.rank()) || self.windows.len() + 2 != kernel.rank() {
             let windows = self.windows.len();
             return Err(Error::thunk(format!(
                 "the roles {roles:?} and {windows} windows do not fit the kernel {kernel}"
@@ -140,7 +140,7 @@ impl ConvolutionDimensions {
     }
 }
 
-/// Convolves tensors of any layout, as StableHLO's `convolution` does. Types are as for [`dot`](super::dot).
+/// Convolves tensors of any layout, as StableHLO's `convolution` does. Types are as for [`dot`](crate::thunk::dot).
 ///
 /// # Errors
 ///

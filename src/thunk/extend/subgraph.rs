@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::kernel_arguments::allocation_of;
-use super::{Buffer, ConvolutionDimensions, Declaration, DotDimensions, slice_of};
 use crate::Error;
 use crate::plan::{Activation, Plan, View, Work};
 use crate::tensor::{Allocation, AllocationKind, Shape, Tensor};
+use crate::thunk::{Buffer, ConvolutionDimensions, Declaration, DotDimensions, slice_of};
 
 /// What a node of a [`Subgraph`] computes.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +35,7 @@ pub struct FusedNode {
     operands: Vec<usize>,
     shape: Shape,
     /// The whole allocation of a constant argument.
-    pub(super) constant: Option<Arc<Tensor>>,
+    pub(in crate::thunk) constant: Option<Arc<Tensor>>,
 }
 
 impl FusedNode {

@@ -5,12 +5,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::declaration::Raw;
 use super::kernel_arguments::check_alignment;
-use super::views::Pointers;
-use super::{ArgumentKind, Declaration, Device, KernelArguments, Reads, Thunk, ThunkContext, ThunkKind, Writes};
 use crate::sched::{RunError, Step, nanoseconds};
 use crate::tensor::Tensor;
+use crate::thunk::declaration::Raw;
+use crate::thunk::views::Pointers;
+use crate::thunk::{ArgumentKind, Declaration, Device, KernelArguments, Reads, Thunk, ThunkContext, ThunkKind, Writes};
 use crate::{Error, ErrorKind};
 
 /// What a workgroup is taken to cost if the kernel does not say: enough to be worth sharing.

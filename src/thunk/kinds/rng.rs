@@ -4,10 +4,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::control::BOOKKEEPING;
-use super::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 use crate::Error;
 use crate::graph::{Resource, ResourceKind, ResourceUse};
 use crate::sched::{RunError, Step};
+use crate::thunk::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 
 /// Where XLA's counter starts, so that both draw the same numbers.
 const INITIAL_STATE: u64 = 0x701_2395;
@@ -29,21 +29,21 @@ pub fn rng_state(result: &Buffer, delta: i64) -> Result<impl Thunk + use<>, Erro
 
 /// A device's counter, and its value after the last good run.
 #[derive(Default)]
-pub(super) struct Counter {
+pub(in crate::thunk) struct Counter {
     current: Halves,
     committed: Halves,
 }
 
 impl Counter {
-    pub(super) fn commit(&self) {
+    pub(in crate::thunk) fn commit(&self) {
         self.committed.set(self.current.get());
     }
 
-    pub(super) fn roll_back(&self) {
+    pub(in crate::thunk) fn roll_back(&self) {
         self.current.set(self.committed.get());
     }
 
-    pub(super) fn inherit(&self, old: &Self) {
+    pub(in crate::thunk) fn inherit(&self, old: &Self) {
         self.committed.set(old.committed.get());
         self.roll_back();
     }
@@ -82,7 +82,7 @@ impl Thunk for RngState {
     }
 
     fn declare(&self, declaration: &mut Declaration) {
-        let counter = Resource::new(ResourceKind::State, super::RNG_RESOURCE);
+        let counter = Resource::new(ResourceKind::State, crate::thunk::RNG_RESOURCE);
         declaration.write(&self.result).resource(ResourceUse::write(counter)).cost(BOOKKEEPING);
     }
 

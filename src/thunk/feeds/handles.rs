@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Device;
-use super::feed::Direction;
 use super::queue::{Queue, Slot};
-use super::views::is_viewed_as;
+use super::thunks::Direction;
 use crate::tensor::{Element, ElementType, Tensor};
+use crate::thunk::Device;
+use crate::thunk::views::is_viewed_as;
 use crate::{Error, ErrorKind};
 
 /// The host's side of a queue.

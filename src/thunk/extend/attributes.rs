@@ -1,8 +1,8 @@
 //! The constants that a custom call's handler is given.
 
-use super::views::invalid;
 use crate::plan;
 use crate::sched::RunError;
+use crate::thunk::views::invalid;
 
 /// A constant of a custom call. Rust's booleans, `i64`, `f64` and strings convert into one.
 #[derive(Clone, Debug, PartialEq)]

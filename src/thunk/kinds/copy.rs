@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 
-use super::one_step::OneStep;
-use super::{Buffer, CodeThunk, Thunk, ThunkKind};
 use crate::Error;
 use crate::codegen::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
 use crate::plan::Work;
+use crate::thunk::internals::one_step::OneStep;
+use crate::thunk::{Buffer, CodeThunk, Thunk, ThunkKind};
 
 /// Copies a tensor. The layouts may differ, and the buffers may overlap. A large copy is shared between threads.
 ///

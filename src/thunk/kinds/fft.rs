@@ -1,9 +1,9 @@
 //! Fourier transforms.
 
-use super::one_step::OneStep;
-use super::{Buffer, Thunk};
 use crate::Error;
 use crate::plan::{self, Work};
+use crate::thunk::internals::one_step::OneStep;
+use crate::thunk::{Buffer, Thunk};
 
 /// Which way a Fourier transform goes. The inverse ones divide by the product of the lengths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::queue::{Queue, Slot};
-use super::views::invalid;
-use super::{Buffer, Declaration, Device, SequencedThunk, Thunk, ThunkContext, ThunkKind};
 use crate::graph::{Resource, ResourceKind, ResourceUse};
 use crate::sched::{RunError, Step};
 use crate::tensor::{ElementType, TensorError};
+use crate::thunk::views::invalid;
+use crate::thunk::{Buffer, Declaration, Device, SequencedThunk, Thunk, ThunkContext, ThunkKind};
 
 /// Fills each buffer, in order, from the device's infeed queue.
 ///
 /// The thunk is pending until there is an entry for every buffer, and then takes them together. Waiting while the host
-/// has no [`Infeed`](super::Infeed) handle fails the run. Infeeds keep their program order;
-/// [`ordered`](super::ordered) orders them against other thunks.
+/// has no [`Infeed`](crate::thunk::Infeed) handle fails the run. Infeeds keep their program order;
+/// [`ordered`](crate::thunk::ordered) orders them against other thunks.
 ///
 /// A failed run gives back the entries that it took, and the next run gets them again. A loop does not give back those
 /// of its earlier trips once they have led to an outfeed, or are more than the queue holds. An entry of another type or
@@ -25,26 +25,30 @@ pub fn infeed(buffers: &[Buffer]) -> impl Thunk + use<> {
 
 /// Puts each buffer, in order, in the device's outfeed queue.
 ///
-/// The thunk is pending until there is room for them all. Waiting while the host has no [`Outfeed`](super::Outfeed)
-/// handle fails the run. Outfeeds keep their program order; [`ordered`](super::ordered) orders them against other
+/// The thunk is pending until there is room for them all. Waiting while the host has no [`Outfeed`](crate::thunk::Outfeed)
+/// handle fails the run. Outfeeds keep their program order; [`ordered`](crate::thunk::ordered) orders them against other
 /// thunks.
 pub fn outfeed(buffers: &[Buffer]) -> impl Thunk + use<> {
     Feed { direction: Direction::Out, buffers: buffers.to_vec() }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Direction {
+pub(in crate::thunk) enum Direction {
     In,
     Out,
 }
 
 impl Direction {
-    pub(super) fn kind(self) -> ThunkKind {
+    pub(in crate::thunk) fn kind(self) -> ThunkKind {
         if self == Self::In { ThunkKind::Infeed } else { ThunkKind::Outfeed }
     }
 
     /// The queue that these thunks need, if any, with room for `depth` of the widest.
-    pub(super) fn new_queue(self, thunks: &[SequencedThunk], depth: usize) -> Result<Option<Arc<Queue>>, TensorError> {
+    pub(in crate::thunk) fn new_queue(
+        self,
+        thunks: &[SequencedThunk],
+        depth: usize,
+    ) -> Result<Option<Arc<Queue>>, TensorError> {
         let need = |thunk: &SequencedThunk| match self {
             Self::In => thunk.declaration().infeed,
             Self::Out => thunk.declaration().outfeed,
@@ -57,7 +61,7 @@ impl Direction {
         Ok(Some(Arc::new(Queue::new(slot_bytes, capacity, spare)?)))
     }
 
-    pub(super) fn queue(self, device: &Device) -> Option<&Arc<Queue>> {
+    pub(in crate::thunk) fn queue(self, device: &Device) -> Option<&Arc<Queue>> {
         if self == Self::In { device.infeed.as_ref() } else { device.outfeed.as_ref() }
     }
 }
@@ -145,10 +149,10 @@ impl Thunk for Feed {
         let need = Some((sizes.clone().max().unwrap_or(0), self.buffers.len()));
         let queue = if self.direction == Direction::In {
             declaration.transfer(&[], &self.buffers).infeed = need;
-            super::INFEED_RESOURCE
+            crate::thunk::INFEED_RESOURCE
         } else {
             declaration.transfer(&self.buffers, &[]).outfeed = need;
-            super::OUTFEED_RESOURCE
+            crate::thunk::OUTFEED_RESOURCE
         };
         declaration.resource(ResourceUse::write(Resource::new(ResourceKind::State, queue)));
         declaration.cost(Duration::from_nanos(50 + sizes.map(|size| size as u64 / 16).sum::<u64>()));

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Attributes, Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 use crate::sched::{Entry, RunError, Step};
+use crate::thunk::{Attributes, Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 use crate::{Error, ErrorKind};
 
 type Handler = Box<dyn Fn(ThunkContext<'_>, &Attributes) -> Result<Step, RunError> + Send + Sync>;

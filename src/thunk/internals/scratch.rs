@@ -60,7 +60,7 @@ pub(super) struct Lane<'a> {
 }
 
 impl Lane<'_> {
-    pub(super) fn address(&self) -> *mut u8 {
+    pub(in crate::thunk) fn address(&self) -> *mut u8 {
         self.space.shared.wrapping_add(self.index * self.space.sizes.shared)
     }
 }

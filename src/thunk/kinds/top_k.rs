@@ -1,9 +1,9 @@
 //! The largest elements of each row.
 
-use super::one_step::OneStep;
-use super::{Buffer, Thunk};
 use crate::Error;
 use crate::plan::{TopK, Work};
+use crate::thunk::internals::one_step::OneStep;
+use crate::thunk::{Buffer, Thunk};
 
 /// Writes the `k` largest elements along the last dimension, largest first, and their `i32` positions. `k` is the
 /// last dimension of the results. Ties go to the lower position, and floats are in their total order.

@@ -5,18 +5,17 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::declaration::Raw;
 use super::scratch::ScratchSpace;
-use super::views::{Pointers, invalid};
-use super::{
-    Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkInfo, ThunkKind, effects_token,
-};
-
 use crate::codegen::{Address, Exit, Linked, LinkedRegion, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch};
 use crate::graph::ResourceUse;
 use crate::plan::{BufferId, Diagnostic, Plan, Work};
 use crate::sched::{NodeContext, RunError, Step};
 use crate::tensor::{Allocation, ElementType, Shape, Slice};
+use crate::thunk::declaration::Raw;
+use crate::thunk::views::{Pointers, invalid};
+use crate::thunk::{
+    Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkInfo, ThunkKind, effects_token,
+};
 
 /// A routine that takes less time than this is never worth offering to other threads.
 const INLINE_NANOSECONDS: u64 = 1_000;
@@ -41,7 +40,7 @@ impl Failure {
         Self { message: diagnostic.message.as_str().into(), place: place.map(Arc::from) }
     }
 
-    pub(super) fn error(&self) -> RunError {
+    pub(in crate::thunk) fn error(&self) -> RunError {
         self.place.iter().cloned().fold(RunError::shared(self.message.clone()), RunError::at)
     }
 }
@@ -138,7 +137,7 @@ impl CodeThunk {
 
     /// A routine that takes the first element of each operand and then of each result. The caller answers for that,
     /// and for any overlap between them.
-    pub(super) fn of_routine(
+    pub(in crate::thunk) fn of_routine(
         kind: ThunkKind,
         routine: Arc<dyn Routine>,
         operands: &[Buffer],
@@ -206,7 +205,7 @@ impl Thunk for CodeThunk {
 
 impl ThunkContext<'_> {
     /// The addresses of `raw`, provided that it is what this thunk declared.
-    pub(super) fn raw_pointers(&self, raw: &Raw) -> Result<Pointers, RunError> {
+    pub(in crate::thunk) fn raw_pointers(&self, raw: &Raw) -> Result<Pointers, RunError> {
         let declaration = self.thunk.declaration();
         match &declaration.raw {
             Some(declared) if Arc::ptr_eq(&declared.arguments, &raw.arguments) => {

@@ -1,14 +1,14 @@
 //! Matrix products.
 
-use super::one_step::OneStep;
-use super::{Buffer, Thunk};
 use crate::Error;
 use crate::plan::{self, Epilogue, Work};
+use crate::thunk::internals::one_step::OneStep;
+use crate::thunk::{Buffer, Thunk};
 
 /// Which dimensions of a dot's operands pair up. The result has the batch dimensions, then the left operand's other
 /// ones, then the right's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DotDimensions(pub(super) plan::DotDimensions);
+pub struct DotDimensions(pub(in crate::thunk) plan::DotDimensions);
 
 impl DotDimensions {
     /// No pairs yet, which is an outer product.

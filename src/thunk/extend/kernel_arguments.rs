@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Buffer;
-use super::declaration::Claim;
 use crate::Error;
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Shape, Slice};
+use crate::thunk::Buffer;
+use crate::thunk::declaration::Claim;
 
 /// The alignment of each kind of allocation, in bytes.
 ///
@@ -136,7 +136,7 @@ impl KernelArguments {
     }
 
     /// Arguments in allocations that are not known yet, so that nothing is assumed of their alignment.
-    pub(super) fn unplaced(operands: &[Buffer], results: &[Buffer]) -> Self {
+    pub(in crate::thunk) fn unplaced(operands: &[Buffer], results: &[Buffer]) -> Self {
         let describe = |(position, buffer): (usize, &Buffer)| KernelArgument {
             shape: buffer.shape().clone(),
             buffer: Some(buffer.clone()),
@@ -217,11 +217,11 @@ impl KernelArguments {
     }
 
     /// The managed operands or results, in order.
-    pub(super) fn buffers(&self, results: bool) -> Vec<Buffer> {
+    pub(in crate::thunk) fn buffers(&self, results: bool) -> Vec<Buffer> {
         self.iter().filter(|argument| argument.is_result == results).filter_map(|one| one.buffer.clone()).collect()
     }
 
-    pub(super) fn claims(&self) -> impl Iterator<Item = Claim> {
+    pub(in crate::thunk) fn claims(&self) -> impl Iterator<Item = Claim> {
         self.iter().filter_map(|argument| {
             let buffer = argument.buffer.as_ref()?;
             let alignment = argument.alignment.max(buffer.alignment());

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::code::Failure;
-use super::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind, ThunkSequence};
 use crate::Error;
 use crate::plan::Diagnostic;
 use crate::sched::{Entry, RunError, Step};
 use crate::tensor::ElementType;
+use crate::thunk::internals::code_thunk::Failure;
+use crate::thunk::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind, ThunkSequence};
 
 /// What choosing a nested sequence costs, beside running it.
 pub(super) const BOOKKEEPING: Duration = Duration::from_nanos(10);

@@ -20,7 +20,7 @@ const EMPTY: u32 = 0;
 const WAITING: u32 = 1;
 const TAKEN: u32 = 2;
 
-pub(super) struct Queue {
+pub(in crate::thunk) struct Queue {
     slots: Box<[Guarded<Slot>]>,
     slot_bytes: usize,
     /// How far the producer may be ahead of `head`. The other slots are the spare ones.
@@ -43,23 +43,23 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) fn element_type(&self) -> ElementType {
+    pub(in crate::thunk) fn element_type(&self) -> ElementType {
         self.element
     }
 
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(in crate::thunk) fn bytes(&self) -> &[u8] {
         &self.data[..self.len]
     }
 
     /// The bytes must fit.
-    pub(super) fn fill(&mut self, element: ElementType, bytes: &[u8]) {
+    pub(in crate::thunk) fn fill(&mut self, element: ElementType, bytes: &[u8]) {
         (self.element, self.len) = (element, bytes.len());
         self.data[..bytes.len()].copy_from_slice(bytes);
     }
 }
 
 impl Queue {
-    pub(super) fn new(slot_bytes: usize, capacity: usize, spare: usize) -> Result<Self, TensorError> {
+    pub(in crate::thunk) fn new(slot_bytes: usize, capacity: usize, spare: usize) -> Result<Self, TensorError> {
         let (mut slots, count) = (Vec::new(), capacity.saturating_add(spare));
         slots
             .try_reserve_exact(count)
@@ -81,16 +81,16 @@ impl Queue {
         })
     }
 
-    pub(super) fn slot_bytes(&self) -> usize {
+    pub(in crate::thunk) fn slot_bytes(&self) -> usize {
         self.slot_bytes
     }
 
-    pub(super) fn capacity(&self) -> usize {
+    pub(in crate::thunk) fn capacity(&self) -> usize {
         self.capacity
     }
 
     /// How many entries the producer may push, at least. Entries that were given back can leave the queue over-full.
-    pub(super) fn room(&self) -> usize {
+    pub(in crate::thunk) fn room(&self) -> usize {
         self.capacity.saturating_sub(self.len())
     }
 
@@ -107,19 +107,19 @@ impl Queue {
     }
 
     /// Gives up the entries that the device has taken so far.
-    pub(super) fn commit(&self) {
+    pub(in crate::thunk) fn commit(&self) {
         // Relaxed: only the device's side uses either.
         self.committed.store(self.head.load(Relaxed), Relaxed);
     }
 
     /// Puts the uncommitted entries at the front of the queue again. It is called between runs.
-    pub(super) fn roll_back(&self) {
+    pub(in crate::thunk) fn roll_back(&self) {
         // Pairs with the acquire in `len`, as the store in `pop` does.
         self.head.store(self.committed.load(Relaxed), Release);
     }
 
     /// How many entries the consumer may pop, at least.
-    pub(super) fn len(&self) -> usize {
+    pub(in crate::thunk) fn len(&self) -> usize {
         // Each pairs with the release that moved that end, after its slots were written or read.
         let head = self.head.load(Acquire);
         (self.tail.load(Acquire) - head) as usize
@@ -175,7 +175,7 @@ impl Queue {
     }
 
     /// Makes the caller the host's side, unless that is taken.
-    pub(super) fn connect(&self) -> bool {
+    pub(in crate::thunk) fn connect(&self) -> bool {
         // Pairs with the release in `disconnect`, so that a new handle sees where the last one left its end.
         !self.host.swap(true, Acquire)
     }
@@ -186,7 +186,7 @@ impl Queue {
     }
 
     /// Once this is false, everything that the host pushed or popped can be seen.
-    pub(super) fn is_connected(&self) -> bool {
+    pub(in crate::thunk) fn is_connected(&self) -> bool {
         // Pairs with the release in `disconnect`.
         self.host.load(Acquire)
     }
@@ -214,7 +214,7 @@ impl Queue {
     /// # Safety
     ///
     /// The caller is the device's side.
-    pub(super) unsafe fn wait(&self, defer: impl FnOnce() -> Completion, ready: impl Fn() -> bool) -> bool {
+    pub(in crate::thunk) unsafe fn wait(&self, defer: impl FnOnce() -> Completion, ready: impl Fn() -> bool) -> bool {
         // A run that failed may have left its handle, which is revoked.
         self.wake();
         // Pairs with the release in `wake`, after which nobody else touches the waiter.
@@ -234,7 +234,7 @@ impl Queue {
     }
 
     /// Completes the waiting handle, if there is one.
-    pub(super) fn wake(&self) {
+    pub(in crate::thunk) fn wake(&self) {
         fence(SeqCst);
         // Pairs with the release in `wait`.
         if self.waiter_state.compare_exchange(WAITING, TAKEN, Acquire, Relaxed).is_ok() {

@@ -2,32 +2,32 @@
 
 use std::sync::Arc;
 
-use super::code::kind_of;
-use super::{Buffer, CodeThunk, ThunkKind};
+use super::code_thunk::kind_of;
 use crate::Error;
 use crate::codegen::{Linker, Routine};
 use crate::plan::{BufferId, Devices, Plan, Signature, View, Work};
 use crate::tensor::{Allocation, AllocationKind, Slice, Tensor};
+use crate::thunk::{Buffer, CodeThunk, ThunkKind};
 
 #[derive(Default)]
-pub(super) struct OneStep {
+pub(in crate::thunk) struct OneStep {
     /// Each with the constant allocation that it lies in, if that is known.
     buffers: Vec<(Buffer, Option<Arc<Tensor>>)>,
 }
 
 impl OneStep {
-    pub(super) fn view(&mut self, buffer: &Buffer) -> View {
+    pub(in crate::thunk) fn view(&mut self, buffer: &Buffer) -> View {
         self.view_in(buffer, None)
     }
 
-    pub(super) fn view_in(&mut self, buffer: &Buffer, constant: Option<Arc<Tensor>>) -> View {
+    pub(in crate::thunk) fn view_in(&mut self, buffer: &Buffer, constant: Option<Arc<Tensor>>) -> View {
         self.buffers.push((buffer.clone(), constant));
         let id = BufferId(self.buffers.len() as u32 - 1);
         View { buffer: id, shape: buffer.shape().clone(), offset: 0, strides: buffer.strides() }
     }
 
     /// Checks the work's shapes and plans it. The routine takes the first element of each of the work's views.
-    pub(super) fn routine(&self, work: Work) -> Result<Arc<dyn Routine>, Error> {
+    pub(in crate::thunk) fn routine(&self, work: Work) -> Result<Arc<dyn Routine>, Error> {
         // The real allocations are not known yet, so each buffer stands alone.
         let stand_in = |(number, (buffer, constant)): (usize, &(Buffer, Option<Arc<Tensor>>))| {
             let (offset, size) = (buffer.slice().offset(), buffer.slice().size());
@@ -45,7 +45,7 @@ impl OneStep {
     }
 
     /// Makes the thunk for work that reads some views and then writes others.
-    pub(super) fn link(self, work: Work) -> Result<CodeThunk, Error> {
+    pub(in crate::thunk) fn link(self, work: Work) -> Result<CodeThunk, Error> {
         let side = |written| -> Vec<_> {
             let views = work.views().into_iter().filter(|&(_, writes)| writes == written);
             views.map(|(view, _)| self.buffers[view.buffer.index()].0.clone()).collect()
@@ -57,7 +57,7 @@ impl OneStep {
 }
 
 /// Refuses a result that overlaps an operand or another result.
-pub(super) fn check_apart(kind: ThunkKind, operands: &[Buffer], results: &[Buffer]) -> Result<(), Error> {
+pub(in crate::thunk) fn check_apart(kind: ThunkKind, operands: &[Buffer], results: &[Buffer]) -> Result<(), Error> {
     for (index, result) in results.iter().enumerate() {
         if operands.iter().chain(&results[..index]).any(|other| other.slice().overlaps(result.slice())) {
             return Err(Error::thunk(format!("result {index} of the {kind} overlaps another of its buffers")));

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use thunkrt_kernels::sort::{Order, Sort};
 
-use super::one_step::check_apart;
-use super::views::is_viewed_as;
-use super::{Buffer, CodeThunk, Thunk, ThunkKind};
 use crate::Error;
 use crate::codegen::{Memory, Routine, Scratch, Stage};
 use crate::tensor::{Element, ElementType};
+use crate::thunk::internals::one_step::check_apart;
+use crate::thunk::views::is_viewed_as;
+use crate::thunk::{Buffer, CodeThunk, Thunk, ThunkKind};
 
 /// Which end of a sorted line the least key goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

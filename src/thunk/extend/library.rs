@@ -3,14 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::adapters::Adapted;
-use super::one_step::OneStep;
-use super::{
-    CodeThunk, Declaration, FusedNode, FusedOp, Subgraph, Thunk, ThunkContext, ThunkInfo, ThunkKind, ThunkSequence,
-};
 use crate::plan::{self, Activation, Epilogue, Plan, View, Work};
 use crate::sched::{RunError, Step};
 use crate::tensor::{Scalar, Shape};
+use crate::thunk::internals::one_step::OneStep;
+use crate::thunk::kinds::ordered::Adapted;
+use crate::thunk::{
+    CodeThunk, Declaration, FusedNode, FusedOp, Subgraph, Thunk, ThunkContext, ThunkInfo, ThunkKind, ThunkSequence,
+};
 use crate::{Error, ErrorKind};
 
 /// Something that can run some subgraphs whole, in the role that XNNPACK and oneDNN have in XLA.

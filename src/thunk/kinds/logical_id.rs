@@ -1,10 +1,10 @@
 //! Replica id and partition id.
 
 use super::control::BOOKKEEPING;
-use super::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 use crate::Error;
 use crate::sched::{RunError, Step};
 use crate::tensor::ElementType;
+use crate::thunk::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 
 /// Writes the device's row in the device assignment.
 ///

@@ -1,9 +1,9 @@
 //! Thunks that add to another thunk.
 
-use super::{Declaration, Device, FailedRun, Thunk, ThunkContext, ThunkKind};
 use crate::Error;
 use crate::graph::{Resource, ResourceUse};
 use crate::sched::{RunError, Step};
+use crate::thunk::{Declaration, Device, FailedRun, Thunk, ThunkContext, ThunkKind};
 
 /// Makes a thunk read the tokens that it `consumes` and write those that it `produces`, so that effects such as feeds
 /// and custom calls keep their order.
@@ -14,7 +14,7 @@ pub fn ordered<T: Thunk>(thunk: T, consumes: &[Resource], produces: &[Resource])
 }
 
 /// A thunk with more resources, or that passes for another kind.
-pub(super) struct Adapted<T> {
+pub(in crate::thunk) struct Adapted<T> {
     pub thunk: T,
     pub kind: ThunkKind,
     pub resources: Vec<ResourceUse>,
