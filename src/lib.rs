@@ -38,14 +38,14 @@ mod codegen;
 #[cfg(feature = "compiler")]
 mod compiler;
 #[cfg(feature = "tensor")]
-mod error;
+mod diagnostic;
 pub mod graph;
 #[cfg(feature = "compiler")]
 mod import;
 #[cfg(feature = "compiler")]
 mod ir;
 #[cfg(feature = "tensor")]
-mod limits;
+mod ops;
 #[cfg(feature = "tensor")]
 #[cfg_attr(not(feature = "compiler"), allow(dead_code, reason = "only the compiler edits plans"))]
 mod plan;
@@ -59,9 +59,7 @@ pub mod tensor;
 pub mod thunk;
 
 #[cfg(feature = "tensor")]
-pub use error::{Error, ErrorKind, Message};
-#[cfg(feature = "tensor")]
-pub use limits::{Limit, Limits};
+pub use diagnostic::{Error, ErrorKind, Limit, Limits, Message};
 #[cfg(feature = "compiler")]
 pub use runtime::compile;
 #[cfg(feature = "tensor")]

@@ -33,14 +33,12 @@ pub(crate) fn fence(order: std::sync::atomic::Ordering) {
     imp::atomic::fence(order);
 }
 
+/// Makes this test's model explore every order of the fences too.
 #[cfg(thunkrt_loom)]
-impl crate::Pool {
-    /// Makes this test's model explore every order of the fences too, which takes much longer.
-    pub fn interleave_fences() {
-        INTERLEAVE_FENCES.set(true);
-        // The first use orders its thread before all later ones, so it must come before anything that is to be checked.
-        fence(SeqCst);
-    }
+pub(crate) fn interleave_fences() {
+    INTERLEAVE_FENCES.set(true);
+    // The first use orders its thread before all later ones, so it must come before anything that is to be checked.
+    fence(SeqCst);
 }
 
 /// Locks a mutex whose data stays valid if a holder panics.

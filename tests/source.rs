@@ -1,21 +1,36 @@
 //! Rules about the source tree and the manual that no compiler checks.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each module of the library may use only those before it.
-const LAYERS: [&str; 11] =
-    ["sync", "graph", "sched", "tensor", "plan", "codegen", "thunk", "ir", "import", "compiler", "runtime"];
+const LAYERS: [&str; 13] = [
+    "sync",
+    "graph",
+    "sched",
+    "tensor",
+    "diagnostic",
+    "ops",
+    "plan",
+    "codegen",
+    "thunk",
+    "ir",
+    "import",
+    "compiler",
+    "runtime",
+];
 
 /// Earlier layers that a layer knows nothing of, as the architecture page says.
-const STRANGERS: [(&str, &[&str]); 7] = [
+const STRANGERS: [(&str, &[&str]); 8] = [
     ("graph", &["sync"]),
     ("tensor", &["sync", "graph", "sched"]),
+    ("ops", &["sync", "graph", "sched"]),
     ("plan", &["sync", "graph", "sched"]),
     ("codegen", &["sync", "graph", "sched"]),
-    ("ir", &["sync", "sched", "codegen", "thunk"]),
-    ("import", &["sync", "sched", "codegen", "thunk"]),
-    ("compiler", &["sync", "sched", "thunk"]),
+    ("ir", &["sync", "sched", "plan", "codegen", "thunk"]),
+    ("import", &["sync", "sched", "plan", "codegen", "thunk"]),
+    ("compiler", &["sync", "sched", "codegen", "thunk"]),
 ];
 
 fn root() -> &'static Path {
@@ -28,59 +43,98 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     paths.flat_map(within).filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
-/// The first name of each path that starts with `crate::`, outside comments and unit tests.
-fn names_from_root(source: &str) -> Vec<String> {
+/// A file's code on one line, without its comments and its unit tests.
+fn code_of(source: &str) -> String {
     let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code: String = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    let first_name = |path: &str| path.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect();
-    let names = |rest: &str| match rest.strip_prefix('{') {
-        Some(list) => list.split('}').next().unwrap().split(',').map(first_name).collect(),
-        None => vec![first_name(rest)],
+    code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join(" ")
+}
+
+/// The first name of the path that `text` starts with, or of each path in the braces that it starts with.
+fn first_names(text: &str) -> Vec<&str> {
+    let name_at = |start: usize| {
+        let rest = text[start..].trim_start();
+        rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|name| !name.is_empty())
     };
-    code.split("crate::").skip(1).flat_map(names).filter(|name: &String| !name.is_empty()).collect()
+    if !text.starts_with('{') {
+        return name_at(0).into_iter().collect();
+    }
+    let (mut names, mut depth) = (Vec::new(), 0);
+    for (position, character) in text.char_indices() {
+        match character {
+            '{' => depth += 1,
+            '}' => depth -= 1,
+            _ => {}
+        }
+        if depth == 0 {
+            break;
+        }
+        if depth == 1 && matches!(character, '{' | ',') {
+            names.extend(name_at(position + 1));
+        }
+    }
+    names
 }
 
-/// Errors and limits are told in a plan's diagnostics, and a plan is held to limits, so the three are one layer.
-fn layer_of(name: &str) -> &str {
-    match name {
-        "error" | "Error" | "ErrorKind" | "Message" | "limits" | "Limit" | "Limits" => "plan",
-        module => module,
-    }
+/// What the code of a module that is `depth` levels deep names in the crate's root, by `crate::` or by `super::`.
+fn names_from_root(code: &str, depth: usize) -> Vec<&str> {
+    let upwards = "super::".repeat(depth);
+    code.split("crate::").skip(1).chain(code.split(&upwards[..]).skip(1)).flat_map(first_names).collect()
 }
 
-/// Whether `module` may name this module, or this item that the crate's root exports.
-fn may_use(module: &str, name: &str) -> bool {
-    // An error can hold a run's or a pool's, and loom's models reach one switch of `sync` through the pool.
-    if [("error", "sched"), ("sync", "Pool")].contains(&(module, name)) {
-        return true;
+/// For each item that the crate's root exports, the module that it comes from.
+fn exports() -> HashMap<String, String> {
+    let code = code_of(&fs::read_to_string(root().join("src/lib.rs")).unwrap());
+    let mut homes = HashMap::new();
+    for export in code.split("pub use ").skip(1) {
+        let (module, items) = export.split_once("::").unwrap();
+        homes.extend(first_names(items).into_iter().map(|item| (item.to_owned(), module.to_owned())));
     }
-    let (layer, used) = (layer_of(module), layer_of(name));
-    let rank = |layer: &str| LAYERS.iter().position(|&known| known == layer);
+    homes
+}
+
+fn may_use(layer: &str, used: &str) -> bool {
+    let rank = |name: &str| LAYERS.iter().position(|&known| known == name).unwrap();
     let is_stranger = STRANGERS.iter().any(|(who, strangers)| *who == layer && strangers.contains(&used));
-    let own = rank(layer).unwrap_or_else(|| panic!("src/{module} is not among the layers"));
-    // Only the last layer may take the root's other exports, which would hide where they come from.
-    !is_stranger && rank(used).unwrap_or(LAYERS.len() - 1) <= own
+    rank(used) <= rank(layer) && !is_stranger
+}
+
+#[test]
+fn the_layer_test_sees_every_way_to_name_another_layer() {
+    let code =
+        code_of("use crate::{Error, ir::{A, B}, ops};\n// crate::no\nuse super::{a, b};\nsuper::super::plan::f();");
+    assert_eq!(names_from_root(&code, 2), ["Error", "ir", "ops", "plan"]);
+    assert_eq!([&exports()["Error"], &exports()["Program"]], ["diagnostic", "runtime"]);
+    assert!(may_use("thunk", "plan") && !may_use("sched", "tensor") && !may_use("ir", "plan"));
 }
 
 #[test]
 fn each_layer_uses_only_earlier_ones() {
-    assert_eq!(
-        names_from_root("use crate::{Error, ir};\n// crate::no\nlet x = crate::plan::f();"),
-        ["Error", "ir", "plan"]
-    );
-    assert!(may_use("thunk", "Error") && !may_use("sched", "tensor") && !may_use("ir", "Program"));
-
-    let (source, mut faults) = (root().join("src"), Vec::new());
+    let (source, exports, mut faults) = (root().join("src"), exports(), Vec::new());
     for path in files(&source, "rs") {
         let inside = path.strip_prefix(&source).unwrap().with_extension("");
-        let parts: Vec<_> = inside.iter().map(|part| part.to_str().unwrap()).collect();
-        if !["lib", "manual"].contains(&parts[0]) && !parts.contains(&"tests") {
-            let names = names_from_root(&fs::read_to_string(&path).unwrap());
-            let wrong = names.iter().filter(|name| !may_use(parts[0], name));
-            faults.extend(wrong.map(|name| format!("{} uses crate::{name}", inside.display())));
+        let module: Vec<_> = inside.iter().map(|part| part.to_str().unwrap()).filter(|&part| part != "mod").collect();
+        // The root is above every layer. Tests, the manual's among them, use the library as a whole.
+        if ["lib", "manual"].contains(&module[0]) || module.contains(&"tests") {
+            continue;
+        }
+        assert!(LAYERS.contains(&module[0]), "src/{} is not among the layers", module[0]);
+        let code = code_of(&fs::read_to_string(&path).unwrap());
+        for name in names_from_root(&code, module.len()) {
+            let used = exports.get(name).map_or(name, String::as_str);
+            // Any other name was reached by `super::` from a module within the file.
+            if LAYERS.contains(&used) && !may_use(module[0], used) {
+                faults.push(format!("{} uses crate::{name}", inside.display()));
+            }
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_architecture_page_lists_the_layers_in_their_order() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let rows = page.lines().filter_map(|line| line.strip_prefix("| `src/"));
+    assert_eq!(rows.flat_map(first_names).collect::<Vec<_>>(), LAYERS);
 }
 
 fn pages() -> Vec<(PathBuf, String)> {

@@ -8,7 +8,8 @@ use thunkrt_kernels::Isa;
 #[cfg(feature = "jit")]
 use super::code_heap::CodeHeap;
 use super::{Routine, library};
-use crate::plan::{BufferId, Diagnostic, Dot, Nest, Plan, View, Work};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{BufferId, Dot, Nest, Plan, View, Work};
 use crate::tensor::AllocationKind;
 
 /// Where one of a routine's pointers points.
@@ -52,20 +53,20 @@ impl<'plan> Linker<'plan> {
         })
     }
 
-    /// Links a nest, a copy, a dot, a convolution, a sort, a top-k, an FFT or linear algebra.
+    /// Links a nest, a copy, a dot, a convolution, a sort or another library op.
     pub(crate) fn routine(&mut self, work: &Work) -> Result<Linked, Diagnostic> {
+        // A thunk that is built by hand has not been through the plan's verifier.
+        work.check_shapes()?;
         let routine = match work {
             Work::Nest { nest, buffers } => {
                 let addresses = buffers.iter().map(|&buffer| Address { buffer, byte_offset: 0 }).collect();
                 return Ok(Linked { routine: self.nest(nest)?, addresses });
             }
             Work::Rows(rows) => return super::rows::link(rows, self),
-            Work::Copy { source, target } => library::copy::link(self, source, target)?,
+            Work::Copy { source, .. } => library::copy::link(self, source)?,
             Work::Dot(dot) => self.dot(dot)?,
             Work::Sort(sort) => library::sort::link(self, sort)?,
-            Work::TopK(top) => library::sort::link_top_k(top)?,
-            Work::Fft(fft) => library::fft::link(fft)?,
-            Work::Linalg(linalg) => library::linalg::link(self, linalg)?,
+            Work::Library(call) => library::link(self, call)?,
             Work::Convolution(convolution) => library::convolution::link(self, convolution)?,
             _ => return Err(Diagnostic::new("this step is not a routine")),
         };
@@ -124,7 +125,8 @@ impl<'plan> Linker<'plan> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::{Devices, DotDimensions, Epilogue, Signature};
+    use crate::ops::{Devices, DotDimensions};
+    use crate::plan::{Epilogue, Signature};
     use crate::tensor::{Allocation, ElementType, Shape, Slice, Tensor};
 
     #[test]

@@ -24,3 +24,6 @@ pub(crate) use link::{Address, Linked, Linker};
 pub(crate) use once::run_once;
 pub(crate) use region::{Exit, LinkedRegion};
 pub(crate) use thunkrt_kernels::routine::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
+
+/// What estimates assume. It is the same on every host, so that a program compiles to the same plan everywhere.
+pub(crate) const TARGET: crate::plan::Target = crate::plan::Target { vector_bytes: 32, register_elements: 16 };

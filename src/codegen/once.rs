@@ -5,7 +5,9 @@ use std::cell::Cell;
 use super::region::{Exit, POLL_NANOSECONDS};
 use super::{Linker, Memory};
 use crate::Limits;
-use crate::plan::{ASSUMED_TRIPS, Diagnostic, Plan};
+use crate::codegen::TARGET;
+use crate::diagnostic::Diagnostic;
+use crate::plan::{ASSUMED_TRIPS, Plan};
 use crate::tensor::{AllocationKind, Bytes, Tensor};
 
 /// The results of a plan that the compiler has made, and that has no arguments and no external work.
@@ -13,7 +15,7 @@ use crate::tensor::{AllocationKind, Bytes, Tensor};
 /// There are none if it would take more memory than the limits allow, or more than about `nanoseconds`. That is judged
 /// by estimates and not by a clock, so a program compiles alike every time.
 pub(crate) fn run_once(plan: &Plan, nanoseconds: u64, limits: &Limits) -> Result<Option<Vec<Tensor>>, Diagnostic> {
-    let estimate = plan.steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
+    let estimate = plan.steps.iter().map(|step| step.work.nanoseconds(TARGET)).fold(0, u64::saturating_add);
     if estimate > nanoseconds || limits.admit_arena(plan.arena_bytes()).is_err() {
         return Ok(None);
     }

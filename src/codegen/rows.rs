@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::callees::CalleeSpace;
 use super::{Address, Linked, Linker, Memory, Routine, Scratch, Stage};
-use crate::plan::{Diagnostic, Rows};
+use crate::diagnostic::Diagnostic;
+use crate::plan::Rows;
 
 /// About how much of its largest buffer a block covers. A few such buffers fit the first cache.
 const BLOCK_BYTES: usize = 8 << 10;

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::analysis::{for_each_use, is_pure};
 use super::lower::elementwise_expr;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value};
-use crate::plan::{Diagnostic, NodeId};
+use crate::plan::NodeId;
 use crate::tensor::ElementType;
 
 /// Fewer calls than this are as fast one by one.

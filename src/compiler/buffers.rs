@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::dependences::Dependences;
-use crate::plan::{Plan, Step, Work};
+use crate::plan::{Plan, Step, Target, Work};
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Slice};
 
 /// A step this long is worth running beside another.
@@ -22,8 +22,8 @@ const MAX_CANDIDATES: usize = 256;
 /// The alignment of a buffer smaller than a cache line. It suits every element type.
 const SMALL_ALIGNMENT: usize = 16;
 
-pub(super) fn assign_buffers(mut plan: Plan) -> Plan {
-    let mut survey = Survey { lives: vec![None; plan.buffers.len()], ..Survey::default() };
+pub(super) fn assign_buffers(mut plan: Plan, target: Target) -> Plan {
+    let mut survey = Survey::new(plan.buffers.len(), target);
     survey.sequence(&plan.steps, None);
     let lives = survey.finish();
 
@@ -115,8 +115,8 @@ struct Life {
     before_death: Heavy,
 }
 
-#[derive(Default)]
 struct Survey {
+    target: Target,
     lives: Vec<Option<Life>>,
     position: usize,
     /// The loops around the step in hand, by where they start, and where each loop so far ends.
@@ -129,6 +129,19 @@ struct Survey {
 }
 
 impl Survey {
+    fn new(buffers: usize, target: Target) -> Self {
+        Self {
+            target,
+            lives: vec![None; buffers],
+            position: 0,
+            open_loops: Vec::new(),
+            loop_ends: BTreeMap::new(),
+            dependences: Dependences::default(),
+            done: Vec::new(),
+            heavy_count: 0,
+        }
+    }
+
     /// `thunk` is the set of the region that holds these steps, if one does.
     fn sequence(&mut self, steps: &[Step], thunk: Option<&Heavy>) {
         for Step { work, .. } in steps {
@@ -156,7 +169,7 @@ impl Survey {
             .add(work)
             .into_iter()
             .fold(Heavy::default(), |all, earlier| all.union(&self.done[earlier]));
-        if self.heavy_count < MAX_TRACKED && work.nanoseconds() >= HEAVY_NS {
+        if self.heavy_count < MAX_TRACKED && work.nanoseconds(self.target) >= HEAVY_NS {
             done = done.union(&Heavy::only(self.heavy_count));
             self.heavy_count += 1;
         }

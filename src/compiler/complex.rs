@@ -2,8 +2,8 @@
 //!
 //! Zeros, infinities and NaNs come out as they do from the kernels, which take one element at a time.
 
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Emitter, Instruction, Op, Value};
-use crate::plan::Diagnostic;
 use crate::tensor::BinaryOp::{self, Add, And, Divide, Maximum, Multiply, Or, Subtract};
 use crate::tensor::ElementType::{C64, C128, F64};
 use crate::tensor::{Relation, UnaryOp};

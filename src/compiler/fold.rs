@@ -1,4 +1,4 @@
-//! Computes ahead whatever depends on constants alone, with the kernels that a run would use.
+//! Computes ahead whatever depends on constants alone, with an evaluator that the compiler is given.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use super::analysis::{for_each_use, is_pure, is_view};
 use super::buffers::assign_buffers;
 use super::dead_code::remove_dead_code;
 use super::lower::lower_function;
-use crate::codegen::run_once;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
-use crate::plan::Diagnostic;
-use crate::tensor::Tensor;
+use crate::plan::{Expr, NodeId, Plan, Target};
+use crate::tensor::{ElementType, Scalar, Tensor};
 use crate::{Limit, Limits};
 
 /// A result larger than this, and than its operands, is cheaper to compute in each run than to keep.
@@ -19,6 +19,20 @@ const MAX_GROWN_BYTES: usize = 1 << 20;
 
 /// Folding may take this long, by the plan's estimate, for each operation that a program may have: a second by default.
 const NANOSECONDS_PER_OPERATION: u64 = 250;
+
+/// Runs a plan that has no arguments and no external work. It gives no results if that would take more memory than the
+/// limits allow, or more than about this many nanoseconds.
+type RunPlan = fn(&Plan, u64, &Limits) -> Result<Option<Vec<Tensor>>, Diagnostic>;
+
+/// Computes one element of this type, if the lookup knows every operand.
+type EvaluateScalar = fn(&Expr, ElementType, &dyn Fn(NodeId) -> Option<Scalar>) -> Option<Scalar>;
+
+/// How constants are computed. The runtime supplies it, so the compiler need not know how anything runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Evaluator {
+    pub run_plan: RunPlan,
+    pub scalar: EvaluateScalar,
+}
 
 /// What is still worth trying to fold.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,13 +44,15 @@ enum Reach {
 
 /// Folds within a budget of work and memory. What would take more is left to the runs, which can be cancelled.
 pub(super) struct Folder {
+    pub evaluator: Evaluator,
+    target: Target,
     limits: Limits,
     reach: Reach,
 }
 
 impl Folder {
-    pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, reach: Reach::Everything }
+    pub(super) fn new(evaluator: Evaluator, target: Target, limits: Limits) -> Self {
+        Self { evaluator, target, limits, reach: Reach::Everything }
     }
 
     /// Folds the instructions of the outermost block, where the simplifier puts them. Returns whether there were any.
@@ -65,8 +81,8 @@ impl Folder {
             Block { parameters: Vec::new(), instructions: instructions.cloned().collect(), results: wanted.into() };
         let mut constants = Function { name: String::new(), values: function.values.clone(), body };
         remove_dead_code(&mut constants);
-        let plan = assign_buffers(lower_function(&constants, &[], &[])?);
-        run_once(&plan, self.limits.get(Limit::Operations) * NANOSECONDS_PER_OPERATION, &self.limits)
+        let plan = assign_buffers(lower_function(&constants, &[], &[], self.target)?, self.target);
+        (self.evaluator.run_plan)(&plan, self.limits.get(Limit::Operations) * NANOSECONDS_PER_OPERATION, &self.limits)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Flattens a module into one function, and settles its frozen arguments and Python callbacks.
 
 use super::Options;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, FunctionId, Instruction, Module, Op, Value, Values};
-use crate::plan::{Diagnostic, External};
+use crate::ops::External;
 
 /// Verifying has bounded the size and the depth of the result.
 pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {

@@ -5,8 +5,9 @@ use smallvec::smallvec;
 
 use super::analysis::{combiner, splat};
 use super::complex::in_real_terms;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
-use crate::plan::{Diagnostic, DotDimensions, WindowDimension};
+use crate::ops::{DotDimensions, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
 
 /// A product with at most this many multiplications is cheaper inside its neighbours' code than behind a call.

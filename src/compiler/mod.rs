@@ -20,33 +20,25 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use self::fold::Evaluator;
 use crate::Limits;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Module};
-use crate::plan::{Diagnostic, Plan};
+use crate::plan::{Plan, Target};
 use crate::tensor::Tensor;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     /// Arguments whose values are fixed, by number.
     pub frozen: Vec<(usize, Arc<Tensor>)>,
-    pub fold_constants: bool,
+    /// What folds constants. Without one they are left to each run.
+    pub evaluator: Option<Evaluator>,
+    pub target: Target,
     /// The custom-call target that stands in for a Python callback, by the callback's number.
     pub callbacks: Vec<(u64, String)>,
     /// Whether to leave out the other callbacks that return nothing.
     pub drop_callbacks: bool,
     pub limits: Limits,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            frozen: Vec::new(),
-            fold_constants: true,
-            callbacks: Vec::new(),
-            drop_callbacks: false,
-            limits: Limits::new(),
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -77,15 +69,18 @@ pub(crate) const PHASES: &[Phase] = &[
     },
     Phase { name: "simplify", run: |program, options| simplify(program.into_module()?, options).map(Program::Module) },
     Phase { name: "lower", run: |program, options| lower(program.into_module()?, options).map(Program::Plan) },
-    Phase { name: "form-regions", run: |program, _| program.map_plan(regions::form_regions) },
+    Phase { name: "form-regions", run: |program, options| program.map_plan(regions::form_regions, options.target) },
     // Running a plan is sound only if it passes the verifier, so the last phase never skips that.
-    Phase { name: "assign-buffers", run: |program, _| program.map_plan(buffers::assign_buffers)?.verified() },
+    Phase {
+        name: "assign-buffers",
+        run: |program, options| program.map_plan(buffers::assign_buffers, options.target)?.verified(),
+    },
 ];
 
 fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
     let main = &mut module.functions[module.main.index()];
     let simplify = |function: &mut Function| {
-        let folder = options.fold_constants.then(|| fold::Folder::new(options.limits));
+        let folder = options.evaluator.map(|evaluator| fold::Folder::new(evaluator, options.target, options.limits));
         simplify::simplify(std::mem::take(function), folder).map(|simpler| *function = simpler)
     };
     let mut passes = || {
@@ -101,8 +96,8 @@ fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
 
 fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {
     let main = &mut module.functions[module.main.index()];
-    let lowered =
-        legalize::legalize(main).and_then(|()| lower::lower_function(main, &module.parameters, &options.frozen));
+    let lowered = legalize::legalize(main)
+        .and_then(|()| lower::lower_function(main, &module.parameters, &options.frozen, options.target));
     let mut plan = Plan { name: module.name, devices: module.devices, ..lowered.map_err(|error| vec![error])? };
     plan.signature.results.iter_mut().zip(module.result_names).for_each(|(port, name)| port.name = name);
     Ok(Compiled { plan, warnings: module.warnings })
@@ -123,9 +118,9 @@ impl Program {
         }
     }
 
-    fn map_plan(self, pass: fn(Plan) -> Plan) -> Outcome<Self> {
+    fn map_plan(self, pass: fn(Plan, Target) -> Plan, target: Target) -> Outcome<Self> {
         let Compiled { plan, warnings } = self.into_compiled()?;
-        Ok(Self::Plan(Compiled { plan: pass(plan), warnings }))
+        Ok(Self::Plan(Compiled { plan: pass(plan, target), warnings }))
     }
 
     fn verified(self) -> Outcome<Self> {

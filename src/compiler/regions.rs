@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dependences::Dependences;
 use super::rows::join_rows;
-use crate::plan::{BufferId, Origin, Plan, Region, Step, Work};
+use crate::plan::{BufferId, Origin, Plan, Region, Step, Target, Work};
 use crate::tensor::AllocationKind;
 
 /// A step this short costs about as much to schedule as to run.
@@ -19,9 +19,9 @@ const SERIAL_STEP_NS: u64 = 2_000;
 /// Longer runs of small steps are cut, which keeps the time to compile them linear.
 const MAX_RUN: usize = 2_000;
 
-pub(super) fn form_regions(mut plan: Plan) -> Plan {
-    join_rows(&mut plan.steps);
-    group(&mut plan.steps);
+pub(super) fn form_regions(mut plan: Plan, target: Target) -> Plan {
+    join_rows(&mut plan.steps, target);
+    group(&mut plan.steps, target);
     let mut homes = vec![Home::Unused; plan.buffers.len()];
     find_homes(&plan.steps, &mut homes, &mut 0);
     let mut locals = Vec::new();
@@ -43,13 +43,14 @@ fn can_be_confined(work: &Work) -> bool {
 }
 
 /// Whether a loop or a branch is better run whole on one thread.
-fn is_serial(work: &Work) -> bool {
+fn is_serial(work: &Work, target: Target) -> bool {
     let is_serial_sequence = |steps: &[Step]| {
         let (mut total, mut longest) = (0, 0);
         for Step { work, .. } in steps {
             if work.sequences().is_empty() {
-                (total, longest) = (work.nanoseconds().saturating_add(total), work.nanoseconds().max(longest));
-            } else if !is_serial(work) {
+                (total, longest) =
+                    (work.nanoseconds(target).saturating_add(total), work.nanoseconds(target).max(longest));
+            } else if !is_serial(work, target) {
                 return false;
             }
         }
@@ -58,14 +59,17 @@ fn is_serial(work: &Work) -> bool {
     work.sequences().into_iter().all(is_serial_sequence)
 }
 
-fn region_of(mut steps: Vec<Step>) -> Step {
+fn region_of(mut steps: Vec<Step>, target: Target) -> Step {
     if let [only] = &steps[..]
         && !needs_region(&only.work)
     {
         return steps.remove(0);
     }
-    let longest =
-        steps.iter().max_by_key(|step| step.work.nanoseconds()).map(|step| step.origin.clone()).unwrap_or_default();
+    let longest = steps
+        .iter()
+        .max_by_key(|step| step.work.nanoseconds(target))
+        .map(|step| step.origin.clone())
+        .unwrap_or_default();
     let origin = Origin { op: format!("region({})", longest.op), ..longest };
     Step { work: Work::Region(Region { steps, locals: Vec::new() }), origin }
 }
@@ -78,9 +82,9 @@ fn needs_region(work: &Work) -> bool {
     }
 }
 
-fn group(steps: &mut Vec<Step>) {
+fn group(steps: &mut Vec<Step>, target: Target) {
     let costs: Vec<Option<u64>> =
-        steps.iter().map(|step| can_be_confined(&step.work).then(|| step.work.nanoseconds())).collect();
+        steps.iter().map(|step| can_be_confined(&step.work).then(|| step.work.nanoseconds(target))).collect();
     let total = costs.iter().try_fold(0, |total: u64, &cost| total.checked_add(cost?));
     let is_small = |cost: u64| cost <= SMALL_STEP_NS || total.is_some_and(|total| total <= SMALL_SEQUENCE_NS);
 
@@ -90,8 +94,9 @@ fn group(steps: &mut Vec<Step>) {
     let mut dependences = Dependences::default();
     let earlier: Vec<Vec<usize>> = steps.iter().map(|step| dependences.add(&step.work)).collect();
     let is_small_at = |position: usize| costs[position].is_some_and(is_small);
-    let is_alone: Vec<bool> =
-        (0..steps.len()).map(|at| !is_small_at(at) && costs[at].is_some() && is_serial(&steps[at].work)).collect();
+    let is_alone: Vec<bool> = (0..steps.len())
+        .map(|at| !is_small_at(at) && costs[at].is_some() && is_serial(&steps[at].work, target))
+        .collect();
     let owners = loops_started_by(steps, &earlier, is_small_at, &is_alone);
     let (mut group_of, mut preludes) = (Vec::new(), FxHashMap::<usize, Vec<Step>>::default());
     for (position, mut step) in std::mem::take(steps).into_iter().enumerate() {
@@ -104,9 +109,9 @@ fn group(steps: &mut Vec<Step>) {
         if is_alone[position] {
             let mut whole = preludes.remove(&position).unwrap_or_default();
             whole.push(step);
-            step = region_of(whole);
+            step = region_of(whole, target);
         } else if !matches!(step.work, Work::Region(_)) {
-            step.work.sequences_mut().into_iter().for_each(group);
+            step.work.sequences_mut().into_iter().for_each(|nested| group(nested, target));
         }
         group_of.push(groups.len());
         groups.push((Some(step), Vec::new()));
@@ -115,7 +120,7 @@ fn group(steps: &mut Vec<Step>) {
         steps.extend(large);
         let mut small = small.into_iter().peekable();
         while small.peek().is_some() {
-            steps.push(region_of(small.by_ref().take(MAX_RUN).collect()));
+            steps.push(region_of(small.by_ref().take(MAX_RUN).collect(), target));
         }
     }
 }

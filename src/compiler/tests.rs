@@ -1,6 +1,6 @@
 //! What the passes make of small programs. Their results are checked on random programs, in `tests/programs`.
 
-use super::{Options, PHASES, Program};
+use super::{PHASES, Program};
 use crate::plan::{Expr, LoopTest, Plan, SortOrder, Step, StoreMode, Work};
 use crate::tensor::{AllocationKind, BinaryOp};
 
@@ -8,7 +8,8 @@ use crate::tensor::{AllocationKind, BinaryOp};
 fn compile(function: &str) -> Plan {
     let text = format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."));
     let program = Program::Module(crate::import::import(text.as_bytes(), &crate::Limits::new()).unwrap());
-    let program = PHASES.iter().try_fold(program, |program, phase| (phase.run)(program, &Options::default()));
+    let options = crate::CompileOptions::new().for_passes(Vec::new(), crate::Limits::new());
+    let program = PHASES.iter().try_fold(program, |program, phase| (phase.run)(program, &options));
     program.unwrap().into_compiled().unwrap().plan
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{MAX_DEPTH, Result, too_deep};
-use crate::plan::{Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place};
 
 /// A position in a text. Between calls it rests on the start of a token, past any space and comments.
 #[derive(Clone)]

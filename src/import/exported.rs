@@ -4,8 +4,8 @@ use std::mem::take;
 
 use super::Result;
 use crate::Limits;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Parameter, ensure};
-use crate::plan::Diagnostic;
 use crate::tensor::{Dims, ElementType, Shape};
 
 /// The newest version of the schema that is known.

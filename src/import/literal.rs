@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::cursor::Cursor;
-use crate::plan::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use crate::tensor::{ElementType, Scalar, Shape, Tensor};
 
 /// Reads one element, which fills the shape, or lists nested as deep as the shape has dimensions.

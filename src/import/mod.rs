@@ -17,9 +17,9 @@ use std::borrow::Cow;
 
 use self::exported::Exported;
 use self::translate::translate;
+use crate::diagnostic::limits::MOST_NESTING;
+use crate::diagnostic::{Diagnostic, Limit, Limits};
 use crate::ir::{Module, ensure};
-use crate::limits::{Limit, Limits, MOST_NESTING};
-use crate::plan::Diagnostic;
 #[cfg(feature = "test-oracle")]
 use crate::{ir::reference, tensor::Tensor};
 

@@ -2,7 +2,8 @@
 
 use super::cursor::{Cursor, ROUND, SQUARE};
 use super::syntax::Attribute;
-use crate::plan::{Diagnostic, MAX_DEVICES};
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::MAX_DEVICES;
 
 /// For each dimension of a tensor, the axes that it is split along, outermost first.
 pub(super) type Splits<'a> = Vec<Vec<Axis<'a>>>;

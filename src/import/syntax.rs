@@ -10,8 +10,9 @@ use smallvec::SmallVec;
 
 use super::location::{LocationId, Locations};
 use super::sharding::{Mesh, MeshGroups, Sharding};
-use crate::limits::{Limit, MOST_RANK};
-use crate::plan::MAX_DEVICES;
+use crate::diagnostic::Limit;
+use crate::diagnostic::limits::MAX_DEVICES;
+use crate::diagnostic::limits::MOST_RANK;
 use crate::tensor::{ElementType, Shape, Strides, Tensor};
 
 /// An index into [`Program::types`].

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Block, Emitter, FunctionId, Module, Op, Parameter, Value, Values, ensure, verify};
 use crate::Error;
-use crate::plan::{Devices, Diagnostic, DotDimensions, External};
+use crate::diagnostic::Diagnostic;
+use crate::ops::{Devices, DotDimensions, External};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, Tensor, UnaryOp};
 
 /// A verified computation. It converts into a [`Program`](crate::Program), to be compiled.

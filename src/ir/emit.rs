@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{Block, Function, Instruction, Op, Value, Values, ensure};
-use crate::plan::{Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape, Tensor, UnaryOp};
 
 type Result<T> = std::result::Result<T, Diagnostic>;

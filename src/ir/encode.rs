@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Module, verify};
 use crate::Limits;
-use crate::plan::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use crate::tensor::{Shape, Tensor};
 
 impl Module {

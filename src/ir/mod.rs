@@ -18,13 +18,4 @@ pub(crate) use op::*;
 pub(crate) use program::*;
 pub(crate) use verify::verify;
 
-/// Returns a [`Diagnostic`](crate::plan::Diagnostic) with the formatted message unless the condition holds.
-macro_rules! ensure {
-    ($condition:expr, $($message:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($crate::plan::Diagnostic::new(format!($($message)+)));
-        }
-    };
-}
-pub(crate) use ensure;
+pub(crate) use crate::diagnostic::ensure;

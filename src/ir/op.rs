@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::FunctionId;
-use crate::plan::{ConvolutionDimensions, DotDimensions, External, FftKind, LinalgOp, WindowDimension};
+use crate::ops::{ConvolutionDimensions, DotDimensions, External, LibraryOp, WindowDimension};
 use crate::tensor::{BinaryOp, Comparison, Dims, Strides, Tensor, UnaryOp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -19,9 +19,9 @@ pub(crate) enum Op {
     },
 
     // The operands of these have the result's dimensions: importers broadcast scalar predicates and bounds.
-    Unary(#[serde(with = "crate::plan::partial::unary_op")] UnaryOp),
-    Binary(#[serde(with = "crate::plan::partial::binary_op")] BinaryOp),
-    Compare(#[serde(with = "crate::plan::partial::ComparisonFields")] Comparison),
+    Unary(#[serde(with = "crate::ops::partial::unary_op")] UnaryOp),
+    Binary(#[serde(with = "crate::ops::partial::binary_op")] BinaryOp),
+    Compare(#[serde(with = "crate::ops::partial::ComparisonFields")] Comparison),
     Select,
     Fma,
     Convert,
@@ -76,12 +76,7 @@ pub(crate) enum Op {
         dimension: usize,
         stable: bool,
     },
-    TopK,
-    Fft {
-        kind: FftKind,
-        lengths: Dims,
-    },
-    Linalg(LinalgOp),
+    Library(LibraryOp),
 
     While,
     /// The one operand is an `i32` index, or a predicate that takes region 0 when true and region 1 when false.

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Block, Function, Instruction, Module, Op, Value};
-use crate::plan::{Devices, External};
+use crate::ops::{Devices, External, LibraryOp};
 
 /// A larger constant is shown by its first elements.
 const SHOWN_ELEMENTS: usize = 16;
@@ -15,7 +15,7 @@ impl Op {
             Self::Constant(_) => return "constant".into(),
             Self::Unary(op) => format!("{op:?}"),
             Self::Binary(op) => format!("{op:?}"),
-            Self::Linalg(op) => format!("{op:?}"),
+            Self::Library(op) => return op.name().replace('-', "_"),
             Self::External { op, .. } => match &**op {
                 External::Collective(collective) => format!("{:?}", collective.kind),
                 other => format!("{other:?}"),
@@ -48,12 +48,17 @@ impl Display for Op {
                 write!(f, " {:?}{}", comparison.relation, if comparison.total_order { " in total order" } else { "" })
             }
             Self::Call(function) => write!(f, " @{}", function.0),
-            _ => {
-                let debug = format!("{self:?}");
-                debug.find(['(', '{']).map_or(Ok(()), |attributes| write!(f, " {}", &debug[attributes..]))
-            }
+            Self::Library(LibraryOp::Linalg(op)) => write!(f, " ({op:?})"),
+            Self::Library(op) => attributes(f, op),
+            _ => attributes(f, self),
         }
     }
+}
+
+/// Writes what follows the name of a variant, if anything does.
+fn attributes(f: &mut Formatter<'_>, variant: &dyn fmt::Debug) -> fmt::Result {
+    let debug = format!("{variant:?}");
+    debug.find(['(', '{']).map_or(Ok(()), |start| write!(f, " {}", &debug[start..]))
 }
 
 impl Display for Module {

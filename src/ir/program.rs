@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Op;
-use crate::plan::{Devices, Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place};
+use crate::ops::Devices;
 use crate::tensor::Shape;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +90,7 @@ pub(crate) struct Instruction {
     pub op: Op,
     pub operands: Values,
     pub results: Values,
-    #[serde(deserialize_with = "crate::plan::partial::nested")]
+    #[serde(deserialize_with = "crate::ops::partial::nested")]
     pub regions: Vec<Block>,
     pub place: Place,
 }

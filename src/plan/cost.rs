@@ -1,6 +1,8 @@
 //! Rough times for work that is not linked yet. They decide what is grouped and what is kept apart, never a result.
 
-use super::{Expr, LoopTest, Nest, Step, Work};
+use super::library::shapes;
+use super::{Expr, LoopTest, Nest, Step, Target, Work};
+use crate::ops::{self, product_nanoseconds};
 use crate::tensor::{BinaryOp, UnaryOp};
 
 /// What a loop whose trip count depends on its data is assumed to make.
@@ -36,9 +38,10 @@ impl Nest {
         self.nodes.iter().map(|node| node.expr.instructions()).sum::<u64>() + self.stores.len() as u64
     }
 
-    fn nanoseconds(&self) -> u64 {
+    fn nanoseconds(&self, target: Target) -> u64 {
         let widest = self.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
-        let lanes = (32 / widest.max(4)).min(self.width()).max(1);
+        let lanes = (target.vector_bytes / widest.max(4)).min(self.width()).max(1);
+        // A core does about six vector instructions in a nanosecond.
         (self.points().div_ceil(lanes) as u64).saturating_mul(self.instructions()) / 6 + 1
     }
 
@@ -50,35 +53,26 @@ impl Nest {
 
 impl Work {
     /// About how long it takes on one thread.
-    pub(crate) fn nanoseconds(&self) -> u64 {
-        let total = |steps: &[Step]| steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
+    pub(crate) fn nanoseconds(&self, target: Target) -> u64 {
+        let total =
+            |steps: &[Step]| steps.iter().map(|step| step.work.nanoseconds(target)).fold(0, u64::saturating_add);
         let bytes = || self.views().iter().map(|(view, _)| view.span().len() as u64).fold(0, u64::saturating_add);
-        // A core does about 128 bytes of multiply-adds, or six other vector instructions, in a nanosecond.
-        let product =
-            |outputs: usize, depth: usize| (outputs as u64).saturating_mul(depth as u64) / 128 + bytes() / 64 + 10;
         match self {
             Self::Nest { .. } | Self::Rows(_) => {
-                self.nests().map(|(nest, _)| nest.nanoseconds()).fold(0, u64::saturating_add)
+                self.nests().map(|(nest, _)| nest.nanoseconds(target)).fold(0, u64::saturating_add)
             }
             Self::Copy { .. } => bytes() / 64 + 1,
             Self::Dot(dot) => {
-                let contracted = dot.dimensions.lhs_contracting.iter().filter_map(|&dim| dot.lhs.shape.dims().get(dim));
-                product(dot.output.shape.byte_len(), contracted.fold(1, |depth, &dim| dim.saturating_mul(depth)))
+                let depth = dot.dimensions.depth(&dot.lhs.shape);
+                product_nanoseconds(&dot.output.shape, depth, bytes(), target.vector_bytes)
             }
-            Self::Convolution(conv) => {
-                let filters = conv.dimensions.kernel.first().and_then(|&dim| conv.kernel.shape.dims().get(dim));
-                product(
-                    conv.output.shape.byte_len(),
-                    conv.kernel.shape.len() / filters.map_or(1, |&count| count.max(1)),
-                )
+            Self::Convolution(convolution) => {
+                let depth = convolution.dimensions.depth(&convolution.kernel.shape);
+                product_nanoseconds(&convolution.output.shape, depth, bytes(), target.vector_bytes)
             }
-            Self::Linalg(linalg) => {
-                let order =
-                    linalg.operands.first().and_then(|matrix| matrix.shape.dims().last()).map_or(1, |&n| n as u64);
-                bytes().saturating_mul(order) / 32 + 20
-            }
-            Self::Sort(_) => bytes().saturating_mul(4),
-            Self::TopK(_) | Self::Fft(_) | Self::External { .. } => bytes() / 4 + 20,
+            Self::Sort(_) => ops::sort::nanoseconds(bytes()),
+            Self::Library(call) => call.op.nanoseconds(&shapes(&call.operands), bytes()),
+            Self::External { .. } => bytes() / 4 + 20,
             Self::Fail { .. } => 0,
             Self::Region(region) => total(&region.steps),
             Self::While(repeat) => match &repeat.test {

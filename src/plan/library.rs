@@ -1,17 +1,11 @@
-//! Descriptions of the work that precompiled kernels do.
+//! The work that precompiled kernels do: an op of [`crate::ops`], and the views that it is applied to.
 
-use super::{Nest, View};
-use crate::tensor::{Dims, Scalar};
+use smallvec::SmallVec;
 
-/// As in `dot_general`. The result's dimensions are the batch, then the left's free ones, then the right's.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct DotDimensions {
-    pub lhs_batch: Dims,
-    pub rhs_batch: Dims,
-    pub lhs_contracting: Dims,
-    pub rhs_contracting: Dims,
-}
+use super::{Nest, View, Work};
+use crate::diagnostic::{Diagnostic, ensure};
+use crate::ops::{self, Activation, ConvolutionDimensions, DotDimensions, LibraryOp};
+use crate::tensor::{Scalar, Shape};
 
 /// What happens to a real floating-point product before it is stored: `activation(product * scale + bias)`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,12 +16,6 @@ pub(crate) struct Epilogue {
     pub activation: Option<Activation>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Activation {
-    /// The maximum with zero, which keeps NaN.
-    Relu,
-}
-
 /// The operands have one type. So has the output, or `i32` for 8-bit operands, or `f32` for 16-bit floats.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Dot {
@@ -36,35 +24,6 @@ pub(crate) struct Dot {
     pub output: View,
     pub dimensions: DotDimensions,
     pub epilogue: Epilogue,
-}
-
-/// One dimension of a sliding window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct WindowDimension {
-    pub size: usize,
-    pub stride: usize,
-    /// Before and after the dilated input. Negative padding cuts.
-    pub padding: (i64, i64),
-    pub input_dilation: usize,
-    pub window_dilation: usize,
-    pub reversed: bool,
-}
-
-/// The roles of the dimensions of a convolution's operands and result, and its window.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct ConvolutionDimensions {
-    /// The input's batch, feature and spatial dimensions, in that order.
-    pub input: Dims,
-    /// The kernel's output-feature, input-feature and spatial dimensions, in that order.
-    pub kernel: Dims,
-    /// The output's batch, feature and spatial dimensions, in that order.
-    pub output: Dims,
-    /// One for each spatial dimension.
-    pub window: Vec<WindowDimension>,
-    pub feature_groups: usize,
-    pub batch_groups: usize,
 }
 
 /// Types are as for [`Dot`].
@@ -95,73 +54,58 @@ pub(crate) enum SortOrder {
     Comparator(Nest),
 }
 
-/// The largest elements along the last dimension, in total order, with their `i32` positions. All three are dense.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct TopK {
-    pub input: View,
-    pub values: View,
-    pub indices: View,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum FftKind {
-    Forward,
-    Inverse,
-    RealToComplex,
-    ComplexToReal,
-}
-
-/// A transform of as many trailing dimensions as there are lengths. Both views are dense.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Fft {
-    pub kind: FftKind,
-    pub lengths: Dims,
-    pub input: View,
-    pub output: View,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum Transposition {
-    None,
-    Transpose,
-    Adjoint,
-}
-
-/// A LAPACK routine, batched over leading dimensions. Its operands and results are those of the custom call that JAX
-/// makes for it, in that order, as logical tensors: `[.., i, j]` is row `i`, column `j`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum LinalgOp {
-    /// `potrf`
-    Cholesky { lower: bool },
-    /// `getrf`
-    Lu,
-    /// `trsm` with `alpha` 1: `(a, b) -> x`
-    TriangularSolve { left: bool, lower: bool, transposition: Transposition, unit_diagonal: bool },
-    /// `geqrf`
-    Qr,
-    /// `geqp3`
-    PivotedQr,
-    /// `orgqr`, `ungqr`
-    FormQ,
-    /// `ormqr`, `unmqr`
-    ApplyQ { left: bool, adjoint: bool },
-    /// `gtsv`
-    TridiagonalSolve,
-    /// `syevd`, `heevd`
-    Eigh { lower: bool, vectors: bool },
-    /// `geev`
-    Eig { left_vectors: bool, right_vectors: bool },
-    /// `gesdd`, `gesvd`
-    Svd { vectors: bool, full: bool },
-}
-
 /// Every view is dense and row-major, and the operands are left as they were.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Linalg {
-    pub op: LinalgOp,
+pub(crate) struct LibraryCall {
+    pub op: LibraryOp,
     pub operands: Vec<View>,
     pub results: Vec<View>,
+}
+
+pub(super) fn shapes(views: &[View]) -> SmallVec<[&Shape; 4]> {
+    views.iter().map(|view| &view.shape).collect()
+}
+
+fn expect_dense<'a>(views: impl IntoIterator<Item = &'a View>) -> Result<(), Diagnostic> {
+    for view in views {
+        ensure!(view.is_dense(), "{} must be dense and row-major, but has strides {:?}", view.shape, view.strides);
+    }
+    Ok(())
+}
+
+impl Work {
+    pub(crate) fn library(op: LibraryOp, operands: Vec<View>, results: Vec<View>) -> Self {
+        Self::Library(Box::new(LibraryCall { op, operands, results }))
+    }
+
+    /// If a precompiled kernel does this work, checks its views against the op's shape rule.
+    pub(crate) fn check_shapes(&self) -> Result<(), Diagnostic> {
+        let (name, checked) = match self {
+            Self::Copy { source: View { shape, .. }, target } => {
+                let fits = ops::expect_shape("the target", &target.shape, shape.element_type(), shape.dims());
+                ("copy", fits.and_then(|()| expect_dense([target])))
+            }
+            Self::Dot(dot) => ("dot", dot.dimensions.check(&dot.lhs.shape, &dot.rhs.shape, &dot.output.shape)),
+            Self::Convolution(convolution) => {
+                let Convolution { input, kernel, output, dimensions, .. } = &**convolution;
+                ("convolution", dimensions.check(&input.shape, &kernel.shape, &output.shape))
+            }
+            Self::Sort(sort) => {
+                let fits = ops::sort::check(&shapes(&sort.operands), sort.dimension);
+                ("sort", fits.and_then(|()| expect_dense(&sort.operands)))
+            }
+            Self::Library(call) => {
+                let fits = call.op.check(&shapes(&call.operands), &shapes(&call.results));
+                (call.op.name(), fits.and_then(|()| expect_dense(call.operands.iter().chain(&call.results))))
+            }
+            Self::Nest { .. }
+            | Self::Rows(_)
+            | Self::Region(_)
+            | Self::While(_)
+            | Self::Conditional { .. }
+            | Self::Fail { .. }
+            | Self::External { .. } => return Ok(()),
+        };
+        checked.map_err(|problem| problem.within(format_args!("this {name} is invalid")))
+    }
 }

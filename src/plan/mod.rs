@@ -9,13 +9,11 @@ mod cost;
 pub(crate) mod format;
 mod library;
 mod nest;
-mod origin;
-#[cfg(feature = "compiler")]
-pub(crate) mod partial;
 mod print;
 mod rows;
 mod size;
 mod step;
+mod target;
 mod uses;
 mod verify;
 mod view;
@@ -24,13 +22,21 @@ mod view;
 pub(crate) use cost::ASSUMED_TRIPS;
 pub(crate) use library::*;
 pub(crate) use nest::*;
-pub(crate) use origin::{Diagnostic, Origin, Place};
 pub(crate) use rows::Rows;
 pub(crate) use step::*;
+pub(crate) use target::Target;
 pub(crate) use verify::verify;
 pub(crate) use view::{BufferId, View};
 
 use crate::tensor::{Allocation, Shape, Slice};
+#[allow(unused_imports, reason = "these have moved, and their users are following")]
+pub(crate) use crate::{
+    diagnostic::{Diagnostic, Place, limits::MAX_DEVICES},
+    ops::{
+        Activation, Attribute, Collective, CollectiveKind, ConvolutionDimensions, Devices, DotDimensions, External,
+        FftKind, LinalgOp, Transposition, WindowDimension,
+    },
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -42,23 +48,6 @@ pub(crate) struct Plan {
     /// Any order that respects the steps' uses gives the same results as this one.
     pub steps: Vec<Step>,
     pub devices: Devices,
-}
-
-/// The most devices that a program may run on.
-pub(crate) const MAX_DEVICES: usize = 1 << 12;
-
-/// How many copies of a program make one launch. Each gets the same arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct Devices {
-    pub replicas: usize,
-    pub partitions: usize,
-}
-
-impl Default for Devices {
-    fn default() -> Self {
-        Self { replicas: 1, partitions: 1 }
-    }
 }
 
 #[derive(Clone, Debug, Default)]

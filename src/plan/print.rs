@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Access, BufferId, Expr, LoopTest, Nest, Plan, Step, StoreMode, View, Work};
+use crate::ops::LibraryOp;
 use crate::tensor::AllocationKind;
 
 impl Display for Plan {
@@ -48,16 +49,20 @@ fn sequence(f: &mut Formatter<'_>, steps: &[Step], indent: usize) -> fmt::Result
             Work::Dot(_) => f.write_str("dot")?,
             Work::Convolution(_) => f.write_str("convolution")?,
             Work::Sort(_) => f.write_str("sort")?,
-            Work::TopK(_) => f.write_str("top-k")?,
-            Work::Fft(fft) => write!(f, "fft {:?}", fft.kind)?,
-            Work::Linalg(linalg) => write!(f, "{:?}", linalg.op)?,
+            Work::Library(call) => match &call.op {
+                LibraryOp::Fft { kind, .. } => write!(f, "fft {kind:?}")?,
+                LibraryOp::Linalg(op) => write!(f, "{op:?}")?,
+                op => f.write_str(op.name())?,
+            },
             Work::Rows(rows) => write!(f, "{} rows", rows.count)?,
             Work::Region(_) => f.write_str("region")?,
             Work::Conditional { .. } => f.write_str("conditional")?,
             Work::Fail { message } => write!(f, "fail {message:?}")?,
             Work::External { op, .. } => write!(f, "{op:?}")?,
         }
-        work.views().iter().try_for_each(|(view, writes)| write!(f, " {}{view}", if *writes { "-> " } else { "" }))?;
+        for (view, writes) in work.views() {
+            write!(f, " {}{view}", if writes { "-> " } else { "" })?;
+        }
         writeln!(f, "  // {}, line {}", origin.op, origin.place.line)?;
         for (nest, buffers) in work.nests() {
             body(f, nest, buffers, indent + 2)?;

@@ -1,7 +1,7 @@
 //! Measures a verified plan against the limits.
 
-use super::{Diagnostic, Plan, Step, Work};
-use crate::Limits;
+use super::{Plan, Step, Work};
+use crate::diagnostic::{Diagnostic, Limits};
 use crate::tensor::{Allocation, AllocationKind};
 
 impl Plan {

@@ -1,12 +1,20 @@
 //! The steps of a plan. Each step of a sequence becomes one thunk.
 
-use super::{BufferId, Convolution, Dot, Fft, Linalg, Nest, Origin, Rows, Sort, TopK, View};
-use crate::tensor::BinaryOp;
+use super::{BufferId, Convolution, Dot, LibraryCall, Nest, Rows, Sort, View};
+use crate::diagnostic::Place;
+use crate::ops::External;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub work: Work,
     pub origin: Origin,
+}
+
+/// The operation that a step computes, for traces and errors.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    pub op: String,
+    pub place: Place,
 }
 
 #[derive(Clone, Debug)]
@@ -24,9 +32,7 @@ pub(crate) enum Work {
     Dot(Box<Dot>),
     Convolution(Box<Convolution>),
     Sort(Box<Sort>),
-    TopK(Box<TopK>),
-    Fft(Box<Fft>),
-    Linalg(Box<Linalg>),
+    Library(Box<LibraryCall>),
     Region(Region),
     While(Box<While>),
     /// A predicate takes branch 0 when true and 1 when false. An `i32` out of range takes the last branch.
@@ -71,90 +77,6 @@ pub(crate) enum LoopTest {
         steps: Vec<Step>,
         flag: View,
     },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum External {
-    CustomCall {
-        target: String,
-        attributes: Vec<(String, Attribute)>,
-    },
-    Infeed,
-    Outfeed,
-    /// Writes a `u32`.
-    ReplicaId,
-    /// Writes a `u32`.
-    PartitionId,
-    /// Writes the 128-bit counter as `u64[2]`, then adds to it.
-    RngState {
-        delta: i64,
-    },
-    /// Has one operand and one result. Parts are consecutive, equal ranges of their elements, in rank order.
-    Collective(Collective),
-}
-
-/// A constant that a custom call's handler is given.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum Attribute {
-    Bool(bool),
-    Integer(i64),
-    /// The bits of an `f64`.
-    Float(u64),
-    Bytes(Vec<u8>),
-    Array(#[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<Attribute>),
-    Dictionary(
-        #[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<(String, Attribute)>,
-    ),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct Collective {
-    pub kind: CollectiveKind,
-    /// The groups, or for a permutation the pairs of source and target. No groups means everyone.
-    pub groups: Vec<Vec<u32>>,
-    pub channel: Option<i64>,
-    /// `use_global_device_ids`, for the kinds that have it.
-    pub global_ids: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) enum CollectiveKind {
-    AllReduce(#[cfg_attr(feature = "compiler", serde(with = "super::partial::binary_op"))] BinaryOp),
-    AllGather,
-    ReduceScatter(#[cfg_attr(feature = "compiler", serde(with = "super::partial::binary_op"))] BinaryOp),
-    AllToAll,
-    Permute,
-    Broadcast,
-}
-
-impl External {
-    /// About how many words of memory its attributes take.
-    pub(crate) fn words(&self) -> usize {
-        match self {
-            Self::CustomCall { target, attributes } => target.len() / 8 + words_of_fields(attributes),
-            Self::Collective(collective) => collective.groups.iter().map(|group| 3 + group.len() / 2).sum(),
-            _ => 0,
-        }
-    }
-}
-
-fn words_of_fields(fields: &[(String, Attribute)]) -> usize {
-    fields.iter().map(|(name, value)| name.len() / 8 + value.words()).sum()
-}
-
-impl Attribute {
-    fn words(&self) -> usize {
-        4 + match self {
-            Self::Bytes(bytes) => bytes.len() / 8,
-            Self::Array(items) => items.iter().map(Self::words).sum(),
-            Self::Dictionary(fields) => words_of_fields(fields),
-            Self::Bool(_) | Self::Integer(_) | Self::Float(_) => 0,
-        }
-    }
 }
 
 impl Work {

@@ -31,15 +31,9 @@ macro_rules! views {
                 views.push((&$($mutability)? conv.output, true));
             }
             Work::Sort(sort) => views.extend(sort.operands.$iter().map(|view| (view, true))),
-            Work::TopK(top) => views.extend([
-                (&$($mutability)? top.input, false),
-                (&$($mutability)? top.values, true),
-                (&$($mutability)? top.indices, true),
-            ]),
-            Work::Fft(fft) => views.extend([(&$($mutability)? fft.input, false), (&$($mutability)? fft.output, true)]),
-            Work::Linalg(linalg) => {
-                views.extend(linalg.operands.$iter().map(|view| (view, false)));
-                views.extend(linalg.results.$iter().map(|view| (view, true)));
+            Work::Library(call) => {
+                views.extend(call.operands.$iter().map(|view| (view, false)));
+                views.extend(call.results.$iter().map(|view| (view, true)));
             }
             Work::External { operands, results, .. } => {
                 views.extend(operands.$iter().map(|view| (view, false)));

@@ -2,7 +2,7 @@
 
 use super::{InputKey, Key, OutputKey, Port, Runner};
 use crate::Error;
-use crate::error::PortProblem;
+use crate::diagnostic::PortProblem;
 use crate::sched::{Parent, RunError};
 use crate::tensor::Element;
 

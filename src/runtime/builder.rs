@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Executable;
 use super::linked::Linked;
 use crate::Error;
-use crate::plan::{self, Devices};
+use crate::ops::Devices;
+use crate::plan;
 use crate::tensor::{Allocation, AllocationKind, Shape, Slice, Tensor};
 use crate::thunk::{Buffer, ThunkSequence};
 

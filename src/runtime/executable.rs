@@ -9,8 +9,9 @@ use super::linked::Linked;
 use super::{
     CompileOptions, ExecutableBuilder, Input, InputKey, Output, OutputKey, Program, Runner, RunnerOptions, Signature,
 };
+use crate::diagnostic::Diagnostic;
 use crate::graph::Picture;
-use crate::plan::{Diagnostic, Plan};
+use crate::plan::Plan;
 use crate::sched::Pool;
 use crate::tensor::{Allocation, AllocationKind, Element};
 use crate::thunk::ThunkSequence;

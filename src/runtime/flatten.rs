@@ -9,7 +9,7 @@ use crate::sched::{Schedule, ScheduleBuilder, nanoseconds};
 use crate::thunk::{SequencedThunk, ThunkSequence};
 
 /// No run has more threads, so no more thunks run at once.
-const MAX_WIDTH: usize = 64;
+const MAX_WIDTH: usize = crate::Pool::MAX_THREADS_PER_RUN;
 
 /// Deeper nesting is refused, since the walks over it recurse.
 const MAX_DEPTH: usize = 256;

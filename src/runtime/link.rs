@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::linked::Linked;
 use super::{CompileOptions, Executable};
 use crate::codegen::Linker;
+use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
-use crate::plan::{Diagnostic, External, LoopTest, Plan, Step, View, Work};
+use crate::ops::External;
+use crate::plan::{LoopTest, Plan, Step, View, Work};
 use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
 use crate::{Error, Limits};
 

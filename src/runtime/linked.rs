@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::Signature;
 use super::flatten::Flattened;
-use crate::plan::{self, Devices, Diagnostic, Plan};
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::MAX_LAUNCH_DEVICES;
+use crate::ops::Devices;
+use crate::plan::{self, Plan};
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind};
 use crate::thunk::{Claim, ThunkSequence, allocation_of};
 use crate::{Error, Message};
-
-/// A launch may have no more devices than this.
-const MAX_DEVICES: usize = 1 << 16;
 
 pub(super) struct Linked {
     pub name: String,
@@ -47,7 +47,7 @@ impl Linked {
         thunks: ThunkSequence,
         devices: Devices,
     ) -> Result<Self, Error> {
-        if !matches!(devices.replicas.checked_mul(devices.partitions), Some(1..=MAX_DEVICES)) {
+        if !matches!(devices.replicas.checked_mul(devices.partitions), Some(1..=MAX_LAUNCH_DEVICES)) {
             let Devices { replicas, partitions } = devices;
             return Err(Error::thunk(format!("a launch cannot have {replicas} replicas of {partitions} partitions")));
         }

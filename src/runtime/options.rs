@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Key, Signature};
 use crate::Error;
-use crate::error::PortProblem;
+use crate::diagnostic::PortProblem;
 use crate::sched::{RunError, Step};
 use crate::tensor::Tensor;
 use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, Libraries, Library, ThunkContext};
@@ -120,15 +120,20 @@ impl CompileOptions {
     }
 
     #[cfg(feature = "compiler")]
-    pub(super) fn for_passes(
+    pub(crate) fn for_passes(
         &self,
         frozen: Vec<(usize, Arc<Tensor>)>,
         limits: crate::Limits,
     ) -> crate::compiler::Options {
+        let evaluator = crate::compiler::Evaluator {
+            run_plan: crate::codegen::run_once,
+            scalar: |expr, element, operand| crate::codegen::nest::evaluate(expr, element, operand),
+        };
         crate::compiler::Options {
             frozen,
             limits,
-            fold_constants: self.fold_constants,
+            evaluator: self.fold_constants.then_some(evaluator),
+            target: crate::codegen::TARGET,
             callbacks: self.callbacks.clone(),
             drop_callbacks: self.drop_callbacks,
         }

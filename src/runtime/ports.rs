@@ -10,7 +10,7 @@ use super::arena::Arena;
 use super::linked::Linked;
 use super::nodes::NodeTable;
 use crate::Error;
-use crate::error::PortProblem;
+use crate::diagnostic::PortProblem;
 use crate::tensor::AllocationKind;
 
 const LOST: &str = "was donated to a run that failed or gave its memory away, and must be set again";

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use super::compile::partial;
 use super::linked::signature_of;
 use super::{CompileOptions, Executable, Signature, link};
-use crate::error::PortProblem;
+use crate::diagnostic::{Diagnostic, PortProblem};
 #[cfg(feature = "compiler")]
 use crate::ir;
-use crate::plan::{Diagnostic, Plan, format};
+use crate::plan::{Plan, format};
 use crate::tensor::{Allocation, AllocationKind};
 use crate::{Error, Limits};
 

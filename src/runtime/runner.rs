@@ -8,7 +8,7 @@ use super::arena::Placement;
 use super::nodes::NodeTable;
 use super::ports::{Ports, PortsBuilder};
 use super::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
-use crate::error::PortProblem;
+use crate::diagnostic::PortProblem;
 use crate::sched::{
     self, Canceller, Parent, Pool, RunError, RunErrorKind, RunFuture, RunOptions, RunState, Solo, Trace,
 };

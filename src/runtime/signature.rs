@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::error::PortProblem;
+use crate::diagnostic::PortProblem;
 use crate::tensor::{Element, ElementType, Shape};
 use crate::thunk::is_viewed_as;
 use crate::{Error, ErrorKind};

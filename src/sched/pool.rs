@@ -26,6 +26,15 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// The most threads that take part in one run, however many the pool has.
+    pub(crate) const MAX_THREADS_PER_RUN: usize = MAX_SEATS;
+
+    /// Makes this test's model explore every order of the fences too, which takes much longer.
+    #[cfg(thunkrt_loom)]
+    pub fn interleave_fences() {
+        crate::sync::interleave_fences();
+    }
+
     /// A pool with a thread for each core that the process may use, and default settings.
     ///
     /// # Errors
@@ -140,7 +149,7 @@ impl PoolShared {
 
     #[inline]
     pub(super) fn seats(&self) -> usize {
-        self.threads.min(MAX_SEATS)
+        self.threads.min(Pool::MAX_THREADS_PER_RUN)
     }
 
     /// The most threads for a run that this thread waits for. One of the host's is not also there to help it.

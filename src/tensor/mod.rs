@@ -1,5 +1,7 @@
 //! Element types, shapes, owned tensors, and the allocations and slices that a program's memory is made of.
 
+#![forbid(unsafe_code)]
+
 mod allocation;
 mod bytes;
 mod owned;

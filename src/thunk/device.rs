@@ -10,7 +10,7 @@ use super::feeds::thunks::Direction;
 use super::kinds::rng::Counter;
 use super::{Communicator, SequencedThunk};
 use crate::Error;
-use crate::plan::Devices;
+use crate::ops::Devices;
 use crate::sched::Pool;
 
 const DEFAULT_FEED_DEPTH: usize = 4;

@@ -6,7 +6,9 @@ use thunkrt_kernels::{Convolution, ConvolutionDimensions};
 
 use super::dot::{layout, options};
 use crate::codegen::{Linker, Routine};
-use crate::plan::{self, Diagnostic, WindowDimension};
+use crate::diagnostic::Diagnostic;
+use crate::ops::WindowDimension;
+use crate::plan;
 
 pub(crate) fn link(linker: &Linker<'_>, convolution: &plan::Convolution) -> Result<Arc<dyn Routine>, Diagnostic> {
     let plan::Convolution { input, kernel, output, dimensions: roles, epilogue } = convolution;
@@ -24,9 +26,5 @@ pub(crate) fn link(linker: &Linker<'_>, convolution: &plan::Convolution) -> Resu
     let options = options(linker, [input, kernel], epilogue)?;
     let routine = Convolution::new(&layout(input)?, &layout(kernel)?, &layout(output)?, &dimensions, &options)
         .map_err(|error| Diagnostic::new(format!("cannot plan this convolution: {error}")))?;
-    let sizes = each(&roles.window, |window| window.size);
-    if !roles.kernel[2..].iter().map(|&dimension| &kernel.shape.dims()[dimension]).eq(&sizes) {
-        return Err(Diagnostic::new(format!("a window of {sizes:?} does not fit the kernel {}", kernel.shape)));
-    }
     Ok(Arc::new(routine))
 }

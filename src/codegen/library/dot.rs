@@ -5,26 +5,26 @@ use std::sync::Arc;
 use thunkrt_kernels::{Activation, Dot, DotDimensions, Layout, ProductOptions};
 
 use crate::codegen::{Linker, Routine};
-use crate::plan::{self, Diagnostic, Epilogue, View};
+use crate::diagnostic::Diagnostic;
+use crate::ops;
+use crate::plan::{self, Epilogue, View};
 
 pub(crate) fn link(linker: &Linker<'_>, dot: &plan::Dot) -> Result<Arc<dyn Routine>, Diagnostic> {
-    let plan::DotDimensions { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting } = &dot.dimensions;
-    if lhs_batch.len() != rhs_batch.len() || lhs_contracting.len() != rhs_contracting.len() {
-        return Err(Diagnostic::new("the operands of a dot must have as many batch and contracting dimensions"));
+    let ops::DotDimensions { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting } = &dot.dimensions;
+    let mut dimensions = DotDimensions::new();
+    for (&lhs, &rhs) in lhs_batch.iter().zip(rhs_batch) {
+        dimensions = dimensions.batch(lhs, rhs);
     }
-    let dimensions =
-        lhs_batch.iter().zip(rhs_batch).fold(DotDimensions::new(), |all, (&lhs, &rhs)| all.batch(lhs, rhs));
-    let dimensions =
-        lhs_contracting.iter().zip(rhs_contracting).fold(dimensions, |all, (&lhs, &rhs)| all.contract(lhs, rhs));
+    for (&lhs, &rhs) in lhs_contracting.iter().zip(rhs_contracting) {
+        dimensions = dimensions.contract(lhs, rhs);
+    }
     let options = options(linker, [&dot.lhs, &dot.rhs], &dot.epilogue)?;
     let routine = Dot::new(&layout(&dot.lhs)?, &layout(&dot.rhs)?, &layout(&dot.output)?, &dimensions, &options);
     Ok(Arc::new(routine.map_err(|error| Diagnostic::new(format!("cannot plan this dot: {error}")))?))
 }
 
 pub(super) fn layout(view: &View) -> Result<Layout, Diagnostic> {
-    let strides: Result<Vec<_>, _> = view.strides.iter().map(|&stride| usize::try_from(stride)).collect();
-    let strides =
-        strides.map_err(|_| Diagnostic::new(format!("{:?} are not strides of {}", view.strides, view.shape)))?;
+    let strides = super::unsigned_strides(view)?;
     Ok(Layout::strided(view.shape.element_type(), view.shape.dims(), &strides))
 }
 
@@ -44,7 +44,7 @@ pub(super) fn options<'plan>(
         options = options.bias(layout(bias)?);
     }
     Ok(match epilogue.activation {
-        Some(plan::Activation::Relu) => options.activation(Activation::Relu),
+        Some(ops::Activation::Relu) => options.activation(Activation::Relu),
         None => options,
     })
 }

@@ -1,27 +1,38 @@
-//! Adapters from the plan's descriptions to the precompiled kernels. Each checks its shapes and types, since thunks
-//! built by hand and saved files come this way too.
+//! Adapters from the plan's descriptions to the precompiled kernels.
+//!
+//! The linker has applied the op's shape rule before it calls one, so the adapters take the shapes as they find them.
+
+#![forbid(unsafe_code)]
 
 pub(super) mod convolution;
 pub(super) mod copy;
 pub(super) mod dot;
-pub(super) mod fft;
-pub(super) mod linalg;
+mod fft;
+mod linalg;
 pub(super) mod sort;
+mod top_k;
 
-use std::fmt::Display;
+use std::sync::Arc;
 
-use crate::plan::{Diagnostic, View};
-use crate::tensor::{ElementType, Shape};
+use super::{Linker, Routine};
+use crate::diagnostic::Diagnostic;
+use crate::ops::LibraryOp;
+use crate::plan::{LibraryCall, View};
 
-fn expect_dense(role: impl Display, view: &View) -> Result<(), Diagnostic> {
-    if view.is_dense() { Ok(()) } else { Err(Diagnostic::new(format!("{role} must be dense and row-major"))) }
+pub(super) fn link(linker: &Linker<'_>, call: &LibraryCall) -> Result<Arc<dyn Routine>, Diagnostic> {
+    let LibraryCall { op, operands, results } = call;
+    match op {
+        LibraryOp::TopK => top_k::link(&operands[0].shape, &results[0].shape),
+        LibraryOp::Fft { kind, lengths } => fft::link(*kind, lengths, &operands[0].shape),
+        LibraryOp::Linalg(op) => linalg::link(*op, operands, linker.isa),
+    }
 }
 
-/// Checks that a view is dense, with this type and these dimensions.
-fn expect_shape(role: impl Display, view: &View, element: ElementType, dims: &[usize]) -> Result<(), Diagnostic> {
-    let expected = Shape::new(element, dims)?;
-    if view.shape != expected {
-        return Err(Diagnostic::new(format!("{role} must be {expected}, not {}", view.shape)));
+/// A view's strides as the kernels take them.
+fn unsigned_strides(view: &View) -> Result<Vec<usize>, Diagnostic> {
+    let strides: Vec<_> = view.strides.iter().map_while(|&stride| usize::try_from(stride).ok()).collect();
+    if strides.len() != view.shape.rank() {
+        return Err(Diagnostic::new(format!("{:?} are not strides of {}", view.strides, view.shape)));
     }
-    expect_dense(role, view)
+    Ok(strides)
 }

@@ -1,20 +1,17 @@
-//! Links a sort or a top-k.
+//! Links a sort.
 
 use std::sync::Arc;
 
-use thunkrt_kernels::{sort, top_k};
+use thunkrt_kernels::sort;
 
-use super::{expect_dense, expect_shape};
 use crate::codegen::{Linker, Routine};
-use crate::plan::{Diagnostic, Nest, Sort, SortOrder, TopK};
-use crate::tensor::{Dims, ElementType};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{Nest, Sort, SortOrder};
+use crate::tensor::ElementType;
 
 pub(crate) fn link(linker: &mut Linker<'_>, sort: &Sort) -> Result<Arc<dyn Routine>, Diagnostic> {
-    let dims = sort.operands.first().map_or(&[][..], |first| first.shape.dims());
+    let dims = sort.operands[0].shape.dims();
     let elements: Vec<_> = sort.operands.iter().map(|operand| operand.shape.element_type()).collect();
-    for (number, operand) in sort.operands.iter().enumerate() {
-        expect_shape(format_args!("operand {number} of a sort"), operand, elements[number], dims)?;
-    }
     let order = match &sort.order {
         &SortOrder::Key { descending } => sort::Order::Key { descending },
         SortOrder::Comparator(nest) => {
@@ -40,18 +37,4 @@ fn check_comparator(nest: &Nest, operands: &[ElementType]) -> Result<(), Diagnos
         return Ok(());
     }
     Err(Diagnostic::new("a sort's comparator must read two elements of each operand and write one predicate"))
-}
-
-pub(crate) fn link_top_k(top: &TopK) -> Result<Arc<dyn Routine>, Diagnostic> {
-    let element = top.input.shape.element_type();
-    let Some((&len, batch)) = top.input.shape.dims().split_last() else {
-        return Err(Diagnostic::new("the operand of a top-k needs at least one dimension"));
-    };
-    let k = top.values.shape.dims().last().copied().unwrap_or(1);
-    let dims: Dims = batch.iter().copied().chain([k]).collect();
-    expect_dense("the operand of a top-k", &top.input)?;
-    expect_shape("the values of a top-k", &top.values, element, &dims)?;
-    expect_shape("the positions of a top-k", &top.indices, ElementType::I32, &dims)?;
-    let routine = top_k::TopK::new(element, batch.iter().product(), len, k);
-    Ok(Arc::new(routine.map_err(|error| Diagnostic::new(format!("top-k: {error}")))?))
 }

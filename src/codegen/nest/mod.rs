@@ -23,7 +23,8 @@ pub(super) use widening::widened;
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 use super::x86;
 use super::{Linker, Memory, Routine, Scratch, Stage, vector};
-use crate::plan::{Diagnostic, Nest};
+use crate::diagnostic::Diagnostic;
+use crate::plan::Nest;
 
 /// Keeps counts of points from overflowing, and gives every axis a bit of a `u64`.
 const MAX_POINTS: usize = usize::MAX >> 6;

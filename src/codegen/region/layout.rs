@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::codegen::callees::CalleeSpace;
 use crate::codegen::{Address, Linker, Routine};
-use crate::plan::{BufferId, Diagnostic, Plan, Step, View};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{BufferId, Plan, Step, View};
 
 /// Some bytes past one of the pointers that a region is given.
 #[derive(Clone, Copy, Debug)]

@@ -8,7 +8,9 @@ mod stepper;
 use self::layout::Layout;
 use self::stepper::Stepper;
 use super::{Address, Linker, Memory, Scratch};
-use crate::plan::{Diagnostic, Region, Step, Work};
+use crate::codegen::TARGET;
+use crate::diagnostic::Diagnostic;
+use crate::plan::{Region, Step, Work};
 
 /// About how long a region runs before it asks whether to stop.
 pub(super) const POLL_NANOSECONDS: i64 = 10_000;
@@ -59,7 +61,7 @@ impl Linker<'_> {
 
 impl LinkedRegion {
     fn new(layout: Layout, steps: &[Step], body: Body) -> Self {
-        let nanoseconds = steps.iter().map(|step| step.work.nanoseconds()).fold(0, u64::saturating_add);
+        let nanoseconds = steps.iter().map(|step| step.work.nanoseconds(TARGET)).fold(0, u64::saturating_add);
         Self {
             scratch: layout.space.scratch(),
             addresses: layout.addresses,
@@ -101,7 +103,7 @@ fn trip_nanoseconds(repeat: &Work, step_overhead: u64) -> i64 {
     let cost = |step: &Step| match step.work {
         Work::While(_) => 0,
         Work::Conditional { .. } => trip_nanoseconds(&step.work, step_overhead) as u64,
-        _ => step.work.nanoseconds().saturating_add(step_overhead),
+        _ => step.work.nanoseconds(TARGET).saturating_add(step_overhead),
     };
     repeat.sequences().into_iter().flatten().map(cost).fold(1, u64::saturating_add).min(POLL_NANOSECONDS as u64) as i64
 }

@@ -6,7 +6,8 @@ use super::layout::{Call, Layout, Location};
 use super::{Exit, POLL_NANOSECONDS};
 use crate::codegen::callees::CalleeSpace;
 use crate::codegen::{Linker, Memory};
-use crate::plan::{Diagnostic, LoopTest, Step, Work};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{LoopTest, Step, Work};
 use crate::tensor::ElementType;
 
 /// What a step costs beyond its arithmetic.

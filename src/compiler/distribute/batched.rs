@@ -7,7 +7,7 @@ use super::progression::Progression;
 use super::split::Split;
 use crate::compiler::analysis::combiner;
 use crate::ir::{Emitter, Gather, Indexing, Instruction, Op, Value, Values};
-use crate::plan::DotDimensions;
+use crate::ops::DotDimensions;
 use crate::tensor::{BinaryOp, Dims, ElementType, Shape};
 
 pub(super) struct Chunk<'a> {

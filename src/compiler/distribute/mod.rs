@@ -14,8 +14,8 @@ use self::batched::Chunk;
 use self::split::{Part, Split};
 use super::analysis::{Definitions, for_each_instruction};
 use crate::Limits;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
-use crate::plan::Diagnostic;
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape};
 
 type Result<T> = std::result::Result<T, Diagnostic>;

@@ -4,17 +4,14 @@ use rustc_hash::FxHashMap;
 
 use super::Buffer;
 use super::merges::Merges;
-use crate::plan::{LoopTest, Step, View, While, Work};
+use crate::plan::{LoopTest, Step, Target, View, While, Work};
 use crate::tensor::AllocationKind;
-
-/// A smaller state is copied between registers.
-const MIN_ELEMENTS: usize = 17;
 
 /// A longer body is not worth having twice.
 const MAX_STEPS: usize = 64;
 
 /// The work that replaces a loop in a block at `depth`.
-pub(super) fn alternate(repeat: While, buffers: &[Buffer], depth: usize) -> Vec<Work> {
+pub(super) fn alternate(repeat: While, buffers: &[Buffer], depth: usize, machine: Target) -> Vec<Work> {
     let is_whole = |view: &View, is_inner: bool| {
         let buffer = &buffers[view.buffer.index()];
         matches!(buffer.kind, AllocationKind::Temporary)
@@ -33,7 +30,8 @@ pub(super) fn alternate(repeat: While, buffers: &[Buffer], depth: usize) -> Vec<
             Work::Copy { source, target }
                 if is_whole(source, true)
                     && is_whole(target, false)
-                    && source.shape.len() >= MIN_ELEMENTS
+                    // A smaller state is copied between registers, which costs next to nothing.
+                    && source.shape.len() > machine.register_elements
                     && !used_later.contains(&source.buffer)
                     && !used_later.contains(&target.buffer) =>
             {

@@ -2,8 +2,9 @@
 
 use super::Lowering;
 use super::task::{Body, Job, Test, Transfer};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Instruction};
-use crate::plan::{BufferId, Diagnostic};
+use crate::plan::BufferId;
 
 type Lowered = Result<(Job, Vec<Transfer>), Diagnostic>;
 

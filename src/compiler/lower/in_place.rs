@@ -9,9 +9,9 @@ use super::merges::Merges;
 use super::order::{Footprint, order};
 use super::task::{Body, Job, Task, Test, Transfer};
 use super::tidy::{as_copy, tidy};
+use crate::diagnostic::Diagnostic;
 use crate::plan::{
-    Access, Affine, BufferId, Diagnostic, Expr, LoopTest, Nest, NodeId, Origin, Step, Store, StoreMode, View, While,
-    Work,
+    Access, Affine, BufferId, Expr, LoopTest, Nest, NodeId, Origin, Step, Store, StoreMode, Target, View, While, Work,
 };
 use crate::tensor::{AllocationKind, ElementType, Shape, row_major_strides};
 
@@ -24,8 +24,9 @@ pub(super) fn resolve(
     donated: &[BufferId],
     nests: Vec<Option<Work>>,
     buffers: &mut Vec<Buffer>,
+    target: Target,
 ) -> Result<Vec<Step>, Diagnostic> {
-    let mut steps = Resolver { nests, buffers }.body(body, donated.to_vec(), 0)?;
+    let mut steps = Resolver { nests, buffers, target }.body(body, donated.to_vec(), 0)?;
     use_copy_kernels(&mut steps);
     Ok(steps)
 }
@@ -45,6 +46,7 @@ fn use_copy_kernels(steps: &mut [Step]) {
 struct Resolver<'a> {
     nests: Vec<Option<Work>>,
     buffers: &'a mut Vec<Buffer>,
+    target: Target,
 }
 
 impl Resolver<'_> {
@@ -150,7 +152,7 @@ impl Resolver<'_> {
                     }
                 };
                 let body = self.body(body, transfers.iter().map(|transfer| transfer.to).collect(), depth + 1)?;
-                works = alternate(While { test, body }, self.buffers, depth);
+                works = alternate(While { test, body }, self.buffers, depth, self.target);
             }
             Job::Case { selector, branches } => {
                 let kept = Merges(granted.iter().map(|transfer| (transfer.to, transfer.from)).collect());

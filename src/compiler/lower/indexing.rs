@@ -3,8 +3,9 @@
 use super::draft::Index;
 use super::{DraftId, Lowering, Request};
 use crate::compiler::analysis::combiner;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Gather, Indexing, Instruction, Op, Value};
-use crate::plan::{BufferId, Diagnostic, Expr, NodeId, StoreMode};
+use crate::plan::{BufferId, Expr, NodeId, StoreMode};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Strides, row_major_strides};
 
 impl<'f> Lowering<'f> {

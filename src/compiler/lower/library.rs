@@ -4,8 +4,10 @@ use super::Lowering;
 use super::draft::Draft;
 use super::fuse::viewed_index;
 use crate::compiler::analysis::{is_elementwise, is_view};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Instruction, Op, Value};
-use crate::plan::{Activation, Convolution, Diagnostic, Dot, Epilogue, Fft, Linalg, TopK, View, Work};
+use crate::ops::Activation;
+use crate::plan::{Convolution, Dot, Epilogue, View, Work};
 use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, Strides};
 
 impl<'f> Lowering<'f> {
@@ -53,18 +55,9 @@ impl<'f> Lowering<'f> {
         if let Some(product) = self.product(instruction, instruction.results.first().copied(), Epilogue::default()) {
             return Ok(product);
         }
-        let (mut operands, mut results) =
-            (self.dense_views(&instruction.operands), self.dense_views(&instruction.results));
+        let (operands, results) = (self.dense_views(&instruction.operands), self.dense_views(&instruction.results));
         Ok(match instruction.op.clone() {
-            Op::TopK => Work::TopK(Box::new(TopK {
-                input: operands.remove(0),
-                values: results.remove(0),
-                indices: results.remove(0),
-            })),
-            Op::Fft { kind, lengths } => {
-                Work::Fft(Box::new(Fft { kind, lengths, input: operands.remove(0), output: results.remove(0) }))
-            }
-            Op::Linalg(op) => Work::Linalg(Box::new(Linalg { op, operands, results })),
+            Op::Library(op) => Work::library(op, operands, results),
             Op::Bitcast => Work::Copy { source: as_bytes(&operands[0])?, target: as_bytes(&results[0])? },
             Op::External { op, ordered } => Work::External { op: *op, operands, results, ordered },
             Op::Fail { message } => Work::Fail { message },

@@ -27,8 +27,10 @@ use self::facts::Facts;
 pub(super) use self::scalar::elementwise_expr;
 use self::task::{Body, Job, Task, Transfer};
 use super::analysis::{has_effects, is_view, splat};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Donation, Function, Instruction, Op, Parameter, Value};
-use crate::plan::{BufferId, Devices, Diagnostic, NodeId, Origin, Plan, Port, Signature, StoreMode};
+use crate::ops::Devices;
+use crate::plan::{BufferId, NodeId, Origin, Plan, Port, Signature, StoreMode, Target};
 use crate::tensor::{Allocation, AllocationKind, Shape, Slice, Tensor};
 
 /// `parameters` may be shorter than the function's list. Frozen arguments must have no uses left.
@@ -36,6 +38,7 @@ pub(super) fn lower_function(
     function: &Function,
     parameters: &[Parameter],
     frozen: &[(usize, Arc<Tensor>)],
+    target: Target,
 ) -> Result<Plan, Diagnostic> {
     let mut lowering = Lowering::new(function);
     let mut signature = Signature::default();
@@ -68,7 +71,7 @@ pub(super) fn lower_function(
     let body = lowering.block(&function.body, &outputs)?;
     let Lowering { mut buffers, drafts, .. } = lowering;
     let nests = drafts.into_iter().map(|placed| Some(placed.draft.finish())).collect();
-    let steps = in_place::resolve(body, &donated, nests, &mut buffers)?;
+    let steps = in_place::resolve(body, &donated, nests, &mut buffers, target)?;
     let allocations: Vec<_> =
         buffers.into_iter().map(|buffer| Allocation::new(buffer.shape.byte_len(), buffer.kind)).collect();
     let buffers = allocations.iter().enumerate().map(|(number, allocation)| Slice::new(number, 0, allocation.size()));

@@ -4,8 +4,10 @@ use super::draft::{Draft, Index};
 use super::{DraftId, Lowering};
 use crate::compiler::analysis::combiner;
 use crate::compiler::legalize::running_dimension;
+use crate::diagnostic::Diagnostic;
 use crate::ir::Instruction;
-use crate::plan::{BufferId, Diagnostic, Expr, StoreMode, WindowDimension};
+use crate::ops::WindowDimension;
+use crate::plan::{BufferId, Expr, StoreMode};
 use crate::tensor::{BinaryOp, Dims, Scalar, row_major_strides};
 
 /// An axis of a reduction: its extent, and how far a step along it moves in the operands and in the results.

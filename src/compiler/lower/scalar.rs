@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 use super::draft::Index;
 use super::{DraftId, Lowering};
 use crate::compiler::analysis::{is_view, splat};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Op, Value};
-use crate::plan::{Diagnostic, Expr, NodeId};
+use crate::plan::{Expr, NodeId};
 
 /// The expression for one element, if the op is element-wise.
 pub(in crate::compiler) fn elementwise_expr(op: &Op, operands: &[NodeId]) -> Option<Expr> {

@@ -6,8 +6,9 @@ use super::Lowering;
 use super::draft::Index;
 use super::task::{Job, Transfer};
 use crate::compiler::analysis::for_each_use;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Instruction, Op, Value};
-use crate::plan::{BufferId, Diagnostic, Expr, Sort, SortOrder, StoreMode, View, Work};
+use crate::plan::{BufferId, Expr, Sort, SortOrder, StoreMode, View, Work};
 use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar};
 
 /// With more keys than this, a pass for each is no quicker than calling the comparator.

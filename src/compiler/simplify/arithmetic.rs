@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::Simplifier;
 use super::emit::Emitted;
-use crate::codegen::nest::evaluate;
 use crate::compiler::lower::elementwise_expr;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Value, Values};
-use crate::plan::{Diagnostic, NodeId};
+use crate::plan::NodeId;
 use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, Shape, UnaryOp};
 
 pub(super) type Simpler = Result<Option<Value>, Diagnostic>;
@@ -18,9 +18,11 @@ impl Simplifier<'_> {
             return Ok(None);
         }
         let splats: Option<SmallVec<[Scalar; 3]>> = operands.iter().map(|&operand| self.splat_of(operand)).collect();
-        if let Some(splats) = splats.filter(|_| self.fold)
+        if let Some(splats) = splats
+            && let Some(evaluator) = self.evaluator
             && let Some(expr) = elementwise_expr(op, &[0, 1, 2].map(NodeId))
-            && let Some(result) = evaluate(&expr, shape.element_type(), |node| splats.get(node.index()).copied())
+            && let Some(result) =
+                (evaluator.scalar)(&expr, shape.element_type(), &|node| splats.get(node.index()).copied())
         {
             return self.splat(result, shape.dims()).map(Some);
         }

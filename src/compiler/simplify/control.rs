@@ -4,8 +4,8 @@ use smallvec::smallvec;
 
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{for_each_instruction, is_pure};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Instruction, Op, Value, Values};
-use crate::plan::Diagnostic;
 use crate::tensor::{Dims, ElementType, Relation, Shape};
 
 /// A loop is unrolled if it has at most this many trips, such as the five of a threefry hash.

@@ -6,8 +6,8 @@ use smallvec::smallvec;
 
 use super::Simplifier;
 use crate::compiler::analysis::is_elementwise;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Value};
-use crate::plan::Diagnostic;
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape, Tensor};
 
 pub(super) type Emitted = Result<Value, Diagnostic>;

@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 
 use super::analysis::{self, Definitions, combiner, is_pure, is_view};
 use super::dead_code::remove_dead_code;
-use super::fold::Folder;
+use super::fold::{Evaluator, Folder};
 use super::legalize::legalize;
+use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
-use crate::plan::{Diagnostic, Place};
 use crate::tensor::{BinaryOp, Scalar, Shape};
 
 /// Each round can expose work for the next, but little is left after a few.
@@ -23,7 +23,7 @@ const MAX_ROUNDS: usize = 5;
 pub(super) fn simplify(mut function: Function, mut folder: Option<Folder>) -> Result<Function, Diagnostic> {
     legalize(&mut function)?;
     for round in 1..=MAX_ROUNDS {
-        let (simpler, restructured) = Simplifier::run(&function, folder.is_some())?;
+        let (simpler, restructured) = Simplifier::run(&function, folder.as_ref().map(|folder| folder.evaluator))?;
         function = simpler;
         remove_dead_code(&mut function);
         let folded =
@@ -73,13 +73,13 @@ struct Simplifier<'f> {
     sites: Vec<Site>,
     scopes: Vec<Scope>,
     place: Place,
-    fold: bool,
+    evaluator: Option<Evaluator>,
     /// Whether a loop or a branch changed in a way that another round can build on.
     restructured: bool,
 }
 
 impl<'f> Simplifier<'f> {
-    fn run(old: &'f Function, fold: bool) -> Result<(Function, bool), Diagnostic> {
+    fn run(old: &'f Function, evaluator: Option<Evaluator>) -> Result<(Function, bool), Diagnostic> {
         let mut simplifier = Self {
             old,
             old_definitions: Definitions::of(old),
@@ -88,7 +88,7 @@ impl<'f> Simplifier<'f> {
             sites: Vec::new(),
             scopes: Vec::new(),
             place: Place::default(),
-            fold,
+            evaluator,
             restructured: false,
         };
         let body = simplifier.region(&old.body, ScopeKind::Function, &[])?;
@@ -192,7 +192,8 @@ impl<'f> Simplifier<'f> {
             if let Some(known) = self.scopes[outermost..].iter().find_map(|scope| scope.known.get(&wanted)) {
                 return known.clone();
             }
-            site.constant = self.fold && instruction.op != Op::Barrier && operand_sites().all(|site| site.constant);
+            site.constant =
+                self.evaluator.is_some() && instruction.op != Op::Barrier && operand_sites().all(|site| site.constant);
             // Work leaves a branch only if it costs nothing in a run.
             let is_free = is_view(&instruction.op) || instruction.operands.is_empty() || site.constant;
             while site.depth > outermost && (is_free || self.scopes[site.depth].kind != ScopeKind::Branch) {

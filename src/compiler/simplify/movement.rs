@@ -4,8 +4,8 @@ use smallvec::smallvec;
 
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{combiner, is_view};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Indexing, Instruction, Op, Value, Values};
-use crate::plan::Diagnostic;
 use crate::tensor::{Dims, ElementType, Shape};
 
 type Simpler = Result<Option<Value>, Diagnostic>;

@@ -4,8 +4,8 @@ use smallvec::smallvec;
 
 use super::Simplifier;
 use super::emit::Emitted;
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Instruction, Op, Value};
-use crate::plan::Diagnostic;
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Shape};
 
 /// A shorter search is over before two passes would have begun.

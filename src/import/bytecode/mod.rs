@@ -10,8 +10,8 @@ mod reader;
 use self::reader::{Reader, damaged};
 use super::Result;
 use super::syntax::Program;
+use crate::diagnostic::Diagnostic;
 use crate::ir::ensure;
-use crate::plan::Diagnostic;
 
 pub(super) const MAGIC: &[u8] = b"ML\xEFR";
 

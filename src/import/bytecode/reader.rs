@@ -1,7 +1,7 @@
 //! The primitive encodings of MLIR's bytecode.
 
+use crate::diagnostic::Diagnostic;
 use crate::import::Result;
-use crate::plan::Diagnostic;
 
 #[cold]
 pub(super) fn damaged(what: &str) -> Diagnostic {

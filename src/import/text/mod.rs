@@ -16,7 +16,7 @@ use super::Result;
 use super::cursor::{CURLY, Cursor, ROUND, is_word, lossy};
 use super::location::{Location, LocationId};
 use super::syntax::{Operation, Program, Region, Type, ValueId};
-use crate::plan::{Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place};
 
 pub(super) fn parse(text: &str) -> Result<Program<'_>> {
     let mut parser = Parser {

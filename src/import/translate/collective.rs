@@ -2,11 +2,12 @@
 
 use super::ops::external;
 use super::{Node, Translator};
+use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::sharding::Mesh;
 use crate::import::syntax::Attribute;
 use crate::ir::{Value, Values, ensure};
-use crate::plan::{Collective, CollectiveKind, Diagnostic, External};
+use crate::ops::{Collective, CollectiveKind, External};
 use crate::tensor::BinaryOp;
 
 impl<'p> Translator<'p> {

@@ -5,10 +5,11 @@ use smallvec::smallvec;
 use super::node::natural;
 use super::ops::external;
 use super::{Node, Translator, elementwise};
+use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Type};
 use crate::ir::{Emitter, Op, Value, Values, ensure};
-use crate::plan::{self, Diagnostic, External, LinalgOp, Transposition};
+use crate::ops::{self, External, LibraryOp, LinalgOp, Transposition};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
 
 /// How the targets that JAX calls on GPUs and TPUs begin.
@@ -175,9 +176,13 @@ impl<'p> Translator<'p> {
             // Older exports scale the right-hand side.
             let alpha = self.emitter.spread(alpha, &self.emitter.dims(b))?;
             let scaled = self.emitter.binary(BinaryOp::Multiply, b, alpha);
-            return Ok(smallvec![self.emitter.one(Op::Linalg(op), &[a, scaled], node.shape()?.clone())]);
+            return Ok(smallvec![self.emitter.one(
+                Op::Library(LibraryOp::Linalg(op)),
+                &[a, scaled],
+                node.shape()?.clone()
+            )]);
         }
-        Ok(self.direct(node, Op::Linalg(op)))
+        Ok(self.direct(node, Op::Library(LibraryOp::Linalg(op))))
     }
 
     /// Linear algebra on 16-bit floats is done in `f32`.
@@ -193,7 +198,8 @@ impl<'p> Translator<'p> {
         let (dims, emitter) = (self.emitter.dims(matrix), &mut self.emitter);
         let batch = dims.len().checked_sub(2).ok_or_else(|| Diagnostic::new("it takes a matrix"))?;
         let shapes = [emitter.shape(matrix).clone(), Shape::new(ElementType::I32, &dims[..batch])?];
-        let results = emitter.push(Op::Linalg(LinalgOp::Cholesky { lower }), &[matrix], shapes, Vec::new());
+        let results =
+            emitter.push(Op::Library(LibraryOp::Linalg(LinalgOp::Cholesky { lower })), &[matrix], shapes, Vec::new());
         let zero = emitter.integer_like(results[1], 0)?;
         let succeeded = emitter.compare(Relation::Equal, results[1], zero);
         let succeeded = emitter.broadcast(succeeded, &dims, &(0..batch).collect::<Dims>())?;
@@ -223,7 +229,7 @@ impl<'p> Translator<'p> {
         };
         let given: [Value; 2] = node.operands()?;
         let [a, b] = given.map(|operand| self.widened(operand));
-        let solution = self.emitter.one(Op::Linalg(op), &[a, b], self.emitter.shape(b).clone());
+        let solution = self.emitter.one(Op::Library(LibraryOp::Linalg(op)), &[a, b], self.emitter.shape(b).clone());
         Ok(self.emitter.convert(solution, self.emitter.element(given[1])))
     }
 
@@ -235,7 +241,7 @@ impl<'p> Translator<'p> {
         if largest {
             dims[last] = k;
             let shapes = [Shape::new(element, &dims)?, Shape::new(ElementType::I32, &dims)?];
-            return Ok(self.emitter.push(Op::TopK, &[input], shapes, Vec::new()));
+            return Ok(self.emitter.push(Op::Library(LibraryOp::TopK), &[input], shapes, Vec::new()));
         }
         let positions = self.emitter.iota(ElementType::I32, &dims, last)?;
         self.sorted_prefix(&[input, positions], last, k, |emitter, pairs| {
@@ -271,22 +277,22 @@ impl<'p> Translator<'p> {
     }
 }
 
-fn handler_attributes(node: &Node<'_>, config: Config<'_>) -> Result<Vec<(String, plan::Attribute)>> {
+fn handler_attributes(node: &Node<'_>, config: Config<'_>) -> Result<Vec<(String, ops::Attribute)>> {
     let mut budget = 1 << 20;
     match (
         config.0.map(|config| handler_attribute(config, &mut budget)).transpose()?,
         node.operation.get("backend_config"),
     ) {
-        (Some(plan::Attribute::Dictionary(fields)), _) => Ok(fields),
+        (Some(ops::Attribute::Dictionary(fields)), _) => Ok(fields),
         (_, Some(Attribute::String(bytes))) if !bytes.is_empty() => {
-            Ok(vec![("backend_config".into(), plan::Attribute::Bytes(bytes.to_vec()))])
+            Ok(vec![("backend_config".into(), ops::Attribute::Bytes(bytes.to_vec()))])
         }
         _ => Ok(Vec::new()),
     }
 }
 
 /// `budget` counts values, since shared attributes and splats are written out here.
-fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<plan::Attribute> {
+fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<ops::Attribute> {
     let cost = 1 + match attribute {
         Attribute::Dense(shape, _) => shape.len(),
         Attribute::Integers(values) => values.len(),
@@ -300,28 +306,28 @@ fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<pl
     let unsupported =
         || Diagnostic::new("a handler can be given only numbers, strings, and arrays and dictionaries of them");
     Ok(match attribute {
-        Attribute::Unit => plan::Attribute::Bool(true),
-        Attribute::Bool(value) => plan::Attribute::Bool(*value),
-        Attribute::Integer(value) => plan::Attribute::Integer(*value),
-        Attribute::Float(value) => plan::Attribute::Float(value.to_bits()),
-        Attribute::String(bytes) => plan::Attribute::Bytes(bytes.to_vec()),
+        Attribute::Unit => ops::Attribute::Bool(true),
+        Attribute::Bool(value) => ops::Attribute::Bool(*value),
+        Attribute::Integer(value) => ops::Attribute::Integer(*value),
+        Attribute::Float(value) => ops::Attribute::Float(value.to_bits()),
+        Attribute::String(bytes) => ops::Attribute::Bytes(bytes.to_vec()),
         Attribute::Integers(values) => {
-            plan::Attribute::Array(values.iter().copied().map(plan::Attribute::Integer).collect())
+            ops::Attribute::Array(values.iter().copied().map(ops::Attribute::Integer).collect())
         }
         Attribute::Array(items) => {
-            plan::Attribute::Array(items.iter().map(|item| handler_attribute(item, budget)).collect::<Result<_>>()?)
+            ops::Attribute::Array(items.iter().map(|item| handler_attribute(item, budget)).collect::<Result<_>>()?)
         }
         Attribute::Dictionary(fields) => {
             let field = |(name, value): &(&str, _)| Ok(((*name).to_owned(), handler_attribute(value, budget)?));
-            plan::Attribute::Dictionary(fields.iter().map(field).collect::<Result<_>>()?)
+            ops::Attribute::Dictionary(fields.iter().map(field).collect::<Result<_>>()?)
         }
         Attribute::Dense(shape, data) => {
             let element = |position| {
                 let scalar = data.scalar_at(if data.shape().rank() == 0 { 0 } else { position });
-                let integer = scalar.integer().map(|value| plan::Attribute::Integer(value as i64));
-                integer.or(scalar.float().map(|value| plan::Attribute::Float(value.to_bits())))
+                let integer = scalar.integer().map(|value| ops::Attribute::Integer(value as i64));
+                integer.or(scalar.float().map(|value| ops::Attribute::Float(value.to_bits())))
             };
-            plan::Attribute::Array((0..shape.len()).map(element).collect::<Option<_>>().ok_or_else(unsupported)?)
+            ops::Attribute::Array((0..shape.len()).map(element).collect::<Option<_>>().ok_or_else(unsupported)?)
         }
         _ => return Err(unsupported()),
     })

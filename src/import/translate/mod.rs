@@ -22,8 +22,9 @@ use super::Result;
 use super::location::Sources;
 use super::syntax::{Attribute, Operation, Program, Region, Type, ValueId};
 use crate::Limits;
+use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Emitter, Function, FunctionId, Module, Value, Values, ensure, verify};
-use crate::plan::{Devices, Diagnostic, Place};
+use crate::ops::Devices;
 use crate::tensor::{ElementType, Shape};
 
 const MAX_FAULTS: usize = 10_000;

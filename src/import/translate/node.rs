@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::MOST_RANK;
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Operation, Region};
 use crate::ir::{Value, Values, ensure};
-use crate::limits::MOST_RANK;
-use crate::plan::Diagnostic;
 use crate::tensor::{Dims, Shape, Strides};
 
 pub(super) struct Node<'p> {

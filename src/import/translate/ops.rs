@@ -4,11 +4,12 @@ use smallvec::smallvec;
 
 use super::node::{natural, naturals};
 use super::{Node, Translator, elementwise};
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::MOST_RANK;
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Type, dense_integers};
 use crate::ir::{Op, Value, Values, ensure};
-use crate::limits::MOST_RANK;
-use crate::plan::{Diagnostic, External, FftKind};
+use crate::ops::{External, FftKind, LibraryOp};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
 
 const FFT_KINDS: &[(&str, FftKind)] = &[
@@ -84,7 +85,10 @@ impl<'p> Translator<'p> {
                 );
                 Op::DynamicSlice
             }
-            "fft" => Op::Fft { kind: node.choice("fft_type", FFT_KINDS)?, lengths: node.dims("fft_length")? },
+            "fft" => Op::Library(LibraryOp::Fft {
+                kind: node.choice("fft_type", FFT_KINDS)?,
+                lengths: node.dims("fft_length")?,
+            }),
             "broadcast" => {
                 let (added, dims) = (node.dims("broadcast_sizes")?, node.shape()?.dims());
                 ensure!(dims.starts_with(&added), "the result must start with the broadcast sizes");

@@ -6,11 +6,12 @@ use smallvec::smallvec;
 
 use super::ops::external;
 use super::{Node, Translator};
+use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::sharding::{Axis, Mesh, Splits, tiling};
 use crate::import::syntax::{Attribute, Operation};
 use crate::ir::{Op, Value, Values, ensure};
-use crate::plan::{Collective, CollectiveKind, Diagnostic, External};
+use crate::ops::{Collective, CollectiveKind, External};
 use crate::tensor::{ElementType, Scalar, Shape, Tensor};
 
 impl<'p> Translator<'p> {

@@ -1,10 +1,11 @@
 //! The entry point: its devices, and the names and donations of its arguments.
 
 use super::Translator;
+use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Operation, Type};
 use crate::ir::{Donation, Parameter, ensure};
-use crate::plan::{Devices, Diagnostic};
+use crate::ops::Devices;
 
 pub(super) fn devices(module: &Operation<'_>) -> Devices {
     let count =

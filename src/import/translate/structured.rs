@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::node::{natural, naturals};
 use super::{Node, Translator};
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::MOST_RANK;
 use crate::import::Result;
 use crate::import::text::attribute::CONVOLUTION_ROLES;
 use crate::ir::{Block, Gather, Indexing, Op, Value, Values, ensure};
-use crate::limits::MOST_RANK;
-use crate::plan::{ConvolutionDimensions, Diagnostic, DotDimensions, WindowDimension};
+use crate::ops::{ConvolutionDimensions, DotDimensions, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, Strides};
 
 /// The attributes that hold the fields of [`Indexing`], in order.

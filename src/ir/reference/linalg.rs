@@ -10,7 +10,8 @@ use num_complex::Complex64 as C;
 use super::Result;
 use super::array::Array;
 use super::scalar::{complex, convert, from_complex};
-use crate::plan::{Diagnostic, LinalgOp, Transposition};
+use crate::diagnostic::Diagnostic;
+use crate::ops::{LinalgOp, Transposition};
 use crate::tensor::{ElementType, Shape};
 
 #[derive(Clone)]

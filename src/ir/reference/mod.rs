@@ -13,7 +13,8 @@ mod with_regions;
 
 use self::array::Array;
 use super::{Block, Function, Instruction, Module, Op, ensure};
-use crate::plan::{CollectiveKind, Devices, Diagnostic, External};
+use crate::diagnostic::Diagnostic;
+use crate::ops::{CollectiveKind, Devices, External, LibraryOp};
 use crate::tensor::{ElementType, Scalar, Shape, Tensor};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -92,8 +93,11 @@ impl<'m> Frame<'m> {
             Op::SelectAndScatter(window) => self.select_and_scatter(&operands, window, regions),
             Op::Scatter(indexing) => self.scatter(&operands, indexing, &regions[0]),
             Op::Sort { dimension, .. } => self.sort(&operands, *dimension, &regions[0]),
-            Op::TopK => Ok(movement::top_k(&operands[0], &shapes)),
-            Op::Linalg(op) => linalg::evaluate(*op, &operands, &shapes),
+            Op::Library(op) => match op {
+                LibraryOp::TopK => Ok(movement::top_k(&operands[0], &shapes)),
+                LibraryOp::Fft { kind, lengths } => Ok(vec![products::fft(&operands[0], *kind, lengths, shapes[0])]),
+                LibraryOp::Linalg(op) => linalg::evaluate(*op, &operands, &shapes),
+            },
             Op::External { op, .. } => alone(op, operands),
             Op::Callback { index } => Err(Diagnostic::new(format!("the run reached Python callback {index}"))),
             Op::Fail { message } => Err(Diagnostic::new(message)),
@@ -141,7 +145,6 @@ fn single_result(op: &Op, operands: &[Array], shape: &Shape) -> Array {
         }
         Op::Dot(dimensions) => products::dot(&operands[0], &operands[1], dimensions, shape),
         Op::Convolution(dimensions) => products::convolution(&operands[0], &operands[1], dimensions, shape),
-        Op::Fft { kind, lengths } => products::fft(&operands[0], *kind, lengths, shape),
         _ => movement::evaluate(op, operands, shape),
     }
 }

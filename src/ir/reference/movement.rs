@@ -3,7 +3,7 @@
 use super::array::{Array, assemble, indices, others, pick};
 use super::scalar::{integer, order};
 use crate::ir::{Gather, Indexing, Op};
-use crate::plan::WindowDimension;
+use crate::ops::WindowDimension;
 use crate::tensor::{Dims, ElementType, Scalar, Shape};
 
 pub(super) fn evaluate(op: &Op, operands: &[Array], shape: &Shape) -> Array {

@@ -7,7 +7,7 @@ use num_complex::Complex64;
 use super::array::{Array, assemble, indices, others, pick, position};
 use super::movement::under_window;
 use super::scalar::{complex, convert, from_complex, integer};
-use crate::plan::{ConvolutionDimensions, DotDimensions, FftKind};
+use crate::ops::{ConvolutionDimensions, DotDimensions, FftKind};
 use crate::tensor::{Dims, ElementType, Scalar, Shape};
 
 fn sum_of_products(element: ElementType, pairs: impl Iterator<Item = [Scalar; 2]>) -> Scalar {

@@ -4,7 +4,7 @@ use super::array::{Array, assemble, indices, others, pick, position};
 use super::movement::{locate, under_window, window_in_operand};
 use super::{Frame, Result};
 use crate::ir::{Block, Indexing};
-use crate::plan::WindowDimension;
+use crate::ops::WindowDimension;
 use crate::tensor::{Dims, Scalar, Shape};
 
 /// One array for each shape, from the elements of all at each position.

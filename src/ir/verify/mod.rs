@@ -9,8 +9,9 @@ mod ops;
 
 use super::{Block, Donation, Function, FunctionId, Instruction, Module, Op, Value, ensure, weight};
 use crate::Limits;
-use crate::plan::{Diagnostic, MAX_DEVICES};
-use crate::tensor::Shape;
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::MAX_DEVICES;
+use crate::ops::{are_dimensions, list};
 
 type Result<T = ()> = std::result::Result<T, Diagnostic>;
 
@@ -181,20 +182,4 @@ impl Calls<'_> {
             add(self.block(region, depth + 1)?)
         })
     }
-}
-
-/// Whether `dimensions` are distinct and below `rank`.
-fn are_dimensions<'a>(dimensions: impl IntoIterator<Item = &'a usize>, rank: usize) -> bool {
-    let mut seen = 0u64;
-    dimensions.into_iter().all(|&dimension| {
-        dimension < rank.min(64) && {
-            let before = seen;
-            seen |= 1 << dimension;
-            seen != before
-        }
-    })
-}
-
-fn list<'a>(shapes: impl IntoIterator<Item = &'a Shape>) -> String {
-    shapes.into_iter().map(Shape::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{Result, are_dimensions, indexing, library, list};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Function, Instruction, Module, Op, Value, ensure};
-use crate::plan::{Diagnostic, WindowDimension};
+use crate::ops::WindowDimension;
 use crate::tensor::{Dims, ElementType, Shape};
 
 /// Strides, dilations and padding are at most this, so that index arithmetic cannot overflow.
@@ -206,9 +207,7 @@ impl<'a> Site<'a> {
             Op::Dot(dimensions) => library::dot(self, dimensions),
             Op::Convolution(dimensions) => library::convolution(self, dimensions),
             Op::Sort { dimension, .. } => self.sort(*dimension),
-            Op::TopK => library::top_k(self),
-            Op::Fft { kind, lengths } => library::fft(self, *kind, lengths),
-            Op::Linalg(op) => library::linalg(self, *op),
+            Op::Library(op) => library::call(self, op),
             Op::While => {
                 let carried = self.operands.iter().copied();
                 ensure!(self.operands == self.results, "the results must be like the operands");
@@ -333,9 +332,7 @@ impl<'a> Site<'a> {
     }
 
     fn sort(&self, dimension: usize) -> Result {
-        let dims = self.operands.first().map_or(&[][..], |first| first.dims());
-        ensure!(dimension < dims.len(), "it needs operands with a dimension {dimension}");
-        ensure!(self.operands.iter().all(|operand| operand.dims() == dims), "the operands must have equal dimensions");
+        crate::ops::sort::check(&self.operands, dimension)?;
         ensure!(self.operands == self.results, "the results must be like the operands");
         let pairs = self.operands.iter().flat_map(|operand| [operand.element_type(); 2].map(Shape::scalar));
         self.region(0, &pairs.collect::<Vec<_>>(), &[Shape::scalar(ElementType::Bool)])
@@ -345,17 +342,18 @@ impl<'a> Site<'a> {
 /// How many positions a window has along each of `dims`.
 pub(super) fn window_counts(dims: &[usize], window: &[WindowDimension]) -> Result<Dims> {
     ensure!(window.len() == dims.len(), "the window must have {} dimensions", dims.len());
-    let count = |(&len, window): (&usize, &WindowDimension)| {
+    check_window_size(dims, window)?;
+    dims.iter().zip(window).map(|(&len, window)| window.positions(len)).collect()
+}
+
+/// Keeps a window over these dimensions small enough that the index arithmetic of a nest cannot overflow.
+pub(super) fn check_window_size(dims: &[usize], window: &[WindowDimension]) -> Result {
+    for (&len, window) in dims.iter().zip(window) {
         let steps = [window.size, window.stride, window.input_dilation, window.window_dilation];
         let (low, high) = window.padding;
-        ensure!(!steps[1..].contains(&0), "strides and dilations must be positive");
         let largest = steps.iter().map(|&step| step as u64).chain([low.unsigned_abs(), high.unsigned_abs()]).max();
         ensure!(largest <= Some(MAX_STEP as u64), "a size, stride, dilation or padding of the window is too large");
-        let dilated = |len: usize, dilation: usize| ((len as i128 - 1) * dilation as i128 + 1).max(0);
-        let padded = i128::from(low) + dilated(len, window.input_dilation) + i128::from(high);
-        let span = dilated(window.size, window.window_dilation);
-        ensure!(padded < 1 << 56, "the dilated input is too large");
-        Ok(if padded <= 0 || span > padded { 0 } else { ((padded - span) / window.stride as i128 + 1) as usize })
-    };
-    dims.iter().zip(window).map(count).collect()
+        ensure!(window.padded_len(len) < 1 << 56, "the dilated input is too large");
+    }
+    Ok(())
 }

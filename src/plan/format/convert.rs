@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::v1;
 use super::wire::{Malformed, Nested};
+use crate::diagnostic::{Diagnostic, Place};
+use crate::ops::*;
 use crate::plan::*;
 use crate::tensor::{Allocation, AllocationKind, BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape};
 use crate::tensor::{Slice, Strides, Tensor, UnaryOp};
@@ -159,30 +161,11 @@ same_fields! {
     ConvolutionDimensions { input, kernel, output, window, feature_groups, batch_groups }
     WindowDimension { size, stride, padding, input_dilation, window_dilation, reversed }
     Sort { operands, dimension, stable, order }
-    TopK { input, values, indices }
-    Fft { kind, lengths, input, output }
-    Linalg { op, operands, results }
 
     Collective { kind, groups, channel, global_ids }
 }
 
 same_variants! {
-    Work {
-        Nest { nest, buffers },
-        Copy { source, target },
-        Dot(dot),
-        Convolution(convolution),
-        Sort(sort),
-        TopK(top_k),
-        Fft(fft),
-        Linalg(linalg),
-        Region(region),
-        While(repeat),
-        Conditional { selector, branches },
-        Fail { message },
-        External { op, operands, results, ordered },
-        Rows(rows),
-    }
     LoopTest { Trips(trips), Condition { steps, flag } }
 
     Expr {
@@ -226,6 +209,88 @@ same_variants! {
     }
     Attribute { Bool(value), Integer(value), Float(bits), Bytes(bytes), Array(items), Dictionary(fields) }
     CollectiveKind { AllReduce(op), AllGather, ReduceScatter(op), AllToAll, Permute, Broadcast }
+}
+
+impl Saved<Work> for v1::Work {
+    fn save(work: &Work) -> Self {
+        match work {
+            Work::Nest { nest, buffers } => Self::Nest { nest: save(nest), buffers: save(buffers) },
+            Work::Copy { source, target } => Self::Copy { source: save(source), target: save(target) },
+            Work::Dot(dot) => Self::Dot { dot: save(dot) },
+            Work::Convolution(convolution) => Self::Convolution { convolution: save(convolution) },
+            Work::Sort(sort) => Self::Sort { sort: save(sort) },
+            Work::Library(call) => save_library_call(call),
+            Work::Region(region) => Self::Region { region: save(region) },
+            Work::While(repeat) => Self::While { repeat: save(repeat) },
+            Work::Conditional { selector, branches } => {
+                Self::Conditional { selector: save(selector), branches: save(branches) }
+            }
+            Work::Fail { message } => Self::Fail { message: save(message) },
+            Work::External { op, operands, results, ordered } => {
+                Self::External { op: save(op), operands: save(operands), results: save(results), ordered: *ordered }
+            }
+            Work::Rows(rows) => Self::Rows { rows: save(rows) },
+        }
+    }
+
+    fn load(self) -> Result<Work, Malformed> {
+        match self {
+            Self::Region { region } => region.load().map(Work::Region),
+            Self::While { repeat } => repeat.load().map(Work::While),
+            Self::Conditional { selector, branches } => {
+                in_own_frame(|| Ok(Work::Conditional { selector: selector.load()?, branches: branches.load()? }))
+            }
+            Self::Nest { nest, buffers } => {
+                in_own_frame(|| Ok(Work::Nest { nest: nest.load()?, buffers: buffers.load()? }))
+            }
+            Self::Rows { rows } => rows.load().map(Work::Rows),
+            Self::Copy { source, target } => {
+                in_own_frame(|| Ok(Work::Copy { source: source.load()?, target: target.load()? }))
+            }
+            Self::Dot { dot } => dot.load().map(Work::Dot),
+            Self::Convolution { convolution } => convolution.load().map(Work::Convolution),
+            Self::Sort { sort } => sort.load().map(Work::Sort),
+            Self::TopK { top_k } => in_own_frame(|| {
+                let v1::TopK { input, values, indices } = *top_k;
+                load_library_call(LibraryOp::TopK, vec![input], vec![values, indices])
+            }),
+            Self::Fft { fft } => in_own_frame(|| {
+                let v1::Fft { kind, lengths, input, output } = *fft;
+                load_library_call(LibraryOp::Fft { kind, lengths }, vec![input], vec![output])
+            }),
+            Self::Linalg { linalg } => in_own_frame(|| {
+                let v1::Linalg { op, operands, results } = *linalg;
+                load_library_call(LibraryOp::Linalg(op.load()?), operands, results)
+            }),
+            Self::Fail { message } => Ok(Work::Fail { message }),
+            Self::External { op, operands, results, ordered } => in_own_frame(|| {
+                Ok(Work::External { op: op.load()?, operands: operands.load()?, results: results.load()?, ordered })
+            }),
+        }
+    }
+}
+
+/// The file has a kind of step for each library op. The op's shape rule fixes how many views the call has.
+fn save_library_call(LibraryCall { op, operands, results }: &LibraryCall) -> v1::Work {
+    match op {
+        LibraryOp::TopK => {
+            let top_k = v1::TopK { input: save(&operands[0]), values: save(&results[0]), indices: save(&results[1]) };
+            v1::Work::TopK { top_k: Box::new(top_k) }
+        }
+        LibraryOp::Fft { kind, lengths } => {
+            let fft =
+                v1::Fft { kind: *kind, lengths: save(lengths), input: save(&operands[0]), output: save(&results[0]) };
+            v1::Work::Fft { fft: Box::new(fft) }
+        }
+        LibraryOp::Linalg(op) => {
+            let linalg = v1::Linalg { op: save(op), operands: save(operands), results: save(results) };
+            v1::Work::Linalg { linalg: Box::new(linalg) }
+        }
+    }
+}
+
+fn load_library_call(op: LibraryOp, operands: Vec<v1::View>, results: Vec<v1::View>) -> Result<Work, Malformed> {
+    Ok(Work::library(op, operands.load()?, results.load()?))
 }
 
 impl Saved<Shape> for v1::Shape {

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use self::convert::Saved;
 use self::wire::{Malformed, Reader, Writer};
-use super::{Diagnostic, Plan, verify};
-use crate::Limits;
+use super::{Plan, verify};
+use crate::diagnostic::{Diagnostic, Limits};
 use crate::tensor::{Bytes, Shape, Tensor};
 
 /// The first byte is not text, and no other form of program starts with it.

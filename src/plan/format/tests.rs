@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::limits::MOST_NESTING;
+use crate::diagnostic::limits::MOST_NESTING;
+use crate::ops::{Attribute, External};
 use crate::plan::*;
 
 /// Written when the format was new. It is never written again: every later release has to read it.

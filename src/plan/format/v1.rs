@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::wire::{Code, Malformed, Nested, Reader, Wire, Writer, choices, codes, records};
-use crate::plan::{Activation, FftKind, Transposition};
+use crate::ops::{Activation, FftKind, Transposition};
 use crate::tensor::{BinaryOp, ElementType, Relation, UnaryOp};
 
 type Dims = SmallVec<[usize; 4]>;

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::limits::MAX_PLAN_DEPTH;
+use crate::diagnostic::limits::MAX_PLAN_DEPTH;
 
 /// The bytes are not a description of the format that the header names.
 #[derive(Debug, PartialEq, Eq)]

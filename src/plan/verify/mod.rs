@@ -4,11 +4,12 @@
 //! - buffers lie in their allocations, and every use lies in its buffer and is aligned;
 //! - nothing writes to a constant, or to an argument that is not donated;
 //! - nests are well typed, and keep the rules of [`super::Nest`] that let their points run at once;
+//! - each library op has the shapes that its rule in [`crate::ops`] asks for;
 //! - what a kernel writes overlaps neither itself nor the kernel's other buffers;
 //! - control flow is well formed, and nests no deeper than [`MAX_PLAN_DEPTH`].
 //!
-//! Linking checks the rest: the ports, and the shapes that each kernel and external step takes. Nothing checks that a
-//! plan computes what its source did, or that its loops end.
+//! Linking checks the rest: the ports, the types that each kernel takes, and the shapes of external steps. Nothing checks
+//! that a plan computes what its source did, or that its loops end.
 //!
 //! It takes about linear time, whatever the plan: see [`budget`].
 
@@ -24,8 +25,9 @@ use smallvec::SmallVec;
 
 use self::budget::Budget;
 use self::overlap::{Equation, Span, for_each_conflict};
-use super::{BufferId, Diagnostic, LoopTest, MAX_DEVICES, Plan, Rows, SortOrder, Step, View, Work};
-use crate::limits::MAX_PLAN_DEPTH;
+use super::{BufferId, LoopTest, Plan, Rows, SortOrder, Step, View, Work};
+use crate::diagnostic::Diagnostic;
+use crate::diagnostic::limits::{MAX_DEVICES, MAX_PLAN_DEPTH};
 use crate::tensor::{AllocationKind, ElementType, Shape, Slice};
 
 /// Sets of axes are the bits of a word.
@@ -102,6 +104,7 @@ impl<'a> Verifier<'a> {
         for &(view, writes) in &views {
             spans.push(self.view(view, writes)?);
         }
+        work.check_shapes().map_err(|problem| problem.message)?;
         let is_one =
             |view: &View, types: &[ElementType]| view.shape.len() == 1 && types.contains(&view.shape.element_type());
         match work {
@@ -111,17 +114,6 @@ impl<'a> Verifier<'a> {
             // Its thunk declares each buffer, and the runtime decides which of them may overlap.
             Work::External { .. } => return Ok(()),
             Work::Nest { nest, buffers } => return self.nest(nest, buffers),
-            // A region makes its own copies, so linking would not check these.
-            Work::Copy { source, target } => {
-                let fits = source.shape == target.shape && target.is_dense();
-                require!(
-                    fits,
-                    "{} cannot be copied to {} with strides {:?}",
-                    source.shape,
-                    target.shape,
-                    target.strides
-                );
-            }
             Work::Rows(rows) => return self.rows(rows),
             Work::Sort(sort) => {
                 if let SortOrder::Comparator(comparator) = &sort.order {
@@ -155,7 +147,7 @@ impl<'a> Verifier<'a> {
                     branches.len()
                 );
             }
-            _ => {}
+            Work::Copy { .. } | Work::Dot(_) | Work::Convolution(_) | Work::Library(_) | Work::Fail { .. } => {}
         }
         for_each_conflict(&spans, &self.budget, |first, second| {
             let meet = self.share_a_byte([first, second].map(|number| (views[number].0, spans[number].bytes)))?;

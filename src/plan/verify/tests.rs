@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use super::budget::{BASE_STEPS, STEPS_PER_ACCESS};
 use super::{Verifier, verify};
+use crate::diagnostic::Diagnostic;
+use crate::ops::{Devices, FftKind, LibraryOp, LinalgOp};
 use crate::plan::*;
 use crate::tensor::ElementType::{Bool, F32, I32};
 use crate::tensor::{Allocation, AllocationKind, BinaryOp, Scalar, Shape, Slice, Tensor};
@@ -65,8 +67,8 @@ fn views_stay_inside_writable_aligned_buffers_and_apart() {
     let copy = |target| Work::Copy { source: view(TEMPORARY, 0, &[4, 1]), target };
     let interleaved = Work::Copy { source: view(TEMPORARY, 0, &[6, 1]), target: view(TEMPORARY, 2, &[2, 1]) };
     assert_eq!(verify(&plan(interleaved)), Ok(()));
-    assert_refused(copy(view(TEMPORARY, 2, &[4, 1])), "cannot be copied");
-    assert_refused(copy(View::dense(TEMPORARY, Shape::new(F32, &[0]).unwrap())), "cannot be copied");
+    assert_refused(copy(view(TEMPORARY, 2, &[4, 1])), "must be dense");
+    assert_refused(copy(View::dense(TEMPORARY, Shape::new(F32, &[0]).unwrap())), "must be f32[2,2], not f32[0]");
     assert_refused(copy(view(TEMPORARY, 5, &[2, 1])), "buffers 1 and 0 overlap");
     assert_refused(copy(view(TEMPORARY, 8, &[1, 1])), "which overlap");
     assert_refused(copy(view(TEMPORARY, 13, &[2, 1])), "outside the 64 bytes");
@@ -83,6 +85,25 @@ fn views_stay_inside_writable_aligned_buffers_and_apart() {
     assert_eq!(verify(&donated), Ok(()));
     donated.buffers[2] = Slice::new(2, usize::MAX, 2);
     assert!(verify(&donated).unwrap_err().message.contains("outside allocation 2"));
+}
+
+#[test]
+fn library_calls_keep_their_shape_rules() {
+    let dense = |buffer, offset, element, dims: &[usize]| View {
+        offset,
+        ..View::dense(buffer, Shape::new(element, dims).unwrap())
+    };
+    let cholesky = |operand: View, rows| {
+        let results = vec![dense(TEMPORARY, 0, F32, &[rows, 2]), dense(TEMPORARY, 8, I32, &[])];
+        Work::library(LibraryOp::Linalg(LinalgOp::Cholesky { lower: true }), vec![operand], results)
+    };
+    let matrix = || view(INPUT, 0, &[2, 1]);
+    assert_eq!(verify(&plan(cholesky(matrix(), 2))), Ok(()));
+    assert_refused(cholesky(matrix(), 1), "this cholesky is invalid: the results should be (f32[2,2], i32[])");
+    assert_refused(cholesky(view(INPUT, 0, &[0, 1]), 2), "must be dense");
+    assert_refused(Work::library(LibraryOp::TopK, Vec::new(), Vec::new()), "one operand");
+    let fft = LibraryOp::Fft { kind: FftKind::RealToComplex, lengths: [2][..].into() };
+    assert_refused(Work::library(fft, vec![matrix()], vec![view(TEMPORARY, 0, &[2, 1])]), "must be complex64[2,2]");
 }
 
 #[test]

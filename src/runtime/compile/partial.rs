@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Diagnostic, format};
+use crate::diagnostic::Diagnostic;
+use crate::plan::format;
 use crate::runtime::program::Body;
 use crate::tensor::{Shape, Tensor};
 use crate::{Error, Limits, Program, ir};

@@ -4,14 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Compiler;
+use crate::diagnostic::limits::MAX_TOPOLOGY_DEVICES;
 use crate::tensor::Shape;
 use crate::thunk::Attributes;
 use crate::{Error, ErrorKind};
 
 /// A process's devices have the global ids from this multiple of its index on, as in XLA.
 const IDS_PER_PROCESS: usize = 2048;
-
-const MAX_DEVICES: usize = 1 << 20;
 
 /// Starts a serialised [`CpuTopology`], and gives its format.
 const MAGIC: &[u8] = b"thunkrt cpu topology 1\n";
@@ -172,7 +171,7 @@ impl CpuTopology {
     /// If a count is zero, a process has more than 2,048 devices, or there are more than 2²⁰ in all.
     pub fn new(processes: usize, devices_per_process: usize) -> Result<Self, Error> {
         match processes.checked_mul(devices_per_process) {
-            Some(1..=MAX_DEVICES) if devices_per_process <= IDS_PER_PROCESS => {
+            Some(1..=MAX_TOPOLOGY_DEVICES) if devices_per_process <= IDS_PER_PROCESS => {
                 Ok(Self { processes, devices_per_process, compiler: None })
             }
             _ => Err(Error::argument(format!(

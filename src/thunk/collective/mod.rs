@@ -30,7 +30,7 @@ use super::views::share;
 use super::{Buffer, Declaration, Device, Thunk, ThunkContext, ThunkKind};
 use crate::Error;
 use crate::graph::{Resource, ResourceKind, ResourceUse};
-use crate::plan::{self, CollectiveKind, Devices};
+use crate::ops::{self, CollectiveKind, Devices};
 use crate::sched::{RunError, Step};
 use progress::{Progress, ProgressKey};
 use reduce::Fold;
@@ -143,7 +143,7 @@ impl Collective {
 
     /// Also checks the groups, since the devices are known.
     pub(crate) fn of_plan(
-        collective: &plan::Collective,
+        collective: &ops::Collective,
         devices: Devices,
         source: &Buffer,
         result: &Buffer,

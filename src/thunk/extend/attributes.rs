@@ -1,6 +1,6 @@
 //! The constants that a custom call's handler is given.
 
-use crate::plan;
+use crate::ops;
 use crate::sched::RunError;
 use crate::thunk::views::invalid;
 
@@ -23,14 +23,14 @@ pub enum Attribute {
 }
 
 impl Attribute {
-    fn of_plan(attribute: &plan::Attribute) -> Self {
+    fn of_plan(attribute: &ops::Attribute) -> Self {
         match attribute {
-            plan::Attribute::Bool(value) => Self::Bool(*value),
-            plan::Attribute::Integer(value) => Self::Integer(*value),
-            plan::Attribute::Float(bits) => Self::Float(f64::from_bits(*bits)),
-            plan::Attribute::Bytes(bytes) => Self::Bytes(bytes.clone()),
-            plan::Attribute::Array(items) => Self::Array(items.iter().map(Self::of_plan).collect()),
-            plan::Attribute::Dictionary(entries) => Self::Dictionary(Attributes::of_plan(entries)),
+            ops::Attribute::Bool(value) => Self::Bool(*value),
+            ops::Attribute::Integer(value) => Self::Integer(*value),
+            ops::Attribute::Float(bits) => Self::Float(f64::from_bits(*bits)),
+            ops::Attribute::Bytes(bytes) => Self::Bytes(bytes.clone()),
+            ops::Attribute::Array(items) => Self::Array(items.iter().map(Self::of_plan).collect()),
+            ops::Attribute::Dictionary(entries) => Self::Dictionary(Attributes::of_plan(entries)),
         }
     }
 }
@@ -57,7 +57,7 @@ impl Attributes {
         Self::default()
     }
 
-    pub(crate) fn of_plan(entries: &[(String, plan::Attribute)]) -> Self {
+    pub(crate) fn of_plan(entries: &[(String, ops::Attribute)]) -> Self {
         Self(entries.iter().map(|(name, value)| (name.clone(), Attribute::of_plan(value))).collect())
     }
 

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::plan::{self, Activation, Epilogue, Plan, View, Work};
+use crate::ops::Activation;
+use crate::plan::{self, Epilogue, Plan, View, Work};
 use crate::sched::{RunError, Step};
 use crate::tensor::{Scalar, Shape};
 use crate::thunk::internals::one_step::OneStep;

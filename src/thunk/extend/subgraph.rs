@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::kernel_arguments::allocation_of;
 use crate::Error;
-use crate::plan::{Activation, Plan, View, Work};
+use crate::ops::Activation;
+use crate::plan::{Plan, View, Work};
 use crate::tensor::{Allocation, AllocationKind, Shape, Tensor};
 use crate::thunk::{Buffer, ConvolutionDimensions, Declaration, DotDimensions, slice_of};
 

@@ -7,8 +7,10 @@ use rustc_hash::FxHashSet;
 
 use super::scratch::ScratchSpace;
 use crate::codegen::{Address, Exit, Linked, LinkedRegion, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch};
+use crate::diagnostic::Diagnostic;
 use crate::graph::ResourceUse;
-use crate::plan::{BufferId, Diagnostic, Plan, Work};
+use crate::ops::LibraryOp;
+use crate::plan::{BufferId, Plan, Work};
 use crate::sched::{NodeContext, RunError, Step};
 use crate::tensor::{Allocation, ElementType, Shape, Slice};
 use crate::thunk::declaration::Raw;
@@ -171,9 +173,11 @@ pub(super) fn kind_of(work: &Work) -> ThunkKind {
         Work::Convolution(convolution) if convolution.epilogue == Default::default() => ThunkKind::Convolution,
         Work::Dot(_) | Work::Convolution(_) => ThunkKind::LibraryFusion,
         Work::Sort(_) => ThunkKind::Sort,
-        Work::TopK(_) => ThunkKind::TopK,
-        Work::Fft(_) => ThunkKind::Fft,
-        Work::Linalg(_) => ThunkKind::LinearAlgebra,
+        Work::Library(call) => match call.op {
+            LibraryOp::TopK => ThunkKind::TopK,
+            LibraryOp::Fft { .. } => ThunkKind::Fft,
+            LibraryOp::Linalg(_) => ThunkKind::LinearAlgebra,
+        },
         _ => ThunkKind::Kernel,
     }
 }

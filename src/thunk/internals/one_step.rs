@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::code_thunk::kind_of;
 use crate::Error;
 use crate::codegen::{Linker, Routine};
-use crate::plan::{BufferId, Devices, Plan, Signature, View, Work};
+use crate::ops::Devices;
+use crate::plan::{BufferId, Plan, Signature, View, Work};
 use crate::tensor::{Allocation, AllocationKind, Slice, Tensor};
 use crate::thunk::{Buffer, CodeThunk, ThunkKind};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Error;
-use crate::plan::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use crate::sched::{Entry, RunError, Step};
 use crate::tensor::ElementType;
 use crate::thunk::internals::code_thunk::Failure;

@@ -1,7 +1,8 @@
 //! Convolutions.
 
 use crate::Error;
-use crate::plan::{self, Epilogue, WindowDimension, Work};
+use crate::ops::{self, WindowDimension};
+use crate::plan::{self, Epilogue, Work};
 use crate::tensor::Shape;
 use crate::thunk::internals::one_step::OneStep;
 use crate::thunk::{Buffer, Thunk};
@@ -97,7 +98,7 @@ impl ConvolutionDimensions {
         self.groups
     }
 
-    pub(in crate::thunk) fn of_plan(plan: &plan::ConvolutionDimensions) -> Self {
+    pub(in crate::thunk) fn of_plan(plan: &ops::ConvolutionDimensions) -> Self {
         let window = |&WindowDimension { stride, padding, input_dilation, window_dilation, reversed, .. }: &_| Window {
             stride,
             padding,
@@ -110,7 +111,7 @@ impl ConvolutionDimensions {
             .with_groups(plan.feature_groups, plan.batch_groups)
     }
 
-    pub(in crate::thunk) fn to_plan(&self, kernel: &Shape) -> Result<plan::ConvolutionDimensions, Error> {
+    pub(in crate::thunk) fn to_plan(&self, kernel: &Shape) -> Result<ops::ConvolutionDimensions, Error> {
         let [input, roles, output] = self.roles();
         if !crate::thunk::buffer::is_permutation(roles, kernel.rank()) || self.windows.len() + 2 != kernel.rank() {
             let windows = self.windows.len();
@@ -129,7 +130,7 @@ impl ConvolutionDimensions {
                     reversed,
                 }
             };
-        Ok(plan::ConvolutionDimensions {
+        Ok(ops::ConvolutionDimensions {
             input: input.into(),
             kernel: roles.into(),
             output: output.into(),

@@ -1,6 +1,7 @@
 //! Matrix products.
 
 use crate::Error;
+use crate::ops;
 use crate::plan::{self, Epilogue, Work};
 use crate::thunk::internals::one_step::OneStep;
 use crate::thunk::{Buffer, Thunk};
@@ -8,7 +9,7 @@ use crate::thunk::{Buffer, Thunk};
 /// Which dimensions of a dot's operands pair up. The result has the batch dimensions, then the left operand's other
 /// ones, then the right's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DotDimensions(pub(in crate::thunk) plan::DotDimensions);
+pub struct DotDimensions(pub(in crate::thunk) ops::DotDimensions);
 
 impl DotDimensions {
     /// No pairs yet, which is an outer product.

@@ -1,7 +1,8 @@
 //! Fourier transforms.
 
 use crate::Error;
-use crate::plan::{self, Work};
+use crate::ops::{self, LibraryOp};
+use crate::plan::Work;
 use crate::thunk::internals::one_step::OneStep;
 use crate::thunk::{Buffer, Thunk};
 
@@ -26,12 +27,12 @@ pub enum FftKind {
 /// If a buffer is not row-major or does not have the shape that the lengths give, or the two overlap.
 pub fn fft(kind: FftKind, lengths: &[usize], input: &Buffer, output: &Buffer) -> Result<impl Thunk + use<>, Error> {
     let kind = match kind {
-        FftKind::Forward => plan::FftKind::Forward,
-        FftKind::Inverse => plan::FftKind::Inverse,
-        FftKind::RealToComplex => plan::FftKind::RealToComplex,
-        FftKind::ComplexToReal => plan::FftKind::ComplexToReal,
+        FftKind::Forward => ops::FftKind::Forward,
+        FftKind::Inverse => ops::FftKind::Inverse,
+        FftKind::RealToComplex => ops::FftKind::RealToComplex,
+        FftKind::ComplexToReal => ops::FftKind::ComplexToReal,
     };
     let mut step = OneStep::default();
     let [input, output] = [input, output].map(|buffer| step.view(buffer));
-    step.link(Work::Fft(Box::new(plan::Fft { kind, lengths: lengths.into(), input, output })))
+    step.link(Work::library(LibraryOp::Fft { kind, lengths: lengths.into() }, vec![input], vec![output]))
 }

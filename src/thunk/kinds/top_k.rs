@@ -1,7 +1,8 @@
 //! The largest elements of each row.
 
 use crate::Error;
-use crate::plan::{TopK, Work};
+use crate::ops::LibraryOp;
+use crate::plan::Work;
 use crate::thunk::internals::one_step::OneStep;
 use crate::thunk::{Buffer, Thunk};
 
@@ -14,5 +15,5 @@ use crate::thunk::{Buffer, Thunk};
 pub fn top_k(input: &Buffer, values: &Buffer, indices: &Buffer) -> Result<impl Thunk + use<>, Error> {
     let mut step = OneStep::default();
     let [input, values, indices] = [input, values, indices].map(|buffer| step.view(buffer));
-    step.link(Work::TopK(Box::new(TopK { input, values, indices })))
+    step.link(Work::library(LibraryOp::TopK, vec![input], vec![values, indices]))
 }

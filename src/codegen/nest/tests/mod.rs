@@ -15,7 +15,8 @@ use thunkrt_kernels::map::{Kind, Operation};
 use super::body::operation;
 use super::link;
 use crate::codegen::{Linker, Memory};
-use crate::plan::{Access, Affine, Devices, Expr, Nest, Plan, Signature, StoreMode};
+use crate::ops::Devices;
+use crate::plan::{Access, Affine, Expr, Nest, Plan, Signature, StoreMode};
 use crate::tensor::{ElementType, Scalar};
 
 /// Bytes on either side of every buffer and scratch space, which must stay as they are.

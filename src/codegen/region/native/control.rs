@@ -11,7 +11,8 @@ use super::memory::Element;
 use super::strategy::{BufferTraits, Strategy, for_each_step};
 use super::{Frame, STOPPED, Translator, poll};
 use crate::codegen::region::{POLL_NANOSECONDS, trip_nanoseconds};
-use crate::plan::{BufferId, Diagnostic, LoopTest, Step, View, While, Work};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{BufferId, LoopTest, Step, View, While, Work};
 use crate::tensor::{BinaryOp, ElementType};
 
 /// The small buffers that a loop or a branch writes.

@@ -7,7 +7,8 @@ use super::strategy::MOVE_BYTES;
 use super::values::Val;
 use super::{POINTER, Translator, call_routine};
 use crate::codegen::region::layout::Location;
-use crate::plan::{BufferId, Diagnostic, Step, View};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{BufferId, Step, View};
 use crate::tensor::{AllocationKind, ElementType, Scalar};
 
 pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();

@@ -36,7 +36,8 @@ use super::{Exit, POLL_NANOSECONDS};
 use crate::codegen::callees::CalleeSpace;
 use crate::codegen::code_heap::Code;
 use crate::codegen::{Linker, Memory, Routine};
-use crate::plan::{BufferId, Diagnostic, Region};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{BufferId, Region};
 use crate::tensor::Scalar;
 
 const POINTER: ir::Type = types::I64;

@@ -12,7 +12,7 @@ use crate::plan::{
 use crate::tensor::ElementType;
 
 /// The most elements that a buffer in registers has, and that an unrolled nest stores.
-const MAX_CELLS: usize = 16;
+const MAX_CELLS: usize = crate::codegen::TARGET.register_elements;
 
 /// The most points that an unrolled reduction has.
 const MAX_UNROLLED_POINTS: usize = 64;

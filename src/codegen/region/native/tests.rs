@@ -2,6 +2,7 @@
 
 use crate::codegen::region::Exit;
 use crate::codegen::{Linker, Memory};
+use crate::ops::Devices;
 use crate::plan::*;
 use crate::tensor::ElementType::{self, F32, I32, U8, U64};
 use crate::tensor::{Allocation, AllocationKind, Scalar, Slice};

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use crate::plan::Diagnostic;
+use super::{Diagnostic, Error, ErrorKind};
 use crate::tensor::Shape;
-use crate::{Error, ErrorKind};
 
 /// Passes recurse once for each level, and this many fit a thread's default stack.
 pub(crate) const MOST_NESTING: usize = 200;
@@ -15,9 +14,26 @@ pub(crate) const MAX_PLAN_DEPTH: usize = MOST_NESTING + 28;
 /// A tensor with more dimensions of two elements could not be addressed.
 pub(crate) const MOST_RANK: usize = 48;
 
+/// The most devices that a compiled or saved program may run on.
+pub(crate) const MAX_DEVICES: usize = 1 << 12;
+
+/// The most devices that thunks which are built by hand may run on.
+pub(crate) const MAX_LAUNCH_DEVICES: usize = 1 << 16;
+
+/// The most devices that a topology may describe, across all its processes. Nothing runs on them all at once.
+#[cfg(feature = "compiler")]
+pub(crate) const MAX_TOPOLOGY_DEVICES: usize = 1 << 20;
+
 const VARIABLE: &str = "THUNKRT_LIMITS";
 
 const UNITS: [(&str, u64); 4] = [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+
+/// What is fixed about one [`Limit`].
+struct Definition {
+    name: &'static str,
+    default: u64,
+    greatest: u64,
+}
 
 /// Something that [`Limits`] bounds. It displays as its name, such as `tensor-bytes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,20 +58,20 @@ impl Limit {
     const ALL: [Self; 6] =
         [Self::Nesting, Self::Rank, Self::TensorBytes, Self::ArenaBytes, Self::Operations, Self::DecompressedBytes];
 
-    /// The name, the default and the greatest value.
-    const fn facts(self) -> (&'static str, u64, u64) {
-        match self {
+    const fn definition(self) -> Definition {
+        let (name, default, greatest) = match self {
             Self::Nesting => ("nesting", 100, MOST_NESTING as u64),
             Self::Rank => ("rank", 32, MOST_RANK as u64),
             Self::TensorBytes => ("tensor-bytes", 16 << 30, u64::MAX),
             Self::ArenaBytes => ("arena-bytes", 64 << 30, u64::MAX),
             Self::Operations => ("operations", 1 << 22, 1 << 28),
             Self::DecompressedBytes => ("decompressed-bytes", 4 << 30, u64::MAX),
-        }
+        };
+        Definition { name, default, greatest }
     }
 
-    fn most(self) -> u64 {
-        self.facts().2
+    fn greatest(self) -> u64 {
+        self.definition().greatest
     }
 
     fn is_bytes(self) -> bool {
@@ -66,7 +82,7 @@ impl Limit {
     fn refusal(self, value: u64, what: &dyn fmt::Display) -> String {
         let unit = UNITS.into_iter().find(|&(_, size)| self.is_bytes() && value != 0 && value.is_multiple_of(size));
         let shown = unit.map_or_else(|| value.to_string(), |(unit, size)| format!("{}{unit}", value / size));
-        let advice = match value < self.most() {
+        let advice = match value < self.greatest() {
             true => format!("raise it with `--limit {self}=N`, {VARIABLE} or `Limit::{self:?}`"),
             false => "it can be raised no further".to_owned(),
         };
@@ -76,13 +92,13 @@ impl Limit {
     /// Says that `what` is past this limit, however it is set.
     #[cfg(feature = "compiler")]
     pub(crate) fn refusal_at_most(self, what: impl fmt::Display) -> String {
-        self.refusal(self.most(), &what)
+        self.refusal(self.greatest(), &what)
     }
 }
 
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.facts().0)
+        f.write_str(self.definition().name)
     }
 }
 
@@ -102,7 +118,7 @@ pub struct Limits([u64; Limit::ALL.len()]);
 
 impl Default for Limits {
     fn default() -> Self {
-        Self(Limit::ALL.map(|limit| limit.facts().1))
+        Self(Limit::ALL.map(|limit| limit.definition().default))
     }
 }
 
@@ -125,13 +141,13 @@ impl Limits {
     /// Every limit at its greatest.
     #[cfg(feature = "compiler")]
     pub(crate) fn widest() -> Self {
-        Self(Limit::ALL.map(Limit::most))
+        Self(Limit::ALL.map(Limit::greatest))
     }
 
     /// Sets one limit. A value above its greatest means the greatest.
     #[must_use]
     pub fn with(mut self, limit: Limit, value: u64) -> Self {
-        self.0[limit as usize] = value.min(limit.most());
+        self.0[limit as usize] = value.min(limit.greatest());
         self
     }
 
@@ -200,14 +216,17 @@ impl Limits {
 fn parse_setting(setting: &str) -> Result<(Limit, u64), String> {
     let (name, text) = setting.split_once('=').ok_or_else(|| format!("expected NAME=VALUE, found `{setting}`"))?;
     let (name, text) = (name.trim(), text.trim());
-    let limit = Limit::ALL.into_iter().find(|limit| limit.facts().0 == name).ok_or_else(|| {
-        format!("there is no limit `{name}`: the limits are {}", Limit::ALL.map(|limit| limit.facts().0).join(", "))
+    let limit = Limit::ALL.into_iter().find(|limit| limit.definition().name == name).ok_or_else(|| {
+        format!(
+            "there is no limit `{name}`: the limits are {}",
+            Limit::ALL.map(|limit| limit.definition().name).join(", ")
+        )
     })?;
     let scaled = UNITS.into_iter().find_map(|(unit, size)| Some((text.strip_suffix(unit)?.trim_end(), size)));
     let (digits, size) = scaled.unwrap_or((text, 1));
     match digits.parse::<u64>().ok().and_then(|number| number.checked_mul(size)) {
-        Some(value) if value <= limit.most() => Ok((limit, value)),
-        Some(_) => Err(format!("the limit {limit} can be {} at most", limit.most())),
+        Some(value) if value <= limit.greatest() => Ok((limit, value)),
+        Some(_) => Err(format!("the limit {limit} can be {} at most", limit.greatest())),
         None => Err(format!("{limit} must be a whole number, which KiB, MiB, GiB or TiB may follow, not `{text}`")),
     }
 }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::limits::MAX_PLAN_DEPTH;
+use crate::diagnostic::limits::MAX_PLAN_DEPTH;
 use crate::tensor::{BinaryOp, Comparison, Relation, UnaryOp};
 
 /// Deserialises a field through which a type holds itself, and fails before the stack can overflow.

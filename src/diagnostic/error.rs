@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::plan::Diagnostic;
+use super::{Diagnostic, Message};
 use crate::sched::{PoolError, RunError};
 use crate::tensor::{ElementType, TensorError};
 
@@ -90,9 +90,7 @@ impl Error {
         match &self.0 {
             Cause::Text(kind, _) => *kind,
             Cause::Io(..) => ErrorKind::Io,
-            Cause::Program(messages) if messages.iter().all(|message| message.diagnostic.is_memory) => {
-                ErrorKind::Memory
-            }
+            Cause::Program(messages) if messages.iter().all(Message::is_memory) => ErrorKind::Memory,
             Cause::Program(_) => ErrorKind::Program,
             Cause::Port(_, PortProblem::Unavailable(_)) => ErrorKind::Unavailable,
             Cause::Tensor(TensorError::TooLarge { .. } | TensorError::OutOfMemory { .. }) => ErrorKind::Memory,
@@ -125,8 +123,10 @@ impl fmt::Display for Error {
             Cause::Text(_, message) => f.write_str(message),
             Cause::Io(path, error) => write!(f, "{}: {error}", path.display()),
             Cause::Program(messages) => {
-                let mut lines = messages.iter().enumerate();
-                lines.try_for_each(|(line, message)| write!(f, "{}{message}", if line == 0 { "" } else { "\n" }))
+                for (line, message) in messages.iter().enumerate() {
+                    write!(f, "{}{message}", if line == 0 { "" } else { "\n" })?;
+                }
+                Ok(())
             }
             Cause::Port(label, PortProblem::Type { expected, found }) => {
                 write!(f, "{label}: expected elements of {expected}, found {found}")
@@ -179,49 +179,14 @@ impl From<Error> for RunError {
     }
 }
 
-/// A problem in a program or a warning about it, with its place. It displays as `file:line:column: text`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Message {
-    file: Option<Arc<str>>,
-    diagnostic: Diagnostic,
-}
-
-impl Message {
-    pub(crate) fn all(file: Option<Arc<str>>, diagnostics: Vec<Diagnostic>) -> Vec<Self> {
-        diagnostics.into_iter().map(|diagnostic| Self { file: file.clone(), diagnostic }).collect()
-    }
-
-    /// The name of the program's file, if it has one.
-    pub fn file(&self) -> Option<&str> {
-        self.file.as_deref()
-    }
-
-    /// The line of the program's text, counted from 1.
-    pub fn line(&self) -> Option<u32> {
-        Some(self.diagnostic.place.line).filter(|&line| line != 0)
-    }
-
-    /// The column in that line, counted from 1.
-    pub fn column(&self) -> Option<u32> {
-        self.line().map(|_| self.diagnostic.place.column)
-    }
-
-    /// The place in the code that was exported, such as `model.py:12:8`, if the program records it.
-    pub fn source(&self) -> Option<&str> {
-        self.diagnostic.place.source.as_deref()
-    }
-
-    /// What is wrong, without the place.
-    pub fn text(&self) -> &str {
-        &self.diagnostic.message
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        Self { is_memory: error.kind() == ErrorKind::Memory, ..Self::new(error.to_string()) }
     }
 }
 
-impl fmt::Display for Message {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(file) = &self.file {
-            write!(f, "{file}:{}", if self.line().is_some() { "" } else { " " })?;
-        }
-        self.diagnostic.fmt(f)
+impl From<TensorError> for Diagnostic {
+    fn from(error: TensorError) -> Self {
+        Error::from(error).into()
     }
 }

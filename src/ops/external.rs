@@ -1,0 +1,104 @@
+//! Ops that reach outside the program: to a handler, a queue or another device.
+
+use crate::tensor::BinaryOp;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum External {
+    CustomCall {
+        target: String,
+        attributes: Vec<(String, Attribute)>,
+    },
+    Infeed,
+    Outfeed,
+    /// Writes a `u32`.
+    ReplicaId,
+    /// Writes a `u32`.
+    PartitionId,
+    /// Writes the 128-bit counter as `u64[2]`, then adds to it.
+    RngState {
+        delta: i64,
+    },
+    /// Has one operand and one result. Parts are consecutive, equal ranges of their elements, in rank order.
+    Collective(Collective),
+}
+
+/// A constant that a custom call's handler is given.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum Attribute {
+    Bool(bool),
+    Integer(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    Bytes(Vec<u8>),
+    Array(#[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<Attribute>),
+    Dictionary(
+        #[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<(String, Attribute)>,
+    ),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Collective {
+    pub kind: CollectiveKind,
+    /// The groups, or for a permutation the pairs of source and target. No groups means everyone.
+    pub groups: Vec<Vec<u32>>,
+    pub channel: Option<i64>,
+    /// `use_global_device_ids`, for the kinds that have it.
+    pub global_ids: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum CollectiveKind {
+    AllReduce(#[cfg_attr(feature = "compiler", serde(with = "super::partial::binary_op"))] BinaryOp),
+    AllGather,
+    ReduceScatter(#[cfg_attr(feature = "compiler", serde(with = "super::partial::binary_op"))] BinaryOp),
+    AllToAll,
+    Permute,
+    Broadcast,
+}
+
+/// How many copies of a program make one launch. Each gets the same arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Devices {
+    pub replicas: usize,
+    pub partitions: usize,
+}
+
+impl Default for Devices {
+    fn default() -> Self {
+        Self { replicas: 1, partitions: 1 }
+    }
+}
+
+#[cfg(feature = "compiler")]
+impl External {
+    /// About how many words of memory its attributes take.
+    pub(crate) fn words(&self) -> usize {
+        match self {
+            Self::CustomCall { target, attributes } => target.len() / 8 + words_of_fields(attributes),
+            Self::Collective(collective) => collective.groups.iter().map(|group| 3 + group.len() / 2).sum(),
+            Self::Infeed | Self::Outfeed | Self::ReplicaId | Self::PartitionId | Self::RngState { .. } => 0,
+        }
+    }
+}
+
+#[cfg(feature = "compiler")]
+fn words_of_fields(fields: &[(String, Attribute)]) -> usize {
+    fields.iter().map(|(name, value)| name.len() / 8 + value.words()).sum()
+}
+
+#[cfg(feature = "compiler")]
+impl Attribute {
+    fn words(&self) -> usize {
+        4 + match self {
+            Self::Bytes(bytes) => bytes.len() / 8,
+            Self::Array(items) => items.iter().map(Self::words).sum(),
+            Self::Dictionary(fields) => words_of_fields(fields),
+            Self::Bool(_) | Self::Integer(_) | Self::Float(_) => 0,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What the IR and the plan both name: the attributes of each op that a library kernel or the host carries out.
+//!
+//! Each library op has one shape rule and one cost, here. The IR's verifier, the plan's verifier and the linker all
+//! apply that rule. The element-wise ops are in a table of their own, in `thunkrt_kernels::ops`.
+
+#![forbid(unsafe_code)]
+
+mod convolution;
+mod dot;
+mod external;
+mod fft;
+mod library;
+mod linalg;
+#[cfg(feature = "compiler")]
+pub(crate) mod partial;
+mod shapes;
+pub(crate) mod sort;
+mod top_k;
+
+pub(crate) use convolution::{ConvolutionDimensions, WindowDimension};
+pub(crate) use dot::{Activation, DotDimensions, product_nanoseconds};
+pub(crate) use external::{Attribute, Collective, CollectiveKind, Devices, External};
+pub(crate) use fft::FftKind;
+pub(crate) use library::LibraryOp;
+pub(crate) use linalg::{LinalgOp, Transposition};
+pub(crate) use shapes::expect_shape;
+#[cfg(feature = "compiler")]
+pub(crate) use shapes::{are_dimensions, list};
