@@ -165,6 +165,7 @@ pub struct RunnerOptions {
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) feed_depth: Option<usize>,
     pub(super) lazy_ports: bool,
+    pub(super) random_stream: u64,
 }
 
 impl RunnerOptions {
@@ -196,6 +197,13 @@ impl RunnerOptions {
     #[must_use]
     pub fn lazy_ports(self, lazy_ports: bool) -> Self {
         Self { lazy_ports, ..self }
+    }
+
+    /// Which sequence the `rng` operation draws from. Runners on different streams draw independent numbers, and those
+    /// on one stream draw the same. The default is 0.
+    #[must_use]
+    pub fn random_stream(self, random_stream: u64) -> Self {
+        Self { random_stream, ..self }
     }
 
     /// For how many infeed or outfeed thunks each queue has room. The default is 4, and the least is 1.

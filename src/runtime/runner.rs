@@ -29,9 +29,9 @@ pub struct Runner {
 impl Runner {
     pub(super) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
         let linked = &*executable.0;
-        let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports } = options;
+        let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports, random_stream } = options;
         let launch = Launch::new(linked.devices, pool, assignment, communicator, context)?;
-        let devices = launch.local_devices(&linked.flattened.thunks, feed_depth)?;
+        let devices = launch.local_devices(&linked.flattened.thunks, feed_depth, random_stream)?;
 
         let Placement { arenas, scratch, bases, donated } =
             Placement::new(linked, devices.len(), pool.participants(), lazy_ports)?;

@@ -105,6 +105,7 @@ impl Launch {
         self: Arc<Self>,
         thunks: &[SequencedThunk],
         feed_depth: Option<usize>,
+        random_stream: u64,
     ) -> Result<Vec<Device>, Error> {
         let depth = feed_depth.unwrap_or(DEFAULT_FEED_DEPTH).max(1);
         let device = |(ordinal, id): (usize, u32)| {
@@ -115,7 +116,7 @@ impl Launch {
                 logical_id: self.assignment.logical_id(id).ok_or_else(missing)?,
                 launch: self.clone(),
                 collectives: ProgressTable::new(),
-                counter: Counter::default(),
+                counter: Counter::new(random_stream),
                 infeed: Direction::In.new_queue(thunks, depth)?,
                 outfeed: Direction::Out.new_queue(thunks, depth)?,
             })

@@ -177,3 +177,14 @@ fn a_failed_run_leaves_the_random_number_counter_as_it_was() {
     let first = draw(0).unwrap();
     assert_eq!([1, 1, 0, 1, 0].map(draw), [None, None, Some(first + 7), None, Some(first + 14)]);
 }
+
+#[test]
+fn a_random_stream_is_the_high_half_of_the_counter() {
+    let (mut program, mut thunks) = (builder(), ThunkSequence::new());
+    let state = program.output("state", shape::<u64>(&[2]));
+    thunks.push("draw", thunk::rng_state(&state, 1).unwrap());
+    let options = RunnerOptions::new().random_stream(9);
+    let mut runner = program.build(thunks).unwrap().runner_with(&pool(1), options).unwrap();
+    runner.run().unwrap();
+    assert_eq!(runner.output::<u64>(0).unwrap(), [0x701_2395, 9]);
+}

@@ -28,13 +28,18 @@ pub fn rng_state(result: &Buffer, delta: i64) -> Result<impl Thunk + use<>, Erro
 }
 
 /// A device's counter, and its value after the last good run.
-#[derive(Default)]
 pub(in crate::thunk) struct Counter {
     current: Halves,
     committed: Halves,
 }
 
 impl Counter {
+    /// The stream is the high half, so a counter would have to draw 2⁶⁴ numbers to reach the next one.
+    pub(in crate::thunk) fn new(stream: u64) -> Self {
+        let start = || Halves([INITIAL_STATE, stream].map(AtomicU64::new));
+        Self { current: start(), committed: start() }
+    }
+
     pub(in crate::thunk) fn commit(&self) {
         self.committed.set(self.current.get());
     }
@@ -51,12 +56,6 @@ impl Counter {
 
 /// The low and the high half of a number. A resource orders the thunks that use it, so relaxed accesses are enough.
 struct Halves([AtomicU64; 2]);
-
-impl Default for Halves {
-    fn default() -> Self {
-        Self([INITIAL_STATE, 0].map(AtomicU64::new))
-    }
-}
 
 impl Halves {
     fn get(&self) -> u128 {
