@@ -10,9 +10,6 @@ use crate::device::Device;
 use crate::error::{Code, Error, Result};
 use crate::runners::Runners;
 
-/// What JAX calls the platform. The compiler is the one that is registered for the topology's platform, `cpu`.
-pub const PLATFORM_NAME: &str = "thunkrt";
-
 /// JAX writes its programs for the current version, or its own if that is older.
 pub static PLUGIN_ATTRIBUTES: [NamedValue; 3] = [
     NamedValue::integer("xla_version", 2),
@@ -22,6 +19,7 @@ pub static PLUGIN_ATTRIBUTES: [NamedValue; 3] = [
 
 pub struct Client {
     pub topology: CpuTopology,
+    /// Its name is `cpu`, by which JAX and its libraries choose their code. Its version names thunkrt.
     pub platform: Platform,
     pub device: Arc<Device>,
     pub runners: Arc<Runners>,

@@ -52,15 +52,25 @@ fn run(runner: &mut Runner, buffers: &[Handle<Buffer>], kept: &[i64]) -> Result<
     // Each result's memory, with the input that it starts as.
     let mut results: Vec<(Option<Storage>, Option<usize>)> = signature.outputs().iter().map(|_| (None, None)).collect();
     for (index, port) in signature.inputs().iter().enumerate() {
-        if let Some(output) = port.donated_to()
-            && let Some(storage) = inputs[index].take()
+        if let Some(output) = port.donated_to() {
+            results[output].1 = Some(index);
+        }
+    }
+    // New memory comes first, so that a call that cannot have it has not taken its donated arguments.
+    for ((storage, donor), port) in results.iter_mut().zip(signature.outputs()) {
+        if donor.is_none() {
+            *storage = Some(Storage::zeroed(port.shape().byte_len())?);
+        }
+    }
+    for (storage, donor) in &mut results {
+        if let Some(index) = *donor
+            && let Some(donated) = inputs[index].take()
         {
             if !kept.contains(&(index as i64)) {
                 buffers[index].get()?.delete();
             }
             // A view, another call, or another argument of this one may still be reading it.
-            let storage = Arc::try_unwrap(storage).or_else(|shared| Storage::copy_of(&shared))?;
-            results[output] = (Some(storage), Some(index));
+            *storage = Some(Arc::try_unwrap(donated).or_else(|shared| Storage::copy_of(&shared))?);
         }
     }
 
@@ -70,11 +80,8 @@ fn run(runner: &mut Runner, buffers: &[Handle<Buffer>], kept: &[i64]) -> Result<
             binding = binding.input_bytes(index, storage)?;
         }
     }
-    for (index, ((storage, donor), port)) in results.iter_mut().zip(signature.outputs()).enumerate() {
-        let storage = match storage {
-            Some(donated) => donated,
-            None => storage.insert(Storage::zeroed(port.shape().byte_len())?),
-        };
+    for (index, (storage, donor)) in results.iter_mut().enumerate() {
+        let storage = storage.as_mut().expect("every result is new or donated");
         binding = match *donor {
             Some(input) => binding.in_place_bytes(input, storage)?,
             None => binding.output_bytes(index, storage)?,

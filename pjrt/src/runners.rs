@@ -6,6 +6,8 @@
 
 use std::collections::VecDeque;
 use std::num::NonZero;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use thunkrt::{Executable, Pool, Runner, RunnerOptions};
@@ -29,6 +31,8 @@ pub struct Runners {
     pool: Mutex<Option<Pool>>,
     /// The most recently used is first.
     large: Mutex<VecDeque<Waiting>>,
+    /// How many runners have been made. It only hands out distinct numbers, and orders nothing.
+    made: AtomicU64,
 }
 
 struct Waiting {
@@ -45,7 +49,7 @@ impl Runners {
             count.ok_or_else(|| Error::invalid(format!("{THREADS_VARIABLE} is {text:?}, and not a positive number")))
         };
         let threads = std::env::var_os(THREADS_VARIABLE).filter(|text| !text.is_empty()).map(parse).transpose()?;
-        Ok(Self { threads, pool: Mutex::default(), large: Mutex::default() })
+        Ok(Self { threads, pool: Mutex::default(), large: Mutex::default(), made: AtomicU64::new(0) })
     }
 
     pub fn pool(&self) -> Result<Pool> {
@@ -98,8 +102,7 @@ impl Supply {
     pub fn with_runner<T>(&self, work: impl FnOnce(&mut Runner) -> Result<T>) -> Result<T> {
         let mut runner = match self.take() {
             Some(runner) => runner,
-            // Every call lends its own arguments and results.
-            None => Box::new(self.executable.runner_with(&self.pool, RunnerOptions::new().lazy_ports(true))?),
+            None => Box::new(self.make()?),
         };
         let result = work(&mut runner);
         if self.is_small() {
@@ -108,6 +111,15 @@ impl Supply {
             self.runners.keep(Waiting { owner: self.address(), bytes: self.bytes, runner });
         }
         result
+    }
+
+    fn make(&self) -> Result<Runner> {
+        let options = RunnerOptions::new()
+            // Every call lends its own arguments and results.
+            .lazy_ports(true)
+            // It must not repeat the numbers of a runner that was freed, or of one that serves another thread.
+            .random_stream(self.runners.made.fetch_add(1, Relaxed));
+        Ok(self.executable.runner_with(&self.pool, options)?)
     }
 
     fn take(&self) -> Option<Box<Runner>> {

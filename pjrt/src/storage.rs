@@ -28,7 +28,7 @@ pub struct Storage {
 
 // SAFETY: it owns its bytes, as a `Vec` does.
 unsafe impl Send for Storage {}
-// SAFETY: as above.
+// SAFETY: a shared reference can only read the bytes.
 unsafe impl Sync for Storage {}
 
 impl Storage {

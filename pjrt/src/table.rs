@@ -5,7 +5,7 @@ use thunkrt::compile::Topology;
 use crate::abi::arguments::{ErrorMessage, EventOnReady};
 use crate::abi::{self, Event, Given, GivenBytes, Handle, Header, Lent, LentList, NamedValue, Query, Text};
 use crate::buffer::{self, Buffer};
-use crate::client::{self, Client, PLATFORM_NAME, PLUGIN_ATTRIBUTES};
+use crate::client::{self, Client, PLUGIN_ATTRIBUTES};
 use crate::device::{self, Device, MEMORY_KIND};
 use crate::error::{self, Code, Error, ErrorDestroy, Result};
 use crate::executable::{self, DEVICE_ASSIGNMENT, Executable};
@@ -107,7 +107,7 @@ const FUNCTIONS: &[Function] = slots! {
     Event_OnReady = on_ready,
     Client_Create = client::create,
     Client_Destroy = abi::destroy::<Client>,
-    Client_PlatformName = answer!(Client, Text, |_| PLATFORM_NAME.into()),
+    Client_PlatformName = answer!(Client, Text, |client| client.platform.name().into()),
     Client_ProcessIndex = answer!(Client, i32, |client| client.device.description.process() as i32),
     Client_PlatformVersion = answer!(Client, Text, |client| client.platform.version().into()),
     Client_Devices = answer!(Client, LentList<Lent<Device>>, |client| client.device.as_list()),
@@ -180,7 +180,7 @@ const FUNCTIONS: &[Function] = slots! {
     CopyToDeviceStream_CurrentBytes,
     TopologyDescription_Create,
     TopologyDescription_Destroy,
-    TopologyDescription_PlatformName = answer!(Client, Text, |_| PLATFORM_NAME.into()),
+    TopologyDescription_PlatformName = answer!(Client, Text, |client| client.platform.name().into()),
     TopologyDescription_PlatformVersion = answer!(Client, Text, |client| client.platform.version().into()),
     TopologyDescription_GetDeviceDescriptions =
         answer!(Client, LentList<Lent<Device>>, |client| client.device.as_list()),

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from back_ends import OURS, THEIRS
+from jax import lax
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="resident memory is read from /proc")
 increment = jax.jit(lambda x: x + 1, donate_argnums=0)
@@ -39,9 +41,9 @@ def test_any_numpy_layout_arrives(dtype: Any) -> None:
 
 
 def test_arrays_move_between_back_ends() -> None:
-    there = jax.device_put(jnp.arange(4), jax.devices("cpu")[0])
-    back = jax.device_put(there + 1, jax.devices()[0]) + 1
-    assert (back.device.platform, back.tolist()) == ("thunkrt", [2, 3, 4, 5])
+    there = jax.device_put(jnp.arange(4), THEIRS) + 1
+    back = jax.device_put(there, OURS) + 1
+    assert (there.device, back.device, back.tolist()) == (THEIRS, OURS, [2, 3, 4, 5])
 
 
 def test_a_donated_buffer_is_updated_in_place() -> None:
@@ -73,6 +75,14 @@ def test_dropped_buffers_are_freed() -> None:
     assert buffer_bytes() == before + (1 << 20)
     del x, view
     assert buffer_bytes() == before
+
+
+def test_random_numbers_do_not_start_again_when_a_runner_is_freed() -> None:
+    # Each runner is over the whole budget, so a call of the other function frees it.
+    unused = jnp.empty(130 << 20)
+    functions = [jax.jit(lambda _, n=n: lax.rng_uniform(0.0, 1.0, (n,)), keep_unused=True) for n in (2, 3)]
+    draws = np.concatenate([function(unused) for function in functions * 3])
+    assert len(np.unique(draws)) == draws.size
 
 
 @needs_proc

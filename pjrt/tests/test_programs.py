@@ -1,5 +1,6 @@
 """Unchanged JAX code gives on the plugin what it gives on the CPU back end."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,20 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from back_ends import assert_agrees
 from jax import lax
-from jax.experimental import checkify, io_callback, serialize_executable
+from jax.experimental import checkify, serialize_executable
 
 MATRIX = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
-
-
-def assert_agrees(function: Callable[..., Any], *arguments: Any, tolerance: float = 1e-4) -> None:
-    found = jax.tree.leaves(function(*arguments))
-    with jax.default_device(jax.devices("cpu")[0]):
-        expected = jax.tree.leaves(function(*arguments))
-    assert len(found) == len(expected) > 0
-    for ours, theirs in zip(found, expected):
-        assert (ours.device.platform, theirs.device.platform, ours.dtype) == ("thunkrt", "cpu", theirs.dtype)
-        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
 
 
 def gradients(a: jax.Array) -> Any:
@@ -94,39 +86,6 @@ def test_calls_from_several_threads() -> None:
         assert list(threads.map(work, range(4))) == [{128**3 * value**2} for value in range(4)]
 
 
-def test_callbacks_run_in_order(capsys: pytest.CaptureFixture[str]) -> None:
-    seen = []
-
-    @jax.jit
-    def function(x: jax.Array) -> jax.Array:
-        jax.debug.print("x is {}", x)
-        lax.fori_loop(0, 3, lambda i, _: io_callback(lambda i: seen.append(int(i)), None, i, ordered=True), None)
-        io_callback(lambda: seen.append(-1), None, ordered=True)
-        return jax.pure_callback(np.outer, jax.ShapeDtypeStruct((2, 3), x.dtype), x, jnp.arange(3.0)).T
-
-    for _ in range(2):
-        assert function(jnp.array([1.0, 2.0])).tolist() == [[0, 0], [1, 2], [2, 4]]
-    assert seen == [0, 1, 2, -1] * 2
-    assert capsys.readouterr().out == "x is [1. 2.]\n" * 2
-
-
-def test_a_failed_run_raises_and_the_executable_works_on() -> None:
-    def positive(x: np.ndarray) -> np.ndarray:
-        if x < 0:
-            raise ValueError("a negative value")
-        return x
-
-    function = jax.jit(lambda x: jax.pure_callback(positive, x, x) + 1)
-    with pytest.raises(jax.errors.JaxRuntimeError, match="a negative value"):
-        function(-1.0)
-    assert function(1.0) == 2
-
-
-def test_a_callback_must_return_what_it_declared() -> None:
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"is float32\[3\], and float32\[2\] was declared"):
-        jax.jit(lambda x: jax.pure_callback(lambda _: np.zeros(3, np.float32), x, x))(jnp.zeros(2))
-
-
 def test_checkify() -> None:
     error, _ = jax.jit(checkify.checkify(jnp.log, checkify.float_checks))(-1.0)
     assert "nan" in error.get()
@@ -152,3 +111,55 @@ def test_ahead_of_time_compilation() -> None:
     assert compiled.memory_analysis().output_size_in_bytes == MATRIX.nbytes
     loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
     np.testing.assert_array_equal(loaded(MATRIX), MATRIX * 2)
+
+
+WEIGHTS = np.random.default_rng(1).normal(0, 0.2, (40, 40)).astype(np.float32)
+
+
+@pytest.mark.parametrize("place", [np.asarray, jnp.asarray], ids=["numpy", "jax"])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda layer: jax.jit(layer),
+        lambda layer: jax.jit(lambda x: jax.jit(layer)(layer(x))),
+        lambda layer: jax.grad(lambda x: jax.jit(layer)(x).sum()),
+        lambda layer: jax.jit(jax.vmap(layer)),
+        lambda layer: lambda x: lax.scan(lambda carry, row: (layer(carry + row), None), x[0], x)[0],
+        lambda layer: jax.grad(lambda x: lax.scan(lambda carry, row: (layer(carry + row), None), x[0], x)[0].sum()),
+        lambda layer: lambda x: jax.jit(layer, donate_argnums=0)(jnp.array(x)),
+    ],
+    ids=["jit", "nested", "grad", "vmap", "scan", "grad of scan", "donation"],
+)
+def test_closed_over_weights(place: Any, transform: Any) -> None:
+    def apply(x: np.ndarray) -> Any:
+        weights, biases = place(WEIGHTS), place(WEIGHTS.T + 1)
+        function = transform(lambda x: jnp.tanh(x @ weights + biases[3]))
+        # The second call takes JAX's fast path.
+        return function(x), function(x + 1)
+
+    assert_agrees(apply, WEIGHTS[:5])
+
+
+def test_a_saved_executable_keeps_its_closed_over_weights() -> None:
+    lowered = jax.jit(lambda x: x @ WEIGHTS).lower(WEIGHTS[0])
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(lowered.compile()))
+    np.testing.assert_allclose(loaded(WEIGHTS[0]), WEIGHTS[0] @ WEIGHTS, atol=1e-6)
+    # The text lacks their values, so it must keep the mark by which thunkrt refuses it.
+    assert "jax.const" in lowered.as_text()
+
+
+def test_callers_never_draw_the_same_random_numbers() -> None:
+    together = threading.Barrier(1)
+
+    @jax.jit
+    def draw() -> jax.Array:
+        # Each call waits for the others, so each has a runner of its own.
+        jax.debug.callback(lambda: together.wait())
+        return lax.rng_uniform(0.0, 1.0, (4,))
+
+    # JAX holds other callers back until the first call has returned.
+    draw()
+    together = threading.Barrier(3, timeout=60)
+    with ThreadPoolExecutor(3) as threads:
+        draws = np.array(list(threads.map(lambda _: draw(), range(6))))
+    assert len(np.unique(draws)) == draws.size

@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 UNTESTED = "jax.__version__ = '9.9.9'; "
 
@@ -14,12 +17,12 @@ def python(code: str, **variables: str) -> subprocess.CompletedProcess[str]:
 
 
 def test_the_variable_selects_the_plugin_quietly() -> None:
-    done = python("print(jax.default_backend(), jax.numpy.arange(3) * 2)", JAX_PLATFORMS="thunkrt")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "thunkrt [0 2 4]\n", "")
+    done = python("x = jax.numpy.arange(3) * 2; print(x.device, x)", JAX_PLATFORMS="thunkrt")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ThunkrtDevice(id=0) [0 2 4]\n", "")
 
 
 def test_installing_leaves_the_default_alone() -> None:
-    done = python("print(jax.default_backend() != 'thunkrt', jax.devices('thunkrt'))")
+    done = python("print(jax.numpy.ones(1).device not in jax.devices('thunkrt'), jax.devices('thunkrt'))")
     assert (done.returncode, done.stdout) == (0, "True [ThunkrtDevice(id=0)]\n")
 
 
@@ -30,8 +33,8 @@ def test_an_untested_version_is_refused_only_to_those_who_ask_for_the_plugin() -
 
 
 def test_an_untested_version_can_be_tried() -> None:
-    done = python(UNTESTED + "print(jax.default_backend())", JAX_PLATFORMS="thunkrt", THUNKRT_ALLOW_UNTESTED_JAX="1")
-    assert done.stdout == "thunkrt\n"
+    done = python(UNTESTED + "print(jax.devices())", JAX_PLATFORMS="thunkrt", THUNKRT_ALLOW_UNTESTED_JAX="1")
+    assert done.stdout == "[ThunkrtDevice(id=0)]\n"
 
 
 def test_a_bad_thread_count_is_named() -> None:
@@ -42,3 +45,31 @@ def test_with_the_limits_raised_a_want_of_memory_is_still_an_error() -> None:
     limits = "tensor-bytes=256TiB,arena-bytes=1024TiB"
     done = python("jax.numpy.ones((2**22, 2**23))", JAX_PLATFORMS="thunkrt", THUNKRT_LIMITS=limits)
     assert "RESOURCE_EXHAUSTED: out of memory" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the size of the process is read from /proc")
+def test_a_call_that_is_refused_its_memory_keeps_its_donated_argument() -> None:
+    code = """import resource
+from pathlib import Path
+function = jax.jit(lambda x: (x + 1, jax.numpy.full(1 << 26, x[0])), donate_argnums=0)
+x = function(jax.numpy.ones(4))[0]
+size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + (1 << 27),) * 2)
+try:
+    function(x)
+except ValueError as error:
+    print("out of memory" in str(error), x)
+"""
+    assert python(code, JAX_PLATFORMS="thunkrt").stdout == "True [2. 2. 2. 2.]\n"
+
+
+def test_the_persistent_cache_keeps_back_ends_apart_and_leaves_callbacks_out(tmp_path: Path) -> None:
+    code = """import numpy as np
+jax.monitoring.register_event_listener(lambda name, **_: name.endswith("cache_hits") and print("hit"))
+print(jax.jit(lambda x: (x * np.arange(1000.0)).sum())(2.0))
+jax.jit(lambda x: jax.debug.print("{}", x))(3)
+"""
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    runs = [python(code, JAX_PLATFORMS=name, **cache) for name in ("cpu", "thunkrt", "thunkrt")]
+    assert [done.stdout for done in runs] == ["999000.0\n3\n"] * 2 + ["hit\n999000.0\n3\n"]
+    assert runs[1].stderr == runs[2].stderr == ""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
+import math
 import secrets
 import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,39 +22,44 @@ _Dispatcher = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.POINTER(ctypes.c_voi
 _by_number: weakref.WeakValueDictionary[int, Callback] = weakref.WeakValueDictionary()
 
 
-class Callback:
-    """A function of arrays that a program can call by its number, for as long as this object lives."""
+class ArrayType(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
-    def __init__(self, function: Callable[..., Sequence[Any]], operands: Sequence[Any], results: Sequence[Any]) -> None:
+    def view(self, address: int) -> np.ndarray:
+        size = math.prod(self.shape) * self.dtype.itemsize
+        if size == 0:
+            return np.empty(self.shape, self.dtype)
+        return np.frombuffer((ctypes.c_byte * size).from_address(address), self.dtype).reshape(self.shape)
+
+
+class Callback:
+    """A function of arrays that a program can call by its number, for as long as this object lives.
+
+    A type of None stands for a token, which the function takes or returns and the program has no buffer for.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Sequence[Any]],
+        operands: Sequence[ArrayType | None],
+        results: Sequence[ArrayType | None],
+    ) -> None:
         self.function = function
-        self.operands = list(operands)
-        self.results = list(results)
+        self.operands = operands
+        self.results = results
         # It is random so that a program that another process saved cannot reach some other function.
         self.number = secrets.randbits(63)
         _by_number[self.number] = self
 
     def __call__(self, addresses: Any) -> None:
-        import jax
-
-        values = self.function(*(_view(addresses[i], aval).copy() for i, aval in enumerate(self.operands)))
-        if len(values) != len(self.results):
-            raise RuntimeError(f"the callback returned {len(values)} values, and {len(self.results)} were declared")
-        for index, (value, aval) in enumerate(zip(values, self.results)):
-            array = np.asarray(value)
-            dtype = jax.dtypes.canonicalize_dtype(array.dtype)
-            if (array.shape, dtype) != (aval.shape, aval.dtype):
-                raise RuntimeError(
-                    f"the callback's result {index} is {dtype}{list(array.shape)}, "
-                    f"and {aval.dtype}{list(aval.shape)} was declared"
-                )
-            _view(addresses[len(self.operands) + index], aval)[...] = array
-
-
-def _view(address: int, aval: Any) -> np.ndarray:
-    if aval.size == 0:
-        return np.empty(aval.shape, aval.dtype)
-    memory = (ctypes.c_byte * (aval.size * aval.dtype.itemsize)).from_address(address)
-    return np.frombuffer(memory, aval.dtype).reshape(aval.shape)
+        buffers = (addresses[index] for index in itertools.count())
+        values = self.function(*[type_.view(next(buffers)).copy() if type_ else None for type_ in self.operands])
+        # JAX's own wrapper has checked them against the declared shapes and types.
+        for value, type_ in zip(values, self.results, strict=True):
+            if type_:
+                # A `float0` has no bytes.
+                type_.view(next(buffers))[...] = value if value.itemsize else 0
 
 
 @_Dispatcher

@@ -33,8 +33,9 @@ def microseconds_per_call(arguments: Any) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--async-dispatch", action="store_true", help="leave the CPU back end at its slower default")
-    jax.config.update("jax_cpu_enable_async_dispatch", parser.parse_args().async_dispatch)
+    parser.add_argument("--sync-dispatch", action="store_true", help="give the CPU back end its faster dispatch")
+    if parser.parse_args().sync_dispatch:
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
 
     rng = np.random.default_rng(0)
     layers = [
