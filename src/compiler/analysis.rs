@@ -1,7 +1,8 @@
 //! Questions about the IR that several passes ask.
 
 use crate::ir::{Block, Function, Instruction, Op, Value};
-use crate::tensor::{BinaryOp, Relation, Scalar};
+use crate::ops::rounds;
+use crate::tensor::{BinaryOp, Scalar};
 
 /// Visits every instruction of a block, each before those nested in it.
 pub(super) fn for_each_instruction<'f>(block: &'f Block, visit: &mut impl FnMut(&'f Instruction)) {
@@ -35,14 +36,17 @@ pub(super) fn has_effects(instruction: &Instruction) -> bool {
 /// Whether an instruction always ends, and with results that depend on its operands alone.
 pub(super) fn is_pure(instruction: &Instruction) -> bool {
     !any_nested(instruction, &|op| {
-        matches!(op, Op::External { .. } | Op::Callback { .. } | Op::Fail { .. } | Op::Call(_) | Op::While)
+        matches!(op, Op::External { .. } | Op::Callback { .. } | Op::Fail { .. } | Op::Call(_)) || op.is_loop()
     })
 }
 
 /// Whether each element of the result depends only on the operands' elements at the same position.
 pub(super) fn is_elementwise(op: &Op) -> bool {
     use Op::*;
-    matches!(op, Unary(_) | Binary(_) | Compare(_) | Select | Fma | Convert | ReducePrecision { .. } | Barrier)
+    matches!(
+        op,
+        Unary(_) | Binary(_) | Compare(_) | Select | Fma | MultiplyAdd(_) | Convert | ReducePrecision { .. } | Barrier
+    )
 }
 
 /// Whether the op only picks elements of its one operand, by a rule known ahead.
@@ -56,6 +60,18 @@ pub(super) fn combiner(region: &Block) -> Option<BinaryOp> {
     let Op::Binary(op) = only.op else { return None };
     let applies = only.operands[..] == [left, right] || (op.is_reduction() && only.operands[..] == [right, left]);
     (applies && only.results[..] == region.results[..]).then_some(op)
+}
+
+/// Whether a region computes anything that may be rounded, unlike one that only compares and selects.
+pub(super) fn region_rounds(function: &Function, region: &Block) -> bool {
+    region.instructions.iter().any(|Instruction { op, results, .. }| {
+        let element = results.first().map(|&result| function.shape(result).element_type());
+        match (op, element) {
+            (Op::Binary(op), Some(element)) => rounds(*op, element),
+            (Op::Fma | Op::MultiplyAdd(_), _) => true,
+            _ => false,
+        }
+    })
 }
 
 /// The value of every element, if the op is a constant with just one.
@@ -85,29 +101,5 @@ impl<'f> Definitions<'f> {
 
     pub(super) fn splat(&self, value: Value) -> Option<Scalar> {
         splat(&self.get(value)?.op)
-    }
-
-    /// How often a loop runs, if it counts up from one constant to another.
-    pub(super) fn trip_count(&self, repeat: &Instruction) -> Option<u64> {
-        let [condition, body] = &repeat.regions[..] else { return None };
-        let test = self.get(condition.results[0])?;
-        let Op::Compare(comparison) = test.op else { return None };
-        let (counter, limit, inclusive) = match comparison.relation {
-            Relation::Less => (test.operands[0], test.operands[1], 0),
-            Relation::LessOrEqual => (test.operands[0], test.operands[1], 1),
-            Relation::Greater => (test.operands[1], test.operands[0], 0),
-            Relation::GreaterOrEqual => (test.operands[1], test.operands[0], 1),
-            _ => return None,
-        };
-        let position = condition.parameters.iter().position(|&parameter| parameter == counter)?;
-        let increment = self.get(body.results[position]).filter(|next| next.op == Op::Binary(BinaryOp::Add))?;
-        let counter_side = increment.operands.iter().position(|&operand| operand == body.parameters[position])?;
-        let step = self.splat(increment.operands[1 - counter_side])?.integer().filter(|&step| step > 0)?;
-        let first = self.splat(repeat.operands[position])?;
-        let (start, end) = (first.integer()?, self.splat(limit)?.integer()? + inclusive);
-        let trips = ((end - start).max(0) + step - 1) / step;
-        let last = start + trips * step;
-        let wraps = Scalar::from_integer(first.element_type(), last).integer() != Some(last);
-        (!wraps && !condition.instructions.iter().any(has_effects)).then_some(trips as u64)
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn batch_maths(function: &mut Function) -> Result<(), Diagnostic> {
 fn batch_block(out: &mut Emitter, block: &mut Block) -> Result<(), Diagnostic> {
     let (mut stretch, start) = (Vec::new(), out.open_block());
     for mut instruction in std::mem::take(&mut block.instructions) {
-        let is_control = matches!(instruction.op, Op::While | Op::Case);
+        let is_control = instruction.op.is_loop() || instruction.op == Op::Case;
         let is_large_update = matches!(instruction.op, Op::DynamicUpdateSlice | Op::Scatter(_))
             && out.shape(instruction.operands[0]).len() > MAX_COPIED_ELEMENTS;
         if !is_control && !is_large_update && is_pure(&instruction) {

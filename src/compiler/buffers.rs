@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::dependences::Dependences;
-use crate::plan::{Plan, Step, Target, Work};
+use crate::plan::{LoopTest, Plan, Step, Target, Work};
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Slice};
 
 /// A step this long is worth running beside another.
@@ -151,12 +151,16 @@ impl Survey {
             let start = self.position;
             if let Work::While(_) = work {
                 self.open_loops.push(start);
-            } else {
+            }
+            // A loop writes its counter before a trip. It reads its flag after the steps that set it.
+            if !matches!(work, Work::While(repeat) if matches!(repeat.test, LoopTest::Condition { .. })) {
                 self.own_uses(work, done.clone().unwrap_or_default());
             }
             work.sequences().into_iter().for_each(|nested| self.sequence(nested, done.as_ref()));
-            if let Work::While(_) = work {
-                self.own_uses(work, done.unwrap_or_default());
+            if let Work::While(repeat) = work {
+                if let LoopTest::Condition { .. } = repeat.test {
+                    self.own_uses(work, done.unwrap_or_default());
+                }
                 self.open_loops.pop();
                 self.loop_ends.insert(start, self.position);
             }

@@ -33,9 +33,10 @@ struct Liveness<'f> {
 impl<'f> Liveness<'f> {
     fn survey(&mut self, block: &'f Block) {
         for instruction in &block.instructions {
-            let carried = instruction.regions.iter().filter(|_| instruction.op == Op::While);
+            let carried = instruction.regions.iter().filter(|_| instruction.op.is_loop());
             for values in carried.map(|region| &region.parameters[..]).chain([&instruction.results[..]]) {
-                for (position, value) in values.iter().enumerate() {
+                // A counted loop's last parameter, the trip's number, is no part of the state.
+                for (position, value) in values.iter().enumerate().take(instruction.results.len()) {
                     self.sources[value.index()] = Source::Result(instruction, position);
                 }
             }
@@ -48,13 +49,14 @@ impl<'f> Liveness<'f> {
 
     /// Notes what an instruction needs if it runs at all.
     fn keep(&mut self, instruction: &Instruction) {
-        if instruction.op == Op::While {
-            self.pending.extend(&instruction.regions[0].results);
-            return;
-        }
-        self.pending.extend(&instruction.operands);
-        if instruction.op != Op::Case {
-            self.pending.extend(instruction.regions.iter().flat_map(|region| &region.results));
+        match instruction.op {
+            Op::While => self.pending.extend(&instruction.regions[0].results),
+            Op::For { .. } => {}
+            Op::Case => self.pending.extend(&instruction.operands),
+            _ => {
+                self.pending.extend(&instruction.operands);
+                self.pending.extend(instruction.regions.iter().flat_map(|region| &region.results));
+            }
         }
     }
 
@@ -65,8 +67,9 @@ impl<'f> Liveness<'f> {
         }
         self.keep(instruction);
         match instruction.op {
-            Op::While => {
-                self.pending.extend([instruction.operands[position], instruction.regions[1].results[position]])
+            Op::While | Op::For { .. } => {
+                let body = &instruction.regions[instruction.regions.len() - 1];
+                self.pending.extend([instruction.operands[position], body.results[position]]);
             }
             Op::Case => self.pending.extend(instruction.regions.iter().map(|branch| branch.results[position])),
             _ => instruction.results.iter().for_each(|result| self.live[result.index()] = true),
@@ -81,19 +84,20 @@ fn sweep(block: &mut Block, live: &[bool]) {
             return false;
         }
         instruction.regions.iter_mut().for_each(|region| sweep(region, live));
-        if matches!(instruction.op, Op::While | Op::Case) {
+        if instruction.op.is_loop() || instruction.op == Op::Case {
             let results = instruction.results.clone();
             let kept = |values: &[Value]| -> Vec<Value> {
-                values.iter().zip(&results).filter(|(_, result)| is_live(result)).map(|(&value, _)| value).collect()
+                let is_kept = |&(position, _): &(usize, &Value)| results.get(position).is_none_or(is_live);
+                values.iter().enumerate().filter(is_kept).map(|(_, &value)| value).collect()
             };
-            let is_loop = instruction.op == Op::While;
             for (position, region) in instruction.regions.iter_mut().enumerate() {
                 region.parameters = kept(&region.parameters);
-                if !(is_loop && position == 0) {
+                let is_condition = instruction.op == Op::While && position == 0;
+                if !is_condition {
                     region.results = kept(&region.results);
                 }
             }
-            if is_loop {
+            if instruction.op.is_loop() {
                 instruction.operands = kept(&instruction.operands).into();
             }
             instruction.results = kept(&results).into();

@@ -7,7 +7,7 @@ use super::analysis::{combiner, splat};
 use super::complex::in_real_terms;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
-use crate::ops::{DotDimensions, WindowDimension};
+use crate::ops::{DotDimensions, LONGEST_CHAIN, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
 
 /// A product with at most this many multiplications is cheaper inside its neighbours' code than behind a call.
@@ -26,7 +26,7 @@ type Splats = FxHashMap<Value, Scalar>;
 fn legalize_block(out: &mut Emitter, block: &mut Block, splats: &mut Splats, in_loop: bool) -> Result<(), Diagnostic> {
     let start = out.open_block();
     for mut instruction in std::mem::take(&mut block.instructions) {
-        let repeats = in_loop || instruction.op == Op::While;
+        let repeats = in_loop || instruction.op.is_loop();
         instruction.regions.iter_mut().try_for_each(|region| legalize_block(out, region, splats, repeats))?;
         let source = instruction.operands.first().and_then(|operand| splats.get(operand)).copied();
         let scalar = match instruction.op {
@@ -74,7 +74,11 @@ fn rewrite(
             let operand = out.shape(instruction.operands[0]);
             let (op, initial) = (combiner(&instruction.regions[0]), splats.get(&instruction.operands[1]));
             let starts_neutral = op.zip(initial).is_some_and(|(op, &initial)| is_neutral(op, initial));
-            if !starts_neutral || running_dimension(&window, operand.dims()).is_none() {
+            // A region of the program's own has to start from its identity, or the result is not defined. A short
+            // window keeps its padding all the same, which gives XLA's result for a program that breaks the rule.
+            let is_long = |(dimension, _): (usize, bool)| operand.dims()[dimension] > LONGEST_CHAIN;
+            let running = running_dimension(&window, operand.dims());
+            if !running.is_some_and(|running| starts_neutral || (op.is_none() && is_long(running))) {
                 let (operands, initials) = instruction.operands.split_at_mut(instruction.results.len());
                 for (operand, &initial) in operands.iter_mut().zip(&*initials) {
                     *operand = pad_for_window(out, *operand, initial, &window)?;

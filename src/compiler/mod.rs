@@ -4,6 +4,7 @@ mod analysis;
 mod batch;
 mod buffers;
 mod complex;
+mod contract;
 mod dead_code;
 mod dependences;
 mod distribute;
@@ -67,7 +68,10 @@ pub(crate) const PHASES: &[Phase] = &[
         name: "inline",
         run: |program, options| inline::inline(program.into_module()?, options).map(Program::Module),
     },
-    Phase { name: "simplify", run: |program, options| simplify(program.into_module()?, options).map(Program::Module) },
+    Phase { name: "simplify", run: |program, options| program.map_main(|main| simplify(main, options)) },
+    Phase { name: "contract", run: |program, _| program.map_main(contract::contract) },
+    Phase { name: "distribute", run: |program, options| program.map_main(|main| distribute(main, options)) },
+    Phase { name: "batch", run: |program, _| program.map_main(batch::batch_maths) },
     Phase { name: "lower", run: |program, options| lower(program.into_module()?, options).map(Program::Plan) },
     Phase { name: "form-regions", run: |program, options| program.map_plan(regions::form_regions, options.target) },
     // Running a plan is sound only if it passes the verifier, so the last phase never skips that.
@@ -77,21 +81,17 @@ pub(crate) const PHASES: &[Phase] = &[
     },
 ];
 
-fn simplify(mut module: Module, options: &Options) -> Outcome<Module> {
-    let main = &mut module.functions[module.main.index()];
-    let simplify = |function: &mut Function| {
-        let folder = options.evaluator.map(|evaluator| fold::Folder::new(evaluator, options.target, options.limits));
-        simplify::simplify(std::mem::take(function), folder).map(|simpler| *function = simpler)
-    };
-    let mut passes = || {
-        simplify(main)?;
-        if distribute::distribute_loops(main, &options.limits)? {
-            simplify(main)?;
-        }
-        batch::batch_maths(main)
-    };
-    passes().map_err(|error| vec![error])?;
-    Ok(module)
+fn simplify(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
+    let folder = options.evaluator.map(|evaluator| fold::Folder::new(evaluator, options.target, options.limits));
+    *function = simplify::simplify(std::mem::take(function), folder)?;
+    Ok(())
+}
+
+fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
+    if distribute::distribute_loops(function, &options.limits)? {
+        simplify(function, options)?;
+    }
+    Ok(())
 }
 
 fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {
@@ -116,6 +116,12 @@ impl Program {
             Self::Plan(compiled) => Ok(compiled),
             Self::Module(_) => Err(vec![Diagnostic::new("this phase cannot run before the phase `lower`")]),
         }
+    }
+
+    fn map_main(self, pass: impl FnOnce(&mut Function) -> Result<(), Diagnostic>) -> Outcome<Self> {
+        let mut module = self.into_module()?;
+        pass(&mut module.functions[module.main.index()]).map_err(|error| vec![error])?;
+        Ok(Self::Module(module))
     }
 
     fn map_plan(self, pass: fn(Plan, Target) -> Plan, target: Target) -> Outcome<Self> {

@@ -126,7 +126,7 @@ fn group(steps: &mut Vec<Step>, target: Target) {
 }
 
 /// For each small step that only sets the state of a loop with a region of its own: that loop. In one region, the
-/// state need not be in memory, and it is known where the counters start.
+/// state need not be in memory.
 fn loops_started_by(
     steps: &[Step],
     earlier: &[Vec<usize>],

@@ -269,7 +269,7 @@ fn a_counted_loop_is_one_region_without_its_invariants() {
          %u = $reshape %k : (T<f32>) -> T<1xf32>
          %next = $dynamic_update_slice %x, %u, %i : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>",
     );
-    assert!(matches!(only_loop(&plan).test, LoopTest::Trips(100)));
+    assert!(matches!(only_loop(&plan).test, LoopTest::Counted { trips: 100, .. }));
     assert!(plan.steps.iter().all(|step| !matches!(step.work, Work::While(_))), "{plan}");
     assert_eq!([count(&plan.steps, BinaryOp::Divide), count(&only_loop(&plan).body, BinaryOp::Divide)], [1, 0]);
     assert_trips_are_cheap(&plan);
@@ -316,7 +316,7 @@ fn element_wise_state_is_updated_where_it_lies() {
 #[test]
 fn state_that_cannot_be_overwritten_alternates_between_two_buffers() {
     let plan = long_loop("%next = $reverse %x, dims = [0] : T<100000xf32>");
-    assert!(matches!(only_loop(&plan).test, LoopTest::Trips(50)), "{plan}");
+    assert!(matches!(only_loop(&plan).test, LoopTest::Counted { trips: 50, .. }), "{plan}");
     assert!(all(&only_loop(&plan).body).iter().all(|work| !matches!(work, Work::Copy { .. })), "{plan}");
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::FunctionId;
-use crate::ops::{ConvolutionDimensions, DotDimensions, External, LibraryOp, WindowDimension};
+use crate::ops::{ConvolutionDimensions, DotDimensions, External, LibraryOp, Signs, WindowDimension};
 use crate::tensor::{BinaryOp, Comparison, Dims, Strides, Tensor, UnaryOp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub(crate) enum Op {
     Compare(#[serde(with = "crate::ops::partial::ComparisonFields")] Comparison),
     Select,
     Fma,
+    /// A product and the sum that it is fused into, if the CPU can. Only the phase `contract` makes one.
+    MultiplyAdd(Signs),
     Convert,
     ReducePrecision {
         exponent_bits: u32,
@@ -79,6 +81,10 @@ pub(crate) enum Op {
     Library(LibraryOp),
 
     While,
+    /// A counted loop. Its one region takes the state and then the trip's number, an `i32` or `i64` that counts from 0.
+    For {
+        trips: u64,
+    },
     /// The one operand is an `i32` index, or a predicate that takes region 0 when true and region 1 when false.
     Case,
     Call(FunctionId),
@@ -97,6 +103,13 @@ pub(crate) enum Op {
     Fail {
         message: String,
     },
+}
+
+impl Op {
+    /// Whether the op's operands and results are a loop's state, and its last region the loop's body.
+    pub(crate) fn is_loop(&self) -> bool {
+        matches!(self, Self::While | Self::For { .. })
+    }
 }
 
 /// How a gather's result or a scatter's updates, and their indices, map onto the operand.

@@ -13,6 +13,7 @@ mod library;
 mod linalg;
 #[cfg(feature = "compiler")]
 pub(crate) mod partial;
+mod rounding;
 mod shapes;
 pub(crate) mod sort;
 mod top_k;
@@ -23,6 +24,7 @@ pub(crate) use external::{Attribute, Collective, CollectiveKind, Devices, Extern
 pub(crate) use fft::FftKind;
 pub(crate) use library::LibraryOp;
 pub(crate) use linalg::{LinalgOp, Transposition};
+pub(crate) use rounding::{BLOCK_TERMS, LONGEST_CHAIN, Signs, rounds};
 pub(crate) use shapes::expect_shape;
 #[cfg(feature = "compiler")]
 pub(crate) use shapes::{are_dimensions, list};

@@ -76,7 +76,7 @@ impl Work {
             Self::Fail { .. } => 0,
             Self::Region(region) => total(&region.steps),
             Self::While(repeat) => match &repeat.test {
-                LoopTest::Trips(trips) => total(&repeat.body).saturating_add(1).saturating_mul(*trips),
+                LoopTest::Counted { trips, .. } => total(&repeat.body).saturating_add(1).saturating_mul(*trips),
                 LoopTest::Condition { steps, .. } => {
                     total(steps).saturating_add(total(&repeat.body)).saturating_add(1).saturating_mul(ASSUMED_TRIPS)
                 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::ops::{Signs, rounds};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Scalar, Strides, UnaryOp};
 
 /// A scalar body, evaluated at every point of a box.
@@ -9,8 +10,7 @@ use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Scalar, Strides, Un
 /// At one point, every load comes before every store. An element that a nest stores to is loaded only by the point
 /// that stores it, or by points that differ from that one on an ordered axis. Two slots may hold the same buffer.
 ///
-/// A multiplication of `f32` or `f64` may be fused into an addition or subtraction that uses it, provided that every
-/// point of the nest is rounded alike.
+/// Every node is rounded by itself, so a value that two nests compute has the same bits in both.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Nest {
     /// The box, outermost axis first. No extent is zero; with no axes there is one point.
@@ -54,7 +54,7 @@ pub(crate) enum Expr {
     /// `a * b + c` of real floats, rounded once.
     Fma(NodeId, NodeId, NodeId),
     /// As Rust's `as`: floats saturate into integers, and NaN gives 0. A predicate is `!= 0`, and a real number takes
-    /// a complex one's real part. To the same type it is an identity across which no multiplication is fused.
+    /// a complex one's real part.
     Convert(NodeId),
     /// Between types of one size, neither of them a predicate.
     Bitcast(NodeId),
@@ -63,6 +63,8 @@ pub(crate) enum Expr {
         exponent_bits: u32,
         mantissa_bits: u32,
     },
+    /// A product and a sum of `f32` or `f64`: rounded once on a CPU that has a fused multiply-add, and else twice.
+    MultiplyAdd(Signs, NodeId, NodeId, NodeId),
 }
 
 /// `offset + point · strides`, with a stride for each axis of the nest.
@@ -104,7 +106,8 @@ pub(crate) enum StoreMode {
     Assign,
     /// Stores `initial` combined with the values of all the points that share the target, in an order fixed when
     /// linking. The reduced axes are those where the target's stride is zero, and are the same for all of a nest's
-    /// reductions. The target has no indirect part, and the nest has no ordered axis.
+    /// reductions. The target has no indirect part, and the nest has no ordered axis. As in a dot, a product that is a
+    /// term of a sum need not be rounded before it is added.
     Reduce { op: BinaryOp, initial: Scalar },
     /// Where `guard` is true or absent, replaces the element with `combine(element, value)`, or with the value.
     /// Points that share an element take effect in an order fixed when linking; row-major if there is no `combine`.
@@ -121,7 +124,9 @@ impl Expr {
                 visit(a)
             }
             Self::Binary(_, a, b) | Self::Compare(_, a, b) => [a, b].into_iter().for_each(visit),
-            Self::Select(a, b, c) | Self::Fma(a, b, c) => [a, b, c].into_iter().for_each(visit),
+            Self::Select(a, b, c) | Self::Fma(a, b, c) | Self::MultiplyAdd(_, a, b, c) => {
+                [a, b, c].into_iter().for_each(visit)
+            }
         }
     }
 
@@ -135,7 +140,9 @@ impl Expr {
                 visit(a)
             }
             Self::Binary(_, a, b) | Self::Compare(_, a, b) => [a, b].into_iter().for_each(visit),
-            Self::Select(a, b, c) | Self::Fma(a, b, c) => [a, b, c].into_iter().for_each(visit),
+            Self::Select(a, b, c) | Self::Fma(a, b, c) | Self::MultiplyAdd(_, a, b, c) => {
+                [a, b, c].into_iter().for_each(visit)
+            }
         }
     }
 }
@@ -170,6 +177,11 @@ impl Access {
 }
 
 impl Store {
+    /// Whether it is a reduction whose error grows with the number of terms that one running total takes.
+    pub(crate) fn accumulates_error(&self) -> bool {
+        matches!(self.mode, StoreMode::Reduce { op, initial } if rounds(op, initial.element_type()))
+    }
+
     /// Calls `visit` on every node that the store reads.
     pub(crate) fn for_each_operand(&self, mut visit: impl FnMut(NodeId)) {
         visit(self.value);

@@ -42,7 +42,7 @@ fn sequence(f: &mut Formatter<'_>, steps: &[Step], indent: usize) -> fmt::Result
         match work {
             Work::Nest { nest, .. } => write!(f, "nest {:?}, {} ordered", nest.extents, nest.ordered)?,
             Work::While(repeat) => match repeat.test {
-                LoopTest::Trips(trips) => write!(f, "repeat {trips}")?,
+                LoopTest::Counted { trips, .. } => write!(f, "repeat {trips}")?,
                 LoopTest::Condition { .. } => f.write_str("while")?,
             },
             Work::Copy { .. } => f.write_str("copy")?,
@@ -92,6 +92,7 @@ fn body(f: &mut Formatter<'_>, nest: &Nest, buffers: &[BufferId], indent: usize)
             Expr::Compare(comparison, ..) => write!(f, "{:?}", comparison.relation)?,
             Expr::Select(..) => f.write_str("Select")?,
             Expr::Fma(..) => f.write_str("Fma")?,
+            Expr::MultiplyAdd(signs, ..) => write!(f, "Multiply{signs:?}")?,
             Expr::Convert(_) => f.write_str("Convert")?,
             Expr::Bitcast(_) => f.write_str("Bitcast")?,
             Expr::ReducePrecision { exponent_bits, mantissa_bits, .. } => {

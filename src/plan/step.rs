@@ -71,12 +71,10 @@ pub(crate) struct While {
 
 #[derive(Clone, Debug)]
 pub(crate) enum LoopTest {
-    Trips(u64),
+    /// Before each trip, its number, from 0, is written to `counter`: one `i32` or `i64` that can hold `trips`.
+    Counted { trips: u64, counter: Option<View> },
     /// Before each trip, `steps` run and the predicate `flag` says whether to go on.
-    Condition {
-        steps: Vec<Step>,
-        flag: View,
-    },
+    Condition { steps: Vec<Step>, flag: View },
 }
 
 impl Work {
@@ -85,7 +83,7 @@ impl Work {
         match self {
             Self::Region(Region { steps, .. }) => vec![steps],
             Self::While(repeat) => match &repeat.test {
-                LoopTest::Trips(_) => vec![&repeat.body],
+                LoopTest::Counted { .. } => vec![&repeat.body],
                 LoopTest::Condition { steps, .. } => vec![steps, &repeat.body],
             },
             Self::Conditional { branches, .. } => branches.iter().map(Vec::as_slice).collect(),
@@ -112,7 +110,7 @@ impl Work {
         match self {
             Self::Region(Region { steps, .. }) => vec![steps],
             Self::While(repeat) => match &mut repeat.test {
-                LoopTest::Trips(_) => vec![&mut repeat.body],
+                LoopTest::Counted { .. } => vec![&mut repeat.body],
                 LoopTest::Condition { steps, .. } => vec![steps, &mut repeat.body],
             },
             Self::Conditional { branches, .. } => branches.iter_mut().collect(),

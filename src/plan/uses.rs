@@ -39,11 +39,10 @@ macro_rules! views {
                 views.extend(operands.$iter().map(|view| (view, false)));
                 views.extend(results.$iter().map(|view| (view, true)));
             }
-            Work::While(repeat) => {
-                if let LoopTest::Condition { flag, .. } = &$($mutability)? repeat.test {
-                    views.push((flag, false));
-                }
-            }
+            Work::While(repeat) => match &$($mutability)? repeat.test {
+                LoopTest::Counted { counter, .. } => views.extend(counter.$iter().map(|counter| (counter, true))),
+                LoopTest::Condition { flag, .. } => views.push((flag, false)),
+            },
             Work::Conditional { selector, .. } => views.push((selector, false)),
             Work::Nest { .. } | Work::Rows(_) | Work::Region(_) | Work::Fail { .. } => {}
         }

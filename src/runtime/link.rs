@@ -72,7 +72,10 @@ impl<'a> Sequencer<'a> {
     fn step(&mut self, step: &Step, next: Next<'_>) -> Result<(), Diagnostic> {
         match &step.work {
             Work::While(repeat) => match &repeat.test {
-                LoopTest::Trips(trips) => next.is(Ok(While::counted(*trips, self.sequence(&repeat.body)))),
+                LoopTest::Counted { trips, counter } => {
+                    let counter = counter.as_ref().map(|counter| self.buffer(counter)).transpose()?;
+                    next.is(Ok(While::counted(*trips, counter, self.sequence(&repeat.body))))
+                }
                 LoopTest::Condition { steps, flag } => next.is(thunk::while_loop(
                     &self.buffer(flag)?,
                     self.sequence(steps),

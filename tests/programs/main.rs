@@ -8,12 +8,14 @@ mod arithmetic;
 mod complex;
 mod constants;
 mod control;
+mod counting;
 mod generator;
 mod indices;
 mod movement;
 #[path = "../support/random.rs"]
 mod random;
 mod reductions;
+mod rounding;
 mod scalars;
 mod scans;
 

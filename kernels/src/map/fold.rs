@@ -4,10 +4,17 @@ use std::marker::PhantomData;
 
 use super::blocks::{BLOCK, Block, Body, compile, conjure};
 use super::{Grid, Kind, Operation, Place, apply};
-use crate::ElementType::{self, Bool, F32, F64, I32, I64, U32, U64};
+use crate::ElementType::{self, Bool, C64, C128, F32, F64, I32, I64, U32, U64};
 use crate::Isa;
 use crate::maths::Real;
 use crate::ops::BinaryOp::{self, Add, And, Maximum, Minimum, Multiply, Or};
+
+/// The most terms that are added to one running total. Each addition to a total that has outgrown its terms loses up to
+/// half a unit in the last place, always in the same direction if the terms are alike.
+pub const LONGEST_CHAIN: usize = 64;
+
+/// A longer reduction is cut into blocks of this many terms, whose totals are reduced in turn.
+pub const BLOCK_TERMS: usize = 32;
 
 /// Which elements of a tile go into one total.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +54,8 @@ impl Fold {
         let kernel = match (op, element) {
             (Add, F32) => with(isa, |a: f32, b| a + b),
             (Add, F64) => with(isa, |a: f64, b| a + b),
+            (Add, C64) => with(isa, |a: [f32; 2], b| [a[0] + b[0], a[1] + b[1]]),
+            (Add, C128) => with(isa, |a: [f64; 2], b| [a[0] + b[0], a[1] + b[1]]),
             (Add, I32 | U32) => with(isa, u32::wrapping_add),
             (Add, I64 | U64) => with(isa, u64::wrapping_add),
             (Multiply, F32) => with(isa, |a: f32, b| a * b),
@@ -135,6 +144,18 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Folder<T, F> {
         }
     }
 
+    /// Like [`Self::pieces`], for more pieces than one running total should take.
+    #[inline(always)]
+    unsafe fn many_pieces<const N: usize>(first: *const T, stride: usize, count: usize) -> [T; N] {
+        let mut totals = None;
+        for start in (0..count).step_by(BLOCK_TERMS) {
+            // SAFETY: these are among the pieces that the caller vouches for, and `start < count` leaves at least one.
+            let block = unsafe { Self::pieces(first.add(start * stride), stride, BLOCK_TERMS.min(count - start)) };
+            totals = Some(totals.map_or(block, |totals| Self::combine(totals, block)));
+        }
+        totals.expect("there is at least one piece")
+    }
+
     #[inline(always)]
     fn across(lanes: Block<T>) -> T {
         let half: [T; 8] = Self::combine(std::array::from_fn(|i| lanes[i]), std::array::from_fn(|i| lanes[i + 8]));
@@ -166,11 +187,11 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Body<Job> for Folder<T, F> {
                 Target::Totals(totals, Along::Columns) => {
                     for column in (0..whole).step_by(BLOCK) {
                         let out = totals.cast::<T>().add(column).cast::<Block<T>>();
-                        *out = Self::combine(*out, Self::pieces(tile.add(column), columns, rows));
+                        *out = Self::combine(*out, Self::many_pieces(tile.add(column), columns, rows));
                     }
                     for column in whole..columns {
                         let out = totals.cast::<T>().add(column).cast::<[T; 1]>();
-                        *out = Self::combine(*out, Self::pieces(tile.add(column), columns, rows));
+                        *out = Self::combine(*out, Self::many_pieces(tile.add(column), columns, rows));
                     }
                 }
                 Target::Scattered(place, guards) => {

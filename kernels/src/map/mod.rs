@@ -11,7 +11,7 @@ mod moves;
 mod table;
 
 pub use blocks::{Arguments, BLOCK, Map};
-pub use fold::{Along, Fold};
+pub use fold::{Along, BLOCK_TERMS, Fold, LONGEST_CHAIN};
 pub use moves::{Grid, Place, gather, scatter};
 
 use crate::ops::{BinaryOp, Comparison, UnaryOp};

@@ -1,11 +1,12 @@
 //! What both back ends need to know about a piece of a nest: its operations, and the role of each axis.
 
 use smallvec::SmallVec;
+use thunkrt_kernels::Isa;
 use thunkrt_kernels::map::{Kind, Operation};
-use thunkrt_kernels::{Isa, maths};
 
+use crate::ops::Signs;
 use crate::plan::{Access, Affine, Expr, Nest, NodeId, StoreMode};
-use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar};
+use crate::tensor::{Comparison, ElementType, Relation, Scalar};
 
 /// What an expression computes, unless it is a constant, an index or a load. `element` is its type, and `operand`
 /// that of its last operand.
@@ -16,7 +17,9 @@ pub(super) fn operation(expr: &Expr, element: ElementType, operand: ElementType,
         Expr::Binary(op, ..) => Kind::Binary(op),
         Expr::Compare(comparison, ..) => Kind::Compare(comparison),
         Expr::Select(..) => Kind::Select,
-        Expr::Fma(..) => Kind::Fma,
+        Expr::Fma(..) | Expr::MultiplyAdd(Signs::Add, ..) => Kind::Fma,
+        Expr::MultiplyAdd(Signs::Subtract, ..) => Kind::FusedSubtract,
+        Expr::MultiplyAdd(Signs::SubtractFrom, ..) => Kind::FusedSubtractFrom,
         Expr::Convert(_) => Kind::Convert,
         Expr::Bitcast(_) => Kind::Bitcast,
         Expr::ReducePrecision { exponent_bits, mantissa_bits, .. } => {
@@ -49,7 +52,7 @@ pub(crate) fn evaluate(
 /// How a node is computed.
 #[derive(Clone, Debug)]
 pub(in crate::codegen) enum Computed<'nest> {
-    /// No store needs it, or it was fused into its one user.
+    /// No store needs it.
     Unused,
     Constant(Scalar),
     Index(&'nest Affine),
@@ -114,63 +117,13 @@ impl<'nest> Body<'nest> {
                 expr => {
                     let operand = nest.element_of(operands[operands.len() - 1]);
                     let operation = operation(expr, node.element, operand, isa).expect("the leaves are matched above");
-                    body.canonical(operation, operands, varies, &users)
+                    without_greater(operation, operands)
                 }
             };
             body.nodes.push(computed);
             body.varies.push(varies);
         }
         body
-    }
-
-    /// Turns comparisons round, and fuses a product into the sum that is its only user.
-    fn canonical(
-        &mut self,
-        mut operation: Operation,
-        mut operands: SmallVec<[NodeId; 3]>,
-        varies: u64,
-        users: &[u32],
-    ) -> Computed<'nest> {
-        let fuses = matches!(operation.result, ElementType::F32 | ElementType::F64) && maths::has_fma(self.isa);
-        match operation.kind {
-            Kind::Compare(Comparison {
-                relation: relation @ (Relation::Greater | Relation::GreaterOrEqual),
-                total_order,
-            }) => {
-                let relation = if relation == Relation::Greater { Relation::Less } else { Relation::LessOrEqual };
-                operation.kind = Kind::Compare(Comparison { relation, total_order });
-                operands.swap(0, 1);
-            }
-            Kind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract)) if fuses => {
-                // A product that changes less often than the sum is better hoisted.
-                let fusible = |side: usize| {
-                    let node = operands[side].index();
-                    let alone = users[node] == 1 && self.varies[node] == varies;
-                    self.factors(operands[side]).filter(|_| alone).map(|factors| (side, factors))
-                };
-                if let Some((side, [a, b])) = fusible(1).or_else(|| fusible(0)) {
-                    operation.kind = match (op, side) {
-                        (BinaryOp::Add, _) => Kind::Fma,
-                        (_, 0) => Kind::FusedSubtract,
-                        _ => Kind::FusedSubtractFrom,
-                    };
-                    self.nodes[operands[side].index()] = Computed::Unused;
-                    operands = [a, b, operands[1 - side]].into();
-                }
-            }
-            _ => {}
-        }
-        Computed::Operation(operation, operands)
-    }
-
-    /// The operands of a node that is a product.
-    pub(in crate::codegen) fn factors(&self, node: NodeId) -> Option<[NodeId; 2]> {
-        match &self.nodes[node.index()] {
-            Computed::Operation(Operation { kind: Kind::Binary(BinaryOp::Multiply), .. }, factors) => {
-                Some([factors[0], factors[1]])
-            }
-            _ => None,
-        }
     }
 
     /// Every load that is needed and every store, with its type and whether it is a store.
@@ -192,6 +145,17 @@ impl<'nest> Body<'nest> {
     pub(in crate::codegen) fn access_axes(&self, access: &Access) -> u64 {
         moving_axes(&access.position) | self.indirect_axes(access)
     }
+}
+
+/// Turns `a > b` into `b < a`, and `a >= b` into `b <= a`.
+fn without_greater<'nest>(mut operation: Operation, mut operands: SmallVec<[NodeId; 3]>) -> Computed<'nest> {
+    if let Kind::Compare(Comparison { relation: relation @ (Relation::Greater | Relation::GreaterOrEqual), .. }) =
+        &mut operation.kind
+    {
+        *relation = if *relation == Relation::Greater { Relation::Less } else { Relation::LessOrEqual };
+        operands.swap(0, 1);
+    }
+    Computed::Operation(operation, operands)
 }
 
 fn moving_axes(position: &Affine) -> u64 {

@@ -85,16 +85,12 @@ impl Rewriter<'_> {
             Expr::Unary(UnaryOp::Abs, z) if self.source.element_of(z) == C64 => {
                 [self.modulus(self.parts[z.index()]); 2]
             }
-            Expr::Binary(BinaryOp::Complex, re, im) => {
-                [re, im].map(|part| self.push(element, Expr::Convert(self.parts[part.index()][0])))
-            }
+            Expr::Binary(BinaryOp::Complex, re, im) => [re, im].map(|part| self.parts[part.index()][0]),
             Expr::Binary(BinaryOp::Multiply, z, w) => {
                 let ([a, b], [c, d]) = (self.parts[z.index()], self.parts[w.index()]);
                 // Unfused, so that a number times its conjugate is real.
-                let [ac, bd, ad, bc] = [[a, c], [b, d], [a, d], [b, c]].map(|[x, y]| {
-                    let product = self.push(element, Expr::Binary(BinaryOp::Multiply, x, y));
-                    self.push(element, Expr::Convert(product))
-                });
+                let [ac, bd, ad, bc] = [[a, c], [b, d], [a, d], [b, c]]
+                    .map(|[x, y]| self.push(element, Expr::Binary(BinaryOp::Multiply, x, y)));
                 [Expr::Binary(BinaryOp::Subtract, ac, bd), Expr::Binary(BinaryOp::Add, ad, bc)]
                     .map(|expr| self.push(element, expr))
             }

@@ -3,6 +3,7 @@
 mod body;
 #[cfg(feature = "jit")]
 mod complex;
+mod multiply_add;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,9 @@ pub(crate) use body::evaluate;
 pub(super) use body::{Body, Computed, Role};
 #[cfg(feature = "jit")]
 pub(super) use complex::without_complex;
+#[cfg(feature = "jit")]
+pub(super) use multiply_add::factors_of_term;
+pub(super) use multiply_add::for_cpu;
 pub(super) use split::PARTIALS;
 pub(super) use widening::widened;
 
@@ -34,6 +38,7 @@ pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>,
     if nest.points() > MAX_POINTS {
         return Err(Diagnostic::new(format!("a loop over {:?} points could never finish", nest.extents)));
     }
+    let nest = &*for_cpu(Cow::Borrowed(nest), thunkrt_kernels::maths::has_fma(linker.isa));
     let native = native_form(nest, linker);
     let split = split::split(native.as_deref().unwrap_or(nest), native.is_some());
     let mut scratch = Scratch { shared: split.shared, private: 0 };

@@ -21,9 +21,21 @@ pub(super) struct Stepper {
 enum Action {
     Call(Call),
     Copy { from: Location, to: Location, bytes: usize },
-    Repeat { trips: Option<u64>, test: Option<(Vec<Action>, Location)>, body: Vec<Action>, trip_nanoseconds: i64 },
+    Repeat { test: Test, body: Vec<Action>, trip_nanoseconds: i64 },
     Branch { selector: Location, is_predicate: bool, branches: Vec<Vec<Action>> },
     Fail(usize),
+}
+
+enum Test {
+    /// With the place and the size of the integer that is told the number of each trip.
+    Counted {
+        trips: u64,
+        counter: Option<(Location, usize)>,
+    },
+    Condition {
+        actions: Vec<Action>,
+        flag: Location,
+    },
 }
 
 impl Stepper {
@@ -54,14 +66,17 @@ fn link(linker: &mut Linker, layout: &mut Layout, steps: &[Step]) -> Result<Vec<
                 bytes: source.shape.byte_len(),
             },
             Work::While(repeat) => {
-                let (trips, test) = match &repeat.test {
-                    LoopTest::Trips(trips) => (Some(*trips), None),
+                let test = match &repeat.test {
+                    LoopTest::Counted { trips, counter } => {
+                        let counter = counter.as_ref().map(|view| (layout.locate_view(view), view.shape.byte_len()));
+                        Test::Counted { trips: *trips, counter }
+                    }
                     LoopTest::Condition { steps, flag } => {
-                        (None, Some((link(linker, layout, steps)?, layout.locate_view(flag))))
+                        Test::Condition { actions: link(linker, layout, steps)?, flag: layout.locate_view(flag) }
                     }
                 };
                 let trip_nanoseconds = super::trip_nanoseconds(&step.work, STEP_NANOSECONDS);
-                Action::Repeat { trips, test, body: link(linker, layout, &repeat.body)?, trip_nanoseconds }
+                Action::Repeat { test, body: link(linker, layout, &repeat.body)?, trip_nanoseconds }
             }
             Work::Conditional { selector, branches } => Action::Branch {
                 selector: layout.locate_view(selector),
@@ -106,12 +121,19 @@ impl Walk<'_> {
                         routine.run_all(self.callee);
                     }
                     Action::Copy { from, to, bytes } => self.pointer(*to).copy_from(self.pointer(*from), *bytes),
-                    Action::Repeat { trips, test, body, trip_nanoseconds } => {
-                        for _ in 0..trips.unwrap_or(u64::MAX) {
-                            if let Some((condition, flag)) = test {
-                                self.actions(condition)?;
-                                if *self.pointer(*flag) == 0 {
-                                    break;
+                    Action::Repeat { test, body, trip_nanoseconds } => {
+                        for trip in 0_u64.. {
+                            match test {
+                                Test::Counted { trips, .. } if trip == *trips => break,
+                                Test::Counted { counter: None, .. } => {}
+                                &Test::Counted { counter: Some((counter, bytes)), .. } => {
+                                    self.pointer(counter).copy_from(trip.to_le_bytes().as_ptr(), bytes);
+                                }
+                                Test::Condition { actions, flag } => {
+                                    self.actions(actions)?;
+                                    if *self.pointer(*flag) == 0 {
+                                        break;
+                                    }
                                 }
                             }
                             self.actions(body)?;

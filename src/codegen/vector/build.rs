@@ -6,6 +6,7 @@ use thunkrt_kernels::map::{Along, BLOCK, Fold, Kind, Map, Operation};
 use super::{Action, FIRST_TILE, Instruction, Loop, Operand, Position, Program, Site, Span, Term, Value, tiling};
 use crate::codegen::SCRATCH_ALIGNMENT;
 use crate::codegen::nest::{Body, Computed, Role, widened};
+use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN};
 use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
 use crate::tensor::{ElementType, Scalar};
 
@@ -168,10 +169,24 @@ impl Builder<'_> {
             StoreMode::Reduce { op, initial } => {
                 let span = self.span(self.body.access_axes(&store.target));
                 let along = if span.columns { Along::Columns } else { Along::Rows };
-                (span, Action::Reduce { site, value, fold: fold(op), along, initial: initial.bits() })
+                let (initial, identity) = (initial.bits(), Scalar::identity(op, element).bits());
+                let levels = if store.accumulates_error() { self.levels_of_totals() } else { 1 };
+                (span, Action::Reduce { site, value, fold: fold(op), along, initial, identity, levels })
             }
         };
         Instruction { depends: u64::MAX, span, size: element.size(), register: 0, action }
+    }
+
+    /// How many levels of totals it takes for none to have too many terms.
+    fn levels_of_totals(&self) -> usize {
+        let reduced = self.loops.iter().filter(|each| self.body.roles[each.axis] == Role::Reduced);
+        let mut terms: usize = reduced.map(|each| each.extent.div_ceil(each.step)).product();
+        let mut levels = 1;
+        while terms > LONGEST_CHAIN {
+            terms = terms.div_ceil(BLOCK_TERMS);
+            levels += 1;
+        }
+        levels
     }
 
     fn finish(mut self, mut stores: Vec<Instruction>) -> Program {
@@ -215,7 +230,8 @@ impl Builder<'_> {
         let [rows, columns] = self.tile.map(|at| at.map_or(1, |at| self.loops[at].step));
         let bytes = |instruction: &Instruction| {
             let count = [1, columns, rows, rows * columns][instruction.span.index()];
-            (count.next_multiple_of(BLOCK) * instruction.size).next_multiple_of(SCRATCH_ALIGNMENT)
+            let levels = if let Action::Reduce { levels, .. } = instruction.action { levels } else { 1 };
+            (levels * count.next_multiple_of(BLOCK) * instruction.size).next_multiple_of(SCRATCH_ALIGNMENT)
         };
         let needs_none =
             |action: &Action| matches!(action, Action::Constant(_) | Action::Assign(..) | Action::Scatter { .. });

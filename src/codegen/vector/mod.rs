@@ -92,13 +92,16 @@ enum Action {
         guard: Option<Value>,
         combine: Option<Fold>,
     },
-    /// Its register holds the totals, which are stored after the last tile that adds to them.
+    /// Its register holds the totals, which are stored after the last tile that adds to them. A long sum has several
+    /// `levels` of totals: tiles add to the first, and each is emptied into the next when it has a block of terms.
     Reduce {
         site: Site,
         value: Value,
         fold: Fold,
         along: Along,
         initial: u128,
+        identity: u128,
+        levels: usize,
     },
 }
 

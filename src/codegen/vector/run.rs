@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use thunkrt_kernels::map::{Arguments, BLOCK, Grid, Place, gather, scatter};
+use thunkrt_kernels::map::{Along, Arguments, BLOCK, BLOCK_TERMS, Grid, Place, gather, scatter};
 
 use super::{Action, Instruction, Position, Program, Site, Span, Term, Value};
 use crate::codegen::Memory;
@@ -63,6 +63,20 @@ impl Tile<'_> {
             *index = 0;
         }
         0
+    }
+
+    /// How many tiles have added to the current totals, this one included, and whether it is the last.
+    #[inline(always)]
+    fn tiles_reduced(&self) -> (usize, bool) {
+        let (mut before, mut is_last) = (0, true);
+        let reduced = self.program.reduced;
+        for (each, &index) in self.program.loops[reduced..].iter().zip(&self.point[reduced..]) {
+            if each.step < each.extent {
+                before = before * each.extent.div_ceil(each.step) + index / each.step;
+                is_last &= index + each.step >= each.extent;
+            }
+        }
+        (before + 1, is_last)
     }
 
     #[inline(always)]
@@ -153,21 +167,38 @@ impl Tile<'_> {
                         None => scatter(size, &place, values, guards, grid),
                     }
                 }
-                Action::Reduce { site, value, fold, along, initial } => {
+                Action::Reduce { site, value, fold, along, initial, identity, levels } => {
                     let totals = if span == Span::UNIFORM { Grid { rows: 1, columns: 1 } } else { grid };
-                    let reduced = self.program.reduced;
-                    let mut loops = self.program.loops[reduced..].iter().zip(&self.point[reduced..]);
-                    if loops.clone().all(|(_, &index)| index == 0) {
-                        let flat = Grid { rows: 1, columns: count };
-                        gather(size, out, &Place::strided(std::ptr::from_ref(initial).cast_mut().cast(), [0, 0]), flat);
+                    let flat = Grid { rows: 1, columns: totals.rows * totals.columns };
+                    let level = |level: usize| out.add(level * count * size);
+                    let reset = |at: usize, to: &u128| {
+                        gather(
+                            size,
+                            level(at),
+                            &Place::strided(std::ptr::from_ref(to).cast_mut().cast(), [0, 0]),
+                            flat,
+                        );
+                    };
+                    let (mut done, is_last) = self.tiles_reduced();
+                    if done == 1 {
+                        (0..levels - 1).for_each(|at| reset(at, identity));
+                        reset(levels - 1, initial);
                     }
                     let folded = match span {
                         Span::UNIFORM | Span::FULL => Grid { rows: 1, columns: self.grid.rows * self.grid.columns },
                         _ => self.grid,
                     };
                     fold.reduce(out, *along, self.values[*value], folded);
-                    if loops.all(|(each, &index)| index + each.step >= each.extent) {
-                        scatter(size, &self.place(site, size), out, std::ptr::null(), totals);
+                    for at in 1..*levels {
+                        if !is_last && !done.is_multiple_of(BLOCK_TERMS) {
+                            break;
+                        }
+                        fold.reduce(level(at), Along::Columns, level(at - 1), flat);
+                        reset(at - 1, identity);
+                        done /= BLOCK_TERMS;
+                    }
+                    if is_last {
+                        scatter(size, &self.place(site, size), level(levels - 1), std::ptr::null(), totals);
                     }
                 }
             }

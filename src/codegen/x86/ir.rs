@@ -49,7 +49,7 @@ pub(super) enum Word {
     Base(usize),
     /// The sum, over the open loops, of the steps taken along an axis times its stride.
     Cursor(Strides),
-    /// The trips that are left in the loop along an axis.
+    /// The trips that are left in the loop at a depth. Number 0 is kept for the loop along axis 0.
     Counter(usize),
 }
 
@@ -306,7 +306,7 @@ impl Builder {
             Carried { initial: std::mem::replace(value, current), current, next: current, result }
         });
         let carried = carried.collect();
-        let counter = self.word(Word::Counter(axis));
+        let counter = self.word(Word::Counter(if axis == 0 { 0 } else { self.depth() + 1 }));
         self.program.loops.push(Loop { axis, step, trips, counter, carried });
         self.blocks.push(Block { id: self.program.loops.len() as u32, order: Vec::new() });
         self.effect(Op::Begin(self.program.loops.len() as u32 - 1));

@@ -7,7 +7,8 @@ use super::instructions::*;
 use super::ir::{Address, Builder, Group, Lane, MEMBERS, Op, Program, Value, Word};
 use super::memory::Elements;
 use super::schedule::Schedule;
-use crate::codegen::nest::{Body, Computed, Role};
+use crate::codegen::nest::{Body, Computed, Role, factors_of_term};
+use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN};
 use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
 
@@ -33,7 +34,7 @@ struct Member {
     point: Dims,
     /// Which running total it adds to.
     total: usize,
-    /// The running total that it shares with those that differ from it only along reduced axes, in the end.
+    /// Which result it belongs to. Members that differ only along reduced axes have the same, and their totals are merged.
     result: usize,
 }
 
@@ -74,20 +75,88 @@ impl Walk<'_> {
     fn steps(&mut self, axis: usize) {
         let (plan, extent) = (self.schedule.axes[axis], self.body.nest.extents[axis]);
         let step = plan.members * plan.unit;
-        let mut done = 0;
-        if plan.looped {
-            (self.origin[axis], self.widths[axis]) = (0, step);
-            if self.body.roles[axis] == Role::Reduced {
-                self.start_totals(axis);
+        let cover = |walk: &mut Self| {
+            let trips = if plan.looped { extent / step } else { 0 };
+            walk.repeat(axis, 0, trips);
+            for start in (trips * step..extent).step_by(step) {
+                (walk.origin[axis], walk.widths[axis]) = (start, step.min(extent - start));
+                walk.enter(axis + 1);
             }
-            self.builder.begin(axis, step, extent / step, self.totals.iter_mut().flatten().flatten());
-            self.enter(axis + 1);
-            self.builder.end(self.totals.iter_mut().flatten().flatten());
-            done = extent - extent % step;
+        };
+        if self.is_too_long(axis, extent.div_ceil(step)) { self.in_subtotals(cover) } else { cover(self) }
+    }
+
+    /// Takes some whole steps along an axis in a loop. A long sum gets loops within loops, each with totals of its own:
+    /// 5,000 trips become 4 blocks of 32 blocks of 32, and then the 904 that are left over, cut in the same way.
+    fn repeat(&mut self, axis: usize, start: usize, trips: usize) {
+        let step = self.schedule.axes[axis].members * self.schedule.axes[axis].unit;
+        let one_step = |walk: &mut Self| {
+            (walk.origin[axis], walk.widths[axis]) = (start, step);
+            walk.enter(axis + 1);
+        };
+        match trips {
+            0 => {}
+            1 => one_step(self),
+            _ if !self.is_too_long(axis, trips) => self.in_loop(axis, step, trips, one_step),
+            _ => {
+                let mut block = (BLOCK_TERMS / self.chain(axis + 1)).max(1);
+                while trips / block > LONGEST_CHAIN {
+                    block *= BLOCK_TERMS;
+                }
+                // Blocks that leave nothing over spare a copy of the body.
+                let mut similar = (block / 2 + 1..=block).rev().take(BLOCK_TERMS);
+                let block = similar.find(|&block| trips.is_multiple_of(block)).unwrap_or(block);
+                let (blocks, rest) = (trips / block, trips % block);
+                self.in_loop(axis, block * step, blocks, |walk| {
+                    walk.in_subtotals(|walk| walk.repeat(axis, start, block));
+                });
+                self.in_subtotals(|walk| walk.repeat(axis, start + (trips - rest) * step, rest));
+            }
         }
-        for start in (done..extent).step_by(step) {
-            (self.origin[axis], self.widths[axis]) = (start, step.min(extent - start));
-            self.enter(axis + 1);
+    }
+
+    fn in_loop(&mut self, axis: usize, step: usize, trips: usize, body: impl FnOnce(&mut Self)) {
+        if self.body.roles[axis] == Role::Reduced {
+            self.start_totals(axis);
+        }
+        self.builder.begin(axis, step, trips, self.totals.iter_mut().flatten().flatten());
+        body(self);
+        self.builder.end(self.totals.iter_mut().flatten().flatten());
+    }
+
+    /// Whether so many steps along an axis would add too many terms to one running total.
+    fn is_too_long(&self, axis: usize, steps: usize) -> bool {
+        self.body.roles[axis] == Role::Reduced
+            && self.body.nest.stores.iter().any(Store::accumulates_error)
+            && steps.saturating_mul(self.chain(axis + 1)) > LONGEST_CHAIN
+    }
+
+    /// How many terms a reduced axis and those inside it add to a running total. A subtotal is one term.
+    fn chain(&self, axis: usize) -> usize {
+        let axes = self.schedule.axes[axis..].iter().zip(&self.body.nest.extents[axis..]);
+        axes.rev().fold(1, |inner, (plan, extent)| {
+            let terms = extent.div_ceil(plan.members * plan.unit).saturating_mul(inner);
+            if terms > LONGEST_CHAIN { 1 } else { terms }
+        })
+    }
+
+    /// Has `cover` add to fresh totals, and then adds those to the running ones.
+    fn in_subtotals(&mut self, cover: impl FnOnce(&mut Self)) {
+        let fresh = vec![[None; MEMBERS]; self.totals.len()];
+        let outer = std::mem::replace(&mut self.totals, fresh);
+        cover(self);
+        let inner = std::mem::replace(&mut self.totals, outer);
+        self.builder.counts = [self.builder.lanes()].into_iter().collect();
+        for (index, store) in self.body.nest.stores.iter().enumerate() {
+            let Some((op, initial)) = reduction(store) else { continue };
+            for (member, subtotal) in inner[index].into_iter().enumerate() {
+                self.totals[index][member] = match (self.totals[index][member], subtotal) {
+                    (Some(total), Some(subtotal)) => {
+                        Some(self.combine(op, initial.element_type(), [[total; MEMBERS], [subtotal; MEMBERS]])[0])
+                    }
+                    (total, subtotal) => total.or(subtotal),
+                };
+            }
         }
     }
 
@@ -273,7 +342,7 @@ impl Walk<'_> {
 
     /// Gives a value to every total that a loop along `axis` will carry.
     fn start_totals(&mut self, axis: usize) {
-        for inner in axis + 1..self.widths.len() {
+        for inner in axis..self.widths.len() {
             let plan = self.schedule.axes[inner];
             self.widths[inner] = self.body.nest.extents[inner].min(plan.members * plan.unit);
         }
@@ -290,14 +359,13 @@ impl Walk<'_> {
         let element = self.body.nest.element_of(node);
         let identity = self.builder.scalar(Scalar::identity(op, element));
         let old = self.builder.each(|_, member| self.totals[store][self.members[member].total].unwrap_or(identity[0]));
-        let fuses = op == BinaryOp::Add && matches!(element, ElementType::F32 | ElementType::F64);
-        let new = match self.body.factors(node) {
+        let new = match factors_of_term(self.body.nest, &self.body.nest.stores[store]) {
             _ if old == identity => self.values[node.index()],
-            Some(factors) if fuses => {
+            Some(factors) => {
                 let [a, b] = factors.map(|factor| self.values[factor.index()]);
                 self.builder.apply(of(FMA, element.size() == 8), [a, b, old])
             }
-            _ => self.combine(op, element, [old, self.values[node.index()]]),
+            None => self.combine(op, element, [old, self.values[node.index()]]),
         };
         let folds = self.body.roles[self.schedule.vector] == Role::Reduced;
         for (index, member) in self.members.iter().enumerate() {

@@ -26,16 +26,12 @@ fn after<T: Copy, List: FromIterator<T>>(first: T, rest: &[T]) -> List {
 }
 
 impl<'a> Chunk<'a> {
-    /// It starts with the counters among a body's parameters.
-    pub(super) fn new(out: &mut Emitter, split: &'a Split, first_trip: Value, parameters: &[Value]) -> Result<Self> {
+    /// It starts with `trip`, the body's parameter that numbers the trips.
+    pub(super) fn new(out: &mut Emitter, split: &'a Split, first_trip: Value, trip: Value) -> Result<Self> {
         let (first, rows) = (out.spread(first_trip, &[split.chunk])?, out.iota(ElementType::I32, &[split.chunk], 0)?);
         let trips = out.binary(BinaryOp::Add, first, rows);
-        let count = |(counter, steps): (Value, Progression)| Ok((counter, steps.at(out, trips, out.element(counter))?));
-        Ok(Self {
-            split,
-            first_trip,
-            values: split.counters(parameters).into_iter().map(count).collect::<Result<_>>()?,
-        })
+        let values = [(trip, out.convert(trips, out.element(trip)))].into_iter().collect();
+        Ok(Self { split, first_trip, values })
     }
 
     pub(super) fn dims(&self, out: &Emitter, value: Value) -> Dims {

@@ -16,7 +16,7 @@ use super::analysis::{Definitions, for_each_instruction};
 use crate::Limits;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
-use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape};
+use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Shape};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -33,8 +33,11 @@ pub(super) fn distribute_loops(function: &mut Function, limits: &Limits) -> Resu
     }
     let (definitions, mut splits) = (Definitions::of(function), Splits::default());
     for_each_instruction(&function.body, &mut |instruction| {
-        if instruction.op == Op::While && height(&instruction.regions[1], &|op| *op == Op::While) < INNERMOST_LEVELS {
-            splits.extend(Split::of(function, &definitions, instruction).map(|split| (instruction.results[0], split)));
+        if let (Op::For { trips }, Some(&result)) = (&instruction.op, instruction.results.first())
+            && height(&instruction.regions[0], &Op::is_loop) < INNERMOST_LEVELS
+            && let Some(split) = Split::of(function, &definitions, &instruction.regions[0], *trips)
+        {
+            splits.insert(result, split);
         }
     });
     if !splits.is_empty() {
@@ -65,15 +68,16 @@ fn rewrite_block(out: &mut Emitter, block: &mut Block, splits: &Splits) -> Resul
 }
 
 fn rewrite_loop(out: &mut Emitter, repeat: &Instruction, split: &Split) -> Result<()> {
-    let (body, whole_chunks) = (&repeat.regions[1], split.trips / split.chunk);
+    let (body, whole_chunks) = (&repeat.regions[0], split.trips / split.chunk);
     out.place = repeat.place.clone();
     let mut state = counted_loop(out, whole_chunks, &repeat.operands, |out, number, state| {
         let first_trip = out.with_integer(BinaryOp::Multiply, number, split.chunk as i128)?;
         one_chunk(out, body, split, first_trip, state)
     })?;
     if let rest @ 1.. = split.trips % split.chunk {
-        state = counted_loop(out, rest, &state, |out, _, state| {
-            let mut names = Names::new(&body.parameters, state);
+        state = counted_loop(out, rest, &state, |out, number, state| {
+            let trip = out.with_integer(BinaryOp::Add, number, (split.trips - rest) as i128)?;
+            let mut names = Names::for_trip(out, body, state, trip);
             body.instructions.iter().for_each(|instruction| names.copy(out, instruction));
             Ok(names.all(&body.results).into_vec())
         })?;
@@ -92,24 +96,17 @@ fn counted_loop(
     state: &[Value],
     body: impl FnOnce(&mut Emitter, Value, &[Value]) -> Result<Vec<Value>>,
 ) -> Result<Values> {
-    let (zero, place) = (out.splat(Scalar::zero(ElementType::I32), &[])?, out.place.clone());
-    let operands = [&[zero], state].concat();
-    let shapes: Vec<Shape> = operands.iter().map(|&operand| out.shape(operand).clone()).collect();
-    let condition = out.block(shapes.clone(), |out, state| {
-        let end = out.integer_like(state[0], trips as i128)?;
-        Ok(vec![out.compare(Relation::Less, state[0], end)])
-    })?;
-    let body = out.block(shapes.clone(), |out, state| {
-        let mut results = body(out, state[0], &state[1..])?;
-        results.insert(0, out.with_integer(BinaryOp::Add, state[0], 1)?);
-        Ok(results)
-    })?;
+    let place = out.place.clone();
+    let shapes: Vec<Shape> = state.iter().map(|&value| out.shape(value).clone()).collect();
+    let parameters = shapes.iter().cloned().chain([Shape::scalar(ElementType::I32)]);
+    let body =
+        out.block(parameters, |out, parameters| body(out, parameters[state.len()], &parameters[..state.len()]))?;
     out.place = place;
-    Ok(out.push(Op::While, &operands, shapes, vec![condition, body])[1..].into())
+    Ok(out.push(Op::For { trips: trips as u64 }, state, shapes, vec![body]))
 }
 
 fn one_chunk(out: &mut Emitter, body: &Block, split: &Split, first_trip: Value, state: &[Value]) -> Result<Vec<Value>> {
-    let (mut chunk, place) = (Chunk::new(out, split, first_trip, &body.parameters)?, out.place.clone());
+    let (mut chunk, place) = (Chunk::new(out, split, first_trip, trip_number(body))?, out.place.clone());
     let of_part = |part| body.instructions.iter().filter(move |instruction| split.part_of(instruction) == Some(part));
     of_part(Part::Early).try_for_each(|instruction| chunk.add(out, instruction))?;
 
@@ -120,10 +117,8 @@ fn one_chunk(out: &mut Emitter, body: &Block, split: &Split, first_trip: Value, 
     }
     let mut carried = counted_loop(out, split.chunk, &carried, |out, row, carried| {
         let (state, stacks) = carried.split_at(state.len());
-        let (mut names, trip) = (Names::new(&body.parameters, state), out.binary(BinaryOp::Add, first_trip, row));
-        for (counter, progression) in split.counters(&body.parameters) {
-            names.0.insert(counter, progression.at(out, trip, out.element(counter))?);
-        }
+        let trip = out.binary(BinaryOp::Add, first_trip, row);
+        let mut names = Names::for_trip(out, body, state, trip);
         for instruction in &body.instructions {
             match split.part_of(instruction) {
                 Some(Part::Early) if split.fetched.contains(&instruction.results[0]) => {
@@ -154,6 +149,11 @@ fn one_chunk(out: &mut Emitter, body: &Block, split: &Split, first_trip: Value, 
     body.results.iter().zip(carried).map(finish).collect()
 }
 
+/// The parameter of a counted loop's body that numbers the trips.
+fn trip_number(body: &Block) -> Value {
+    body.parameters[body.results.len()]
+}
+
 fn one_row(dims: &[usize]) -> Dims {
     [&[1], dims].concat().into()
 }
@@ -168,8 +168,10 @@ fn starts_of_row(out: &mut Emitter, row: Value, rank: usize) -> Result<Values> {
 struct Names(FxHashMap<Value, Value>);
 
 impl Names {
-    fn new(old: &[Value], new: &[Value]) -> Self {
-        Self(old.iter().copied().zip(new.iter().copied()).collect())
+    /// The names in a copy of a counted loop's body, given its state and the trip's number as an `i32`.
+    fn for_trip(out: &mut Emitter, body: &Block, state: &[Value], trip: Value) -> Self {
+        let trip = out.convert(trip, out.element(trip_number(body)));
+        Self(body.parameters.iter().copied().zip(state.iter().copied().chain([trip])).collect())
     }
 
     fn get(&self, old: Value) -> Value {

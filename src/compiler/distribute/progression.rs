@@ -1,10 +1,10 @@
-//! The integers of a loop that are known for every trip: its counters, and the indices that are made from them.
+//! The integers of a loop that are known for every trip: the trip's number, and the indices that are made from it.
 
 use rustc_hash::FxHashMap;
 
-use super::Result;
+use super::{Result, trip_number};
 use crate::compiler::analysis::Definitions;
-use crate::ir::{Emitter, Function, Instruction, Op, Value};
+use crate::ir::{Block, Emitter, Function, Instruction, Op, Value};
 use crate::tensor::{BinaryOp, ElementType, Relation, Scalar};
 
 /// `first + step * trip`, which does not wrap round on any trip. A predicate is one if it never changes.
@@ -31,24 +31,15 @@ impl Progression {
 
 pub(super) type Progressions = FxHashMap<Value, Progression>;
 
-/// `trips` fits an `i32`, so no arithmetic here overflows.
-pub(super) fn find(function: &Function, definitions: &Definitions, repeat: &Instruction, trips: usize) -> Progressions {
-    let (body, mut found) = (&repeat.regions[1], Progressions::default());
+/// `trips` fits an `i32`, and each progression fits its type, so no sum here overflows.
+pub(super) fn find(function: &Function, definitions: &Definitions, body: &Block, trips: usize) -> Progressions {
+    let mut found = Progressions::from_iter([(trip_number(body), Progression { first: 0, step: 1 })]);
     let constant = |value: Value| definitions.splat(value)?.integer();
     let fits = |value: Value, progression: &Progression| {
         let shape = function.shape(value);
         let holds = |end| Scalar::from_integer(shape.element_type(), end).integer() == Some(end);
         shape.rank() == 0 && progression.ends(trips).into_iter().all(holds)
     };
-    for ((&parameter, &start), &next) in body.parameters.iter().zip(&repeat.operands).zip(&body.results) {
-        let step = definitions.get(next).and_then(|next| match (&next.op, &next.operands[..]) {
-            (Op::Binary(BinaryOp::Add), &[a, b] | &[b, a]) if a == parameter => constant(b),
-            (Op::Binary(BinaryOp::Subtract), &[a, b]) if a == parameter => constant(b).map(|step| -step),
-            _ => None,
-        });
-        let counter = constant(start).zip(step).map(|(first, step)| Progression { first, step });
-        found.extend(counter.filter(|counter| fits(parameter, counter)).map(|counter| (parameter, counter)));
-    }
     for Instruction { op, operands, results, .. } in &body.instructions {
         let operand = |at: usize| {
             let known = found.get(&operands[at]).copied();
@@ -59,6 +50,12 @@ pub(super) fn find(function: &Function, definitions: &Definitions, repeat: &Inst
             Op::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract)) => {
                 let (a, b, sign) = (operand(0)?, operand(1)?, if op == BinaryOp::Add { 1 } else { -1 });
                 Some(Progression { first: a.first + sign * b.first, step: a.step + sign * b.step })
+            }
+            Op::Binary(BinaryOp::Multiply) => {
+                let (a, b) = (operand(0)?, operand(1)?);
+                let (moving, factor) = if a.step == 0 { (b, a) } else { (a, b) };
+                let factor = i128::from(i32::try_from(factor.first).ok().filter(|_| factor.step == 0)?);
+                Some(Progression { first: moving.first * factor, step: moving.step * factor })
             }
             // JAX asks whether each index counts from the end.
             Op::Compare(comparison) if comparison.relation == Relation::Less => {

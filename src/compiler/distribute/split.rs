@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::progression::{self, Progression, Progressions};
+use super::trip_number;
 use crate::compiler::analysis::{Definitions, combiner, for_each_use, is_elementwise, is_view};
 use crate::compiler::lower::elementwise_expr;
 use crate::ir::{Block, Function, Instruction, Op, Value};
@@ -51,7 +52,7 @@ pub(super) struct Split {
     pub fetched: FxHashSet<Value>,
     /// The values of the remaining loop that late work needs.
     pub stacked: Vec<Value>,
-    /// By an instruction's result, or a counter.
+    /// By an instruction's result, or the trip's number.
     parts: FxHashMap<Value, Part>,
     /// What the body itself defines.
     varying: FxHashSet<Value>,
@@ -59,13 +60,15 @@ pub(super) struct Split {
 
 impl Split {
     /// `None` if it would not pay.
-    pub(super) fn of(function: &Function, definitions: &Definitions, repeat: &Instruction) -> Option<Self> {
-        let trips = i32::try_from(definitions.trip_count(repeat)?).ok()? as usize;
-        let body = repeat.regions.get(1).filter(|_| trips >= *CHUNK_TRIPS.start())?;
+    pub(super) fn of(function: &Function, definitions: &Definitions, body: &Block, trips: u64) -> Option<Self> {
+        let trips = i32::try_from(trips).ok()? as usize;
+        if trips < *CHUNK_TRIPS.start() {
+            return None;
+        }
         let results = body.instructions.iter().flat_map(|instruction| &instruction.results);
         let mut split = Self {
             trips,
-            progressions: progression::find(function, definitions, repeat, trips),
+            progressions: progression::find(function, definitions, body, trips),
             varying: body.parameters.iter().chain(results).copied().collect(),
             ..Self::default()
         };
@@ -90,10 +93,6 @@ impl Split {
 
     pub(super) fn varies(&self, value: Value) -> bool {
         self.varying.contains(&value)
-    }
-
-    pub(super) fn counters(&self, parameters: &[Value]) -> Vec<(Value, Progression)> {
-        parameters.iter().filter_map(|&parameter| Some((parameter, *self.progressions.get(&parameter)?))).collect()
     }
 
     /// The row, if each trip's window is the next row of a tensor or the one before, and is never clamped.
@@ -137,8 +136,7 @@ impl Split {
 
     /// Returns what the longest chain that leads to each early value saves.
     fn find_early(&mut self, function: &Function, body: &Block) -> FxHashMap<Value, u64> {
-        let mut chains: FxHashMap<_, _> =
-            self.counters(&body.parameters).iter().map(|&(value, _)| (value, 0)).collect();
+        let mut chains = FxHashMap::from_iter([(trip_number(body), 0)]);
         for instruction in body.instructions.iter().filter(|instruction| self.can_leave(function, instruction)) {
             let mut varying = instruction.operands.iter().filter(|&&operand| self.varies(operand));
             if let Some(longest) = varying.try_fold(0, |longest: u64, operand| Some(longest.max(*chains.get(operand)?)))

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::Buffer;
+use super::draft::{Draft, Index};
 use super::merges::Merges;
-use crate::plan::{LoopTest, Step, Target, View, While, Work};
-use crate::tensor::AllocationKind;
+use crate::plan::{Expr, LoopTest, Step, StoreMode, Target, View, While, Work};
+use crate::tensor::{AllocationKind, BinaryOp, Scalar};
 
 /// A longer body is not worth having twice.
 const MAX_STEPS: usize = 64;
@@ -20,7 +21,7 @@ pub(super) fn alternate(repeat: While, buffers: &[Buffer], depth: usize, machine
             && buffer.shape.len() == view.shape.len()
     };
     let is_short = repeat.body.len() <= MAX_STEPS && repeat.body.iter().all(|step| step.work.sequences().is_empty());
-    let (LoopTest::Trips(trips @ 4..), true) = (&repeat.test, is_short) else {
+    let (LoopTest::Counted { trips: trips @ 4.., counter }, true) = (&repeat.test, is_short) else {
         return vec![Work::While(Box::new(repeat))];
     };
     let (mut swaps, mut used_later) = (FxHashMap::default(), Vec::new());
@@ -47,7 +48,32 @@ pub(super) fn alternate(repeat: While, buffers: &[Buffer], depth: usize, machine
     half.reverse();
     let mut swapped = half.clone();
     Merges(swaps).apply(&mut swapped);
-    let pairs = While { test: LoopTest::Trips(trips / 2), body: [half, swapped].concat() };
-    let odd_trip = repeat.body.iter().filter(|_| trips % 2 == 1).map(|step| step.work.clone());
-    [Work::While(Box::new(pairs))].into_iter().chain(odd_trip).collect()
+
+    // The new loop counts pairs of trips, so each half first turns the counter into the number of its own trip.
+    let origin = repeat.body[0].origin.clone();
+    let set_counter = |scale: u64, shift: u64| {
+        counter.as_ref().map(|counter| Step { work: rescaled(counter, scale, shift), origin: origin.clone() })
+    };
+    let body = set_counter(2, 0).into_iter().chain(half).chain(set_counter(1, 1)).chain(swapped).collect();
+    let pairs = While { test: LoopTest::Counted { trips: trips / 2, counter: counter.clone() }, body };
+    let mut works = vec![Work::While(Box::new(pairs))];
+    if trips % 2 == 1 {
+        works.extend(set_counter(0, trips - 1).iter().chain(&repeat.body).map(|step| step.work.clone()));
+    }
+    works
+}
+
+/// The work `counter = counter * scale + shift`. With a scale of zero, it does not read the counter.
+fn rescaled(counter: &View, scale: u64, shift: u64) -> Work {
+    let (element, mut draft) = (counter.shape.element_type(), Draft::new(&[], 0));
+    let constant = |number: u64| Expr::Constant(Scalar::from_integer(element, number.into()));
+    let mut value = draft.push(element, constant(shift));
+    if scale > 0 {
+        let old = draft.push(element, Expr::Load(Index::default().within(counter.buffer)));
+        let scale = draft.push(element, constant(scale));
+        let scaled = draft.push(element, Expr::Binary(BinaryOp::Multiply, old, scale));
+        value = draft.push(element, Expr::Binary(BinaryOp::Add, scaled, value));
+    }
+    draft.store(counter.buffer, Index::default(), value, StoreMode::Assign);
+    draft.finish()
 }

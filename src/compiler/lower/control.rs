@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::task::{Body, Job, Test, Transfer};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Block, Instruction};
+use crate::ir::{Block, Instruction, Op};
 use crate::plan::BufferId;
 
 type Lowered = Result<(Job, Vec<Transfer>), Diagnostic>;
@@ -19,10 +19,18 @@ impl<'f> Lowering<'f> {
                 .for_each(|(parameter, &buffer)| self.stored[parameter.index()] = Some(buffer));
         }
         self.depth += 1;
-        let body = self.block(&repeat.regions[1], state)?;
-        let test = match self.facts.definitions.trip_count(repeat) {
-            Some(trips) => Test::Trips(trips),
-            None => self.condition(&repeat.regions[0])?,
+        let (test, body) = match (&repeat.op, &repeat.regions[..]) {
+            (&Op::For { trips }, [body]) => {
+                let trip = body.parameters[state.len()];
+                let lowered = self.block(body, state)?;
+                // The trip's number has a buffer only if the body has asked for one.
+                let counter = self.stored[trip.index()].map(|_| self.whole_view(trip));
+                (Test::Counted { trips, counter }, lowered)
+            }
+            (_, regions) => {
+                let body = self.block(&regions[1], state)?;
+                (self.condition(&regions[0])?, body)
+            }
         };
         self.depth -= 1;
         let transfers = repeat.operands.iter().zip(state).map(|(&initial, &to)| self.transfer(initial, to)).collect();

@@ -67,7 +67,7 @@ impl<'f> Facts<'f> {
                 self.facts[result.index()].follows_update = self.get(self.root(source)).overwritten;
             }
             let updated = match instruction.op {
-                Op::DynamicUpdateSlice | Op::Scatter(_) | Op::While => {
+                Op::DynamicUpdateSlice | Op::Scatter(_) | Op::While | Op::For { .. } => {
                     &instruction.operands[..instruction.results.len()]
                 }
                 _ => &[],

@@ -10,7 +10,7 @@ use super::{DraftId, Lowering, PlacedDraft, Request};
 use crate::compiler::analysis::{is_elementwise, is_view};
 use crate::ir::{Instruction, Op, Value};
 use crate::plan::{Expr, NodeId, StoreMode};
-use crate::tensor::{ElementType, Shape, row_major_strides};
+use crate::tensor::{BinaryOp, ElementType, Shape, row_major_strides};
 
 /// A nest takes in no more arithmetic once it has this many nodes, which bounds its registers and its code.
 const MAX_NODES: usize = 600;
@@ -129,6 +129,10 @@ impl<'f> Lowering<'f> {
         let is_local = drafts().all(|placed| placed.depth == self.depth);
         if is_view(op) || (is_local && matches!(op, Op::DynamicSlice | Op::Concatenate { .. })) {
             return true;
+        }
+        // Scalar and vector code compute a power in different ways, and a value must not have two roundings.
+        if *op == Op::Binary(BinaryOp::Power) && requests.len() > 1 {
+            return false;
         }
         let len = self.shape(value).len();
         // Code generators unroll a short axis, such as a position's three, and compute once what does not vary on it.

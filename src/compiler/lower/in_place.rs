@@ -146,7 +146,7 @@ impl Resolver<'_> {
             Job::Works(listed) => works = listed,
             Job::While { test, body } => {
                 let test = match test {
-                    Test::Trips(trips) => LoopTest::Trips(trips),
+                    Test::Counted { trips, counter } => LoopTest::Counted { trips, counter },
                     Test::Condition { body, flag } => {
                         LoopTest::Condition { steps: self.body(body, Vec::new(), depth + 1)?, flag }
                     }

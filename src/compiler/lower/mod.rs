@@ -16,6 +16,7 @@ mod merges;
 mod order;
 mod reduce;
 mod scalar;
+mod scan;
 mod sort;
 mod task;
 mod tidy;
@@ -307,7 +308,7 @@ impl<'f> Lowering<'f> {
         results: &[BufferId],
     ) -> Result<(Job, Vec<Transfer>), Diagnostic> {
         let nests = match &instruction.op {
-            Op::While => return self.repeat(instruction, results),
+            Op::While | Op::For { .. } => return self.repeat(instruction, results),
             Op::Case => return self.case(instruction, results),
             Op::Sort { dimension, stable } => return self.sort(instruction, *dimension, *stable, results),
             Op::DynamicUpdateSlice => self.update_slice(instruction, results[0]),

@@ -2,13 +2,13 @@
 
 use super::draft::{Draft, Index};
 use super::{DraftId, Lowering};
-use crate::compiler::analysis::combiner;
+use crate::compiler::analysis::{combiner, region_rounds};
 use crate::compiler::legalize::running_dimension;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Instruction;
-use crate::ops::WindowDimension;
-use crate::plan::{BufferId, Expr, StoreMode};
-use crate::tensor::{BinaryOp, Dims, Scalar, row_major_strides};
+use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN, WindowDimension};
+use crate::plan::{BufferId, Expr, NodeId, StoreMode};
+use crate::tensor::{Dims, Scalar, Shape, row_major_strides};
 
 /// An axis of a reduction: its extent, and how far a step along it moves in the operands and in the results.
 #[derive(Clone, Copy)]
@@ -19,13 +19,29 @@ struct Axis {
     target: Option<i64>,
 }
 
-fn positions(draft: &Draft, axes: &[Axis]) -> (Index, Index) {
-    let at = draft.point();
-    let source = draft.sum(0, at.iter().zip(axes.iter().map(|axis| axis.source)));
-    (source, draft.sum(0, at.iter().zip(axes.iter().map(|axis| axis.target.unwrap_or(0)))))
+/// What is reduced: the instruction's own operands, or totals that earlier nests have stored.
+pub(super) enum Terms {
+    Operands,
+    Stored(Vec<BufferId>),
 }
 
-type Nests = Result<Vec<DraftId>, Diagnostic>;
+fn extents(axes: &[Axis]) -> Dims {
+    axes.iter().map(|axis| axis.extent).collect()
+}
+
+/// How many terms go into each result.
+fn count_terms(axes: &[Axis]) -> usize {
+    axes.iter().filter(|axis| axis.target.is_none()).fold(1, |terms, axis| terms.saturating_mul(axis.extent))
+}
+
+/// Where a point is in the operands and in the results, given where the first point is.
+fn positions(draft: &Draft, axes: &[Axis], [source, target]: [i64; 2]) -> [Index; 2] {
+    let at = draft.point();
+    let source = draft.sum(source, at.iter().zip(axes.iter().map(|axis| axis.source)));
+    [source, draft.sum(target, at.iter().zip(axes.iter().map(|axis| axis.target.unwrap_or(0))))]
+}
+
+pub(super) type Nests = Result<Vec<DraftId>, Diagnostic>;
 
 impl Lowering<'_> {
     pub(super) fn reduce(&mut self, reduce: &Instruction, dimensions: &[usize], results: &[BufferId]) -> Nests {
@@ -47,10 +63,8 @@ impl Lowering<'_> {
         results: &[BufferId],
     ) -> Nests {
         let (from, dims) = (self.shape(reduce.operands[0]).dims(), self.shape(reduce.results[0]).dims());
-        if let (Some((dimension, backwards)), Some(op)) =
-            (running_dimension(window, from), combiner(&reduce.regions[0]))
-        {
-            return Ok(self.running(reduce, op, dimension, backwards, results[0]));
+        if let Some((dimension, backwards)) = running_dimension(window, from) {
+            return self.scan(reduce, dimension, backwards, results);
         }
         let (sources, targets) = (row_major_strides(from), row_major_strides(dims));
         let axis = |extent: usize, step: usize, dim: usize, target| Axis {
@@ -70,11 +84,10 @@ impl Lowering<'_> {
     fn reduce_axes(&mut self, reduce: &Instruction, mut axes: Vec<Axis>, results: &[BufferId]) -> Nests {
         let (operands, initials) = reduce.operands.split_at(results.len());
         let shape = self.shape(reduce.results[0]);
-        let extents = |axes: &[Axis]| -> Dims { axes.iter().map(|axis| axis.extent).collect() };
         if let Some(op) = combiner(&reduce.regions[0]).filter(|op| op.is_reduction())
             && let Some(draft) = self.new_draft(&extents(&axes), 0)
         {
-            let (source, target) = positions(self.draft(draft), &axes);
+            let [source, target] = positions(self.draft(draft), &axes, [0, 0]);
             let (value, element) = (self.request(draft, operands[0], source), shape.element_type());
             let constant = self.facts.definitions.splat(self.facts.root(initials[0]));
             let initial = constant.unwrap_or(Scalar::identity(op, element));
@@ -89,55 +102,90 @@ impl Lowering<'_> {
         }
 
         // Any other region is applied in row-major order, with the results as accumulators.
-        let fills = results
-            .iter()
-            .zip(initials)
-            .filter_map(|(&result, &initial)| self.fill_with(result, shape.dims(), initial));
-        let mut nests: Vec<DraftId> = fills.collect();
-        axes.sort_by_key(|axis| axis.target.is_some());
-        if let Some(draft) = self.new_draft(&extents(&axes), axes.partition_point(|axis| axis.target.is_none())) {
-            let (source, target) = positions(self.draft(draft), &axes);
-            let mut arguments = self.load_results(draft, reduce, results, &target);
-            arguments.extend(operands.iter().map(|&operand| self.request(draft, operand, source.clone())));
-            for (value, &result) in self.apply(draft, &reduce.regions[0], &arguments)?.into_iter().zip(results) {
-                self.draft(draft).store(result, target.clone(), value, StoreMode::Assign);
-            }
-            nests.push(draft);
+        let (mut nests, mut terms) = (Vec::new(), Terms::Operands);
+        let rounds = region_rounds(self.function, &reduce.regions[0]) && axes.iter().all(|axis| axis.extent > 0);
+        while rounds && count_terms(&axes) > LONGEST_CHAIN {
+            terms = Terms::Stored(self.reduce_blocks(reduce, &terms, &mut axes, &mut nests)?);
         }
+        for (&result, &initial) in results.iter().zip(initials) {
+            nests.extend(self.fill_with(result, shape.dims(), initial));
+        }
+        nests.extend(self.accumulate(reduce, &terms, axes, [0, 0], results)?);
         Ok(nests)
     }
 
-    /// A running reduction in linear time: each element is made from the one before.
-    fn running(
+    /// Reduces each block of the innermost reduced axis by itself, and leaves `axes` describing the blocks' totals.
+    /// A block starts from its first term, so the initial value is still taken in only once, and the order is kept.
+    fn reduce_blocks(
         &mut self,
         reduce: &Instruction,
-        op: BinaryOp,
-        dimension: usize,
-        backwards: bool,
-        result: BufferId,
-    ) -> Vec<DraftId> {
-        let shape = self.shape(reduce.results[0]);
-        let (mut extents, mut steps) = (Dims::from(shape.dims()), row_major_strides(shape.dims()));
-        let (length, unit) = (extents.remove(dimension), steps.remove(dimension));
-        let (first, step) = if backwards { ((length as i64 - 1) * unit, -unit) } else { (0, unit) };
-        extents.insert(0, 1);
-        steps.insert(0, step);
-        let mut nests = Vec::new();
-        for (count, start) in [(1, first), (length - 1, first + step)] {
-            extents[0] = count;
-            let Some(draft) = self.new_draft(&extents, 1) else { continue };
-            let at = self.draft(draft).point();
-            let [here, before] =
-                [start, start - step].map(|offset| self.draft(draft).sum(offset, at.iter().zip(steps.clone())));
-            let so_far = match start == first {
-                true => self.request(draft, reduce.operands[1], Index::default()),
-                false => self.load_results(draft, reduce, &[result], &before)[0],
-            };
-            let value = self.request(draft, reduce.operands[0], here.clone());
-            let total = self.draft(draft).push(shape.element_type(), Expr::Binary(op, so_far, value));
-            self.draft(draft).store(result, here, total, StoreMode::Assign);
+        terms: &Terms,
+        axes: &mut [Axis],
+        nests: &mut Vec<DraftId>,
+    ) -> Result<Vec<BufferId>, Diagnostic> {
+        let cut = axes.iter().rposition(|axis| axis.target.is_none() && axis.extent > 1).expect("there are many terms");
+        let Axis { extent, source: step, .. } = axes[cut];
+        let block = if extent > LONGEST_CHAIN { BLOCK_TERMS } else { extent };
+        let (blocks, rest) = (extent / block, extent % block);
+        axes[cut] = Axis { extent: blocks, source: step * block as i64, target: None };
+
+        let dims = extents(axes);
+        let mut totals = Vec::new();
+        for &result in &reduce.results {
+            totals.push(self.temporary(&Shape::new(self.shape(result).element_type(), &dims)?));
+        }
+        let strides = row_major_strides(&dims);
+        let mut kept: Vec<Axis> =
+            axes.iter().zip(&strides).map(|(&axis, &stride)| Axis { target: Some(stride), ..axis }).collect();
+        if let Some(draft) = self.new_draft(&dims, 0) {
+            let [source, target] = positions(self.draft(draft), &kept, [0, 0]);
+            let first = self.terms_at(draft, reduce, terms, &source);
+            self.assign(draft, &totals, &target, first);
             nests.push(draft);
         }
-        nests
+        let along = |kept: &[Axis], extent| [kept, &[Axis { extent, source: step, target: None }]].concat();
+        nests.extend(self.accumulate(reduce, terms, along(&kept, block - 1), [step, 0], &totals)?);
+        // What is left over goes into the last block.
+        kept[cut].extent = 1;
+        let starts = [step * (blocks * block) as i64, strides[cut] * (blocks - 1) as i64];
+        nests.extend(self.accumulate(reduce, terms, along(&kept, rest), starts, &totals)?);
+
+        axes.iter_mut().zip(strides).for_each(|(axis, stride)| axis.source = stride);
+        Ok(totals)
+    }
+
+    /// A nest that takes terms into `totals` one after another. `starts` are the first positions in both.
+    fn accumulate(
+        &mut self,
+        reduce: &Instruction,
+        terms: &Terms,
+        mut axes: Vec<Axis>,
+        starts: [i64; 2],
+        totals: &[BufferId],
+    ) -> Result<Option<DraftId>, Diagnostic> {
+        axes.sort_by_key(|axis| axis.target.is_some());
+        let ordered = axes.partition_point(|axis| axis.target.is_none());
+        let Some(draft) = self.new_draft(&extents(&axes), ordered) else { return Ok(None) };
+        let [source, target] = positions(self.draft(draft), &axes, starts);
+        let mut arguments = self.load_results(draft, reduce, totals, &target);
+        arguments.extend(self.terms_at(draft, reduce, terms, &source));
+        let values = self.apply(draft, &reduce.regions[0], &arguments)?;
+        self.assign(draft, totals, &target, values);
+        Ok(Some(draft))
+    }
+
+    /// One node for each of a reduction's operands.
+    pub(super) fn terms_at(&mut self, draft: DraftId, reduce: &Instruction, terms: &Terms, at: &Index) -> Vec<NodeId> {
+        let operands = &reduce.operands[..reduce.results.len()];
+        match terms {
+            Terms::Operands => operands.iter().map(|&operand| self.request(draft, operand, at.clone())).collect(),
+            Terms::Stored(buffers) => self.load_results(draft, reduce, buffers, at),
+        }
+    }
+
+    pub(super) fn assign(&mut self, draft: DraftId, buffers: &[BufferId], at: &Index, values: Vec<NodeId>) {
+        for (&buffer, value) in buffers.iter().zip(values) {
+            self.draft(draft).store(buffer, at.clone(), value, StoreMode::Assign);
+        }
     }
 }

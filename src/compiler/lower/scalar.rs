@@ -18,6 +18,7 @@ pub(in crate::compiler) fn elementwise_expr(op: &Op, operands: &[NodeId]) -> Opt
         Op::Compare(comparison) => Expr::Compare(comparison, operands[0], operands[1]),
         Op::Select => Expr::Select(operands[0], operands[1], operands[2]),
         Op::Fma => Expr::Fma(operands[0], operands[1], operands[2]),
+        Op::MultiplyAdd(signs) => Expr::MultiplyAdd(signs, operands[0], operands[1], operands[2]),
         Op::Convert | Op::Barrier => Expr::Convert(operands[0]),
         Op::Bitcast => Expr::Bitcast(operands[0]),
         Op::ReducePrecision { exponent_bits, mantissa_bits } => {

@@ -33,7 +33,7 @@ pub(super) enum Job {
 }
 
 pub(super) enum Test {
-    Trips(u64),
+    Counted { trips: u64, counter: Option<View> },
     Condition { body: Body, flag: View },
 }
 

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod control;
+mod counting;
 mod emit;
 mod idioms;
 mod movement;
@@ -97,8 +98,7 @@ impl<'f> Simplifier<'f> {
 
     /// Rebuilds a block in a scope of its own. A parameter with an entry in `fixed` is replaced by that value.
     fn region(&mut self, old: &'f Block, kind: ScopeKind, fixed: &[Option<Value>]) -> Result<Block, Diagnostic> {
-        let site = Site { depth: self.scopes.len(), instruction: None, constant: false };
-        self.scopes.push(Scope { kind, instructions: Vec::new(), known: FxHashMap::default() });
+        let site = self.open_scope(kind);
         let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
         for (position, &parameter) in old.parameters.iter().enumerate() {
             arguments.push(fixed.get(position).copied().flatten().unwrap_or_else(|| {
@@ -107,8 +107,17 @@ impl<'f> Simplifier<'f> {
             }));
         }
         let results = self.splice(old, &arguments)?.into_vec();
-        let instructions = self.scopes.pop().map(|scope| scope.instructions).unwrap_or_default();
-        Ok(Block { parameters, instructions, results })
+        Ok(Block { parameters, instructions: self.close_scope(), results })
+    }
+
+    /// Starts a block, and returns the site of its parameters.
+    fn open_scope(&mut self, kind: ScopeKind) -> Site {
+        self.scopes.push(Scope { kind, instructions: Vec::new(), known: FxHashMap::default() });
+        Site { depth: self.scopes.len() - 1, instruction: None, constant: false }
+    }
+
+    fn close_scope(&mut self) -> Vec<Instruction> {
+        self.scopes.pop().map(|scope| scope.instructions).unwrap_or_default()
     }
 
     /// Rebuilds a block's instructions in the current scope, and returns its results.
@@ -137,7 +146,7 @@ impl<'f> Simplifier<'f> {
         }
         let mut shapes = old.results.iter().map(|&result| self.old.shape(result).clone());
         let replacement = match &old.op {
-            Op::While => return self.repeat(old, operands),
+            Op::While | Op::For { .. } => return self.repeat(old, operands),
             Op::Case => return self.case(old, operands[0]),
             Op::Reduce { dimensions } => self.short_reduction(old, &operands, dimensions)?,
             Op::Scatter(indexing) => self.scatter_to_one_place(old, &operands, indexing)?,

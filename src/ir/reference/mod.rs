@@ -14,8 +14,8 @@ mod with_regions;
 use self::array::Array;
 use super::{Block, Function, Instruction, Module, Op, ensure};
 use crate::diagnostic::Diagnostic;
-use crate::ops::{CollectiveKind, Devices, External, LibraryOp};
-use crate::tensor::{ElementType, Scalar, Shape, Tensor};
+use crate::ops::{CollectiveKind, Devices, External, LibraryOp, Signs};
+use crate::tensor::{ElementType, Scalar, Shape, Tensor, UnaryOp};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -75,6 +75,13 @@ impl<'m> Frame<'m> {
                     carried = self.block(&regions[1], carried)?;
                 }
                 Ok(carried)
+            }
+            Op::For { trips } => {
+                let counter = self.function.shape(regions[0].parameters[operands.len()]).element_type();
+                (0..*trips).try_fold(operands, |mut carried, trip| {
+                    carried.push(Array::scalar(Scalar::from_integer(counter, trip.into())));
+                    self.block(&regions[0], carried)
+                })
             }
             Op::Case => {
                 let selector = operands[0].elements[0];
@@ -139,6 +146,14 @@ fn single_result(op: &Op, operands: &[Array], shape: &Shape) -> Array {
         }
         Op::Select => map(&|x| if x(0).bits() != 0 { x(1) } else { x(2) }),
         Op::Fma => map(&|x| scalar::fma(x(0), x(1), x(2))),
+        Op::MultiplyAdd(signs) => map(&|x| {
+            let negated = |at| scalar::unary(UnaryOp::Negate, x(at), element);
+            match signs {
+                Signs::Add => scalar::fma(x(0), x(1), x(2)),
+                Signs::Subtract => scalar::fma(x(0), x(1), negated(2)),
+                Signs::SubtractFrom => scalar::fma(negated(0), x(1), x(2)),
+            }
+        }),
         Op::Convert | Op::Barrier => map(&|x| scalar::convert(x(0), element)),
         Op::ReducePrecision { exponent_bits, mantissa_bits } => {
             map(&|x| scalar::reduce_precision(x(0), *exponent_bits, *mantissa_bits))

@@ -111,7 +111,7 @@ impl<'a> Site<'a> {
 
     fn check(&self, module: &Module, op: &Op) -> Result {
         let regions = match op {
-            Op::Scatter(_) | Op::Reduce { .. } | Op::ReduceWindow(_) | Op::Sort { .. } => 1,
+            Op::Scatter(_) | Op::Reduce { .. } | Op::ReduceWindow(_) | Op::Sort { .. } | Op::For { .. } => 1,
             Op::SelectAndScatter(_) | Op::While => 2,
             Op::Case => self.regions.len().max(1),
             _ => 0,
@@ -140,6 +140,9 @@ impl<'a> Site<'a> {
                 );
                 self.maps(on_true, Some(on_true.element_type()))
             }
+            Op::MultiplyAdd(_) => self.alike::<3>().and_then(|x| {
+                self.maps(x, Some(x.element_type()).filter(|e| matches!(e, ElementType::F32 | ElementType::F64)))
+            }),
             Op::Fma => self.alike::<3>().and_then(|x| self.maps(x, Some(x.element_type()).filter(|e| e.is_float()))),
             Op::Convert => self.maps(self.alike::<1>()?, Some(self.result()?.element_type())),
             Op::ReducePrecision { exponent_bits, .. } => {
@@ -213,6 +216,17 @@ impl<'a> Site<'a> {
                 ensure!(self.operands == self.results, "the results must be like the operands");
                 self.region(0, carried.clone(), &[Shape::scalar(ElementType::Bool)])?;
                 self.region(1, carried.clone(), carried)
+            }
+            Op::For { trips } => {
+                let carried = self.operands.iter().copied();
+                ensure!(self.operands == self.results, "the results must be like the operands");
+                let with_counter =
+                    |element| self.region(0, carried.clone().chain([&Shape::scalar(element)]), carried.clone());
+                if i32::try_from(*trips).is_ok() && with_counter(ElementType::I32).is_ok() {
+                    return Ok(());
+                }
+                ensure!(i64::try_from(*trips).is_ok(), "{trips} trips cannot be counted");
+                with_counter(ElementType::I64)
             }
             Op::Case => {
                 let [selector] = self.operands()?;

@@ -166,7 +166,6 @@ same_fields! {
 }
 
 same_variants! {
-    LoopTest { Trips(trips), Condition { steps, flag } }
 
     Expr {
         Constant(value),
@@ -177,6 +176,7 @@ same_variants! {
         Compare(comparison, lhs, rhs),
         Select(test, on_true, on_false),
         Fma(lhs, rhs, addend),
+        MultiplyAdd(signs, lhs, rhs, addend),
         Convert(operand),
         Bitcast(operand),
         ReducePrecision { operand, exponent_bits, mantissa_bits },
@@ -293,6 +293,26 @@ fn load_library_call(op: LibraryOp, operands: Vec<v1::View>, results: Vec<v1::Vi
     Ok(Work::library(op, operands.load()?, results.load()?))
 }
 
+impl Saved<LoopTest> for v1::LoopTest {
+    fn save(test: &LoopTest) -> Self {
+        match test {
+            LoopTest::Counted { trips, counter: None } => Self::Trips { trips: *trips },
+            LoopTest::Counted { trips, counter: Some(counter) } => {
+                Self::Counted { trips: *trips, counter: save(counter) }
+            }
+            LoopTest::Condition { steps, flag } => Self::Condition { steps: save(steps), flag: save(flag) },
+        }
+    }
+
+    fn load(self) -> Result<LoopTest, Malformed> {
+        Ok(match self {
+            Self::Trips { trips } => LoopTest::Counted { trips, counter: None },
+            Self::Counted { trips, counter } => LoopTest::Counted { trips, counter: Some(counter.load()?) },
+            Self::Condition { steps, flag } => LoopTest::Condition { steps: steps.load()?, flag: flag.load()? },
+        })
+    }
+}
+
 impl Saved<Shape> for v1::Shape {
     fn save(shape: &Shape) -> Self {
         Self { element: shape.element_type(), dims: shape.dims().into() }
@@ -377,7 +397,7 @@ macro_rules! unchanged {
 }
 
 unchanged!(bool, u8, u32, u64, usize, i64, String, Dims, Strides);
-unchanged!(ElementType, UnaryOp, BinaryOp, Relation, Activation, FftKind, Transposition);
+unchanged!(ElementType, UnaryOp, BinaryOp, Relation, Signs, Activation, FftKind, Transposition);
 
 impl<Live, File: Saved<Live>> Saved<Vec<Live>> for Vec<File> {
     fn save(items: &Vec<Live>) -> Self {

@@ -86,7 +86,7 @@ fn a_truncated_damaged_or_newer_file_says_so() {
 fn the_deepest_program_is_read_and_deeper_nesting_is_refused_while_it_is_read() {
     let repeat = |work, _| {
         let body = vec![Step { work, origin: Origin::default() }];
-        Work::While(Box::new(While { test: LoopTest::Trips(1), body }))
+        Work::While(Box::new(While { test: LoopTest::Counted { trips: 1, counter: None }, body }))
     };
     let loops = |depth| (0..depth).fold(Work::Fail { message: String::new() }, repeat);
     let arrays = |depth| {

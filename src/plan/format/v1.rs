@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::wire::{Code, Malformed, Nested, Reader, Wire, Writer, choices, codes, records};
-use crate::ops::{Activation, FftKind, Transposition};
+use crate::ops::{Activation, FftKind, Signs, Transposition};
 use crate::tensor::{BinaryOp, ElementType, Relation, UnaryOp};
 
 type Dims = SmallVec<[usize; 4]>;
@@ -85,6 +85,7 @@ choices! {
     enum LoopTest {
         0 => Trips { trips: u64 },
         1 => Condition { steps: Vec<Step>, flag: View },
+        2 since 2 => Counted { trips: u64, counter: View },
     }
 }
 
@@ -112,6 +113,7 @@ choices! {
         8 => Convert { operand: NodeId },
         9 => Bitcast { operand: NodeId },
         10 => ReducePrecision { operand: NodeId, exponent_bits: u32, mantissa_bits: u32 },
+        11 since 2 => MultiplyAdd { signs: Signs, lhs: NodeId, rhs: NodeId, addend: NodeId },
     }
     enum StoreMode {
         0 => Assign,

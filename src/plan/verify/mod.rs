@@ -127,11 +127,20 @@ impl<'a> Verifier<'a> {
                     require!(matches!(kind, AllocationKind::Temporary), "local buffer {} is no temporary", local.0);
                 }
             }
-            Work::While(repeat) => {
-                if let LoopTest::Condition { flag, .. } = &repeat.test {
+            Work::While(repeat) => match &repeat.test {
+                LoopTest::Counted { counter: None, .. } => {}
+                LoopTest::Counted { trips, counter: Some(counter) } => {
+                    let counts = |element, most: u64| is_one(counter, &[element]) && *trips <= most;
+                    require!(
+                        counts(ElementType::I32, i32::MAX as u64) || counts(ElementType::I64, i64::MAX as u64),
+                        "{} cannot count {trips} trips",
+                        counter.shape
+                    );
+                }
+                LoopTest::Condition { flag, .. } => {
                     require!(is_one(flag, &[ElementType::Bool]), "a loop's flag cannot be {}", flag.shape);
                 }
-            }
+            },
             Work::Conditional { selector, branches } => {
                 require!(
                     is_one(selector, &[ElementType::Bool, ElementType::I32]),

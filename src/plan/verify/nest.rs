@@ -55,6 +55,9 @@ fn is_well_typed(nest: &Nest, node: &Node) -> bool {
         Expr::Binary(op, a, b) => of(a) == of(b) && op.result_type(of(a)) == Some(element),
         Expr::Compare(_, a, b) => of(a) == of(b) && element == Bool,
         Expr::Select(test, a, b) => [test, a, b].map(of) == [Bool, element, element],
+        Expr::MultiplyAdd(_, a, b, c) => {
+            [a, b, c].map(of) == [element; 3] && matches!(element, ElementType::F32 | ElementType::F64)
+        }
         Expr::Fma(a, b, c) => [a, b, c].map(of) == [element; 3] && element.is_float(),
         Expr::Convert(_) => true,
         Expr::Bitcast(a) => of(a).size() == element.size() && of(a) != Bool && element != Bool,

@@ -152,7 +152,9 @@ fn control_flow_is_well_formed_and_bounded() {
     let region = |work, locals| Work::Region(Region { steps: steps(work), locals });
     assert_refused(region(region(nest(|_| {}), Vec::new()), Vec::new()), "or another region");
     assert_refused(region(nest(|_| {}), vec![INPUT]), "no temporary");
-    let repeat = |work, _| Work::While(Box::new(While { test: LoopTest::Trips(1), body: steps(work) }));
+    let repeat = |work, _| {
+        Work::While(Box::new(While { test: LoopTest::Counted { trips: 1, counter: None }, body: steps(work) }))
+    };
     assert_refused((0..250).fold(nest(|_| {}), repeat), "nest too deep");
 }
 

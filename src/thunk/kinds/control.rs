@@ -100,7 +100,7 @@ pub fn while_loop(
 ) -> Result<impl Thunk + use<>, Error> {
     flag.expect_scalar("a loop's flag", &[ElementType::Bool])?;
     Ok(match trip_count {
-        Some(trips) => While::counted(trips, body),
+        Some(trips) => While::counted(trips, None, body),
         None => While { body, test: Test::Condition(condition, flag.clone()) },
     })
 }
@@ -111,18 +111,19 @@ pub(crate) struct While {
 }
 
 enum Test {
-    Trips(u64),
+    /// With the `i32` or `i64` that is told the number of each trip.
+    Counted(u64, Option<Buffer>),
     Condition(ThunkSequence, Buffer),
 }
 
 impl While {
-    pub(crate) fn counted(trips: u64, body: ThunkSequence) -> Self {
-        Self { body, test: Test::Trips(trips) }
+    pub(crate) fn counted(trips: u64, counter: Option<Buffer>, body: ThunkSequence) -> Self {
+        Self { body, test: Test::Counted(trips, counter) }
     }
 }
 
 impl Thunk for While {
-    /// The trips that remain of a known count.
+    /// The number of the current trip of a counted loop.
     type State = u64;
 
     fn kind(&self) -> ThunkKind {
@@ -131,7 +132,12 @@ impl Thunk for While {
 
     fn declare(&self, declaration: &mut Declaration) {
         match &self.test {
-            Test::Trips(trips) => declaration.nest(format!("while-body trip_count={trips}"), &self.body),
+            Test::Counted(trips, counter) => {
+                if let Some(counter) = counter {
+                    declaration.write(counter);
+                }
+                declaration.nest(format!("while-body trip_count={trips}"), &self.body)
+            }
             Test::Condition(condition, flag) => {
                 declaration.read(flag).nest("while-condition", condition).nest("while-body", &self.body)
             }
@@ -139,11 +145,19 @@ impl Thunk for While {
         // No cost is given: it depends on the trips, so the loop counts as heavy until it has been timed.
     }
 
-    fn execute(&self, remaining: &mut u64, mut context: ThunkContext<'_>) -> Result<Step, RunError> {
+    fn execute(&self, trip: &mut u64, mut context: ThunkContext<'_>) -> Result<Step, RunError> {
         Ok(match (&self.test, context.entry()) {
-            (&Test::Trips(trips), entry) => {
-                *remaining = if matches!(entry, Entry::Start) { trips } else { remaining.saturating_sub(1) };
-                if *remaining == 0 { Step::Done } else { Step::Enter(0) }
+            (Test::Counted(trips, counter), entry) => {
+                *trip = if matches!(entry, Entry::Start) { 0 } else { *trip + 1 };
+                if trip == trips {
+                    return Ok(Step::Done);
+                }
+                if counter.is_some() {
+                    let (_, mut writes) = context.buffers();
+                    let bytes = writes.bytes(0)?;
+                    bytes.copy_from_slice(&trip.to_le_bytes()[..bytes.len()]);
+                }
+                Step::Enter(0)
             }
             (Test::Condition(..), Entry::Returned(0)) => match context.buffers().0.bytes(0)? {
                 [0] => Step::Done,

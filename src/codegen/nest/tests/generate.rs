@@ -2,6 +2,7 @@
 //! payloads of NaNs.
 
 use super::random::Random;
+use crate::ops::Signs;
 use crate::plan::{Access, Affine, Expr, Indirect, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32};
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Strides, UnaryOp};
@@ -172,9 +173,7 @@ impl Generator<'_> {
             5 => {
                 let nodes = &self.case.nest.nodes;
                 let at = self.random.below(nodes.len() + 1);
-                let usable =
-                    |node: &Node| node.element == element && !matches!(node.expr, Expr::Binary(BinaryOp::Multiply, ..));
-                return nodes.get(at).is_some_and(usable).then_some(NodeId(at as u32));
+                return nodes.get(at).is_some_and(|node| node.element == element).then_some(NodeId(at as u32));
             }
             6 => {
                 let indices = self.indices();
@@ -186,8 +185,7 @@ impl Generator<'_> {
             }
             10..14 => {
                 let op = Some(self.random.pick(&BINARY)).filter(|op| op.result_type(operand) == Some(element))?;
-                let expr = Expr::Binary(op, self.value(operand, below), self.value(operand, below));
-                if op == BinaryOp::Multiply { Expr::Convert(self.push(element, expr)) } else { expr }
+                Expr::Binary(op, self.value(operand, below), self.value(operand, below))
             }
             14 => {
                 let comparison =
@@ -208,11 +206,9 @@ impl Generator<'_> {
             17 if element.is_float() => {
                 Expr::Fma(self.value(element, below), self.value(element, 0), self.value(element, 0))
             }
-            18 if element.is_float() => {
-                let product = Expr::Binary(BinaryOp::Multiply, self.small(element, 7), self.small(element, 7));
-                let mut terms = [self.push(element, product), self.value(element, below)];
-                terms.rotate_left(self.random.below(2));
-                Expr::Binary(self.random.pick(&[BinaryOp::Add, BinaryOp::Subtract]), terms[0], terms[1])
+            18 if matches!(element, F32 | F64) => {
+                let signs = self.random.pick(&[Signs::Add, Signs::Subtract, Signs::SubtractFrom]);
+                Expr::MultiplyAdd(signs, self.value(element, 0), self.value(element, 0), self.value(element, below))
             }
             _ => return None,
         };

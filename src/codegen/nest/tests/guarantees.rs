@@ -4,6 +4,7 @@ use thunkrt_kernels::Isa;
 
 use super::random::Random;
 use super::{Guarded, run_linked};
+use crate::ops::Signs;
 use crate::plan::{Access, Affine, Expr, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32};
 use crate::tensor::{BinaryOp, Scalar, UnaryOp};
@@ -49,15 +50,13 @@ fn a_long_sum_stays_accurate() {
 #[test]
 fn every_point_is_rounded_alike() {
     for length in [5, 67, 20_011] {
-        let square = Expr::Binary(BinaryOp::Multiply, NodeId(0), NodeId(0));
         let exprs = vec![
             Expr::Load(access(0, 1)),
-            square,
             Expr::Constant(Scalar::from_float(F32, 1.0)),
-            Expr::Binary(BinaryOp::Subtract, NodeId(1), NodeId(2)),
-            Expr::Unary(UnaryOp::Tanh, NodeId(3)),
+            Expr::MultiplyAdd(Signs::Subtract, NodeId(0), NodeId(0), NodeId(1)),
+            Expr::Unary(UnaryOp::Tanh, NodeId(2)),
         ];
-        run(&line(length, F32, exprs, vec![assign(0, 4)]), &[vec![1.000_123_f32; length]], |buffers| {
+        run(&line(length, F32, exprs, vec![assign(0, 3)]), &[vec![1.000_123_f32; length]], |buffers| {
             assert!((buffers[0][0] - 2.46e-4).abs() < 1e-6 && buffers[0].iter().all(|&value| value == buffers[0][0]));
         });
     }

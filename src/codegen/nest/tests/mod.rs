@@ -5,15 +5,17 @@ mod guarantees;
 #[path = "../../../../tests/support/random.rs"]
 mod random;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use generate::Case;
 use random::Random;
 use thunkrt_kernels::Isa;
 use thunkrt_kernels::map::{Kind, Operation};
+use thunkrt_kernels::maths::has_fma;
 
 use super::body::operation;
-use super::link;
+use super::{for_cpu, link};
 use crate::codegen::{Linker, Memory};
 use crate::ops::Devices;
 use crate::plan::{Access, Affine, Expr, Nest, Plan, Signature, StoreMode};
@@ -164,7 +166,7 @@ fn check(Case { nest, buffers }: &Case, isa: Isa, random: &mut Random, seed: u64
     };
     let inputs: Vec<Guarded> = buffers.iter().map(fill).collect();
     let mut expected = inputs.clone();
-    run_naively(nest, isa, &mut expected);
+    run_naively(&for_cpu(Cow::Borrowed(nest), has_fma(isa)), isa, &mut expected);
     let mut chunked = false;
     for native in [false, true] {
         let mut actual = inputs.clone();

@@ -102,6 +102,7 @@ impl Translator<'_, '_> {
                 let a = self.operand(a);
                 self.builder.ins().bitcast(machine_type(node.element), MemFlagsData::new(), a)
             }
+            Expr::MultiplyAdd(..) => unreachable!("it is written in simpler terms"),
             Expr::Constant(_) | Expr::Index(_) | Expr::Load(_) | Expr::ReducePrecision { .. } => {
                 unreachable!("a nest's own nodes and unsupported ones are not computed")
             }
@@ -113,6 +114,7 @@ impl Translator<'_, '_> {
     fn in_simpler_terms(&mut self, node: &Node) -> Option<Val> {
         let element = node.element;
         Some(match node.expr {
+            Expr::MultiplyAdd(signs, a, b, c) => self.multiply_add(signs, a, b, c),
             Expr::Unary(UnaryOp::Real, a) => a,
             Expr::Unary(UnaryOp::Imag, a) => self.like(a, 0),
             Expr::Unary(UnaryOp::Abs, a) if element.is_unsigned() => a,

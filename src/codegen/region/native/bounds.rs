@@ -43,12 +43,6 @@ impl Bounds {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
-    /// Of a counter that starts within these bounds and goes `distance` further, unless it may wrap.
-    pub(super) fn swept(self, distance: i128, element: ElementType) -> Option<Self> {
-        let moved = Self { low: self.low.checked_add(distance)?, high: self.high.checked_add(distance)? };
-        self.join(moved).within(element)
-    }
-
     /// Of a function that is monotonic in each operand.
     fn at_corners(self, other: Self, function: impl Fn(i128, i128) -> Option<i128>) -> Option<Self> {
         let corner = |a, b| function(a, b).map(Self::exactly);

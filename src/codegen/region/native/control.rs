@@ -7,12 +7,13 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, types};
 
 use super::arithmetic::machine_type;
+use super::bounds::Bounds;
 use super::memory::Element;
 use super::strategy::{BufferTraits, Strategy, for_each_step};
 use super::{Frame, STOPPED, Translator, poll};
 use crate::codegen::region::{POLL_NANOSECONDS, trip_nanoseconds};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{BufferId, LoopTest, Step, View, While, Work};
+use crate::plan::{BufferId, Expr, LoopTest, Step, View, While, Work};
 use crate::tensor::{BinaryOp, ElementType};
 
 /// The small buffers that a loop or a branch writes.
@@ -108,7 +109,7 @@ impl Translator<'_, '_> {
     }
 
     fn repeat(&mut self, step: &Step, While { test, body }: &While) -> Result<(), Diagnostic> {
-        if let LoopTest::Trips(0) = test {
+        if let LoopTest::Counted { trips: 0, .. } = test {
             for_each_step(body, &mut |_| self.position += 1);
             return Ok(());
         }
@@ -124,7 +125,9 @@ impl Translator<'_, '_> {
         }
         self.loop_depth += 1;
         let unpolled = match test {
-            LoopTest::Trips(trips) => self.counted_loop(*trips, body, &written, blocks, nanoseconds)?,
+            LoopTest::Counted { trips, counter } => {
+                self.counted_loop(*trips, counter.as_ref(), body, &written, blocks, nanoseconds)?
+            }
             LoopTest::Condition { steps, flag } => {
                 let (arguments, [header, after]) = (self.arguments(&written), blocks);
                 self.builder.ins().jump(header, &arguments);
@@ -165,50 +168,41 @@ impl Translator<'_, '_> {
     fn counted_loop(
         &mut self,
         trips: u64,
+        counter: Option<&View>,
         body: &[Step],
         written: &Written,
         [header, after]: [ir::Block; 2],
         nanoseconds: i64,
     ) -> Result<Option<i64>, Diagnostic> {
-        let (steps, mut counters) = (self.counters(body), Vec::new());
-        for &(buffer, element, _) in &written.passed {
-            let Some(&step) = steps.get(&buffer) else { continue };
-            let (cell, distance) = (Element::at(buffer, element, 0), step.saturating_mul((trips - 1).into()));
-            let start = self.read(cell);
-            counters.extend(self.values.bounds(start).swept(distance, element).map(|bounds| (cell, step, bounds)));
-        }
         let mut arguments = self.arguments(written);
-        arguments.push(self.builder.ins().iconst(types::I64, trips as i64).into());
-        let trips_left = self.builder.append_block_param(header, types::I64);
+        arguments.push(self.builder.ins().iconst(types::I64, 0).into());
+        let trip = self.builder.append_block_param(header, types::I64);
         self.builder.ins().jump(header, &arguments);
         self.resume_in(header, written);
-
-        let mut counts = Vec::new();
-        for (cell, step, bounds) in counters {
-            let count = self.read(cell);
-            self.values.narrow(count, bounds);
-            counts.push((cell.buffer, count, step));
+        if let Some(counter) = counter {
+            // These bounds remove clamps, so memory safety rests on them. They hold whatever the body does, since the
+            // number comes from the loop's own register, and not from the buffer that the body could overwrite.
+            let number = self.values.computed(trip, ElementType::I64);
+            self.values.narrow(number, Bounds { low: 0, high: i128::from(trips) - 1 });
+            let number = self.compute(counter.shape.element_type(), Expr::Convert(number));
+            self.write(Element::first_of(counter), number);
         }
         self.steps(body)?;
-        // The body has worked out the same. Passing these on is what makes the bounds hold, whatever it did.
-        for (buffer, count, step) in counts {
-            let next = self.binary_with(BinaryOp::Add, count, step);
-            self.cells.insert(buffer, vec![Some(next)]);
-        }
 
-        let left = self.builder.ins().iadd_imm_s(trips_left, -1);
+        let next = self.builder.ins().iadd_imm_s(trip, 1);
         let period: i64 = 1 << (POLL_NANOSECONDS / nanoseconds).ilog2();
         let is_short = trips <= period as u64;
         if !is_short {
             let [due, go_on] = [(); 2].map(|()| self.builder.create_block());
-            let phase = self.builder.ins().band_imm_s(left, period - 1);
+            let phase = self.builder.ins().band_imm_s(next, period - 1);
             self.builder.ins().brif(phase, go_on, &[], due, &[]);
             self.switch_to(due);
             self.builder.set_cold_block(due);
             self.poll_then_go_to(go_on, period * nanoseconds);
         }
         let arguments = self.arguments(written);
-        self.builder.ins().brif(left, header, &[&arguments[..], &[left.into()]].concat(), after, &arguments);
+        let goes_on = self.builder.ins().icmp_imm_s(IntCC::NotEqual, next, trips as i64);
+        self.builder.ins().brif(goes_on, header, &[&arguments[..], &[next.into()]].concat(), after, &arguments);
         Ok(is_short.then(|| trips as i64 * nanoseconds))
     }
 

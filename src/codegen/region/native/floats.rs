@@ -7,6 +7,8 @@ use thunkrt_kernels::maths::{self, Fallback, Lanes};
 use super::Translator;
 use super::maths::Lane;
 use super::values::Val;
+use crate::ops::Signs;
+use crate::plan::Expr;
 use crate::tensor::{BinaryOp, ElementType, Scalar, UnaryOp};
 
 impl Translator<'_, '_> {
@@ -29,6 +31,26 @@ impl Translator<'_, '_> {
     pub(super) fn mask_bits(&mut self, op: BinaryOp, a: Val, mask: u128) -> Val {
         let mask = self.values.constant(Scalar::from_bits(self.values.element(a), mask));
         self.mix_bits(op, a, mask)
+    }
+
+    /// A product and a sum, rounded once. Constants that unrolling has brought to light make it simpler.
+    pub(super) fn multiply_add(&mut self, signs: Signs, a: Val, b: Val, mut c: Val) -> Val {
+        let element = self.values.element(a);
+        // Negating a constant is free, and Cranelift folds any other negation into the instruction.
+        let (a, mut b) = if self.values.as_constant(a).is_some() { (b, a) } else { (a, b) };
+        match signs {
+            Signs::Add => {}
+            Signs::Subtract => c = self.unary(UnaryOp::Negate, c),
+            Signs::SubtractFrom => b = self.unary(UnaryOp::Negate, b),
+        }
+        let is_identity = |val, op| self.values.as_constant(val) == Some(Scalar::identity(op, element));
+        if is_identity(b, BinaryOp::Multiply) {
+            self.binary(BinaryOp::Add, a, c)
+        } else if is_identity(c, BinaryOp::Add) {
+            self.binary(BinaryOp::Multiply, a, b)
+        } else {
+            self.compute(element, Expr::Fma(a, b, c))
+        }
     }
 
     fn sign_bit(&self, val: Val) -> u128 {

@@ -62,12 +62,6 @@ impl<'t, 'a, 'plan> Lane<'t, 'a, 'plan> {
     fn unsigned(&self) -> ElementType {
         if self.is_double() { ElementType::U64 } else { ElementType::U32 }
     }
-
-    /// A sum or a difference that no multiplication is fused into.
-    fn unfused(&mut self, op: BinaryOp, a: Val, b: Val) -> Val {
-        let [a, b] = [a, b].map(|term| self.translator.compute(self.element, Expr::Convert(term)));
-        self.translator.binary(op, a, b)
-    }
 }
 
 macro_rules! binary_primitives {
@@ -83,7 +77,8 @@ impl Lanes for Lane<'_, '_, '_> {
     type Bits = Val;
     type Mask = Val;
 
-    binary_primitives!(mul => Multiply, div => Divide, and => And, xor => Xor, add_bits => Add, sub_bits => Subtract);
+    binary_primitives!(add => Add, sub => Subtract, mul => Multiply, div => Divide);
+    binary_primitives!(and => And, xor => Xor, add_bits => Add, sub_bits => Subtract);
 
     fn is_double(&self) -> bool {
         self.element == ElementType::F64
@@ -91,14 +86,6 @@ impl Lanes for Lane<'_, '_, '_> {
 
     fn constant(&mut self, value: f64) -> Val {
         self.translator.values.constant(Scalar::from_float(self.element, value))
-    }
-
-    fn add(&mut self, a: Val, b: Val) -> Val {
-        self.unfused(BinaryOp::Add, a, b)
-    }
-
-    fn sub(&mut self, a: Val, b: Val) -> Val {
-        self.unfused(BinaryOp::Subtract, a, b)
     }
 
     fn fma(&mut self, a: Val, b: Val, c: Val) -> Val {

@@ -6,7 +6,6 @@
 mod arithmetic;
 mod bounds;
 mod control;
-mod counters;
 mod division;
 mod floats;
 mod machine;
@@ -126,7 +125,7 @@ impl Native {
         translator.leave(DONE);
         let Translator { builder, values, callees, .. } = translator;
         machine.finish(builder);
-        peephole::remove_dead_code_and_fuse(&mut function, fuses);
+        peephole::clean_up(&mut function);
 
         let code = machine.compile(function).and_then(|bytes| linker.code.as_mut()?.add(&bytes).ok());
         Ok(code.map(|code| Self { code, constants: values.into_pool(), space: layout.space, _callees: callees }))

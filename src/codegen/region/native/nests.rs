@@ -7,6 +7,8 @@ use cranelift_codegen::ir::types;
 use super::Translator;
 use super::memory::Element;
 use super::values::Val;
+use crate::codegen::nest::factors_of_term;
+use crate::ops::Signs;
 use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, StoreMode};
 use crate::tensor::ElementType::{self, I64};
 use crate::tensor::{BinaryOp, Relation, Scalar, UnaryOp};
@@ -137,9 +139,14 @@ impl Translator<'_, '_> {
                     if chains.is_empty() {
                         chains.push(self.values.constant(initial));
                     }
-                    match chains.get_mut(point.chain) {
-                        Some(total) => *total = self.binary(op, *total, val),
-                        None => chains.push(val),
+                    let factors = factors_of_term(point.nest, store).filter(|_| self.fuses);
+                    match (chains.get_mut(point.chain), factors) {
+                        (Some(total), Some([a, b])) => {
+                            *total =
+                                self.multiply_add(Signs::Add, point.nodes[a.index()], point.nodes[b.index()], *total);
+                        }
+                        (Some(total), None) => *total = self.binary(op, *total, val),
+                        (None, _) => chains.push(val),
                     }
                 }
             }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic::{is_native, is_supported};
-use crate::codegen::nest::without_complex;
+use crate::codegen::nest::{for_cpu, without_complex};
 use crate::plan::{
     Access, Affine, BufferId, Expr, Nest, Node, NodeId, Plan, Region, Step, Store, StoreMode, View, Work,
 };
@@ -43,7 +43,7 @@ impl<'a> Strategy<'a> {
     pub(super) fn of(work: &'a Work, fuses: bool) -> Self {
         match work {
             Work::While(_) | Work::Conditional { .. } | Work::Fail { .. } => Self::Control,
-            Work::Nest { nest, buffers } => match without_complex(nest).filter(|nest| is_supported(nest, fuses)) {
+            Work::Nest { nest, buffers } => match scalar_form(nest, fuses) {
                 Some(nest) if is_worth_unrolling(&nest) => Self::Unrolled(nest, Cow::Borrowed(buffers)),
                 Some(nest) if is_serial(&nest) => Self::Looped(nest, buffers),
                 _ => Self::Called,
@@ -75,11 +75,19 @@ impl<'a> Strategy<'a> {
                 }
             }
             Self::Control => {
-                work.views().iter().for_each(|(view, _)| visit(view.buffer, false, Some(view.shape.element_type())))
+                for (view, writes) in work.views() {
+                    visit(view.buffer, writes, Some(view.shape.element_type()));
+                }
             }
             _ => work.for_each_own_use(&mut |used| visit(used.buffer, used.writes, None)),
         }
     }
+}
+
+/// The nest as scalar code takes it, if there is an instruction or a function for all that it does.
+fn scalar_form(nest: &Nest, fuses: bool) -> Option<Cow<'_, Nest>> {
+    let real = without_complex(nest).filter(|nest| is_supported(nest, fuses))?;
+    Some(for_cpu(real, fuses))
 }
 
 /// Whether native code would do more than call a few routines one after another.

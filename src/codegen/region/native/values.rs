@@ -112,7 +112,7 @@ impl Values {
                     constant.bits() == 0 && !element.is_float() && matches!(op, BinaryOp::And | BinaryOp::Multiply);
                 (constant == Scalar::identity(op, element)).then_some(operand).or(absorbs.then_some(other))
             }),
-            Expr::Convert(a) if self.element(a) == element && !element.is_float() => Some(a),
+            Expr::Convert(a) if self.element(a) == element => Some(a),
             Expr::Binary(BinaryOp::Subtract | BinaryOp::ShiftRightLogical | BinaryOp::ShiftRightArithmetic, a, b) => {
                 self.as_constant(b).filter(|b| b.bits() == 0).map(|_| a)
             }
