@@ -41,7 +41,9 @@ impl Builder {
             BF16 => self.apply(LEFT[0].with(16), [stored]),
             F16 => {
                 let packed = self.each(|builder, member| builder.pack(stored[member], 4, 2));
-                self.apply(F16_TO_F32, [packed])
+                let decoded = self.apply(F16_TO_F32, [packed]);
+                self.remember_stored(decoded, stored);
+                decoded
             }
             _ => stored,
         }
@@ -52,12 +54,31 @@ impl Builder {
         match element {
             Bool => self.apply_bits(AND, value, 1, false),
             BF16 => self.apply(RIGHT[0].with(16), [value]),
-            F16 => {
-                let packed = self.apply(F32_TO_F16.with(0), [value]);
-                self.apply(SPREAD_16, [packed])
-            }
+            F16 => self.each(|builder, member| {
+                builder.stored_halves.get(&value[member]).copied().unwrap_or_else(|| {
+                    let packed = builder.one(F32_TO_F16.with(0), &[value[member]]);
+                    builder.one(SPREAD_16, &[packed])
+                })
+            }),
             _ => value,
         }
+    }
+
+    /// Converting an `f16` quietens a signalling NaN. So one that is only moved is stored from the bits that it came in.
+    fn remember_stored(&mut self, decoded: Group, stored: Group) {
+        let members = self.counts.len().max(1);
+        self.stored_halves.extend(decoded.into_iter().zip(stored).take(members));
+    }
+
+    pub(super) fn select(&mut self, element: ElementType, [mask, yes, no]: [Group; 3]) -> Group {
+        let chosen = self.choose(mask, yes, no);
+        let was_loaded = |group: Group| self.stored_halves.contains_key(&group[0]);
+        if element == F16 && (was_loaded(yes) || was_loaded(no)) {
+            let [yes, no] = [yes, no].map(|group| self.encode(group, F16));
+            let stored = self.choose(mask, yes, no);
+            self.remember_stored(chosen, stored);
+        }
+        chosen
     }
 
     /// Wraps or rounds 32 bits into an element, which is held as 32 bits again.

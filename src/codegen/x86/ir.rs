@@ -130,6 +130,8 @@ pub(super) struct Builder {
     pub lane: usize,
     /// For each vector of the current group, the number of lanes in use.
     pub counts: smallvec::SmallVec<[usize; MEMBERS]>,
+    /// For each `f32` that is an `f16` from memory: the bits that it was stored as.
+    pub stored_halves: FxHashMap<Value, Value>,
     calls: Vec<Call>,
     blocks: Vec<Block>,
     known: FxHashMap<(Op, u32), Value>,
@@ -143,6 +145,7 @@ impl Builder {
             program: Program::default(),
             lane,
             counts: Default::default(),
+            stored_halves: FxHashMap::default(),
             calls: Vec::new(),
             blocks: vec![Block { id: 0, order: Vec::new() }],
             known: FxHashMap::with_capacity_and_hasher(100, Default::default()),

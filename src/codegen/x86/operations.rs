@@ -28,7 +28,7 @@ impl Builder {
         let (a, wide) = (operands[0], operand.size() == 8);
         let b = *operands.get(1).unwrap_or(&a);
         match (kind, operand) {
-            (Kind::Select, _) => Some(self.choose(a, b, operands[2])),
+            (Kind::Select, _) => Some(self.select(result, [a, b, operands[2]])),
             (Kind::Convert, _) => self.convert(operation, a),
             (Kind::Bitcast, _) => {
                 let stored = self.encode(a, operand);

@@ -70,6 +70,16 @@ fn loads_come_before_stores() {
 }
 
 #[test]
+fn moving_an_f16_keeps_its_bits() {
+    let signalling_nans: Vec<u16> = (0x7c01..0x7c41).collect();
+    let mut nest = line(64, ElementType::F16, vec![Expr::Load(access(0, 1))], vec![assign(1, 0), assign(2, 1)]);
+    nest.nodes.push(Node { element: ElementType::U16, expr: Expr::Bitcast(NodeId(0)) });
+    run(&nest, &[signalling_nans.clone(), vec![0; 64], vec![0; 64]], |buffers| {
+        assert!(buffers.iter().all(|buffer| *buffer == signalling_nans));
+    });
+}
+
+#[test]
 fn any_byte_but_zero_is_true() {
     let nest = line(256, Bool, vec![Expr::Load(access(0, 1))], vec![assign(1, 0)]);
     run(&nest, &[(0..=255).collect(), vec![7_u8; 256]], |buffers| {
