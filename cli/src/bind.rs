@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use thunkrt::tensor::Tensor;
-use thunkrt::{Limits, Signature};
+use thunkrt::{Limits, Program, Signature};
 
 use crate::data::{self, Array};
 
@@ -22,7 +22,8 @@ struct Given {
 }
 
 /// With `complete`, every argument that is not frozen must get a value.
-pub fn bind(signature: &Signature, files: &[OsString], complete: bool, limits: &Limits) -> Result<Inputs> {
+pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limits) -> Result<Inputs> {
+    let signature = &program.signature();
     let ports = signature.inputs();
     let names = Names::new(signature);
     let mut bound: Vec<Option<Given>> = ports.iter().map(|_| None).collect();
@@ -62,6 +63,11 @@ pub fn bind(signature: &Signature, files: &[OsString], complete: bool, limits: &
     let any_named = open.len() < ports.len() || !unknown.is_empty();
     if positional.len() != open.len() {
         open.retain(|&number| !ports[number].is_frozen());
+    }
+    // An export does not record the name of a Python parameter that is not used, so the name that is given for it matches nothing.
+    if positional.is_empty() && !unknown.is_empty() {
+        let unused = program.unused_inputs();
+        open.retain(|number| unused.binary_search(number).is_err());
     }
     if positional.len() > open.len() || (complete && positional.len() < open.len()) {
         if !any_named && !files.is_empty() && open.len() == ports.len() {

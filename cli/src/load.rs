@@ -79,7 +79,7 @@ impl Source {
 
         let signature = program.signature();
         let complete = needs == Needs::Everything || (needs == Needs::EverythingOrNothing && !self.inputs.is_empty());
-        let inputs = bind::bind(&signature, &self.inputs, complete, &limits)?;
+        let inputs = bind::bind(&program, &self.inputs, complete, &limits)?;
         let mut options = CompileOptions::new()
             .native_code(!self.no_native && !is_set("THUNKRT_NO_NATIVE"))
             .fold_constants(!self.no_fold && !is_set("THUNKRT_NO_FOLD"))

@@ -3,7 +3,7 @@
 use super::Options;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, FunctionId, Instruction, Module, Op, Value, Values};
-use crate::ops::External;
+use crate::ops::{Alias, External};
 
 /// Verifying has bounded the size and the depth of the result.
 pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
@@ -87,10 +87,12 @@ impl<'m> Inliner<'m> {
                     frame.bind(&instruction.results, &results);
                     continue;
                 }
-                Op::Callback { index } => match self.settle_callback(index, instruction, in_branch) {
-                    Some(op) => op,
-                    None => continue,
-                },
+                Op::Callback { index, ref aliases } => {
+                    match self.settle_callback(index, aliases, instruction, in_branch) {
+                        Some(op) => op,
+                        None => continue,
+                    }
+                }
                 ref op => op.clone(),
             };
             if matches!(op, Op::Fail { .. }) {
@@ -112,9 +114,16 @@ impl<'m> Inliner<'m> {
     }
 
     /// What takes the place of a Python callback, if anything does.
-    fn settle_callback(&mut self, index: u64, callback: &Instruction, in_branch: bool) -> Option<Op> {
+    fn settle_callback(
+        &mut self,
+        index: u64,
+        aliases: &[Alias],
+        callback: &Instruction,
+        in_branch: bool,
+    ) -> Option<Op> {
         if let Some((_, target)) = self.options.callbacks.iter().find(|(bound, _)| *bound == index) {
-            let op = Box::new(External::CustomCall { target: target.clone(), attributes: Vec::new() });
+            let attributes = Alias::attribute(aliases).into_iter().collect();
+            let op = Box::new(External::CustomCall { target: target.clone(), attributes });
             return Some(Op::External { op, ordered: true });
         }
         if self.options.drop_callbacks && callback.results.is_empty() {

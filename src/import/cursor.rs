@@ -123,26 +123,33 @@ impl<'a> Cursor<'a> {
         self.take_while(is_word)
     }
 
+    pub fn at_word(&self, word: &str) -> bool {
+        self.at(word) && !self.bytes().get(word.len()).copied().is_some_and(is_word)
+    }
+
     pub fn eat_word(&mut self, word: &str) -> bool {
-        self.at(word) && !self.bytes().get(word.len()).copied().is_some_and(is_word) && self.eat(word)
+        self.at_word(word) && self.eat(word)
     }
 
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
     }
 
-    /// Takes what could be a number, `true`, `inf` or `nan`.
-    pub fn number(&mut self) -> &'a str {
-        self.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-'))
+    /// Takes what could be a number, `true`, `inf` or `nan`. To MLIR a minus sign is a token of its own.
+    pub fn number(&mut self) -> Cow<'a, str> {
+        let belongs = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-');
+        match self.take_while(belongs) {
+            "-" => Cow::Owned(format!("-{}", self.take_while(belongs))),
+            text => Cow::Borrowed(text),
+        }
     }
 
     pub fn integer(&mut self) -> Result<i64> {
-        let bytes = self.bytes();
-        let sign = usize::from(bytes.first() == Some(&b'-'));
-        let len = sign + bytes[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let value = self.rest()[..len].parse().map_err(|_| self.expected("an integer of at most 64 bits"))?;
-        self.advance(len);
-        Ok(value)
+        let start = self.clone();
+        let sign = if self.eat("-") { -1 } else { 1 };
+        let magnitude = self.take_while(|byte| byte.is_ascii_digit()).parse::<u64>().ok();
+        let value = magnitude.and_then(|magnitude| i64::try_from(sign * i128::from(magnitude)).ok());
+        value.ok_or_else(|| start.expected("an integer of at most 64 bits"))
     }
 
     /// Takes a string, and leaves its escapes as they are.
@@ -198,6 +205,10 @@ impl<'a> Cursor<'a> {
                     self.raw_string()?;
                     continue;
                 }
+                [b'/', b'/', ..] => {
+                    self.advance(0);
+                    continue;
+                }
                 [b'-', b'>', ..] | [b'<' | b'>', b'=', b'[' | b' ', ..] => self.position += 1,
                 [b'(' | b'[' | b'{' | b'<', ..] => depth += 1,
                 [b')' | b']' | b'}' | b'>', ..] if depth <= 1 => {
@@ -211,6 +222,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Passes a group as [`Self::skip_group`] does, and returns its text.
+    pub fn group(&mut self) -> Result<&'a str> {
+        let text = self.rest();
+        self.skip_group()?;
+        Ok(text[..text.len() - self.rest().len()].trim_end())
+    }
+
     /// Steps through a list that ends with `close`: says whether another item follows, and passes its comma.
     #[inline]
     pub fn next_item(&mut self, first: &mut bool, close: &str) -> Result<bool> {
@@ -220,7 +238,7 @@ impl<'a> Cursor<'a> {
         if std::mem::take(first) || self.eat(",") { Ok(true) } else { Err(self.expected(&format!("`,` or `{close}`"))) }
     }
 
-    /// Reads a list between brackets.
+    /// Reads a list between brackets. A comma may follow the last item.
     pub fn list<T, C: Default + Extend<T>>(
         &mut self,
         [open, close]: [&str; 2],
@@ -229,7 +247,7 @@ impl<'a> Cursor<'a> {
         self.expect(open)?;
         self.descend()?;
         let (mut items, mut first) = (C::default(), true);
-        while self.next_item(&mut first, close)? {
+        while self.next_item(&mut first, close)? && !self.eat(close) {
             items.extend([item(self)?]);
         }
         self.ascend();

@@ -53,7 +53,7 @@ fn scalar(cursor: &mut Cursor<'_>, element: ElementType) -> Result<Scalar> {
     if cursor.at("(") && text.ends_with("nan") {
         cursor.skip_group()?;
     }
-    parse_scalar(text, element).ok_or_else(|| start.expected(&format!("a value of type {element}")))
+    parse_scalar(&text, element).ok_or_else(|| start.expected(&format!("a value of type {element}")))
 }
 
 pub(super) fn parse_scalar(text: &str, element: ElementType) -> Option<Scalar> {

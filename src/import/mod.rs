@@ -39,18 +39,18 @@ fn too_deep(subject: &str) -> String {
 pub(crate) fn import(bytes: &[u8], limits: &Limits) -> std::result::Result<Module, Vec<Diagnostic>> {
     let alone = |fault| vec![fault];
     let from_bytecode =
-        |bytes| translate(&bytecode::File::read(bytes).map_err(alone)?.program().map_err(alone)?, limits);
+        |bytes, cpu| translate(&bytecode::File::read(bytes).map_err(alone)?.program().map_err(alone)?, limits, cpu);
     if bytes.starts_with(bytecode::MAGIC) {
-        return from_bytecode(bytes);
+        return from_bytecode(bytes, None);
     }
     if exported::is_exported(bytes) {
         let exported = Exported::read(bytes).map_err(alone)?;
-        let mut module = from_bytecode(exported.bytecode().map_err(alone)?)?;
+        let mut module = from_bytecode(exported.bytecode().map_err(alone)?, Some(exported.cpu().map_err(alone)?))?;
         return exported.restore_arguments(&mut module, limits).map(|()| module).map_err(alone);
     }
     let text = decode(bytes).map_err(alone)?;
     let program = if hlo::is_hlo(&text) { hlo::parse(&text) } else { text::parse(&text) };
-    translate(&program.map_err(|fault| alone(suspect_truncation(fault, &text)))?, limits)
+    translate(&program.map_err(|fault| alone(suspect_truncation(fault, &text)))?, limits, None)
 }
 
 /// A cut in the middle of a word shows as some other fault, but it leaves braces open.

@@ -29,6 +29,10 @@ pub(super) struct Sharding<'a> {
     /// A mesh or its symbol.
     pub mesh: Attribute<'a>,
     pub dimensions: Splits<'a>,
+    /// The axes along which each device holds only a partial result.
+    pub unreduced: Vec<Axis<'a>>,
+    /// Whether those results make the whole by addition, and not by some other reduction.
+    pub is_sum: bool,
 }
 
 /// Groups of the devices that differ only along some axes.
@@ -112,16 +116,18 @@ pub(super) fn counted_devices(cursor: &mut Cursor<'_>) -> Result<Vec<i64>, Diagn
 /// Reads the GSPMD sharding of a tensor of `rank` dimensions, such as `{devices=[4,1]<=[4]}`, as JAX 0.6 writes it.
 pub(super) fn tiling(text: &str, rank: usize) -> Option<(Splits<'static>, Mesh<'static>)> {
     let mut cursor = Cursor::new(text);
-    if cursor.eat("{replicated") || cursor.eat("{maximal") {
+    cursor.expect("{").ok()?;
+    if cursor.eat_word("replicated") || cursor.eat_word("maximal") {
         return Some((vec![Vec::new(); rank], Mesh::default()));
     }
-    cursor.expect("{devices=").ok()?;
+    cursor.expect_word("devices").and_then(|()| cursor.expect("=")).ok()?;
     let tiles: Vec<i64> = cursor.list(SQUARE, Cursor::integer).ok()?;
     let mut devices = if cursor.at("<") { counted_devices(&mut cursor).ok()? } else { vec![cursor.integer().ok()?] };
     while cursor.eat(",") {
         devices.push(cursor.integer().ok()?);
     }
     let is_whole = tiles.len() == rank + usize::from(cursor.eat_word("last_tile_dim_replicate"));
-    is_whole
+    // Anything else that follows makes some devices manual or unreduced.
+    (is_whole && (cursor.at("}") || cursor.at_word("metadata")))
         .then(|| ((0..rank).map(|position| vec![numbered_axis(position)]).collect(), numbered_mesh(&tiles, devices)))
 }

@@ -1,6 +1,7 @@
 //! The generic operations that every reader produces. Names and attributes are those of StableHLO's generic form.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
@@ -43,8 +44,8 @@ pub(super) struct Operation<'a> {
     pub kind: &'a str,
     pub operands: SmallVec<[ValueId; 4]>,
     pub results: Range<ValueId>,
-    /// The fields of dimension numbers and of channel handles stand here directly.
-    pub attributes: Fields<'a>,
+    /// The fields of dimension numbers, channel handles, algorithms and accuracies stand here directly.
+    pub attributes: Attributes<'a>,
     /// Shared, because HLO can use one computation in many places.
     pub regions: Vec<Rc<Region<'a>>>,
     pub line: u32,
@@ -64,14 +65,52 @@ impl<'a> Operation<'a> {
 
     pub fn set(&mut self, name: &'a str, value: Attribute<'a>) {
         match value {
-            Attribute::Struct(fields) => self.attributes.extend(fields),
-            value => self.attributes.push((name, value)),
+            Attribute::Struct(fields) if !is_annotation(name) => self.attributes.extend(fields),
+            value => self.attributes.extend([(name, value)]),
         }
     }
 
     pub fn get(&self, name: &str) -> Option<&Attribute<'a>> {
-        field(&self.attributes, name)
+        self.attributes.get(name)
     }
+}
+
+/// Named attributes that remember which of them have been read, so that none can be ignored by accident.
+#[derive(Default)]
+pub(super) struct Attributes<'a>(Vec<(&'a str, Attribute<'a>, Cell<bool>)>);
+
+impl<'a> Attributes<'a> {
+    /// The caller must honour what it is given, or refuse it.
+    pub fn get(&self, name: &str) -> Option<&Attribute<'a>> {
+        let (_, value, is_read) = self.0.iter().find(|(key, ..)| *key == name)?;
+        is_read.set(true);
+        Some(value)
+    }
+
+    /// Looks at every attribute, which does not count as reading it.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, &Attribute<'a>)> {
+        self.0.iter().map(|(name, value, _)| (*name, value))
+    }
+
+    pub fn unread(&self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(|(.., is_read)| !is_read.get()).map(|(name, ..)| *name)
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|(key, ..)| *key != name);
+    }
+}
+
+impl<'a> Extend<(&'a str, Attribute<'a>)> for Attributes<'a> {
+    fn extend<Named: IntoIterator<Item = (&'a str, Attribute<'a>)>>(&mut self, fields: Named) {
+        self.0.extend(fields.into_iter().map(|(name, value)| (name, value, Cell::new(false))));
+    }
+}
+
+/// Whether a tool added this attribute, so that it is no part of an op's definition. MLIR puts the tool's dialect
+/// before such a name, and TensorFlow and XLA an underscore.
+pub(super) fn is_annotation(name: &str) -> bool {
+    name.contains('.') || name.starts_with('_')
 }
 
 /// One block, whose last operation returns.
@@ -170,8 +209,10 @@ pub(super) fn field<'f, 'a>(fields: &'f [(&'a str, Attribute<'a>)], name: &str) 
 /// Cloning one is cheap, because bytecode refers to each from many places.
 #[derive(Clone, Debug)]
 pub(super) enum Attribute<'a> {
-    /// A flag, or something that makes no difference to the results.
+    /// A flag, or the absence of a value.
     Unit,
+    /// A value that no reader understands. Nothing can use it, so it is refused unless it makes no difference.
+    Opaque,
     Bool(bool),
     Integer(i64),
     Float(f64),
@@ -194,6 +235,8 @@ pub(super) enum Attribute<'a> {
 
 /// Lists of integers describe dimensions and devices, so a longer one is a fault, and a splat could exhaust memory.
 const MAX_INTEGERS: usize = 4 * MAX_DEVICES;
+
+pub(super) const ALIAS_FIELDS: [&str; 3] = ["output_tuple_indices", "operand_index", "operand_tuple_indices"];
 
 impl<'a> Attribute<'a> {
     pub fn word(text: &'a str) -> Self {
@@ -219,6 +262,13 @@ impl<'a> Attribute<'a> {
         }
     }
 
+    pub fn float(&self) -> Option<f64> {
+        match *self {
+            Self::Float(value) => Some(value),
+            _ => self.integer().map(|value| value as f64),
+        }
+    }
+
     /// The integers of a list or a table, row by row.
     pub fn integers(&self) -> Option<Strides> {
         match self {
@@ -236,18 +286,34 @@ impl<'a> Attribute<'a> {
         }
     }
 
-    pub fn items(&self) -> &[Self] {
+    /// The items of an array that does not hold integers.
+    pub fn list(&self) -> Option<&[Self]> {
         match self {
-            Self::Array(items) => items,
+            Self::Array(items) => Some(items),
+            Self::Integers(values) if values.is_empty() => Some(&[]),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        self.list().unwrap_or_default()
+    }
+
+    pub fn fields(&self) -> &[(&'a str, Self)] {
+        match self {
+            Self::Dictionary(fields) => fields,
             _ => &[],
         }
     }
 
     pub fn get(&self, name: &str) -> Option<&Self> {
-        match self {
-            Self::Dictionary(fields) => field(fields, name),
-            _ => None,
-        }
+        field(self.fields(), name)
+    }
+
+    /// One of a custom call's `output_operand_aliases`.
+    pub fn alias(result_path: Strides, operand: i64, operand_path: Strides) -> Self {
+        let values = [Self::Integers(result_path), Self::Integer(operand), Self::Integers(operand_path)];
+        Self::Dictionary(ALIAS_FIELDS.into_iter().zip(values).collect())
     }
 }
 

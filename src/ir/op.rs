@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::FunctionId;
-use crate::ops::{ConvolutionDimensions, DotDimensions, External, LibraryOp, Signs, WindowDimension};
+use crate::ops::{Alias, ConvolutionDimensions, DotDimensions, External, LibraryOp, Signs, WindowDimension};
 use crate::tensor::{BinaryOp, Comparison, Dims, Strides, Tensor, UnaryOp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -98,6 +98,7 @@ pub(crate) enum Op {
     /// A call to Python, numbered as in the export.
     Callback {
         index: u64,
+        aliases: Box<[Alias]>,
     },
     /// Ends the run with an error, so its results are never seen.
     Fail {

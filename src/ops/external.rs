@@ -23,6 +23,38 @@ pub(crate) enum External {
     Collective(Collective),
 }
 
+/// A result of a custom call that holds a copy of an operand when the handler starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Alias {
+    pub result: usize,
+    pub operand: usize,
+}
+
+impl Alias {
+    /// A call keeps its aliases among its attributes, where the saved format has room for them. No handler sees it.
+    pub(crate) const ATTRIBUTE: &str = "thunkrt.output_operand_aliases";
+
+    #[cfg(feature = "compiler")]
+    pub(crate) fn attribute(aliases: &[Self]) -> Option<(String, Attribute)> {
+        let numbers = aliases.iter().flat_map(|alias| [alias.result, alias.operand]);
+        let numbers = numbers.map(|number| Attribute::Integer(number as i64)).collect();
+        (!aliases.is_empty()).then(|| (Self::ATTRIBUTE.to_owned(), Attribute::Array(numbers)))
+    }
+
+    /// Reads what [`Self::attribute`] wrote, unless it is damaged.
+    pub(crate) fn all(attribute: &Attribute) -> Option<Vec<Self>> {
+        let Attribute::Array(numbers) = attribute else { return None };
+        let alias = |pair: &[Attribute]| match *pair {
+            [Attribute::Integer(result), Attribute::Integer(operand)] => {
+                Some(Self { result: result.try_into().ok()?, operand: operand.try_into().ok()? })
+            }
+            _ => None,
+        };
+        numbers.chunks(2).map(alias).collect()
+    }
+}
+
 /// A constant that a custom call's handler is given.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]

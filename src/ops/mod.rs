@@ -20,7 +20,7 @@ mod top_k;
 
 pub(crate) use convolution::{ConvolutionDimensions, WindowDimension};
 pub(crate) use dot::{Activation, DotDimensions, product_nanoseconds};
-pub(crate) use external::{Attribute, Collective, CollectiveKind, Devices, External};
+pub(crate) use external::{Alias, Attribute, Collective, CollectiveKind, Devices, External};
 pub(crate) use fft::FftKind;
 pub(crate) use library::LibraryOp;
 pub(crate) use linalg::{LinalgOp, Transposition};

@@ -8,7 +8,7 @@ use super::{CompileOptions, Executable};
 use crate::codegen::Linker;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
-use crate::ops::External;
+use crate::ops::{Alias, External};
 use crate::plan::{LoopTest, Plan, Step, View, Work};
 use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
 use crate::{Error, Limits};
@@ -110,7 +110,16 @@ impl<'a> Sequencer<'a> {
         let token = ordered.then(thunk::effects_token);
         match (op, operands, results) {
             (External::CustomCall { target, attributes }, ..) => {
-                let attributes = thunk::Attributes::of_plan(attributes);
+                let (aliases, attributes): (Vec<_>, Vec<_>) =
+                    attributes.iter().cloned().partition(|(name, _)| name == Alias::ATTRIBUTE);
+                let damaged = || Diagnostic::new("the call has an alias that names no operand or no result");
+                for (_, listed) in &aliases {
+                    for Alias { result, operand } in Alias::all(listed).ok_or_else(damaged)? {
+                        let (source, target) = operands.get(operand).zip(results.get(result)).ok_or_else(damaged)?;
+                        next.sequence.push(next.info.clone(), thunk::copy(source, target)?);
+                    }
+                }
+                let attributes = thunk::Attributes::of_plan(&attributes);
                 next.after(token, thunk::custom_call(&self.options.handlers, target, attributes, operands, results))
             }
             (External::Infeed, [], _) => next.after(token, Ok(thunk::infeed(results))),

@@ -6,6 +6,8 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 #[cfg(feature = "compiler")]
 use super::compile::partial;
 use super::linked::signature_of;
@@ -150,6 +152,32 @@ impl Program {
             Body::Other { .. } => Signature::new([], []),
             Body::Plan(plan, _) => signature_of(&plan.signature, &plan.allocations),
         }
+    }
+
+    /// The positions of inputs that nothing reads, so that their values make no difference.
+    pub fn unused_inputs(&self) -> Vec<usize> {
+        let is_used: Vec<bool> = match &self.body {
+            #[cfg(feature = "compiler")]
+            Body::Module(module) => {
+                let (body, mut read) = (&module.functions[module.main.index()].body, FxHashSet::<ir::Value>::default());
+                let mut blocks = vec![body];
+                while let Some(block) = blocks.pop() {
+                    read.extend(block.instructions.iter().flat_map(|inner| &inner.operands).chain(&block.results));
+                    blocks.extend(block.instructions.iter().flat_map(|inner| &inner.regions));
+                }
+                body.parameters.iter().map(|parameter| read.contains(parameter)).collect()
+            }
+            #[cfg(feature = "compiler")]
+            Body::Other { .. } => Vec::new(),
+            Body::Plan(plan, _) => {
+                let mut read: FxHashSet<_> = plan.signature.results.iter().map(|port| port.allocation).collect();
+                for step in &plan.steps {
+                    step.work.for_each_use(&mut |used| read.extend([plan.buffers[used.buffer.index()].allocation()]));
+                }
+                plan.signature.parameters.iter().map(|port| read.contains(&port.allocation)).collect()
+            }
+        };
+        (0..is_used.len()).filter(|&input| !is_used[input]).collect()
     }
 
     /// Runs the phases that remain, and links the result.

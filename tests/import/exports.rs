@@ -1,7 +1,9 @@
 //! What JAX exports gives JAX's results.
 
+use thunkrt::tensor::{ElementType, Shape};
 use thunkrt::{CompileOptions, Executable, Port, Program, evaluate_reference};
 
+use crate::refusals::assert_says;
 use crate::{assert_close, compile, fixture, read, refusal, run, tensors};
 
 const EVERY_FORM: &[&str] = &["mlir", "debug.mlir", "generic.mlir", "hlo", "export.mlir", "mlirbc", "exported"];
@@ -82,6 +84,62 @@ fn maps_may_nest() {
 }
 
 #[test]
+fn the_outer_of_two_maps_may_sum() {
+    check("sum_in_outer_map", ONE_OF_EACH_READER);
+}
+
+#[test]
+fn hlo_that_xla_has_partitioned_is_refused() {
+    assert_says(read("sum_in_outer_map/program.compiled.hlo"), &["compiled", "shards", "before `compile()`"]);
+}
+
+#[test]
+fn partitions_that_replicate_everything_run_on_one_device() {
+    check("replicated", ONE_OF_EACH_READER);
+    assert_eq!(compile(&read("replicated/program.mlir")).unwrap().device_count(), 1);
+}
+
+#[test]
+fn an_export_for_several_platforms_runs_the_branches_of_the_cpu() {
+    check("several_platforms", &["export.mlir", "mlirbc", "exported"]);
+    check("platforms_alike", &["exported"]);
+    for form in ["export.mlir", "mlirbc"] {
+        assert_says(read(&format!("platforms_alike/program.{form}")), &["several platforms", "serialize()"]);
+    }
+}
+
+#[test]
+fn an_export_for_another_platform_is_refused() {
+    assert_says(read("other_platform/program.exported"), &["[tpu]", "platforms=[\"cpu\"]"]);
+}
+
+#[test]
+fn unused_leaves_are_named_and_float0_is_a_predicate() {
+    let signature = Program::parse(&read("unused_arguments/program.exported")).unwrap().signature();
+    let expected = ["weights['bias']", "weights['layers'][0]", "weights['layers'][1]", "arg1['count']"];
+    assert_eq!(names(signature.inputs())[..4], expected.map(Some));
+    assert_eq!(signature.inputs()[4].shape(), &Shape::new(ElementType::Bool, &[3]).unwrap());
+}
+
+#[test]
+fn unused_inputs_are_known_before_and_after_compiling() {
+    let (program, mut saved) = (read("unused_arguments/program.exported"), Vec::new());
+    compile(&program).unwrap().write_to(&mut saved).unwrap();
+    for bytes in [program, saved] {
+        assert_eq!(Program::parse(&bytes).unwrap().unused_inputs(), [0, 1, 3, 4]);
+    }
+}
+
+#[test]
+fn precisions_load_in_every_spelling() {
+    check("precisions", &["mlir", "generic.mlir", "hlo", "exported"]);
+    for form in ["mlir", "generic.mlir", "hlo", "exported"] {
+        let program = Program::parse(&read(&format!("precisions/program.{form}"))).unwrap().to_string();
+        assert!(program.contains("f64"), "a tolerance of one ulp needs a wider type, in {form}: {program}");
+    }
+}
+
+#[test]
 fn special_functions_load_in_every_spelling() {
     check("special_functions", ONE_OF_EACH_READER);
 }
@@ -104,7 +162,16 @@ fn weights_that_the_text_leaves_out_are_reported_and_an_export_keeps_them() {
         message.contains("jax.const") && message.contains("f32[20,16]") && message.contains("jax.export"),
         "{message}"
     );
+    assert_says(read("closed_over_weights/program.hlo"), &["`Arg_0` (f32[20,16])", "jax.export"]);
     check("closed_over_weights", &["exported"]);
+}
+
+#[test]
+fn hlo_that_names_no_argument_or_is_not_from_jax_keeps_them_all() {
+    let text = String::from_utf8(read("closed_over_weights/program.hlo")).unwrap();
+    for ordinary in [text.replace("x.1", "Arg_9.1"), text.replace("HloModule jit_", "HloModule ")] {
+        assert_eq!(compile(ordinary.as_bytes()).unwrap().signature().inputs().len(), 2);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Programs in every form, good and bad, from bytes to results.
 #![cfg(feature = "compiler")]
 
+mod attributes;
 mod builder;
 mod damage;
 mod expansions;
@@ -8,6 +9,7 @@ mod exports;
 mod fuzzing;
 mod limits;
 mod refusals;
+mod spelling;
 
 use std::path::{Path, PathBuf};
 
@@ -43,6 +45,15 @@ fn run(executable: &Executable, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error>
 
 fn compile(program: &[u8]) -> Result<Executable, Error> {
     Program::parse(program)?.compile(&CompileOptions::new())
+}
+
+/// The first result of a program whose arguments and results are all of `f32`.
+#[track_caller]
+fn first_result(program: impl AsRef<[u8]>, arguments: &[&[f32]]) -> Vec<f32> {
+    let executable = compile(program.as_ref()).unwrap();
+    let tensor = |(port, values): (&Port, &&[f32])| Tensor::from_slice(port.shape().dims(), values).unwrap();
+    let inputs: Vec<_> = executable.signature().inputs().iter().zip(arguments).map(tensor).collect();
+    run(&executable, &inputs).unwrap()[0].bytes().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
 }
 
 fn refusal(program: impl AsRef<[u8]>) -> String {

@@ -144,7 +144,7 @@ impl<'a> Entries<'a> {
     fn decode_attribute(&mut self, index: usize) -> Result<Attribute<'a>> {
         let entry = self.file.attributes[index];
         if !entry.is_binary {
-            return Ok(text::attribute(&mut as_text(entry)?, &text::Aliases::default()).unwrap_or(Attribute::Unit));
+            return Ok(text::attribute(&mut as_text(entry)?, &text::Aliases::default()).unwrap_or(Attribute::Opaque));
         }
         let reader = &mut Reader(entry.bytes);
         Ok(match (entry.dialect, reader.index()?) {
@@ -158,7 +158,8 @@ impl<'a> Entries<'a> {
                 Attribute::String(Cow::Borrowed(lookup(&self.file.strings, reader.index()?, "a string")?))
             }
             ("builtin", 4) => self.attribute(reader)?,
-            ("vhlo", 17) | ("builtin", 6) => Attribute::Type(self.type_(reader)?),
+            ("builtin", 7) => Attribute::Unit,
+            ("vhlo", 17) | ("builtin", 6) => self.type_attribute(reader.index()?)?,
             ("vhlo", 2) => Attribute::Bool(reader.unsigned()? != 0),
             ("vhlo", 8 | 9) | ("builtin", 8 | 9) => self.number(reader)?,
             ("vhlo", 15) | ("builtin", 18) => match self.type_(reader)? {
@@ -168,7 +169,7 @@ impl<'a> Entries<'a> {
             },
             ("builtin", 17) => match self.type_(reader)? {
                 Type::Element(element) => dense(Shape::new(element, &[reader.count()?])?, reader)?,
-                _ => Attribute::Unit,
+                _ => Attribute::Opaque,
             },
             ("builtin", 16) => {
                 Attribute::elided("`dense_resource` keeps them elsewhere. Save the program with `jax.export`")
@@ -179,7 +180,28 @@ impl<'a> Entries<'a> {
             ("vhlo", 12) => enumerator(reader, &["DEFAULT", "THREE_FRY", "PHILOX"])?,
             ("vhlo", 13) => enumerator(reader, &["INVALID", "UNIFORM", "NORMAL"])?,
             ("vhlo", 16) => enumerator(reader, &["INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])?,
+            ("vhlo", 11) => enumerator(reader, &["DEFAULT", "HIGH", "HIGHEST"])?,
+            ("vhlo", 19) => enumerator(reader, &["DEFAULT", "HIGHEST", "TOLERANCE"])?,
+            ("vhlo", 10) => {
+                Attribute::alias(reader.list(Reader::signed)?, reader.signed()?, reader.list(Reader::signed)?)
+            }
+            ("vhlo", 20) => Attribute::Struct(vec![
+                ("atol", Attribute::Float(f64::from_bits(reader.signed()? as u64))),
+                ("rtol", Attribute::Float(f64::from_bits(reader.signed()? as u64))),
+                ("ulps", Attribute::Integer(reader.signed()?)),
+                ("mode", self.attribute(reader)?),
+            ]),
             (dialect, code) => self.mesh_attribute(dialect, code, reader)?,
+        })
+    }
+
+    /// Two of VHLO's types serve only a product's algorithm: `none`, for a field that is not set, and `tf32`.
+    fn type_attribute(&mut self, index: usize) -> Result<Attribute<'a>> {
+        let entry = *lookup(&self.file.types, index, "a type")?;
+        Ok(match (entry.dialect, entry.is_binary, Reader(entry.bytes).index()) {
+            ("vhlo", true, Ok(33)) => Attribute::Unit,
+            ("vhlo", true, Ok(34)) => Attribute::word("tf32"),
+            _ => Attribute::Type(self.type_at(index)?),
         })
     }
 
@@ -202,22 +224,22 @@ impl<'a> Entries<'a> {
             }
             ("sdy", 4) => pair(Attribute::word(self.file.string(reader.index()?)?), self.optional_attribute(reader)?),
             ("vhlo", 22) => pair(self.attribute(reader)?, self.optional_attribute(reader)?),
+            // Each version of a sharding adds a field: the unreduced axes, and then a reduction other than a sum.
             ("sdy", 6 | 15 | 17) => {
-                let mesh = self.attribute(reader)?;
-                Attribute::Sharding(Rc::new(Sharding { mesh, dimensions: reader.list(|reader| self.axes(reader))? }))
+                let (mesh, dimensions) = (self.attribute(reader)?, reader.list(|reader| self.axes(reader))?);
+                let _replicated: Vec<_> = reader.list(|reader| self.attribute(reader))?;
+                let unreduced =
+                    if code == 6 { Vec::new() } else { reader.list(|reader| axis(&self.attribute(reader)?))? };
+                Attribute::Sharding(Rc::new(Sharding { mesh, dimensions, unreduced, is_sum: code != 17 }))
             }
             ("vhlo", 23) => {
                 Attribute::MeshGroups(Rc::new(MeshGroups { mesh: self.attribute(reader)?, axes: self.axes(reader)? }))
             }
-            _ => Attribute::Unit,
+            _ => Attribute::Opaque,
         })
     }
 
     fn axes(&mut self, reader: &mut Reader<'a>) -> Result<Vec<Axis<'a>>> {
-        let axis = |axis| {
-            let (name, part) = named(axis)?;
-            Ok(Axis { name, part: part.integers().and_then(|numbers| Some((*numbers.first()?, *numbers.get(1)?))) })
-        };
         self.attribute(reader)?.items().iter().map(axis).collect()
     }
 
@@ -226,13 +248,13 @@ impl<'a> Entries<'a> {
     }
 
     fn number(&mut self, reader: &mut Reader<'a>) -> Result<Attribute<'a>> {
-        let Type::Element(element) = self.type_(reader)? else { return Ok(Attribute::Unit) };
+        let Type::Element(element) = self.type_(reader)? else { return Ok(Attribute::Opaque) };
         let bits = if element.size() == 1 { reader.byte()?.into() } else { reader.signed()? as u128 };
         let scalar = Scalar::from_bits(element, bits);
         Ok(match (scalar.integer(), scalar.float()) {
             (Some(value), _) if element == ElementType::Bool => Attribute::Bool(value != 0),
             (Some(value), _) => Attribute::Integer(value as i64),
-            (_, float) => float.map_or(Attribute::Unit, Attribute::Float),
+            (_, float) => float.map_or(Attribute::Opaque, Attribute::Float),
         })
     }
 
@@ -279,6 +301,11 @@ fn name<'a>(attribute: &Attribute<'a>) -> Result<&'a str> {
 fn named<'a>(pair: &Attribute<'a>) -> Result<(&'a str, Attribute<'a>)> {
     let [first, second] = pair.items() else { return Err(damaged("an axis of a mesh has no name")) };
     Ok((name(first)?, second.clone()))
+}
+
+fn axis<'a>(pair: &Attribute<'a>) -> Result<Axis<'a>> {
+    let (name, part) = named(pair)?;
+    Ok(Axis { name, part: part.integers().and_then(|numbers| Some((*numbers.first()?, *numbers.get(1)?))) })
 }
 
 fn dense<'a>(shape: Shape, reader: &mut Reader<'_>) -> Result<Attribute<'a>> {

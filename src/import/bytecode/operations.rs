@@ -115,7 +115,7 @@ impl<'a> Parser<'a> {
             let Attribute::Dictionary(fields) = self.entries.attribute(reader)? else {
                 return Err(damaged("an op's attributes are not a dictionary"));
             };
-            operation.attributes.extend_from_slice(&fields);
+            fields.iter().for_each(|(name, value)| operation.set(name, value.clone()));
         }
         if parts & has::PROPERTIES != 0 {
             let mut values = Reader(lookup(&self.file.properties, reader.index()?, "a property")?);
@@ -124,6 +124,10 @@ impl<'a> Parser<'a> {
                     Some(name) => operation.set(name, self.entries.optional_attribute(&mut values)?),
                     None => operation.set(name, self.entries.attribute(&mut values)?),
                 }
+            }
+            // A newer version of the op may have more, whose names the file does not hold.
+            if !values.is_empty() {
+                operation.set("(an unknown property)", Attribute::Opaque);
             }
         }
         let first = self.program.types.len() as ValueId;

@@ -5,19 +5,37 @@ const CONVOLUTION: &str = "batch_group_count feature_group_count input_batch_dim
     lhs_dilation output_batch_dimension output_feature_dimension output_spatial_dimensions padding precision_config \
     rhs_dilation window_reversal window_strides";
 
-/// The names, separated by spaces, with `?` before an optional one. Trailing properties that make no difference to the
-/// results are left out.
+/// The names, separated by spaces, with `?` before an optional one.
 pub(super) fn names(operation: &str) -> &'static str {
     match operation.strip_prefix("vhlo.").unwrap_or(operation) {
-        "builtin.module" => "?sym_name",
+        "builtin.module" => "?sym_name ?sym_visibility",
         "sdy.constant" | "constant_v1" => "value",
         "sdy.manual_computation" => "in_shardings manual_axes out_shardings",
         "sdy.mesh" => "mesh sym_name",
+        "sdy.data_flow_edge" => "?sharding",
+        "sdy.named_computation" => "?in_shardings name ?out_shardings",
+        "sdy.propagation_barrier" => "allowed_direction",
+        "sdy.reshard" | "sdy.sharding_constraint" => "sharding",
+        "sdy.sharding_group" => "group_id",
+        "cbrt_v2"
+        | "cosine_v2"
+        | "exp2_v1"
+        | "exponential_v2"
+        | "exponential_minus_one_v2"
+        | "log_v2"
+        | "log2_v1"
+        | "log_plus_one_v2"
+        | "logistic_v2"
+        | "rsqrt_v2"
+        | "sine_v2"
+        | "sqrt_v2"
+        | "tan_v2"
+        | "tanh_v2" => "result_accuracy",
         "all_gather_v1" | "all_gather_v2" => "all_gather_dim channel_id replica_groups use_global_device_ids",
         "all_reduce_v1" | "all_reduce_v2" => "channel_id replica_groups use_global_device_ids",
         "all_to_all_v1" | "all_to_all_v2" => "channel_id concat_dimension replica_groups split_count split_dimension",
         "batch_norm_grad_v1" | "batch_norm_inference_v1" | "batch_norm_training_v1" => "epsilon feature_index",
-        "broadcast_in_dim_v1" | "dynamic_broadcast_in_dim_v1" => "broadcast_dimensions",
+        "broadcast_in_dim_v1" => "broadcast_dimensions",
         "broadcast_v1" => "broadcast_sizes",
         "call_v1" => "callee",
         "cholesky_v1" => "lower",
@@ -25,13 +43,19 @@ pub(super) fn names(operation: &str) -> &'static str {
         "collective_broadcast_v2" => "channel_id has_dynamic_root replica_groups",
         "collective_permute_v1" => "channel_id source_target_pairs",
         "compare_v1" => "compare_type comparison_direction",
-        "composite_v1" | "composite_v2" => "composite_attributes decomposition name",
+        "composite_v1" | "composite_v2" => "composite_attributes decomposition name version",
         "concatenate_v1" | "get_dimension_size_v1" => "dimension",
         "convolution_v1" | "dynamic_conv_v1" => CONVOLUTION,
         "cross-replica-sum_v1" => "replica_groups",
-        "custom_call_v1" | "custom_call_v2" => {
-            "api_version backend_config call_target_name called_computations has_side_effect"
+        "custom_call_v1" => {
+            "api_version backend_config call_target_name called_computations has_side_effect operand_layouts \
+             output_operand_aliases result_layouts"
         }
+        "custom_call_v2" => {
+            "api_version backend_config call_target_name called_computations has_side_effect operand_layouts \
+             output_operand_aliases result_layouts result_tilings"
+        }
+        "dot_v1" => "precision_config",
         "dot_general_v1" => {
             "lhs_batching_dimensions lhs_contracting_dimensions precision_config rhs_batching_dimensions \
              rhs_contracting_dimensions"
@@ -39,7 +63,10 @@ pub(super) fn names(operation: &str) -> &'static str {
         "dot_general_v2" => {
             "accumulation_type allow_imprecise_accumulation lhs_batching_dimensions lhs_component_count \
              lhs_contracting_dimensions lhs_precision_type num_primitive_operations precision_config \
-             rhs_batching_dimensions rhs_component_count rhs_contracting_dimensions"
+             rhs_batching_dimensions rhs_component_count rhs_contracting_dimensions rhs_precision_type"
+        }
+        "dynamic_broadcast_in_dim_v1" => {
+            "broadcast_dimensions known_expanding_dimensions known_nonexpanding_dimensions"
         }
         "dynamic_conv_v2" => {
             "batch_group_count feature_group_count input_batch_dimension input_feature_dimension \
@@ -64,10 +91,12 @@ pub(super) fn names(operation: &str) -> &'static str {
              start_index_map start_indices_batching_dims"
         }
         "get_tuple_element_v1" => "index",
+        "infeed_v1" => "infeed_config layout",
+        "outfeed_v1" => "outfeed_config",
         "pad_v1" => "edge_padding_high edge_padding_low interior_padding",
         "reduce_precision_v1" => "exponent_bits mantissa_bits",
         "reduce_scatter_v1" => "channel_id replica_groups scatter_dimension use_global_device_ids",
-        "reduce_v1" | "reverse_v1" => "dimensions",
+        "map_v1" | "reduce_v1" | "reverse_v1" => "dimensions",
         "reduce_window_v1" => "base_dilations padding window_dilations window_dimensions window_strides",
         "rng_bit_generator_v1" => "rng_algorithm",
         "rng_v1" => "rng_distribution",

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::{Parser, name};
 use crate::import::Result;
-use crate::import::cursor::{CURLY, Cursor, SQUARE, lossy};
+use crate::import::cursor::{CURLY, Cursor, ROUND, SQUARE, lossy};
 use crate::import::location::Location;
 use crate::import::sharding::{Axis, Mesh, MeshGroups, counted_devices};
-use crate::import::syntax::{Attribute, Operation, field};
+use crate::import::syntax::{Attribute, Fields, Operation, field};
 use crate::import::text::attribute::{self as mlir, Aliases};
 use crate::import::text::{slice_attributes, slice_range};
 use crate::tensor::Strides;
@@ -21,7 +21,7 @@ pub(super) fn plain<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
             *cursor = trial;
             Ok(Attribute::Integers(integers))
         }
-        b'{' | b'(' | b'[' => cursor.skip_group().map(|()| Attribute::Unit),
+        b'{' | b'(' | b'[' => cursor.skip_group().map(|()| Attribute::Opaque),
         _ => Ok(match token(cursor)? {
             word @ ("true" | "false") => Attribute::Bool(word == "true"),
             word if let Ok(integer) = word.parse() => Attribute::Integer(integer),
@@ -89,13 +89,13 @@ impl<'a> Parser<'a> {
         self.cursor.expect("=")?;
         match name {
             "replica_count" => module.set("mhlo.num_replicas", plain(&mut self.cursor)?),
-            "num_partitions" => self.partitions = self.cursor.integer()?,
+            "num_partitions" => self.stated_partitions = self.cursor.integer()?,
             "input_output_alias" | "buffer_donor" => {
                 let donations = self.cursor.list::<_, Vec<_>>(CURLY, donation)?;
                 self.donations.extend(donations);
             }
             "frontend_attributes" => self.frontend_attributes(module)?,
-            _ => drop(plain(&mut self.cursor)?),
+            _ => module.set(name, plain(&mut self.cursor)?),
         }
         Ok(())
     }
@@ -164,18 +164,36 @@ impl<'a> Parser<'a> {
                 });
                 operation.set(key, labels.ok_or_else(|| start.expected("labels such as `b01f_01io->b01f`"))?);
             }
-            "order" => operation
-                .set("compare_type", Attribute::word(if token(cursor)? == "TOTAL" { "TOTALORDER" } else { "NOTYPE" })),
+            "order" => match token(cursor)? {
+                "PARTIAL" => {}
+                "TOTAL" => {
+                    operation.attributes.remove("compare_type");
+                    operation.set("compare_type", Attribute::word("TOTALORDER"));
+                }
+                other => operation.set(key, Attribute::word(other)),
+            },
             "algorithm" | "distribution" if kind.starts_with("rng") => {
                 let choice = token(cursor)?.trim_start_matches("rng_").to_ascii_uppercase();
                 let name = if key == "algorithm" { "rng_algorithm" } else { "rng_distribution" };
                 operation.set(name, Attribute::String(choice.into_bytes().into()));
             }
-            "replica_groups" | "source_target_pairs" => operation.set(key, groups(cursor)?),
-            // A typed call's configuration is an MLIR dictionary. Other ops may have JSON here.
-            "backend_config" if kind == "custom_call" && !cursor.at("{\"") => {
-                operation.set(key, backend_config(cursor)?)
+            "algorithm" => operation.set(key, algorithm(token(cursor)?)),
+            "operand_precision" => {
+                let precision = |cursor: &mut Cursor<'_>| {
+                    Ok(Attribute::String(token(cursor)?.to_ascii_uppercase().into_bytes().into()))
+                };
+                operation.set("precision_config", Attribute::Array(cursor.list::<_, Vec<_>>(CURLY, precision)?.into()));
             }
+            "result_accuracy" => operation.set(key, Attribute::Struct(accuracy(cursor)?)),
+            "output_to_operand_aliasing" if kind == "custom_call" => {
+                operation
+                    .set("output_operand_aliases", Attribute::Array(cursor.list::<_, Vec<_>>(CURLY, alias)?.into()));
+            }
+            "operand_layout_constraints" => {
+                operation.set("operand_layouts", Attribute::Array(cursor.list::<_, Vec<_>>(CURLY, layout)?.into()));
+            }
+            "replica_groups" | "source_target_pairs" => operation.set(key, groups(cursor)?),
+            "backend_config" if kind == "custom_call" => operation.set(key, backend_config(cursor)?),
             "frontend_attributes" => self.frontend_attributes(operation)?,
             "sharding" => operation.set("mhlo.sharding", Attribute::word(self.sharding()?)),
             "metadata" => self.metadata(operation)?,
@@ -186,14 +204,12 @@ impl<'a> Parser<'a> {
 
     /// Returns the text of a sharding, and notes how many devices it is over.
     fn sharding(&mut self) -> Result<&'a str> {
-        let text = self.cursor.rest();
         let mut inside = self.cursor.clone();
-        if inside.eat("{devices=") {
+        if inside.eat("{") && inside.eat_word("devices") && inside.eat("=") {
             let tiles: Strides = inside.list(SQUARE, Cursor::integer)?;
             self.partitions = self.partitions.max(tiles.into_iter().fold(1, i64::saturating_mul));
         }
-        self.cursor.skip_group()?;
-        Ok(&text[..text.len() - self.cursor.rest().len()])
+        self.cursor.group()
     }
 
     fn metadata(&mut self, operation: &mut Operation<'a>) -> Result<()> {
@@ -220,7 +236,7 @@ impl<'a> Parser<'a> {
         while self.cursor.next_item(&mut first, "}")? {
             let name = self.cursor.take_while(|byte| byte.is_ascii_graphic() && byte != b'=');
             self.cursor.expect("=")?;
-            let Some(name @ ("meshes" | "in_shardings" | "out_shardings" | "manual_axes")) =
+            let Some(name @ ("meshes" | "sharding" | "in_shardings" | "out_shardings" | "manual_axes")) =
                 name.strip_prefix("xla.sdy.")
             else {
                 plain(&mut self.cursor)?;
@@ -232,7 +248,7 @@ impl<'a> Parser<'a> {
             };
             match value.map_err(|fault| self.cursor.error(fault.message))? {
                 Attribute::Dictionary(meshes) => meshes.iter().for_each(|(name, mesh)| self.define_mesh(name, mesh)),
-                value => operation.set(name, value),
+                value => operation.set(if name == "sharding" { "sdy.sharding" } else { name }, value),
             }
         }
         Ok(())
@@ -242,8 +258,9 @@ impl<'a> Parser<'a> {
         if let Attribute::Mesh(mesh) = mesh {
             self.partitions = self.partitions.max(mesh.axes.iter().map(|(_, size)| *size).fold(1, i64::saturating_mul));
         }
-        let attributes = vec![("sym_name", Attribute::word(name)), ("mesh", mesh.clone())];
-        self.symbols.push(Operation { attributes, ..Operation::named("sdy.mesh") });
+        let mut symbol = Operation::named("sdy.mesh");
+        symbol.attributes.extend([("sym_name", Attribute::word(name)), ("mesh", mesh.clone())]);
+        self.symbols.push(symbol);
     }
 }
 
@@ -257,7 +274,66 @@ fn donation(cursor: &mut Cursor<'_>) -> Result<(i64, Option<i64>)> {
     Ok((inside.integer()?, path.map(|path| path.first().copied().unwrap_or(0))))
 }
 
+/// Reads `{result}: (operand, {member})`.
+fn alias<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    let result_path = cursor.list(CURLY, Cursor::integer)?;
+    cursor.expect(":")?;
+    cursor.expect("(")?;
+    let operand = cursor.integer()?;
+    cursor.expect(",")?;
+    let operand_path = cursor.list(CURLY, Cursor::integer)?;
+    cursor.expect(")")?;
+    Ok(Attribute::alias(result_path, operand, operand_path))
+}
+
+/// Reads a shape such as `f32[2,3]{0,1}` for its order of dimensions.
+fn layout<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    if cursor.at("(") {
+        return cursor.list::<_, Vec<_>>(ROUND, layout).map(|_| Attribute::Opaque);
+    }
+    cursor.word();
+    cursor.skip_group()?;
+    if cursor.at("{") { plain(cursor) } else { Ok(Attribute::Integers(Strides::new())) }
+}
+
+/// The fields that a name such as `dot_bf16_bf16_f32_x3` stands for.
+fn algorithm(name: &str) -> Attribute<'_> {
+    let (lhs, rhs, sum, products) = match name.split('_').collect::<Vec<_>>()[..] {
+        ["unset"] => return Attribute::Struct(Fields::new()),
+        ["dot", lhs, rhs, sum] => (lhs, rhs, sum, 1),
+        ["dot", lhs, rhs, sum, count] if let Some(Ok(count)) = count.strip_prefix('x').map(str::parse) => {
+            (lhs, rhs, sum, count)
+        }
+        _ => return Attribute::Opaque,
+    };
+    Attribute::Struct(vec![
+        ("lhs_precision_type", Attribute::word(lhs)),
+        ("rhs_precision_type", Attribute::word(rhs)),
+        ("accumulation_type", Attribute::word(sum)),
+        ("num_primitive_operations", Attribute::Integer(products)),
+    ])
+}
+
+/// Reads `{mode=highest}` or `{tolerance={atol=0,rtol=0,ulps=1}}`.
+fn accuracy<'a>(cursor: &mut Cursor<'a>) -> Result<Fields<'a>> {
+    let groups: Vec<Fields<'a>> = cursor.list(CURLY, |cursor| {
+        let name = cursor.word();
+        cursor.expect("=")?;
+        Ok(match name {
+            "tolerance" => [vec![("mode", Attribute::word("TOLERANCE"))], accuracy(cursor)?].concat(),
+            "mode" => vec![(name, Attribute::String(token(cursor)?.to_ascii_uppercase().into_bytes().into()))],
+            _ => vec![(name, plain(cursor)?)],
+        })
+    })?;
+    Ok(groups.concat())
+}
+
+/// A typed call's configuration is an MLIR dictionary. Any other is a string, which is not quoted if it is JSON.
 fn backend_config<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    let mut ahead = cursor.clone();
+    if ahead.eat("{") && ahead.raw_string().is_ok() && ahead.at(":") {
+        return cursor.group().map(Attribute::word);
+    }
     if !cursor.at("\"") {
         return mlir::attribute(cursor, &Aliases::default());
     }

@@ -12,6 +12,7 @@ use super::cursor::{CURLY, Cursor, ROUND, SQUARE, is_word, lossy};
 use super::location::{Location, LocationId};
 use super::syntax::{Attribute, Fields, Operation, Program, Region, Type, ValueId, field};
 use super::{MAX_DEPTH, Result, literal, too_deep};
+use crate::diagnostic::{Diagnostic, Place};
 use crate::tensor::ElementType;
 
 pub(super) fn is_hlo(text: &str) -> bool {
@@ -29,13 +30,17 @@ pub(super) fn parse(text: &str) -> Result<Program<'_>> {
         height: 0,
         donations: Vec::new(),
         partitions: 1,
+        stated_partitions: 1,
+        is_from_jit: false,
         files: FxHashMap::default(),
         positions: FxHashMap::default(),
         frames: FxHashMap::default(),
     };
     let mut module = Operation { line: parser.cursor.line(), column: 1, ..Operation::named("builtin.module") };
     if parser.cursor.eat_word("HloModule") {
-        module.set("sym_name", Attribute::word(name(&mut parser.cursor)?));
+        let name = name(&mut parser.cursor)?;
+        parser.is_from_jit = name.starts_with("jit_");
+        module.set("sym_name", Attribute::word(name));
         while parser.cursor.eat(",") {
             parser.module_attribute(&mut module)?;
         }
@@ -47,8 +52,18 @@ pub(super) fn parse(text: &str) -> Result<Program<'_>> {
         let name = parser.computation(is_entry)?;
         entry = entry.or(is_entry.then_some(name));
     }
-    module.set("entry", Attribute::word(entry.ok_or_else(|| parser.cursor.expected("the `ENTRY` computation"))?));
-    module.set("mhlo.num_partitions", Attribute::Integer(parser.partitions));
+    let entry = entry.ok_or_else(|| parser.cursor.expected("the `ENTRY` computation"))?;
+    let is_compiled = module.get("is_scheduled").and_then(Attribute::integer) == Some(1) || entry.contains("_spmd");
+    if is_compiled && parser.stated_partitions > 1 {
+        return Err(Diagnostic::at(
+            &Place { line: module.line, column: 1, source: None },
+            "this is HLO that XLA has compiled and partitioned (SPMD), so its arguments and results are one device's \
+             shards of tensors that it does not describe: save `lower(...).as_text(\"hlo\")` before `compile()`, \
+             with `jax.shard_map` over every axis",
+        ));
+    }
+    module.set("entry", Attribute::word(entry));
+    module.set("mhlo.num_partitions", Attribute::Integer(parser.partitions.max(parser.stated_partitions)));
     module.regions.push(Rc::new(Region { parameters: Vec::new(), operations: parser.symbols }));
     Ok(Program { operations: vec![module], ..parser.program })
 }
@@ -66,8 +81,12 @@ struct Parser<'a> {
     height: usize,
     /// Arguments, with the result that each is donated to, if that is stated.
     donations: Vec<(i64, Option<i64>)>,
-    /// A module that has not been compiled does not state this, so it is the size of the largest mesh or sharding.
+    /// The size of the largest mesh or sharding.
     partitions: i64,
+    /// What the header says. JAX's does so only once it has been compiled.
+    stated_partitions: i64,
+    /// Whether the module has the name that `jax.jit` gives one.
+    is_from_jit: bool,
     files: FxHashMap<i64, Cow<'a, str>>,
     positions: FxHashMap<i64, LocationId>,
     frames: FxHashMap<i64, LocationId>,
@@ -181,30 +200,46 @@ impl<'a> Parser<'a> {
             self.cursor.expect("->")?;
             shape(&mut self.cursor)?;
         }
-        let region = Rc::new(self.body(is_entry)?);
+        let (region, parameters) = self.body(is_entry)?;
+        let region = Rc::new(region);
         while self.cursor.eat(",") {
-            self.cursor.word();
+            let key = self.cursor.word();
             self.cursor.expect("=")?;
-            attribute::plain(&mut self.cursor)?;
+            function.set(key, attribute::plain(&mut self.cursor)?);
         }
         function.set("sym_name", Attribute::word(name));
-        if is_entry {
-            let attributes = |position| match self.donations.iter().find(|(argument, _)| *argument == position) {
-                Some((_, Some(result))) => {
-                    Attribute::Dictionary(Rc::new([("tf.aliasing_output", Attribute::Integer(*result))]))
-                }
-                Some((_, None)) => Attribute::Dictionary(Rc::new([("jax.buffer_donor", Attribute::Bool(true))])),
-                None => Attribute::Unit,
-            };
-            function.set("arg_attrs", Attribute::Array((0..region.parameters.len() as i64).map(attributes).collect()));
-        }
+        function.set("arg_attrs", self.argument_attributes(&parameters, is_entry));
         self.computations.insert(name, (region.clone(), std::mem::take(&mut self.height) + 1));
         function.regions.push(region);
         self.symbols.push(function);
         Ok(name)
     }
 
-    fn body(&mut self, is_entry: bool) -> Result<Region<'a>> {
+    /// What StableHLO would say of each parameter.
+    fn argument_attributes(&self, parameters: &[Operation<'a>], is_entry: bool) -> Attribute<'a> {
+        // JAX names all of a function's own arguments or none, and what it adds to them comes first and has no name.
+        let first_named = parameters.iter().position(|parameter| {
+            parameter.location.is_some_and(|location| self.program.locations.name(location).is_some())
+        });
+        let added = first_named.filter(|_| is_entry && self.is_from_jit).unwrap_or(0);
+        let describe = |(position, parameter): (usize, &Operation<'a>)| {
+            let own = parameter.attributes.iter().filter(|(name, _)| *name != "number");
+            let mut fields: Fields<'a> = own.map(|(name, value)| (name, value.clone())).collect();
+            match self.donations.iter().find(|(argument, _)| is_entry && *argument == position as i64) {
+                Some((_, Some(result))) => fields.push(("tf.aliasing_output", Attribute::Integer(*result))),
+                Some((_, None)) => fields.push(("jax.buffer_donor", Attribute::Bool(true))),
+                None => {}
+            }
+            if position < added && self.program.types[parameter.results.start as usize] != Type::Token {
+                fields.push(("hlo.added_by_jax", Attribute::Bool(true)));
+            }
+            if fields.is_empty() { Attribute::Unit } else { Attribute::Dictionary(fields.into()) }
+        };
+        Attribute::Array(parameters.iter().enumerate().map(describe).collect())
+    }
+
+    /// Returns the `parameter` instructions too, in order.
+    fn body(&mut self, is_entry: bool) -> Result<(Region<'a>, Vec<Operation<'a>>)> {
         self.cursor.expect("{")?;
         self.values = FxHashMap::default();
         let (mut region, mut parameters, mut root, mut last) = (Region::default(), Vec::new(), None, None);
@@ -214,15 +249,16 @@ impl<'a> Parser<'a> {
             last = Some(operation.results.start);
             root = if is_root { last } else { root };
             match operation.get("number").and_then(Attribute::integer).filter(|_| operation.kind == "parameter") {
-                Some(number) => parameters.push((number, operation.results.start, operation.location)),
+                Some(number) => parameters.push((number, operation)),
                 None => region.operations.push(operation),
             }
         }
-        parameters.sort_unstable();
+        parameters.sort_by_key(|(number, _)| *number);
         if !parameters.iter().map(|parameter| parameter.0).eq(0..parameters.len() as i64) {
             return Err(self.cursor.error("the parameters of a computation must be numbered from 0, once each"));
         }
-        region.parameters = parameters.into_iter().map(|(_, value, location)| (value, location)).collect();
+        let parameters: Vec<_> = parameters.into_iter().map(|(_, parameter)| parameter).collect();
+        region.parameters = parameters.iter().map(|parameter| (parameter.results.start, parameter.location)).collect();
         let root = root.or(last).ok_or_else(|| self.cursor.expected("an instruction"))?;
         let mut results = vec![root];
         // Donations count the members of the entry's tuple, tokens included, so those are its results.
@@ -239,7 +275,7 @@ impl<'a> Parser<'a> {
         }
         region.operations.push(Operation { operands: results.into(), ..Operation::named("func.return") });
         self.cursor.expect("}")?;
-        Ok(region)
+        Ok((region, parameters))
     }
 
     fn instruction(&mut self) -> Result<Operation<'a>> {

@@ -26,9 +26,9 @@ impl<'a> Aliases<'a> {
         Ok(())
     }
 
-    /// An unknown name is a location or some other attribute that makes no difference.
+    /// An unknown name may be that of a location.
     pub(super) fn expand(&self, name: &str) -> Result<Attribute<'a>> {
-        let Some((value, nodes)) = self.values.get(name) else { return Ok(Attribute::Unit) };
+        let Some((value, nodes)) = self.values.get(name) else { return Ok(Attribute::Opaque) };
         self.expanded.update(|expanded| expanded + nodes);
         ensure!(self.expanded.get() <= MAX_NODES, "the aliases stand for more than {MAX_NODES} attributes");
         Ok(value.clone())

@@ -13,7 +13,8 @@ use crate::import::{Result, literal};
 use crate::tensor::{ElementType, Shape, Strides, Tensor};
 
 pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
-    if cursor.eat("tensor<") {
+    if cursor.eat_word("tensor") {
+        cursor.expect("<")?;
         return tensor(cursor);
     }
     if cursor.at("(") {
@@ -42,6 +43,7 @@ fn tensor(cursor: &mut Cursor<'_>) -> Result<Type> {
         cursor.expect("x")?;
     }
     let element = element(cursor)?;
+    // An encoding says how the elements are stored, or bounds a dynamic dimension, which is refused anyway.
     if cursor.eat(",") {
         cursor.expect("#")?;
         cursor.word();
@@ -101,11 +103,23 @@ pub(in crate::import) fn attribute<'a>(cursor: &mut Cursor<'a>, aliases: &Aliase
         b'[' => array(cursor, aliases),
         b'{' => Ok(Attribute::Dictionary(fields(cursor, CURLY, aliases)?.into())),
         b'#' => dialect_attribute(cursor, aliases),
+        b'<' => enumerator(cursor),
         b'-' | b'0'..=b'9' => number(cursor, true),
         b'(' | b'!' => Ok(Attribute::Type(parse_type(cursor)?)),
-        _ if cursor.at("tensor<") || cursor.at("tuple<") => Ok(Attribute::Type(parse_type(cursor)?)),
+        _ if cursor.at_word("tensor") || cursor.at_word("tuple") => Ok(Attribute::Type(parse_type(cursor)?)),
         _ => keyword_attribute(cursor),
     }
+}
+
+/// Such as `<HIGHEST>` or `<precision HIGHEST>`.
+fn enumerator<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    let mut inside = cursor.clone();
+    inside.expect("<")?;
+    cursor.skip_group()?;
+    let word = match [inside.word(), inside.word()] {
+        [word, ""] | [_, word] => word,
+    };
+    Ok(if inside.at(">") { Attribute::word(word) } else { Attribute::Opaque })
 }
 
 fn array<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Result<Attribute<'a>> {
@@ -125,6 +139,7 @@ fn keyword_attribute<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
         "" => return Err(cursor.expected("an attribute")),
         "true" => Attribute::Bool(true),
         "false" => Attribute::Bool(false),
+        "unit" => Attribute::Unit,
         "dense" => dense(cursor)?,
         "array" => {
             cursor.expect("<")?;
@@ -152,7 +167,7 @@ fn keyword_attribute<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
         }
         _ if cursor.at("<") || cursor.at("(") => {
             cursor.skip_group()?;
-            Attribute::Unit
+            Attribute::Opaque
         }
         word => Attribute::word(word),
     })
@@ -167,7 +182,7 @@ pub(super) fn number<'a>(cursor: &mut Cursor<'a>, typed: bool) -> Result<Attribu
         _ if text.contains('.') => ElementType::F64,
         _ => ElementType::I64,
     };
-    let scalar = literal::parse_scalar(text, element);
+    let scalar = literal::parse_scalar(&text, element);
     let float = scalar.and_then(|scalar| scalar.float()).map(Attribute::Float);
     let integer = scalar.and_then(|scalar| scalar.integer()).map(|value| Attribute::Integer(value as i64));
     float.or(integer).ok_or_else(|| start.expected(&format!("a value of type {element}")))
@@ -217,14 +232,10 @@ fn dialect_attribute<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Resu
         return aliases.expand(name).map_err(|fault| cursor.error(fault.message));
     }
     Ok(match name.strip_prefix("stablehlo").or(name.strip_prefix("mhlo")).unwrap_or(name) {
-        "" | "chlo" => {
-            cursor.expect("<")?;
-            cursor.word();
-            let enumerator = cursor.word();
-            cursor.expect(">")?;
-            Attribute::word(enumerator)
+        "" | "chlo" | ".result_accuracy_mode" => enumerator(cursor)?,
+        ".dot" | ".gather" | ".scatter" | ".channel_handle" | ".dot_algorithm" | ".result_accuracy" => {
+            Attribute::Struct(fields(cursor, ANGLE, aliases)?)
         }
-        ".dot" | ".gather" | ".scatter" | ".channel_handle" => Attribute::Struct(fields(cursor, ANGLE, aliases)?),
         ".conv" => {
             cursor.expect("<")?;
             let dimensions = convolution_dimensions(cursor, aliases)?;
@@ -232,7 +243,9 @@ fn dialect_attribute<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Resu
             dimensions
         }
         ".replica_group_mesh_axes" => mesh_groups(cursor, aliases)?,
-        ".axis_ref" | ".mesh" | ".mesh_axis" => Attribute::Dictionary(fields(cursor, ANGLE, aliases)?.into()),
+        ".axis_ref" | ".mesh" | ".mesh_axis" | ".output_operand_alias" => {
+            Attribute::Dictionary(fields(cursor, ANGLE, aliases)?.into())
+        }
         "sdy.mesh" => mesh(cursor)?,
         "sdy.sharding" => sharding(cursor)?,
         "sdy.sharding_per_value" => {
@@ -241,14 +254,16 @@ fn dialect_attribute<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Resu
             cursor.expect(">")?;
             each
         }
-        "sdy" if cursor.eat("<manual_axes") => {
+        "sdy" if cursor.rest()[1..].trim_start().starts_with("manual_axes") => {
+            cursor.expect("<")?;
+            cursor.word();
             let axes = manual_axes(cursor)?;
             cursor.expect(">")?;
             axes
         }
         _ => {
             cursor.skip_group()?;
-            Attribute::Unit
+            Attribute::Opaque
         }
     })
 }
@@ -279,7 +294,7 @@ pub(super) fn convolution_dimensions<'a>(cursor: &mut Cursor<'a>, aliases: &Alia
     let mut labels = [const { Vec::new() }; 3];
     if cursor.eat_word("raw") {
         let mut fields = Fields::new();
-        while fields.is_empty() || cursor.eat(",") {
+        while fields.is_empty() || cursor.eat(",") && !cursor.at(">") {
             let name = cursor.word();
             cursor.expect("=")?;
             fields.push((name, if cursor.at("[") { array(cursor, aliases)? } else { number(cursor, false)? }));
@@ -327,14 +342,22 @@ pub(super) fn sharding<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
         cursor.word();
         Ok(axes.into_iter().flatten().collect())
     })?;
+    let mut sharding = Sharding { mesh, dimensions, unreduced: Vec::new(), is_sum: true };
     while cursor.eat(",") {
-        cursor.word();
+        let is_unreduced = cursor.eat_word("unreduced");
+        // Axes that are not named are replicated too. Naming them only guides propagation.
+        if !is_unreduced && !cursor.eat_word("replicated") {
+            return Err(cursor.expected("`replicated` or `unreduced` in a sharding"));
+        }
         cursor.expect("=")?;
-        cursor.word();
-        cursor.skip_group()?;
+        sharding.is_sum &= matches!(cursor.word(), "" | "sum");
+        let axes: Vec<_> = cursor.list(CURLY, axis)?;
+        if is_unreduced {
+            sharding.unreduced.extend(axes);
+        }
     }
     cursor.expect(">")?;
-    Ok(Attribute::Sharding(Rc::new(Sharding { mesh, dimensions })))
+    Ok(Attribute::Sharding(Rc::new(sharding)))
 }
 
 pub(super) fn shardings<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
@@ -361,7 +384,10 @@ pub(in crate::import) fn axis_part(cursor: &mut Cursor<'_>) -> Result<(i64, i64)
 fn mesh_groups<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Result<Attribute<'a>> {
     let mut groups = MeshGroups { mesh: Attribute::Unit, axes: Vec::new() };
     cursor.list::<(), ()>(ANGLE, |cursor| {
-        let is_mesh = cursor.word() == "mesh";
+        let is_mesh = cursor.eat_word("mesh");
+        if !is_mesh {
+            cursor.expect_word("axes")?;
+        }
         cursor.expect("=")?;
         if is_mesh {
             groups.mesh = attribute(cursor, aliases)?;
@@ -376,7 +402,7 @@ fn mesh_groups<'a>(cursor: &mut Cursor<'a>, aliases: &Aliases<'a>) -> Result<Att
             }
             let mut axis = Axis { name: cursor.raw_string()?, part: None };
             if cursor.eat(",") {
-                cursor.word();
+                cursor.expect_word("sub_axis_info")?;
                 cursor.expect("=")?;
                 axis.part = Some(axis_part(cursor)?);
             }

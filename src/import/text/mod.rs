@@ -64,7 +64,8 @@ impl<'a> Parser<'a> {
     fn alias(&mut self) -> Result<()> {
         let name = self.cursor.word();
         self.cursor.expect("=")?;
-        if self.cursor.eat("loc(") {
+        if self.cursor.eat_word("loc") {
+            self.cursor.expect("(")?;
             let (id, location) = (self.location_alias(name), self.location_body()?);
             self.program.locations.replace(id, location);
             return self.cursor.expect(")");
@@ -78,9 +79,10 @@ impl<'a> Parser<'a> {
     }
 
     fn trailing_location(&mut self) -> Result<Option<LocationId>> {
-        if !self.cursor.eat("loc(") {
+        if !self.cursor.eat_word("loc") {
             return Ok(None);
         }
+        self.cursor.expect("(")?;
         let location = self.location()?;
         self.cursor.expect(")")?;
         Ok(Some(location))
@@ -135,7 +137,7 @@ impl<'a> Parser<'a> {
             let line = self.cursor.integer()? as u64;
             let column = if self.cursor.eat(":") { self.cursor.integer()? as u64 } else { 0 };
             if self.cursor.eat_word("to") {
-                self.cursor.take_while(|byte| byte.is_ascii_digit() || byte == b':');
+                while !self.cursor.take_while(|byte| byte.is_ascii_digit() || byte == b':').is_empty() {}
             }
             return Ok(Location::File { file: text, line, column });
         }

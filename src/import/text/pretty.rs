@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::attribute::{self, attribute, convolution_dimensions, fields, number, parse_type, symbol};
 use super::{Declaration, Parser};
 use crate::import::Result;
-use crate::import::cursor::{CURLY, Cursor, SQUARE};
+use crate::import::cursor::{ANGLE, CURLY, Cursor, SQUARE};
 use crate::import::syntax::{Attribute, Operation, Region, Type};
 use crate::tensor::{Shape, Strides};
 
@@ -28,6 +28,7 @@ fn generic_name<'a>(kind: &str, keyword: &'a str) -> &'a str {
         ("fft", "length") => "fft_length",
         ("rng", "distribution") => "rng_distribution",
         ("rng_bit_generator", "algorithm") => "rng_algorithm",
+        (_, "precision") => "precision_config",
         (_, "stride") => "window_strides",
         (_, "pad") => "padding",
         (_, "lhs_dilate") => "lhs_dilation",
@@ -68,7 +69,9 @@ impl<'a> Parser<'a> {
         self.items(operation)?;
         self.attributes(operation)?;
         if operation.kind == "optimization_barrier" && operation.operands.is_empty() {
-            self.cursor.eat("()");
+            if self.cursor.eat("(") {
+                self.cursor.expect(")")?;
+            }
             return Ok(());
         }
         self.cursor.expect(":")?;
@@ -80,7 +83,7 @@ impl<'a> Parser<'a> {
             self.check_operands(operation, &types)?;
             return self.results(operation);
         }
-        if matches!(operation.kind, "return" | "sdy.return") {
+        if matches!(operation.kind, "return" | "sdy.return" | "sdy.sharding_group") {
             return self.check_operands(operation, &types);
         }
         // The short form ends with the types of the results.
@@ -110,7 +113,13 @@ impl<'a> Parser<'a> {
                     operation.set("index", Attribute::Integer(self.cursor.integer()?));
                     self.cursor.expect("]")?;
                 }
-                b'[' | b'<' => self.cursor.skip_group()?,
+                b'<' if matches!(operation.kind, "sdy.sharding_constraint" | "sdy.reshard") => {
+                    operation.set("sharding", attribute::sharding(&mut self.cursor)?);
+                }
+                b'[' | b'<' => {
+                    operation.set(if self.cursor.at("[") { "[…]" } else { "<…>" }, Attribute::Opaque);
+                    self.cursor.skip_group()?;
+                }
                 b'a'..=b'z' | b'A'..=b'Z' => self.keyword(operation)?,
                 _ => return Ok(()),
             }
@@ -145,8 +154,10 @@ impl<'a> Parser<'a> {
                     operation.set(name, Attribute::Integer(self.cursor.integer()?));
                 }
             }
-            // These ask for at most the precision of the types, which is what every product gets.
-            "precision" | "algorithm" if self.cursor.at("[") || self.cursor.at("<") => self.cursor.skip_group()?,
+            "algorithm" if self.cursor.at("<") => {
+                operation.set(keyword, Attribute::Struct(fields(&mut self.cursor, ANGLE, &self.aliases)?));
+            }
+            "sharding" => operation.set(keyword, attribute::sharding(&mut self.cursor)?),
             _ => {
                 let value = match self.cursor.peek() {
                     b'-' | b'0'..=b'9' => number(&mut self.cursor, false)?,

@@ -6,16 +6,16 @@ use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::sharding::Mesh;
 use crate::import::syntax::Attribute;
-use crate::ir::{Value, Values, ensure};
+use crate::ir::{Op, Value, Values, ensure};
 use crate::ops::{Collective, CollectiveKind, External};
 use crate::tensor::BinaryOp;
 
 impl<'p> Translator<'p> {
     pub(super) fn collective(&mut self, node: &Node<'p>) -> Result<Values> {
         let kind = match node.operation.kind {
-            "all_reduce" => CollectiveKind::AllReduce(reduction(node)?),
+            "all_reduce" => CollectiveKind::AllReduce(self.reduction(node)?),
             "cross-replica-sum" => CollectiveKind::AllReduce(BinaryOp::Add),
-            "reduce_scatter" => CollectiveKind::ReduceScatter(reduction(node)?),
+            "reduce_scatter" => CollectiveKind::ReduceScatter(self.reduction(node)?),
             "all_gather" => CollectiveKind::AllGather,
             "all_to_all" => CollectiveKind::AllToAll,
             "collective_permute" => CollectiveKind::Permute,
@@ -34,8 +34,7 @@ impl<'p> Translator<'p> {
             global_ids: has_modes.then(|| node.flag("use_global_device_ids")).transpose()?,
         };
         ensure!(!node.flag("has_dynamic_root")?, "a root that is chosen at run time is not supported");
-        // A program that communicates between partitions has been partitioned already.
-        self.is_partitioned |= channel.is_some();
+        self.partitioning.communicates |= channel.is_some();
         ensure!(node.operands.len() == node.shapes.len(), "it has one result for each operand");
         let mut results = Values::new();
         for (&operand, shape) in node.operands.iter().zip(&node.shapes) {
@@ -119,17 +118,18 @@ impl<'p> Translator<'p> {
             _ => Err(Diagnostic::new("its mesh is not defined")),
         }
     }
-}
 
-/// The one operation that a collective's region applies to its two parameters.
-fn reduction(node: &Node<'_>) -> Result<BinaryOp> {
-    let region = node.region()?;
-    let applied = match (&region.parameters[..], &region.operations[..]) {
-        (&[(a, _), (b, _)], [op, ending]) if ending.operands.iter().copied().eq(op.results.clone()) => {
-            super::elementwise::binary_op(op.kind).filter(|_| op.operands[..] == [a, b] || op.operands[..] == [b, a])
+    /// The one operation that a collective's region applies to its two parameters. Annotations emit nothing.
+    fn reduction(&mut self, node: &Node<'p>) -> Result<BinaryOp> {
+        let block = self.block(node.region()?)?;
+        if let (&[a, b], [only]) = (&block.parameters[..], &block.instructions[..])
+            && let Op::Binary(op) = only.op
+            && op.is_reduction()
+            && (only.operands[..] == [a, b] || only.operands[..] == [b, a])
+            && only.results[..] == block.results[..]
+        {
+            return Ok(op);
         }
-        _ => None,
-    };
-    let refusal = "its region must be one addition, multiplication, minimum, maximum, and, or, or xor";
-    applied.filter(|op| op.is_reduction()).ok_or_else(|| Diagnostic::new(refusal))
+        Err(Diagnostic::new("its region must be one addition, multiplication, minimum, maximum, and, or, or xor"))
+    }
 }

@@ -2,14 +2,16 @@
 
 use smallvec::smallvec;
 
+use super::audit::refuse_unread;
+use super::handler::handler_attributes;
 use super::node::natural;
 use super::ops::external;
 use super::{Node, Translator, elementwise};
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
-use crate::import::syntax::{Attribute, Type};
+use crate::import::syntax::{Attribute, Attributes, Type};
 use crate::ir::{Emitter, Op, Value, Values, ensure};
-use crate::ops::{self, External, LibraryOp, LinalgOp, Transposition};
+use crate::ops::{Alias, External, LibraryOp, LinalgOp, Transposition};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
 
 /// How the targets that JAX calls on GPUs and TPUs begin.
@@ -27,29 +29,33 @@ const ACCELERATOR_PREFIXES: &[&str] = &[
     "tpu_custom_call",
 ];
 
+/// How the targets that JAX calls only on the CPU begin.
+const CPU_PREFIXES: &[&str] = &["lapack_", "blas_", "cpu_"];
+
 /// The attributes that a custom call passes to its target.
-#[derive(Clone, Copy)]
-struct Config<'p>(Option<&'p Attribute<'p>>);
+struct Config<'p>(Attributes<'p>);
 
 impl<'p> Config<'p> {
-    fn of(node: &Node<'p>) -> Self {
-        let names = ["mhlo.backend_config", "backend_config", "mhlo.attributes"];
-        Self(
-            names
-                .into_iter()
-                .filter_map(|name| node.operation.get(name))
-                .find(|config| matches!(config, Attribute::Dictionary(_))),
-        )
+    fn of(node: &Node<'p>) -> Result<Self> {
+        let mut fields = Attributes::default();
+        for name in ["mhlo.backend_config", "backend_config", "mhlo.attributes"] {
+            let dictionary = node.optional(name, |config| match config {
+                Attribute::Dictionary(_) | Attribute::String(_) => Some(config.fields()),
+                _ => None,
+            })?;
+            fields.extend(dictionary.unwrap_or_default().iter().cloned());
+        }
+        Ok(Self(fields))
     }
 
-    fn integer(self, name: &str) -> Result<i64> {
-        let value = self.0.and_then(|config| config.get(name)?.integer());
+    fn integer(&self, name: &str) -> Result<i64> {
+        let value = self.0.get(name).and_then(Attribute::integer);
         let advice = "the HLO text of JAX 0.6 leaves it out, so save StableHLO instead";
         value.ok_or_else(|| Diagnostic::new(format!("its backend configuration lacks `{name}`: {advice}")))
     }
 
     /// One of LAPACK's flags, which are letters.
-    fn letter(self, name: &str, allowed: &str) -> Result<char> {
+    fn letter(&self, name: &str, allowed: &str) -> Result<char> {
         let code = self.integer(name)?;
         let letter = allowed.chars().find(|&letter| letter as i64 == code);
         letter.ok_or_else(|| {
@@ -61,14 +67,39 @@ impl<'p> Config<'p> {
 impl<'p> Translator<'p> {
     pub(super) fn custom_call(&mut self, node: &Node<'p>) -> Result<Values> {
         let target = node.text("call_target_name")?;
-        self.call_target(node, target).map_err(|fault| fault.within(format_args!("`{target}`")))
+        let translated = Config::of(node).and_then(|config| match self.built_in(node, target, &config)? {
+            Some(results) => refuse_unread(target, config.0.unread()).map(|()| results),
+            None => self.call_handler(node, target, &config),
+        });
+        translated.map_err(|fault| fault.within(format_args!("`{target}`")))
     }
 
-    fn call_target(&mut self, node: &Node<'p>, target: &str) -> Result<Values> {
-        let config = Config::of(node);
-        match target {
+    fn call_handler(&mut self, node: &Node<'p>, target: &str, config: &Config<'p>) -> Result<Values> {
+        let is_foreign = ACCELERATOR_PREFIXES.iter().any(|prefix| target.starts_with(prefix));
+        ensure!(!is_foreign, "the program was lowered for a GPU or a TPU: export it with `platforms=[\"cpu\"]`");
+        let need = format!("the custom call `{target}` is not built in: register a handler for it, or replace it");
+        self.needs.push(Diagnostic::at(&self.emitter.place, need));
+        let is_ordered = node.flag("has_side_effect")?
+            || node.operation.operands.iter().any(|&operand| *self.type_of(operand) == Type::Token);
+        let mut attributes = handler_attributes(node, &config.0)?;
+        attributes.extend(Alias::attribute(&self.aliases(node)?));
+        Ok(self.direct(node, external(External::CustomCall { target: target.to_owned(), attributes }, is_ordered)))
+    }
+
+    /// Returns `None` if the target needs a handler.
+    fn built_in(&mut self, node: &Node<'p>, target: &str, config: &Config<'p>) -> Result<Option<Values>> {
+        let computations = node.optional("called_computations", Attribute::list)?.unwrap_or_default();
+        // XLA gives its own `TopK` the comparison that the op stands for.
+        ensure!(
+            computations.is_empty()
+                || matches!(target, "ApproxTopK" | "PartialReduce" | "TopK" | "CustomSPMDPartitioning"),
+            "`called_computations` is not supported: a handler cannot call back into the program"
+        );
+        self.evidence.calls_cpu |= CPU_PREFIXES.iter().any(|prefix| target.starts_with(prefix));
+        let results = match target {
             "Sharding" => {
-                self.last_sharding = node.optional("mhlo.sharding", Attribute::text)?.unwrap_or_default();
+                let tiling = node.optional("mhlo.sharding", Attribute::text)?.unwrap_or_default();
+                self.partitioning.tilings.insert(node.operation.results.start, tiling);
                 Ok(node.operands.clone())
             }
             "LayoutConstraint"
@@ -80,7 +111,10 @@ impl<'p> Translator<'p> {
             "xla.sdy.ShardingGroup" | "InspectSharding" | "dce_sink" if node.shapes.is_empty() => Ok(Values::new()),
             "xla.sdy.GlobalToLocalShape" => self.take_shards(node, &node.operands),
             "xla.sdy.LocalToGlobalShape" => self.join_shards(node, &node.operands),
-            "SPMDFullToShardShape" => self.cross_tiling(node, self.last_sharding, true),
+            "SPMDFullToShardShape" => {
+                let tiling = node.operation.operands.first().and_then(|global| self.partitioning.tilings.get(global));
+                self.cross_tiling(node, tiling.copied().unwrap_or_default(), true)
+            }
             "SPMDShardToFullShape" => self.cross_tiling(node, node.text("mhlo.sharding")?, false),
             "CustomSPMDPartitioning" => {
                 Err(Diagnostic::new("automatic partitioning is not supported: use `jax.shard_map`"))
@@ -97,7 +131,8 @@ impl<'p> Translator<'p> {
             "xla_ffi_python_cpu_callback"
             | "xla_ffi_partitioned_python_cpu_callback"
             | "xla_buffer_python_cpu_callback" => {
-                Ok(self.direct(node, Op::Callback { index: config.integer("index")? as u64 }))
+                let (index, aliases) = (config.integer("index")? as u64, self.aliases(node)?.into());
+                Ok(self.direct(node, Op::Callback { index, aliases }))
             }
             "cpu_lgamma_ffi" => Ok(self.direct(node, Op::Unary(UnaryOp::Lgamma))),
             "cpu_digamma_ffi" => Ok(self.direct(node, Op::Unary(UnaryOp::Digamma))),
@@ -112,24 +147,28 @@ impl<'p> Translator<'p> {
             {
                 Ok(smallvec![result])
             }
-            _ => {
-                let is_foreign = ACCELERATOR_PREFIXES.iter().any(|prefix| target.starts_with(prefix));
-                ensure!(
-                    !is_foreign,
-                    "the program was lowered for a GPU or a TPU: export it with `platforms=[\"cpu\"]`"
-                );
-                let need =
-                    format!("the custom call `{target}` is not built in: register a handler for it, or replace it");
-                self.needs.push(Diagnostic::at(&self.emitter.place, need));
-                let takes_token = node.operation.operands.iter().any(|&operand| *self.type_of(operand) == Type::Token);
-                let call =
-                    External::CustomCall { target: target.to_owned(), attributes: handler_attributes(node, config)? };
-                Ok(self.direct(node, external(call, takes_token || node.flag("has_side_effect")?)))
-            }
-        }
+            _ => return Ok(None),
+        };
+        results.map(Some)
     }
 
-    fn lapack(&mut self, node: &Node<'p>, routine: &str, config: Config<'p>) -> Result<Values> {
+    /// LAPACK reads a matrix by columns, so one that is laid out in any other way stands for another matrix.
+    fn check_lapack_layouts(&self, node: &Node<'p>) -> Result<()> {
+        let matrix_rank = node.operands.iter().map(|&operand| self.emitter.shape(operand).rank()).max().unwrap_or(0);
+        for name in ["operand_layouts", "result_layouts"] {
+            for layout in node.optional(name, Attribute::list)?.unwrap_or_default() {
+                let mut order =
+                    layout.integers().ok_or_else(|| Diagnostic::new(format!("`{name}` must hold layouts")))?;
+                if order.len() == matrix_rank && matrix_rank >= 2 {
+                    order.swap(0, 1);
+                }
+                ensure!(order.is_sorted_by(|a, b| a > b), "`{name}` is supported only with column-major matrices");
+            }
+        }
+        Ok(())
+    }
+
+    fn lapack(&mut self, node: &Node<'p>, routine: &str, config: &Config<'p>) -> Result<Values> {
         let name = routine.strip_suffix("_ffi").and_then(|typed| typed.get(1..));
         let name =
             name.ok_or_else(|| Diagnostic::new("this is an obsolete LAPACK call: export again with JAX 0.6 or later"))?;
@@ -172,6 +211,7 @@ impl<'p> Translator<'p> {
                 )));
             }
         };
+        self.check_lapack_layouts(node)?;
         if let (&[a, b, alpha], "trsm") = (&node.operands[..], name) {
             // Older exports scale the right-hand side.
             let alpha = self.emitter.spread(alpha, &self.emitter.dims(b))?;
@@ -251,7 +291,7 @@ impl<'p> Translator<'p> {
     }
 
     /// The exact answer is a valid approximation.
-    fn approximate_top_k(&mut self, node: &Node<'p>, config: Config<'p>) -> Result<Values> {
+    fn approximate_top_k(&mut self, node: &Node<'p>, config: &Config<'p>) -> Result<Values> {
         let dimension = natural(config.integer("reduction_dim")?, "reduction_dim")?;
         let len = node.shapes.first().and_then(|shape| shape.dims().get(dimension).copied());
         let len = len.filter(|_| node.operands.len() == 2 * node.shapes.len());
@@ -275,60 +315,4 @@ impl<'p> Translator<'p> {
         let sorted = self.emitter.push(Op::Sort { dimension, stable: true }, operands, shapes, vec![comparator]);
         sorted.into_iter().map(|sorted| self.emitter.narrow(sorted, dimension, 0, len)).collect()
     }
-}
-
-fn handler_attributes(node: &Node<'_>, config: Config<'_>) -> Result<Vec<(String, ops::Attribute)>> {
-    let mut budget = 1 << 20;
-    match (
-        config.0.map(|config| handler_attribute(config, &mut budget)).transpose()?,
-        node.operation.get("backend_config"),
-    ) {
-        (Some(ops::Attribute::Dictionary(fields)), _) => Ok(fields),
-        (_, Some(Attribute::String(bytes))) if !bytes.is_empty() => {
-            Ok(vec![("backend_config".into(), ops::Attribute::Bytes(bytes.to_vec()))])
-        }
-        _ => Ok(Vec::new()),
-    }
-}
-
-/// `budget` counts values, since shared attributes and splats are written out here.
-fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<ops::Attribute> {
-    let cost = 1 + match attribute {
-        Attribute::Dense(shape, _) => shape.len(),
-        Attribute::Integers(values) => values.len(),
-        Attribute::String(bytes) => bytes.len() / 64,
-        Attribute::Dictionary(fields) => fields.iter().map(|(name, _)| name.len() / 64).sum(),
-        _ => 0,
-    };
-    *budget = budget
-        .checked_sub(cost)
-        .ok_or_else(|| Diagnostic::new("its attributes are too large: pass the data as an operand"))?;
-    let unsupported =
-        || Diagnostic::new("a handler can be given only numbers, strings, and arrays and dictionaries of them");
-    Ok(match attribute {
-        Attribute::Unit => ops::Attribute::Bool(true),
-        Attribute::Bool(value) => ops::Attribute::Bool(*value),
-        Attribute::Integer(value) => ops::Attribute::Integer(*value),
-        Attribute::Float(value) => ops::Attribute::Float(value.to_bits()),
-        Attribute::String(bytes) => ops::Attribute::Bytes(bytes.to_vec()),
-        Attribute::Integers(values) => {
-            ops::Attribute::Array(values.iter().copied().map(ops::Attribute::Integer).collect())
-        }
-        Attribute::Array(items) => {
-            ops::Attribute::Array(items.iter().map(|item| handler_attribute(item, budget)).collect::<Result<_>>()?)
-        }
-        Attribute::Dictionary(fields) => {
-            let field = |(name, value): &(&str, _)| Ok(((*name).to_owned(), handler_attribute(value, budget)?));
-            ops::Attribute::Dictionary(fields.iter().map(field).collect::<Result<_>>()?)
-        }
-        Attribute::Dense(shape, data) => {
-            let element = |position| {
-                let scalar = data.scalar_at(if data.shape().rank() == 0 { 0 } else { position });
-                let integer = scalar.integer().map(|value| ops::Attribute::Integer(value as i64));
-                integer.or(scalar.float().map(|value| ops::Attribute::Float(value.to_bits())))
-            };
-            ops::Attribute::Array((0..shape.len()).map(element).collect::<Option<_>>().ok_or_else(unsupported)?)
-        }
-        _ => return Err(unsupported()),
-    })
 }

@@ -1,25 +1,29 @@
 //! Turns generic operations into the IR: functions, regions and values here, and each family of ops in its own file.
 
+mod audit;
 mod census;
 mod collective;
 mod custom_call;
 mod elementwise;
+mod handler;
 mod node;
 mod normalisation;
 mod ops;
+mod platform;
+mod precision;
 mod random;
 mod shard_map;
 mod signature;
 mod structured;
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use self::census::Census;
 use self::node::Node;
+use self::platform::{Evidence, takes_platform};
+use self::shard_map::Partitioning;
 use super::Result;
-use super::location::Sources;
+use super::location::{LocationId, Sources};
 use super::syntax::{Attribute, Operation, Program, Region, Type, ValueId};
 use crate::Limits;
 use crate::diagnostic::{Diagnostic, Place};
@@ -29,10 +33,32 @@ use crate::tensor::{ElementType, Shape};
 
 const MAX_FAULTS: usize = 10_000;
 
-pub(super) fn translate<'p>(
-    program: &'p Program<'p>,
-    limits: &'p Limits,
-) -> std::result::Result<Module, Vec<Diagnostic>> {
+/// No export is for more platforms than this.
+const MOST_PLATFORMS: usize = 8;
+
+type Translation = std::result::Result<Module, Vec<Diagnostic>>;
+
+/// `cpu` is the position of the CPU among the platforms that the program was exported for, if the file says.
+pub(super) fn translate<'p>(program: &'p Program<'p>, limits: &'p Limits, cpu: Option<usize>) -> Translation {
+    let attempt = |position| {
+        let mut evidence = Evidence::default();
+        (translate_for(program, limits, position, &mut evidence), evidence)
+    };
+    let first = attempt(cpu.unwrap_or(0));
+    let Some(platforms) = first.1.platforms.filter(|_| cpu.is_none()) else { return first.0 };
+    // The module does not name its platforms, so the CPU can be told only by the libraries that it calls.
+    let attempts = std::iter::once(first).chain((1..platforms.min(MOST_PLATFORMS)).map(attempt));
+    let mut candidates = attempts.filter(|(_, evidence)| evidence.calls_cpu);
+    match (candidates.next(), candidates.next()) {
+        (Some((only, _)), None) => only,
+        _ => Err(vec![Diagnostic::new(
+            "the program was exported for several platforms, and this form does not say which of them is the CPU: save \
+             `Exported.serialize()`, which does, or export with `platforms=[\"cpu\"]`",
+        )]),
+    }
+}
+
+fn translate_for<'p>(program: &'p Program<'p>, limits: &'p Limits, cpu: usize, evidence: &mut Evidence) -> Translation {
     let top = Operation::default();
     let (header, contents) = match &program.operations[..] {
         [module] if module.kind == "module" => {
@@ -49,24 +75,29 @@ pub(super) fn translate<'p>(
         emitter: Emitter::default(),
         values: vec![Values::new(); program.types.len()],
         devices: signature::devices(header),
-        is_partitioned: false,
-        mapped_axes: BTreeMap::new(),
-        last_sharding: "",
+        partitioning: Partitioning::default(),
+        platform: None,
+        evidence: Evidence::default(),
         limits,
         emitted: 0,
         faults: Vec::new(),
         needs: Vec::new(),
     };
     let main = signature::entry_point(header, contents).map_err(|fault| vec![fault])?;
-    translator.callee(main).map_err(|fault| vec![fault])?;
+    let cpu = translator.symbols.get(main).is_some_and(|main| takes_platform(main)).then_some(cpu as i64);
+    translator.callee_for(main, cpu).map_err(|fault| vec![fault])?;
     let (mut functions, mut census) = (Vec::new(), Census::new(program, limits));
     // Only what the main function reaches is translated, so an unused decomposition costs nothing.
-    while let Some(&function) = translator.queue.get(functions.len()) {
+    while let Some(&(function, platform)) = translator.queue.get(functions.len()) {
         census.add(function).map_err(|fault| vec![fault.or_at(&translator.place(function))])?;
-        functions.push(translator.function(function));
+        functions.push(translator.function(function, platform));
     }
-    let (parameters, result_names) = translator.ports(translator.queue[0]);
-    translator.check_partitioning(header);
+    if cpu.is_some() {
+        *evidence = translator.evidence;
+    }
+    let (parameters, result_names) = translator.ports(translator.queue[0].0);
+    translator.audit_module(header, contents);
+    translator.settle_partitioning(header);
     if !translator.faults.is_empty() {
         return Err(summarise([translator.faults, translator.needs].concat()));
     }
@@ -102,19 +133,17 @@ struct Translator<'p> {
     program: &'p Program<'p>,
     symbols: FxHashMap<&'p str, &'p Operation<'p>>,
     sources: Sources<'p>,
-    ids: FxHashMap<&'p str, FunctionId>,
-    /// The functions that have been called, by id.
-    queue: Vec<&'p Operation<'p>>,
+    ids: FxHashMap<(&'p str, Option<i64>), FunctionId>,
+    /// The functions that have been called, by id, each with the position of the platform if it is given one.
+    queue: Vec<(&'p Operation<'p>, Option<i64>)>,
     emitter: Emitter,
     /// The tensors that each value of the program is flattened into.
     values: Vec<Values>,
     devices: Devices,
-    /// Whether a `shard_map` has said what each partition does.
-    is_partitioned: bool,
-    /// The axes of the maps' meshes, and whether some map covers each.
-    mapped_axes: BTreeMap<&'p str, bool>,
-    /// GSPMD annotates a global tensor just before it enters a map.
-    last_sharding: &'p str,
+    partitioning: Partitioning<'p>,
+    /// The position of the platform, in a function that is given one.
+    platform: Option<Value>,
+    evidence: Evidence,
     limits: &'p Limits,
     /// The weight of the functions that are finished. Expanding an op can make it more than the census found.
     emitted: usize,
@@ -138,26 +167,42 @@ impl<'p> Translator<'p> {
     }
 
     fn callee(&mut self, name: &'p str) -> Result<FunctionId> {
+        self.callee_for(name, None)
+    }
+
+    /// With a `platform`, the function loses its first parameter to that constant.
+    fn callee_for(&mut self, name: &'p str, platform: Option<i64>) -> Result<FunctionId> {
         let function = self.symbols.get(name).filter(|symbol| symbol.kind == "func" && symbol.regions.len() == 1);
         let function = *function.ok_or_else(|| Diagnostic::new(format!("the function `{name}` is not defined")))?;
-        Ok(*self.ids.entry(name).or_insert_with(|| {
-            self.queue.push(function);
+        Ok(*self.ids.entry((name, platform)).or_insert_with(|| {
+            self.queue.push((function, platform));
             FunctionId(self.queue.len() as u32 - 1)
         }))
     }
 
-    fn function(&mut self, function: &'p Operation<'p>) -> Function {
+    fn function(&mut self, function: &'p Operation<'p>, platform: Option<i64>) -> Function {
         self.emitter.place = self.place(function);
-        let body = self.block(&function.regions[0]).unwrap_or_else(|fault| {
+        let body = self.body(function, platform).unwrap_or_else(|fault| {
             self.fault(fault);
             Block::default()
         });
-        if let Err(fault) = self.check_returned_types(function) {
+        if let Err(fault) = self.check_returned_types(function).and_then(|()| self.audit(function)) {
             self.fault(fault);
         }
         let name = function.get("sym_name").and_then(Attribute::text).unwrap_or_default();
         self.emitted += self.emitter.weight;
         std::mem::take(&mut self.emitter).finish(name, body)
+    }
+
+    fn body(&mut self, function: &'p Operation<'p>, platform: Option<i64>) -> Result<Block> {
+        let region = &function.regions[0];
+        self.platform = None;
+        let Some(position) = platform else { return self.block(region) };
+        let constant = self.platform_constant(function, position)?;
+        self.platform = Some(constant);
+        let parameters = self.parameters(&region.parameters[1..]);
+        let results = self.inline(region, &[&[constant], &parameters[..]].concat())?.into_vec();
+        Ok(Block { parameters, instructions: self.emitter.close_block(0), results })
     }
 
     /// Ends the scope of a region's values, which a damaged file could use elsewhere.
@@ -187,13 +232,17 @@ impl<'p> Translator<'p> {
         false
     }
 
-    /// Translates a region into a block of its own.
-    fn block(&mut self, region: &'p Region<'p>) -> Result<Block> {
+    fn parameters(&mut self, declared: &[(ValueId, Option<LocationId>)]) -> Vec<Value> {
         let mut shapes = Vec::new();
-        for &(parameter, _) in &region.parameters {
+        for &(parameter, _) in declared {
             self.flatten(self.type_of(parameter), &mut shapes);
         }
-        let parameters: Vec<Value> = shapes.into_iter().map(|shape| self.emitter.parameter(shape)).collect();
+        shapes.into_iter().map(|shape| self.emitter.parameter(shape)).collect()
+    }
+
+    /// Translates a region into a block of its own.
+    fn block(&mut self, region: &'p Region<'p>) -> Result<Block> {
+        let parameters = self.parameters(&region.parameters);
         let block = self.block_on(region, &parameters)?;
         Ok(Block { parameters, ..block })
     }
@@ -222,7 +271,7 @@ impl<'p> Translator<'p> {
         let place = self.emitter.place.clone();
         let translated = operations.iter().try_for_each(|operation| self.operation(operation));
         self.emitter.place = place;
-        translated.and_then(|()| self.operands(last))
+        translated.and_then(|()| self.audit(last)).and_then(|()| self.operands(last))
     }
 
     /// Makes values of the program stand for tensors, which must be of their types.
@@ -278,7 +327,8 @@ impl<'p> Translator<'p> {
             supported &= self.flatten(self.type_of(result), &mut node.shapes);
         }
         if supported {
-            match self.op(&node).and_then(|results| self.bind(operation.results.clone(), &results)) {
+            let bound = self.op(&node).and_then(|results| self.bind(operation.results.clone(), &results));
+            match bound.and_then(|()| self.audit(operation)) {
                 Ok(()) => return Ok(()),
                 Err(fault) => self.fault(fault.within(format_args!("`{}`", operation.name))),
             }

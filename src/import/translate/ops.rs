@@ -2,12 +2,13 @@
 
 use smallvec::smallvec;
 
+use super::audit::refuse_unread;
 use super::node::{natural, naturals};
-use super::{Node, Translator, elementwise};
+use super::{Node, Translator, elementwise, precision};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::limits::MOST_RANK;
 use crate::import::Result;
-use crate::import::syntax::{Attribute, Type, dense_integers};
+use crate::import::syntax::{Attribute, Type, dense_integers, field};
 use crate::ir::{Op, Value, Values, ensure};
 use crate::ops::{External, FftKind, LibraryOp};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
@@ -22,8 +23,12 @@ const FFT_KINDS: &[(&str, FftKind)] = &[
 impl<'p> Translator<'p> {
     /// Ops with regions are kept apart from the rest, so that nesting takes little stack.
     pub(super) fn op(&mut self, node: &Node<'p>) -> Result<Values> {
+        if node.operation.kind != "call" {
+            self.note_platform(node, &node.operands);
+        }
         match node.operation.kind {
             "while" => self.with_regions(node, Op::While, &node.operands),
+            _ if let Some(branch) = self.platform_branch(node) => self.inline(&node.operation.regions[branch], &[]),
             "case" | "if" => self.case(node),
             "reduce" | "reduce_window" => self.reduce(node),
             "scatter" => self.scatter(node),
@@ -72,7 +77,7 @@ impl<'p> Translator<'p> {
             "broadcast_in_dim" => Op::Broadcast { dimensions: node.dims("broadcast_dimensions")? },
             "reshape" => Op::Reshape,
             "convert" => Op::Convert,
-            "call" => Op::Call(self.callee(node.text("callee")?)?),
+            "call" => return self.call(node),
             "iota" => Op::Iota { dimension: node.natural("iota_dimension")? },
             "transpose" => Op::Transpose { permutation: node.dims("permutation")? },
             "reverse" => Op::Reverse { dimensions: node.dims("dimensions")? },
@@ -100,7 +105,10 @@ impl<'p> Translator<'p> {
             "dynamic_reshape" => return self.on_first(node, Op::Reshape, 1),
             "dynamic_iota" => return self.on_first(node, Op::Iota { dimension: node.natural("iota_dimension")? }, 0),
             "replica_id" => external(External::ReplicaId, false),
-            "partition_id" => external(External::PartitionId, false),
+            "partition_id" => {
+                self.partitioning.tells_devices_apart = true;
+                external(External::PartitionId, false)
+            }
             "infeed" => external(External::Infeed, true),
             "outfeed" => external(External::Outfeed, true),
             "tuple"
@@ -158,24 +166,34 @@ impl<'p> Translator<'p> {
                 let [operand, indices, sizes] = node.operands()?;
                 self.gather(node, [operand, indices], naturals(&self.constant(sizes)?, "slice_sizes")?)
             }
-            "dot_general" | "dot" => self.dot(node),
-            "convolution" | "dynamic_conv" => self.convolution(node),
+            "dot_general" | "dot" => self.dot_by_algorithm(node),
+            "convolution" | "dynamic_conv" => precision::check_levels(node).and_then(|()| self.convolution(node)),
             "cholesky" => self.cholesky(node),
             "triangular_solve" => self.triangular_solve(node),
             "rng" => self.rng(node),
             kind => {
-                elementwise::translate(&mut self.emitter, node, kind)?.ok_or_else(|| Diagnostic::new(refusal(kind)))
+                if matches!(kind, "compare" | "chlo.broadcast_compare") {
+                    precision::check_comparison(node, self.emitter.element(node.first_operand()?))?;
+                }
+                self.within_accuracy(node, |translator, node| {
+                    let result = elementwise::translate(&mut translator.emitter, node, kind)?;
+                    result.ok_or_else(|| Diagnostic::new(refusal(kind)))
+                })
             }
         }
     }
 
     fn composite(&mut self, node: &Node<'p>) -> Result<Values> {
-        let (name, attributes) = (node.text("name")?, node.operation.get("composite_attributes"));
-        if let ("chlo.top_k", Some(k)) = (name, attributes.and_then(|attributes| attributes.get("k")?.integer())) {
+        let name = node.text("name")?;
+        let attributes = node.operation.get("composite_attributes").map_or(&[][..], Attribute::fields);
+        // The IR's own op stands in for the decomposition only if every attribute is accounted for.
+        let others = attributes.iter().map(|(key, _)| *key).filter(|key| (name, *key) != ("chlo.top_k", "k"));
+        let is_plain = refuse_unread(name, others).is_ok();
+        if let ("chlo.top_k", true, Some(k)) = (name, is_plain, field(attributes, "k").and_then(Attribute::integer)) {
             return self.top_k(node, natural(k, "k")?, true);
         }
-        if let Some(native) =
-            name.strip_prefix("chlo.").and_then(|name| elementwise::native(&mut self.emitter, node, name))
+        if let Some(op) = name.strip_prefix("chlo.").filter(|_| is_plain)
+            && let Some(native) = elementwise::native(&mut self.emitter, node, op)
         {
             return Ok(smallvec![native]);
         }
@@ -253,7 +271,7 @@ impl<'p> Translator<'p> {
     }
 
     /// Follows the short chains of integer arithmetic from which exporters build shapes.
-    fn known_integers(&self, value: Value, depth: usize) -> Option<Strides> {
+    pub(super) fn known_integers(&self, value: Value, depth: usize) -> Option<Strides> {
         const MAX_STEPS: usize = 6;
         let shape =
             Some(self.emitter.shape(value)).filter(|shape| shape.len() <= 2 * MOST_RANK && depth < MAX_STEPS)?;
@@ -270,10 +288,14 @@ impl<'p> Translator<'p> {
             Op::Reshape | Op::Convert | Op::Concatenate { dimension: 0 } => {
                 operands.collect::<Option<Vec<_>>>()?.into_iter().flatten().map(wrapped).collect()
             }
-            Op::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply)) => {
+            Op::Binary(
+                op @ (BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Minimum | BinaryOp::Maximum),
+            ) => {
                 let apply = match op {
                     BinaryOp::Add => i64::wrapping_add,
                     BinaryOp::Subtract => i64::wrapping_sub,
+                    BinaryOp::Minimum => i64::min,
+                    BinaryOp::Maximum => i64::max,
                     _ => i64::wrapping_mul,
                 };
                 let [lhs, rhs]: [Strides; 2] = operands.collect::<Option<Vec<_>>>()?.try_into().ok()?;

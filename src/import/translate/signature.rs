@@ -1,6 +1,7 @@
 //! The entry point: its devices, and the names and donations of its arguments.
 
 use super::Translator;
+use super::platform::takes_platform;
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::syntax::{Attribute, Operation, Type};
@@ -8,8 +9,9 @@ use crate::ir::{Donation, Parameter, ensure};
 use crate::ops::Devices;
 
 pub(super) fn devices(module: &Operation<'_>) -> Devices {
-    let count =
-        |name| module.get(name).and_then(Attribute::integer).map_or(1, |count| usize::try_from(count).unwrap_or(0));
+    let count = |name| {
+        module.get(name).map_or(1, |count| count.integer().and_then(|count| usize::try_from(count).ok()).unwrap_or(0))
+    };
     Devices { replicas: count("mhlo.num_replicas"), partitions: count("mhlo.num_partitions") }
 }
 
@@ -56,7 +58,9 @@ impl<'p> Translator<'p> {
             result_names.extend(std::iter::repeat_n(name, type_.leaves()));
         }
         let mut parameters = Vec::new();
-        for (position, &(value, location)) in main.regions[0].parameters.iter().enumerate() {
+        for (position, &(value, location)) in
+            main.regions[0].parameters.iter().enumerate().skip(takes_platform(main).into())
+        {
             let (type_, attribute) = (self.type_of(value), |name| attribute("arg_attrs", position, name));
             let is_set = |name| attribute(name).and_then(Attribute::integer) == Some(1);
             if is_set("jax.const") {
@@ -64,6 +68,14 @@ impl<'p> Translator<'p> {
                     "argument {position} ({type_}) is marked `jax.const`: it is a weight that the function closed over, and \
                      `as_text()` left its values out. Save the program with `jax.export.export`, which keeps them, \
                      raise `jax_embedded_constants_max_bytes`, or pass the weight as an argument"
+                )));
+            }
+            if is_set("hlo.added_by_jax") {
+                self.fault(Diagnostic::new(format!(
+                    "`Arg_{position}` ({type_}) is not one of the function's own arguments, which have names: it is a \
+                     weight that the function closed over, whose values `as_text()` left out, or the index of a \
+                     platform. Save the program with `jax.export.export`, which keeps both, raise \
+                     `jax_embedded_constants_max_bytes`, or pass the weight as an argument"
                 )));
             }
             if is_set("jax.platform_index") || attribute("jax.global_constant").is_some() {

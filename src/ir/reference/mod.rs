@@ -106,7 +106,7 @@ impl<'m> Frame<'m> {
                 LibraryOp::Linalg(op) => linalg::evaluate(*op, &operands, &shapes),
             },
             Op::External { op, .. } => alone(op, operands),
-            Op::Callback { index } => Err(Diagnostic::new(format!("the run reached Python callback {index}"))),
+            Op::Callback { index, .. } => Err(Diagnostic::new(format!("the run reached Python callback {index}"))),
             Op::Fail { message } => Err(Diagnostic::new(message)),
             op => Ok(vec![single_result(op, &operands, shapes[0])]),
         }
