@@ -13,6 +13,16 @@ fn compile(function: &str) -> Plan {
     program.unwrap().into_compiled().unwrap().plan
 }
 
+#[test]
+fn a_plan_that_is_not_safe_to_run_is_an_error() {
+    let mut plan = compile("(%x: T<64xf32>) -> T<64xf32> { %y = $negate %x : T<64xf32> return %y : T<64xf32> }");
+    let result = plan.signature.results[0].allocation;
+    plan.allocations[result] = crate::tensor::Allocation::new(4, AllocationKind::Result);
+    let broken = Program::Plan(super::Compiled { plan, warnings: Vec::new() });
+    let Err(problems) = (PHASES.last().unwrap().run)(broken, &Options::default()) else { panic!("it was accepted") };
+    assert!(problems[0].message.starts_with("the compiled plan is not safe to run"), "{problems:?}");
+}
+
 /// Every step, nested ones included.
 fn all(steps: &[Step]) -> Vec<&Work> {
     let nested = |step| [step].into_iter().chain(Work::sequences(step).into_iter().flat_map(all));
