@@ -71,6 +71,24 @@ impl Hint {
     }
 }
 
+/// An address that changes only between runs. Generated code reads it as a plain pointer, so it is never loom's.
+#[repr(transparent)]
+#[allow(dead_code, reason = "closure graphs have no table of addresses")]
+pub(crate) struct AddressCell(std::sync::atomic::AtomicPtr<u8>);
+
+#[allow(dead_code, reason = "closure graphs have no table of addresses")]
+impl AddressCell {
+    pub(crate) fn new(address: *mut u8) -> Self {
+        Self(address.into())
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, address: *mut u8) {
+        // Relaxed: starting a run publishes this to the threads that help with it.
+        self.0.store(address, Relaxed);
+    }
+}
+
 #[cfg(not(thunkrt_loom))]
 struct RawCell<T>(std::cell::UnsafeCell<T>);
 

@@ -6,7 +6,7 @@ use crate::Error;
 use crate::codegen::Scratch;
 use crate::graph::{EdgeKind, ExecutionGraph, GraphError, Uses};
 use crate::sched::{Schedule, ScheduleBuilder, nanoseconds};
-use crate::thunk::{SequencedThunk, ThunkSequence};
+use crate::thunk::{Implementation, SequencedThunk, ThunkSequence};
 
 /// No run has more threads, so no more thunks run at once.
 const MAX_WIDTH: usize = crate::Pool::MAX_THREADS_PER_RUN;
@@ -66,7 +66,7 @@ impl Flattened {
     fn reserve_scratch(&mut self, thunk: &SequencedThunk) -> usize {
         let Some(code) = thunk.code() else { return 0 };
         let Scratch { mut shared, mut private } = code.scratch();
-        if thunk.is_only_code() && code.inline().is_some() {
+        if matches!(thunk.implementation(), Implementation::Code(_)) && code.inline().is_some() {
             (shared, private) = (0, private.saturating_add(shared));
         }
         self.scratch = Scratch { shared: self.scratch.shared.max(shared), private: self.scratch.private.max(private) };

@@ -1,8 +1,6 @@
 //! What the scheduler calls: a runner's thunks, each with its state and its resolved addresses.
 
-use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::Executable;
 use super::arena::Arena;
@@ -10,13 +8,16 @@ use super::profile::Timers;
 use crate::Error;
 use crate::codegen::{Memory, Routine};
 use crate::sched::{Entry, NodeContext, Nodes, RunError, Step, contain};
+use crate::sync::{AddressCell, Guarded};
 use crate::tensor::Slice;
-use crate::thunk::{Code, Device, FailedRun, Instance, Pointers, ScratchSpace, SequencedThunk, ThunkContext};
+use crate::thunk::{
+    Code, Device, FailedRun, Implementation, Instance, Pointers, ScratchSpace, SequencedThunk, ThunkContext,
+};
 
 pub(super) struct NodeTable {
     nodes: Box<[Node]>,
     /// Every node's addresses, one node after another. They change only between runs.
-    pointers: Box<[AtomicPtr<u8>]>,
+    pointers: Box<[AddressCell]>,
     scratch: ScratchSpace,
     pub timers: Timers,
     pub devices: Vec<Device>,
@@ -25,9 +26,6 @@ pub(super) struct NodeTable {
     pub executable: Executable,
     _arenas: [Arena; 2],
 }
-
-// SAFETY: a thunk's state is `Send`, and is reached only by the one thread that runs its node, or between runs.
-unsafe impl Sync for NodeTable {}
 
 struct Node {
     action: Action,
@@ -43,11 +41,11 @@ enum Action {
     },
     Thunk(Box<Stateful>),
     /// Runs one device's copy of the program.
-    Launch,
+    EnterDevice,
 }
 
 struct Stateful {
-    instance: UnsafeCell<Box<dyn Instance>>,
+    instance: Guarded<Box<dyn Instance>>,
     thunk: SequencedThunk,
     device: usize,
 }
@@ -63,13 +61,13 @@ impl NodeTable {
         mut resolve: impl FnMut(usize, Slice, usize) -> *mut u8,
     ) -> Result<Self, Error> {
         let launches = if devices.len() == 1 { 0 } else { devices.len() };
-        let mut nodes: Vec<_> = (0..launches).map(|_| Node { action: Action::Launch, first_pointer: 0 }).collect();
+        let mut nodes: Vec<_> = (0..launches).map(|_| Node { action: Action::EnterDevice, first_pointer: 0 }).collect();
         let mut pointers = Vec::new();
         for device in &devices {
             for thunk in &executable.0.flattened.thunks {
                 nodes.push(Node { action: Action::new(thunk, device)?, first_pointer: pointers.len() });
                 for slice in thunk.addresses() {
-                    pointers.push(AtomicPtr::new(resolve(device.ordinal(), slice, pointers.len())));
+                    pointers.push(AddressCell::new(resolve(device.ordinal(), slice, pointers.len())));
                 }
             }
         }
@@ -97,8 +95,7 @@ impl NodeTable {
     /// Changes an address, between runs.
     #[inline]
     pub(super) fn patch(&self, slot: usize, address: *mut u8) {
-        // Starting a run publishes this to the threads that help with it.
-        self.pointers[slot].store(address, Ordering::Relaxed);
+        self.pointers[slot].set(address);
     }
 
     /// The position in the executable's flat list of the thunk that a node runs.
@@ -145,10 +142,10 @@ impl NodeTable {
         }
         for node in &self.nodes {
             if let Action::Thunk(stateful) = &node.action {
+                // The other thunks must hear of the failure even if this one panics.
+                let recover = |instance: &mut Box<dyn Instance>| contain(|| instance.recover(&FailedRun(error)));
                 // SAFETY: with no run, nothing else reaches the state.
-                let instance = unsafe { &mut *stateful.instance.get() };
-                // The others must hear of it even if this one panics.
-                contain(|| instance.recover(&FailedRun(error)));
+                unsafe { stateful.instance.update(recover) };
             }
         }
     }
@@ -156,7 +153,7 @@ impl NodeTable {
     #[inline(always)]
     fn execute(&self, node: u32, context: &NodeContext<'_>) -> Result<Step, RunError> {
         let Node { action, first_pointer } = &self.nodes[node as usize];
-        // An atomic pointer is laid out as a pointer, and nothing stores to the table during a run.
+        // A cell is laid out as a pointer, and nothing stores to the table during a run.
         let pointers = Pointers(self.pointers.as_ptr().wrapping_add(*first_pointer).cast());
         match action {
             Action::Inline(routine, shared) => {
@@ -180,7 +177,8 @@ impl NodeTable {
         context: &NodeContext<'_>,
     ) -> Result<Step, RunError> {
         match action {
-            // SAFETY: as for an inline routine.
+            // SAFETY: the pointers are this code's, the executable checked its claims, and the graph keeps conflicting
+            // nodes apart. The scratch space was sized for every thunk.
             Action::Code { code, needs_lane } => unsafe { code.run(context, pointers, &self.scratch, *needs_lane) },
             Action::Thunk(stateful) => {
                 let Stateful { instance, thunk, device } = &**stateful;
@@ -189,10 +187,10 @@ impl NodeTable {
                 let call =
                     unsafe { ThunkContext::new(context, thunk, pointers, &self.scratch, &self.devices[*device]) };
                 // SAFETY: one node is never run by two threads at once.
-                unsafe { &mut *instance.get() }.execute(call)
+                unsafe { instance.update(|instance| instance.execute(call)) }
             }
-            Action::Launch if matches!(context.entry(), Entry::Start) => Ok(Step::Enter(0)),
-            Action::Launch | Action::Inline(..) => Ok(Step::Done),
+            Action::EnterDevice if matches!(context.entry(), Entry::Start) => Ok(Step::Enter(0)),
+            Action::EnterDevice | Action::Inline(..) => Ok(Step::Done),
         }
     }
 
@@ -204,14 +202,16 @@ impl NodeTable {
 
 impl Action {
     fn new(thunk: &SequencedThunk, device: &Device) -> Result<Self, Error> {
-        let Some(code) = thunk.code().filter(|_| thunk.is_only_code()) else {
-            let placed = |error: Error| Error::new(error.kind(), format!("{}: {error}", thunk.info()));
-            let instance = UnsafeCell::new(thunk.instantiate(device).map_err(placed)?);
-            return Ok(Self::Thunk(Box::new(Stateful { instance, thunk: thunk.clone(), device: device.ordinal() })));
-        };
-        Ok(match code.inline() {
-            Some((routine, shared)) => Self::Inline(routine.clone(), shared),
-            None => Self::Code { code: code.clone(), needs_lane: code.scratch().shared != 0 },
+        Ok(match thunk.implementation() {
+            Implementation::Code(code) => match code.inline() {
+                Some((routine, shared)) => Self::Inline(routine.clone(), shared),
+                None => Self::Code { code: code.clone(), needs_lane: code.scratch().shared != 0 },
+            },
+            Implementation::Dyn(erased) => {
+                let placed = |error: Error| Error::new(error.kind(), format!("{}: {error}", thunk.info()));
+                let instance = Guarded::new(erased.clone().instantiate(device).map_err(placed)?);
+                Self::Thunk(Box::new(Stateful { instance, thunk: thunk.clone(), device: device.ordinal() }))
+            }
         })
     }
 }

@@ -1,17 +1,19 @@
 //! What a running thunk is given.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::declaration::Raw;
 use super::internals::scratch::ScratchSpace;
-use super::views::Pointers;
+use super::views::{Pointers, invalid};
 use super::{Device, Reads, SequencedThunk, Writes};
 use crate::sched::{Completion, Entry, NodeContext, Parent, RunError, nanoseconds};
 
 /// One call of a thunk: its buffers, its device and its run.
 pub struct ThunkContext<'a> {
     pub(super) node: &'a NodeContext<'a>,
-    pub(super) thunk: &'a SequencedThunk,
-    pub(super) pointers: Pointers,
+    thunk: &'a SequencedThunk,
+    pointers: Pointers,
     pub(super) scratch: &'a ScratchSpace,
     device: &'a Device,
 }
@@ -59,8 +61,20 @@ impl<'a> ThunkContext<'a> {
 
     /// The buffers that the thunk declared.
     pub fn buffers(&mut self) -> (Reads<'_>, Writes<'_>) {
-        // SAFETY: `new` vouches for the table and for other nodes, and `&mut self` rules out this call's other views.
+        // SAFETY: the table was laid out from this declaration, the scheduler keeps conflicting nodes away, and
+        // `&mut self` rules out this call's other views.
         unsafe { self.pointers.views(self.thunk.declaration()) }
+    }
+
+    /// The addresses of `raw`, provided that it is what this thunk declared. A wrapper could be running another.
+    pub(super) fn raw_pointers(&self, raw: &Raw) -> Result<&'a [*mut u8], RunError> {
+        let declaration = self.thunk.declaration();
+        let Some(declared) = declaration.raw.as_ref().filter(|own| Arc::ptr_eq(&own.arguments, &raw.arguments)) else {
+            return Err(invalid(format_args!("a thunk can run only the last built-in thunk that it declared")));
+        };
+        let first = self.pointers.skip(declaration.reads.len() + declaration.writes.len());
+        // SAFETY: the thunk's part of the table ends with these addresses, and does not change during a run.
+        Ok(unsafe { std::slice::from_raw_parts(first.0, declared.addresses.len()) })
     }
 
     /// Runs `body` for each of `chunks` chunks, on the pool if `cost`, the time of them all, makes that worthwhile.

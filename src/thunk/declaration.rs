@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::feeds::device_queues::FeedSize;
 use super::internals::code_thunk::Code;
 use super::{Buffer, KernelArguments, ThunkSequence};
 use crate::Error;
@@ -22,16 +23,15 @@ pub struct Declaration {
     pub(super) resources: Vec<ResourceUse>,
     pub(super) nested: Vec<(String, ThunkSequence)>,
     pub(super) cost: Option<Duration>,
-    /// The size of the largest buffer that goes through a feed, and how many go at once.
-    pub(super) infeed: Option<(usize, usize)>,
-    pub(super) outfeed: Option<(usize, usize)>,
+    pub(super) infeed: Option<FeedSize>,
+    pub(super) outfeed: Option<FeedSize>,
 }
 
 /// Memory that a built-in thunk reaches through pointers, and never through views.
 #[derive(Clone)]
 pub(super) struct Raw {
     pub arguments: Arc<KernelArguments>,
-    /// Only the allocation and the offset of each count, unless it is empty.
+    /// What each of the pointers points at. A slice's size matters only in that an empty one gets a dangling pointer.
     pub addresses: Vec<Slice>,
     pub code: Option<Arc<Code>>,
 }
@@ -90,13 +90,14 @@ impl Declaration {
         self
     }
 
-    pub(super) fn transfer(&mut self, reads: &[Buffer], writes: &[Buffer]) -> &mut Self {
+    /// Adds several reads and writes.
+    pub(super) fn buffers(&mut self, reads: &[Buffer], writes: &[Buffer]) -> &mut Self {
         self.reads.extend_from_slice(reads);
         self.writes.extend_from_slice(writes);
         self
     }
 
-    /// Finds the reads that writes shadow.
+    /// Notes which reads share their bytes with a write, and so can be reached only through that write.
     pub(super) fn seal(&mut self) {
         let shadowed = |read: &Buffer| self.writes.iter().any(|write| write.slice().overlaps(read.slice()));
         self.shadowed = self.reads.iter().map(shadowed).collect();
@@ -118,11 +119,11 @@ impl Declaration {
 
     /// The thunk's own claims on memory, without those of its nested sequences. None is empty.
     pub(super) fn claims(&self) -> impl Iterator<Item = Claim> {
-        let claim =
-            |writes| move |buffer: &Buffer| Claim { slice: buffer.slice(), writes, alignment: buffer.alignment() };
+        let claim = |buffer: &Buffer, writes| Claim { slice: buffer.slice(), writes, alignment: buffer.alignment() };
+        let reads = self.reads.iter().map(move |buffer| claim(buffer, false));
+        let writes = self.writes.iter().map(move |buffer| claim(buffer, true));
         let raw = self.raw.iter().flat_map(|raw| raw.arguments.claims());
-        let views = self.reads.iter().map(claim(false)).chain(self.writes.iter().map(claim(true)));
-        views.chain(raw).filter(|claim| claim.slice.size() != 0)
+        reads.chain(writes).chain(raw).filter(|claim| claim.slice.size() != 0)
     }
 
     /// What the thunk's part of a runner's pointer table points at: reads, then writes, then raw addresses.

@@ -4,16 +4,13 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use super::collective::{ProgressTable, SharedMemory};
-use super::feeds::queue::Queue;
-use super::feeds::thunks::Direction;
+use super::collective::{CollectiveTable, SharedMemory};
+use super::feeds::device_queues::DeviceQueues;
 use super::kinds::rng::Counter;
 use super::{Communicator, SequencedThunk};
 use crate::Error;
 use crate::ops::Devices;
 use crate::sched::Pool;
-
-const DEFAULT_FEED_DEPTH: usize = 4;
 
 /// Which device plays each replica and partition of a launch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,7 +104,6 @@ impl Launch {
         feed_depth: Option<usize>,
         random_stream: u64,
     ) -> Result<Vec<Device>, Error> {
-        let depth = feed_depth.unwrap_or(DEFAULT_FEED_DEPTH).max(1);
         let device = |(ordinal, id): (usize, u32)| {
             let missing = || Error::argument(format!("this process has device {id}, which is not in the assignment"));
             Ok(Device {
@@ -115,10 +111,9 @@ impl Launch {
                 ordinal,
                 logical_id: self.assignment.logical_id(id).ok_or_else(missing)?,
                 launch: self.clone(),
-                collectives: ProgressTable::new(),
+                collectives: CollectiveTable::new(),
                 counter: Counter::new(random_stream),
-                infeed: Direction::In.new_queue(thunks, depth)?,
-                outfeed: Direction::Out.new_queue(thunks, depth)?,
+                queues: DeviceQueues::new(thunks, feed_depth)?,
             })
         };
         let ids = self.communicator.local_devices(&self.assignment)?;
@@ -138,10 +133,9 @@ pub struct Device {
     ordinal: usize,
     logical_id: (usize, usize),
     launch: Arc<Launch>,
-    pub(crate) collectives: ProgressTable,
+    pub(crate) collectives: CollectiveTable,
     pub(super) counter: Counter,
-    pub(super) infeed: Option<Arc<Queue>>,
-    pub(super) outfeed: Option<Arc<Queue>>,
+    pub(super) queues: DeviceQueues,
 }
 
 impl Device {
@@ -188,31 +182,18 @@ impl Device {
     /// After a good run, makes what it did to the counter and the infeed final.
     pub(crate) fn commit(&self) {
         self.counter.commit();
-        if let Some(infeed) = &self.infeed {
-            infeed.commit();
-        }
+        self.queues.commit();
     }
 
     /// After a failed run, puts the counter and the infeed back as the last good run left them.
     pub(crate) fn roll_back(&self) {
         self.counter.roll_back();
-        if let Some(infeed) = &self.infeed {
-            infeed.roll_back();
-        }
+        self.queues.roll_back();
     }
 
-    /// Takes over each of another device's queues, with its entries and the host's handle, unless this device's own
-    /// has a handle or entries, or is larger.
+    /// Takes over those of another device's feed queues that can serve this one.
     pub(crate) fn inherit_feeds(&mut self, old: &mut Self) {
-        for queues in [(&mut self.infeed, &mut old.infeed), (&mut self.outfeed, &mut old.outfeed)] {
-            let (Some(ours), Some(theirs)) = queues else { continue };
-            let fits = theirs.slot_bytes() >= ours.slot_bytes() && theirs.capacity() >= ours.capacity();
-            if fits && !ours.is_connected() && ours.len() == 0 {
-                // A failed run may have left its handle waiting, and a later run must not be the one to free it.
-                theirs.wake();
-                std::mem::swap(ours, theirs);
-            }
-        }
+        self.queues.inherit(&mut old.queues);
     }
 
     pub(super) fn communicator(&self) -> &dyn Communicator {

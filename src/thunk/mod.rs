@@ -51,7 +51,8 @@ pub use context::{Deferred, FailedRun, ThunkContext};
 pub use declaration::Declaration;
 pub use device::{Device, DeviceAssignment};
 pub use extend::custom_call::{Handlers, custom_call};
-pub use extend::kernel::{FunctionLibrary, Kernel, KernelState, RawArguments, Workgroup, kernel};
+pub use extend::function_library::{FunctionLibrary, RawArguments, Workgroup};
+pub use extend::kernel::{Kernel, KernelState, kernel};
 pub use extend::kernel_arguments::{Alignments, ArgumentKind, KernelArgument, KernelArguments};
 pub use extend::library::{Library, ProductFusion, Products, library_fusion};
 pub use extend::subgraph::{FusedNode, FusedOp, Subgraph};
@@ -78,9 +79,10 @@ pub(crate) use device::Launch;
 pub(crate) use extend::kernel_arguments::allocation_of;
 pub(crate) use extend::library::Libraries;
 pub(crate) use internals::code_thunk::{Code, CodeThunk, Failure, slice_of};
+pub(crate) use internals::instance::Instance;
 pub(crate) use internals::scratch::ScratchSpace;
 pub(crate) use kinds::control::{Fail, While};
-pub(crate) use sequence::Instance;
+pub(crate) use sequence::Implementation;
 pub(crate) use views::{Pointers, is_viewed_as};
 
 use crate::Error;
@@ -136,6 +138,13 @@ pub trait Thunk: Send + Sync + 'static {
     fn recover(&self, state: &mut Self::State, run: &FailedRun<'_>) {
         let _ = (state, run);
     }
+
+    /// Lets a sequence tell a thunk that only runs compiled code from one that wraps it. Only that thunk can name the
+    /// type, so no other overrides this.
+    #[doc(hidden)]
+    fn as_code(&self) -> Option<&CodeThunk> {
+        None
+    }
 }
 
 macro_rules! opaque_debug {
@@ -149,6 +158,7 @@ macro_rules! opaque_debug {
 }
 
 opaque_debug!(
+    CodeThunk,
     Declaration,
     Deferred,
     KernelState,

@@ -1,16 +1,15 @@
 //! Lists of thunks, each with its origin and what it declared.
 
-use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::declaration::Claim;
 use super::internals::code_thunk::{Code, CodeThunk};
-use super::{Declaration, Device, FailedRun, KernelArguments, Thunk, ThunkContext, ThunkInfo, ThunkKind};
+use super::internals::instance::DynThunk;
+use super::{Declaration, KernelArguments, Thunk, ThunkInfo, ThunkKind};
 use crate::Error;
 use crate::graph::{Access, BufferUse, Operation, Uses};
-use crate::sched::{RunError, Step};
 use crate::tensor::Slice;
 
 /// Thunks in program order. Running them gives the results of that order, whatever runs in parallel.
@@ -29,8 +28,14 @@ impl ThunkSequence {
     pub fn push<T: Thunk>(&mut self, info: impl Into<ThunkInfo>, thunk: T) -> &mut Self {
         let mut declaration = Declaration::new();
         thunk.declare(&mut declaration);
-        let only_code = TypeId::of::<T>() == TypeId::of::<CodeThunk>();
-        self.thunks.push(SequencedThunk::new(info.into(), thunk.kind(), declaration, Arc::new(thunk), only_code));
+        declaration.seal();
+        let (info, kind): (ThunkInfo, _) = (info.into(), thunk.kind());
+        let implementation = match thunk.as_code().and_then(CodeThunk::code) {
+            Some(code) => Implementation::Code(code.clone()),
+            None => Implementation::Dyn(Arc::new(thunk)),
+        };
+        let (label, uses) = (info.to_string().into(), merged_uses(&declaration));
+        self.thunks.push(SequencedThunk(Arc::new(Record { info, label, kind, declaration, uses, implementation })));
         self
     }
 }
@@ -54,23 +59,18 @@ struct Record {
     kind: ThunkKind,
     declaration: Declaration,
     uses: Uses,
-    thunk: Arc<dyn Instantiate>,
-    only_code: bool,
+    implementation: Implementation,
+}
+
+/// How a runner runs a thunk.
+pub(crate) enum Implementation {
+    /// The thunk does nothing but run this on its addresses, so the runner does that itself, with no state or context.
+    Code(Arc<Code>),
+    /// The runner prepares a state, and calls [`Thunk::execute`].
+    Dyn(Arc<dyn DynThunk>),
 }
 
 impl SequencedThunk {
-    fn new(
-        info: ThunkInfo,
-        kind: ThunkKind,
-        mut declaration: Declaration,
-        thunk: Arc<dyn Instantiate>,
-        only_code: bool,
-    ) -> Self {
-        declaration.seal();
-        let (label, uses) = (info.to_string().into(), merged_uses(&declaration));
-        Self(Arc::new(Record { info, label, kind, declaration, uses, thunk, only_code }))
-    }
-
     /// Where the thunk came from.
     pub fn info(&self) -> &ThunkInfo {
         &self.0.info
@@ -117,49 +117,57 @@ impl SequencedThunk {
         self.0.declaration.addresses()
     }
 
-    /// The compiled code that the thunk may run.
+    /// The compiled code that the thunk may run, as its own or as that of a thunk that it wraps.
     pub(crate) fn code(&self) -> Option<&Arc<Code>> {
         self.0.declaration.raw.as_ref()?.code.as_ref()
     }
 
-    /// Whether the thunk does nothing but run its code on its addresses, so that a runner may do that itself.
-    pub(crate) fn is_only_code(&self) -> bool {
-        self.0.only_code
+    pub(crate) fn implementation(&self) -> &Implementation {
+        &self.0.implementation
     }
+}
 
-    pub(crate) fn instantiate(&self, device: &Device) -> Result<Box<dyn Instance>, Error> {
-        self.0.thunk.clone().instantiate(device)
-    }
+/// Bytes that are read or written. Sorting brings those that can be joined together.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Span {
+    allocation: usize,
+    writes: bool,
+    start: usize,
+    end: usize,
 }
 
 /// The uses of a thunk and of all that it nests, with touching ranges joined, so that they stay few at any depth.
 fn merged_uses(declaration: &Declaration) -> Uses {
-    let mut all = Uses::default();
-    declaration.nested.iter().flat_map(|(_, sequence)| sequence.iter()).for_each(|thunk| thunk.uses(&mut all));
+    let mut nested = Uses::default();
+    for thunk in declaration.nested.iter().flat_map(|(_, sequence)| sequence.iter()) {
+        thunk.uses(&mut nested);
+    }
 
-    let own = declaration.claims().map(|Claim { slice, writes, .. }| {
-        (slice.allocation(), writes, slice.offset(), slice.offset().saturating_add(slice.size()))
-    });
-    let nested = all
-        .buffers()
-        .iter()
-        .map(|usage| (usage.allocation(), usage.access() == Access::Write, usage.range().start, usage.range().end));
-    let mut ranges: Vec<_> = own.chain(nested).collect();
-    ranges.sort_unstable();
-    ranges.dedup_by(|next, kept| {
-        let joins = (next.0, next.1) == (kept.0, kept.1) && next.2 <= kept.3;
+    let mut spans = Vec::new();
+    for Claim { slice, writes, .. } in declaration.claims() {
+        let (start, end) = (slice.offset(), slice.offset().saturating_add(slice.size()));
+        spans.push(Span { allocation: slice.allocation(), writes, start, end });
+    }
+    for usage in nested.buffers() {
+        let (writes, bytes) = (usage.access() == Access::Write, usage.range());
+        spans.push(Span { allocation: usage.allocation(), writes, start: bytes.start, end: bytes.end });
+    }
+    spans.sort_unstable();
+    spans.dedup_by(|next, kept| {
+        let joins = next.allocation == kept.allocation && next.writes == kept.writes && next.start <= kept.end;
         if joins {
-            kept.3 = kept.3.max(next.3);
+            kept.end = kept.end.max(next.end);
         }
         joins
     });
 
     let mut uses = Uses::default();
-    for (allocation, writes, start, end) in ranges {
-        uses.buffer(if writes { BufferUse::write } else { BufferUse::read }(allocation, start..end));
+    for Span { allocation, writes, start, end } in spans {
+        let usage = if writes { BufferUse::write } else { BufferUse::read };
+        uses.buffer(usage(allocation, start..end));
     }
     let mut seen = rustc_hash::FxHashSet::default();
-    for &usage in declaration.resources.iter().chain(all.resources()).filter(|&&usage| seen.insert(usage)) {
+    for &usage in declaration.resources.iter().chain(nested.resources()).filter(|&&usage| seen.insert(usage)) {
         uses.resource(usage);
     }
     uses
@@ -193,31 +201,5 @@ impl Operation for SequencedThunk {
 impl fmt::Debug for SequencedThunk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.0.label, self.0.kind)
-    }
-}
-
-/// A thunk with its state for one device of one runner.
-pub(crate) trait Instance: Send {
-    fn execute(&mut self, context: ThunkContext<'_>) -> Result<Step, RunError>;
-    fn recover(&mut self, run: &FailedRun<'_>);
-}
-
-trait Instantiate: Send + Sync {
-    fn instantiate(self: Arc<Self>, device: &Device) -> Result<Box<dyn Instance>, Error>;
-}
-
-impl<T: Thunk> Instantiate for T {
-    fn instantiate(self: Arc<Self>, device: &Device) -> Result<Box<dyn Instance>, Error> {
-        Ok(Box::new((self.prepare(device)?, self)))
-    }
-}
-
-impl<T: Thunk> Instance for (T::State, Arc<T>) {
-    fn execute(&mut self, context: ThunkContext<'_>) -> Result<Step, RunError> {
-        self.1.execute(&mut self.0, context)
-    }
-
-    fn recover(&mut self, run: &FailedRun<'_>) {
-        self.1.recover(&mut self.0, run);
     }
 }

@@ -14,7 +14,7 @@ pub(crate) struct Pointers(pub *const *mut u8);
 
 // SAFETY: the table is only read during a run, and the types that follow these pointers state their own rules.
 unsafe impl Send for Pointers {}
-// SAFETY: as above.
+// SAFETY: threads that share these only read the table, which nothing writes during a run.
 unsafe impl Sync for Pointers {}
 
 impl Pointers {
@@ -114,8 +114,8 @@ impl<'a> Writes<'a> {
     pub fn bytes(&mut self, index: usize) -> Result<&mut [u8], RunError> {
         let range = self.range(index)?;
         let size = self.buffers[index].shape().element_type().size();
-        // SAFETY: the table has this entry, and the range is within its buffer. Writes do not overlap each other, nor
-        // parts each other, nor either a read that can be viewed. `&mut self` rules out a second view of this part.
+        // SAFETY: the table has this entry, and the range is within its buffer. No write overlaps another, or a read
+        // that can be viewed, and the parts of a write are disjoint. `&mut self` rules out a second view of this part.
         Ok(unsafe {
             slice::from_raw_parts_mut((*self.pointers.0.add(index)).add(range.start * size), range.len() * size)
         })
@@ -143,7 +143,7 @@ impl<'a> Writes<'a> {
     ///
     /// # Safety
     ///
-    /// `part < parts`. While the result lives, `self` gives no other views than different parts of as many.
+    /// `part < parts`. While the result lives, the only other views made from `self` are other parts of the same `parts`.
     pub(super) unsafe fn part(&self, part: usize, parts: usize) -> Writes<'_> {
         Writes { part, parts, ..*self }
     }
@@ -154,8 +154,10 @@ pub(super) fn share(len: usize, part: usize, parts: usize) -> Range<usize> {
     if parts == 1 {
         return 0..len;
     }
-    let wide = |part: usize| (len as u128 * part as u128 / parts as u128) as usize;
-    let boundary = |part: usize| len.checked_mul(part).map_or_else(|| wide(part), |product| product / parts);
+    let boundary = |part: usize| match len.checked_mul(part) {
+        Some(product) => product / parts,
+        None => (len as u128 * part as u128 / parts as u128) as usize,
+    };
     boundary(part)..boundary(part + 1)
 }
 

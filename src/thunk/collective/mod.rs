@@ -8,10 +8,10 @@ mod groups;
 
 #[cfg(feature = "mpi")]
 mod mpi;
-mod progress;
 mod reduce;
 mod round;
 mod shared;
+mod state;
 
 use std::ops::Range;
 use std::time::Duration;
@@ -21,9 +21,9 @@ pub use groups::{GroupMode, Groups};
 
 #[cfg(feature = "mpi")]
 pub use self::mpi::Mpi;
-pub(super) use progress::ProgressTable;
 pub use reduce::Reduction;
 pub(super) use shared::SharedMemory;
+pub(super) use state::CollectiveTable;
 
 use super::device::first_repeat;
 use super::views::share;
@@ -32,9 +32,9 @@ use crate::Error;
 use crate::graph::{Resource, ResourceKind, ResourceUse};
 use crate::ops::{self, CollectiveKind, Devices};
 use crate::sched::{RunError, Step};
-use progress::{Progress, ProgressKey};
 use reduce::Fold;
 use round::Round;
+use state::{CollectiveKey, CollectiveState};
 
 /// An all-reduce of more than two ranks that would read more than this on each has every rank fold only its share.
 const SPLIT_REDUCTION_BYTES: usize = 64 << 10;
@@ -240,7 +240,7 @@ impl Collective {
 }
 
 impl Thunk for Collective {
-    type State = ProgressKey;
+    type State = CollectiveKey;
 
     fn kind(&self) -> ThunkKind {
         ThunkKind::Collective
@@ -252,15 +252,15 @@ impl Thunk for Collective {
         declaration.resource(ResourceUse::write(Resource::new(ResourceKind::Communicator, 0)));
     }
 
-    fn prepare(&self, device: &Device) -> Result<ProgressKey, Error> {
+    fn prepare(&self, device: &Device) -> Result<CollectiveKey, Error> {
         device.collectives.add(|number| {
             let connect = |round: Round| device.communicator().connect(&round.route).map(|exchange| (round, exchange));
             let rounds = self.rounds(device.assignment(), device.id(), number)?;
-            rounds.into_iter().map(connect).collect::<Result<_, _>>().map(Progress::new)
+            rounds.into_iter().map(connect).collect::<Result<_, _>>().map(CollectiveState::new)
         })
     }
 
-    fn execute(&self, key: &mut ProgressKey, context: ThunkContext<'_>) -> Result<Step, RunError> {
+    fn execute(&self, key: &mut CollectiveKey, context: ThunkContext<'_>) -> Result<Step, RunError> {
         key.advance(context)
     }
 }

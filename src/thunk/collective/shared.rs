@@ -4,7 +4,7 @@
 //! completes the others, and each then reads the mailboxes for itself. Rounds alternate between two sets of mailboxes:
 //! a member can be one round ahead of a reader but not two, since finishing a round takes everybody's arrival.
 //!
-//! That argument needs every member to count the rounds alike. Only a [`ProgressTable`](super::ProgressTable) holds a
+//! That argument needs every member to count the rounds alike. Only a [`CollectiveTable`](super::CollectiveTable) holds a
 //! member. It uses one only in a run of its own runner, and after a failure all are reset together.
 
 use std::fmt;
@@ -22,16 +22,16 @@ use crate::thunk::{DeviceAssignment, ThunkContext};
 #[derive(Default)]
 pub(crate) struct SharedMemory {
     /// By round and first member. It is locked only while a runner is made.
-    meetings: Mutex<FxHashMap<(u32, u32), Arc<Meeting>>>,
+    rendezvous_by_round: Mutex<FxHashMap<(u32, u32), Arc<Rendezvous>>>,
 }
 
-struct Meeting {
-    seats: Vec<OnceLock<Seat>>,
+struct Rendezvous {
+    slots: Vec<OnceLock<MemberSlot>>,
     arrived: AtomicUsize,
 }
 
 /// Its member writes it before arriving. The others touch it only after everyone has arrived.
-struct Seat {
+struct MemberSlot {
     mailboxes: [Guarded<Bytes>; 2],
     waiter: Guarded<Option<Completion>>,
     /// The last round that its member has arrived for. It serves only to name the absent in an error.
@@ -46,35 +46,40 @@ impl Communicator for SharedMemory {
     }
 
     fn connect(&self, route: &Route) -> Result<Box<dyn Exchange>, Error> {
-        let mut meetings = lock(&self.meetings);
-        let meeting = meetings.entry((route.id(), route.group()[0])).or_insert_with(|| {
-            let seats = route.group().iter().map(|_| OnceLock::new()).collect();
-            Arc::new(Meeting { seats, arrived: AtomicUsize::new(0) })
+        let mut rendezvous_by_round = lock(&self.rendezvous_by_round);
+        let rendezvous = rendezvous_by_round.entry((route.id(), route.group()[0])).or_insert_with(|| {
+            let slots = route.group().iter().map(|_| OnceLock::new()).collect();
+            Arc::new(Rendezvous { slots, arrived: AtomicUsize::new(0) })
         });
         let mailbox = || Bytes::zeroed(route.offered()).map(Guarded::new);
-        let seat = Seat {
+        let slot = MemberSlot {
             mailboxes: [mailbox()?, mailbox()?],
             waiter: Guarded::new(None),
             arrived: AtomicUsize::new(0),
             released: AtomicUsize::new(0),
         };
-        if meeting.seats.len() != route.group().len() || meeting.seats[route.rank()].set(seat).is_err() {
+        if rendezvous.slots.len() != route.group().len() || rendezvous.slots[route.rank()].set(slot).is_err() {
             return Err(Error::thunk("the devices do not prepare the same collectives in the same order"));
         }
-        Ok(Box::new(Member { meeting: meeting.clone(), route: route.clone(), rounds: 0, phase: Phase::Idle }))
+        Ok(Box::new(Member {
+            rendezvous: rendezvous.clone(),
+            route: route.clone(),
+            rounds: 0,
+            state: RoundState::Idle,
+        }))
     }
 }
 
 struct Member {
-    meeting: Arc<Meeting>,
+    rendezvous: Arc<Rendezvous>,
     route: Route,
     /// How many rounds this member has started since the last failure.
     rounds: usize,
-    phase: Phase,
+    state: RoundState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+enum RoundState {
     Idle,
     Started,
     Arrived,
@@ -82,27 +87,27 @@ enum Phase {
 }
 
 impl Member {
-    fn seat(&self, rank: usize) -> &Seat {
-        self.meeting.seats[rank].get().expect("a seat is looked at only by its member, or after all have arrived")
+    fn slot(&self, rank: usize) -> &MemberSlot {
+        self.rendezvous.slots[rank].get().expect("a slot is looked at only by its member, or after all have arrived")
     }
 
     fn arrive(&self, context: &ThunkContext<'_>) {
-        let (meeting, handle) = (&*self.meeting, context.node.defer_to_peer());
+        let (rendezvous, handle) = (&*self.rendezvous, context.node.defer_to_peer());
         // Relaxed: it is read once the run has deadlocked, which the scheduler sees only after this call.
-        self.seat(self.route.rank()).arrived.store(self.rounds, Relaxed);
-        // SAFETY: this member finished the round before only once it saw its seat released.
-        unsafe { self.seat(self.route.rank()).waiter.update(|waiter| *waiter = Some(handle)) };
-        // Releases this seat's writes, and acquires those of every earlier arrival.
-        if meeting.arrived.fetch_add(1, AcqRel) + 1 < meeting.seats.len() {
+        self.slot(self.route.rank()).arrived.store(self.rounds, Relaxed);
+        // SAFETY: this member finished the round before only once it saw its slot released.
+        unsafe { self.slot(self.route.rank()).waiter.update(|waiter| *waiter = Some(handle)) };
+        // Releases this slot's writes, and acquires those of every earlier arrival.
+        if rendezvous.arrived.fetch_add(1, AcqRel) + 1 < rendezvous.slots.len() {
             return;
         }
         // Nobody arrives again before being released below, which publishes this.
-        meeting.arrived.store(0, Relaxed);
-        for seat in (0..meeting.seats.len()).map(|rank| self.seat(rank)) {
-            // SAFETY: that member has arrived, and cannot go on until its seat is released, however it is called.
-            let waiter = unsafe { seat.waiter.update(Option::take) };
+        rendezvous.arrived.store(0, Relaxed);
+        for slot in (0..rendezvous.slots.len()).map(|rank| self.slot(rank)) {
+            // SAFETY: that member has arrived, and cannot go on until its slot is released, however it is called.
+            let waiter = unsafe { slot.waiter.update(Option::take) };
             // Pairs with the load in `advance`.
-            seat.released.store(self.rounds, Release);
+            slot.released.store(self.rounds, Release);
             if let Some(waiter) = waiter {
                 waiter.complete();
             }
@@ -112,8 +117,9 @@ impl Member {
     /// The error of a member that is resumed without its group, which the scheduler does when no device can go on.
     #[cold]
     fn deserted(&self) -> RunError {
-        let is_absent = |seat: &OnceLock<Seat>| seat.get().is_none_or(|seat| seat.arrived.load(Relaxed) != self.rounds);
-        let absent = || self.route.group().iter().zip(&self.meeting.seats).filter(|(_, seat)| is_absent(seat));
+        let is_absent =
+            |slot: &OnceLock<MemberSlot>| slot.get().is_none_or(|slot| slot.arrived.load(Relaxed) != self.rounds);
+        let absent = || self.route.group().iter().zip(&self.rendezvous.slots).filter(|(_, slot)| is_absent(slot));
         let list = fmt::from_fn(|f| {
             f.write_str(if absent().count() == 1 { "device" } else { "devices" })?;
             for (position, (id, _)) in absent().enumerate() {
@@ -129,43 +135,46 @@ impl Member {
 
 impl Exchange for Member {
     fn start(&mut self, offered: &[u8]) -> Result<(), RunError> {
-        assert!(matches!(self.phase, Phase::Idle | Phase::Done), "a round was started before the last had finished");
-        (self.rounds, self.phase) = (self.rounds.wrapping_add(1), Phase::Started);
+        assert!(
+            matches!(self.state, RoundState::Idle | RoundState::Done),
+            "a round was started before the last had finished"
+        );
+        (self.rounds, self.state) = (self.rounds.wrapping_add(1), RoundState::Started);
         // SAFETY: this mailbox was last read two rounds ago, by members that have all arrived for the round between.
         unsafe {
-            self.seat(self.route.rank()).mailboxes[self.rounds % 2].update(|mailbox| mailbox.copy_from_slice(offered))
+            self.slot(self.route.rank()).mailboxes[self.rounds % 2].update(|mailbox| mailbox.copy_from_slice(offered))
         };
         Ok(())
     }
 
     fn advance(&mut self, context: &ThunkContext<'_>) -> Result<Step, RunError> {
-        if self.phase == Phase::Started && self.meeting.seats.len() > 1 {
-            self.phase = Phase::Arrived;
+        if self.state == RoundState::Started && self.rendezvous.slots.len() > 1 {
+            self.state = RoundState::Arrived;
             self.arrive(context);
             return Ok(Step::Pending);
         }
         // Pairs with the release in `arrive`.
-        if self.phase == Phase::Arrived && self.seat(self.route.rank()).released.load(Acquire) != self.rounds {
+        if self.state == RoundState::Arrived && self.slot(self.route.rank()).released.load(Acquire) != self.rounds {
             return Err(self.deserted());
         }
-        self.phase = Phase::Done;
+        self.state = RoundState::Done;
         Ok(Step::Done)
     }
 
     fn received(&self, index: usize) -> &[u8] {
-        assert!(self.phase == Phase::Done, "a round's bytes were asked for before it was done");
+        assert!(self.state == RoundState::Done, "a round's bytes were asked for before it was done");
         let transfer = &self.route.receives()[index];
         // SAFETY: everyone has arrived for this round, and nobody writes its mailboxes until this member arrives again.
-        let mailbox = unsafe { self.seat(transfer.rank()).mailboxes[self.rounds % 2].as_ref() };
+        let mailbox = unsafe { self.slot(transfer.rank()).mailboxes[self.rounds % 2].as_ref() };
         &mailbox[transfer.bytes()]
     }
 
     fn abandon(&mut self) {
         // Relaxed: this happens between runs, and starting the next publishes it.
-        let seat = self.seat(self.route.rank());
-        for count in [&self.meeting.arrived, &seat.arrived, &seat.released] {
+        let slot = self.slot(self.route.rank());
+        for count in [&self.rendezvous.arrived, &slot.arrived, &slot.released] {
             count.store(0, Relaxed);
         }
-        (self.rounds, self.phase) = (0, Phase::Idle);
+        (self.rounds, self.state) = (0, RoundState::Idle);
     }
 }

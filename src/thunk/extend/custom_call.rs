@@ -105,7 +105,7 @@ impl Thunk for CustomCall {
     }
 
     fn declare(&self, declaration: &mut Declaration) {
-        declaration.transfer(&self.operands, &self.results);
+        declaration.buffers(&self.operands, &self.results);
     }
 
     fn execute(&self, (): &mut (), context: ThunkContext<'_>) -> Result<Step, RunError> {

@@ -1,136 +1,19 @@
 //! Kernels: functions from a library, run over a grid of workgroups.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::function_library::{FunctionLibrary, KernelFunction, RawArguments, Unmanaged, Workgroup};
 use super::kernel_arguments::check_alignment;
 use crate::sched::{RunError, Step, nanoseconds};
 use crate::tensor::Tensor;
 use crate::thunk::declaration::Raw;
-use crate::thunk::views::Pointers;
-use crate::thunk::{ArgumentKind, Declaration, Device, KernelArguments, Reads, Thunk, ThunkContext, ThunkKind, Writes};
+use crate::thunk::{ArgumentKind, Declaration, Device, KernelArguments, Thunk, ThunkContext, ThunkKind};
 use crate::{Error, ErrorKind};
 
 /// What a workgroup is taken to cost if the kernel does not say: enough to be worth sharing.
 const UNKNOWN_WORKGROUP_COST: Duration = Duration::from_micros(20);
-
-/// A point in a kernel's three-dimensional grid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Workgroup {
-    index: usize,
-    counts: [usize; 3],
-}
-
-impl Workgroup {
-    /// The position along x, y and z.
-    pub fn id(&self) -> [usize; 3] {
-        let [x, y, _] = self.counts;
-        [self.index % x, self.index / x % y, self.index / x / y]
-    }
-
-    /// The size of the grid along x, y and z.
-    pub fn counts(&self) -> [usize; 3] {
-        self.counts
-    }
-
-    /// The position when x counts fastest, then y, then z.
-    pub fn index(&self) -> usize {
-        self.index
-    }
-}
-
-/// The addresses that a raw kernel works on, in the order of its [`KernelArguments`].
-#[derive(Clone, Copy)]
-pub struct RawArguments<'a> {
-    arguments: &'a KernelArguments,
-    managed: Pointers,
-    unmanaged: &'a [Unmanaged],
-}
-
-impl<'a> RawArguments<'a> {
-    /// The shapes and properties of the arguments.
-    pub fn arguments(&self) -> &'a KernelArguments {
-        self.arguments
-    }
-
-    /// The memory of an argument, with its size in bytes. It may be written only if the argument is `written`.
-    ///
-    /// # Panics
-    ///
-    /// If there is no such argument.
-    pub fn get(&self, index: usize) -> *mut [u8] {
-        let size = self.arguments[index].shape().byte_len();
-        let start = match index.checked_sub(self.arguments.len() - self.unmanaged.len()) {
-            Some(number) => self.unmanaged[number].0,
-            // SAFETY: the table has an address for each managed argument, and those come first.
-            None => unsafe { *self.managed.0.add(index) },
-        };
-        std::ptr::slice_from_raw_parts_mut(start, size)
-    }
-}
-
-/// The address of an unmanaged argument.
-#[derive(Clone, Copy)]
-struct Unmanaged(*mut u8);
-
-// SAFETY: whoever supplied the address vouched for its use from any thread.
-unsafe impl Send for Unmanaged {}
-// SAFETY: as above.
-unsafe impl Sync for Unmanaged {}
-
-type SafeFunction = dyn Fn(Workgroup, Reads<'_>, Writes<'_>) -> Result<(), RunError> + Send + Sync;
-type RawFunction = dyn Fn(Workgroup, RawArguments<'_>) -> Result<(), RunError> + Send + Sync;
-
-#[derive(Clone)]
-enum Function {
-    Safe(Arc<SafeFunction>),
-    Raw(Arc<RawFunction>),
-}
-
-/// Kernel functions by name. A later one replaces an earlier one of the same name.
-#[derive(Clone, Default)]
-pub struct FunctionLibrary(BTreeMap<String, Function>);
-
-impl FunctionLibrary {
-    /// No functions.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds a function that reads all of each operand and writes its workgroup's share of each result. An operand
-    /// that is also a result is reached only as the result.
-    pub fn add(
-        &mut self,
-        name: impl Into<String>,
-        function: impl Fn(Workgroup, Reads<'_>, Writes<'_>) -> Result<(), RunError> + Send + Sync + 'static,
-    ) -> &mut Self {
-        self.0.insert(name.into(), Function::Safe(Arc::new(function)));
-        self
-    }
-
-    /// Adds a function on raw pointers, such as generated code. Its arguments may overlap.
-    ///
-    /// # Safety
-    ///
-    /// For any arguments and grid that it is used with, the function stays within its arguments, writes only those
-    /// that are `written`, keeps no pointer past its return, and has no data race between workgroups.
-    pub unsafe fn add_raw(
-        &mut self,
-        name: impl Into<String>,
-        function: impl Fn(Workgroup, RawArguments<'_>) -> Result<(), RunError> + Send + Sync + 'static,
-    ) -> &mut Self {
-        self.0.insert(name.into(), Function::Raw(Arc::new(function)));
-        self
-    }
-}
-
-impl fmt::Debug for FunctionLibrary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
-}
 
 /// Calls the function with this name, which is looked up now, once for each workgroup of a grid.
 ///
@@ -146,10 +29,10 @@ pub fn kernel(
     workgroups: [usize; 3],
 ) -> Result<Kernel, Error> {
     let missing = || Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}` in the library {library:?}"));
-    let function = library.0.get(name).ok_or_else(missing)?.clone();
+    let function = library.get(name).ok_or_else(missing)?.clone();
     let total = (workgroups.into_iter().try_fold(1, usize::checked_mul))
         .ok_or_else(|| Error::thunk(format!("a grid of {workgroups:?} workgroups is too large")))?;
-    if matches!(function, Function::Safe(_)) && arguments.kinds().any(|kind| kind == ArgumentKind::Unmanaged) {
+    if matches!(function, KernelFunction::Safe(_)) && arguments.kinds().any(|kind| kind == ArgumentKind::Unmanaged) {
         return Err(Error::thunk(format!("the kernel `{name}` is not raw, so it cannot take unmanaged arguments")));
     }
     let raw = Raw { addresses: arguments.slices().flatten().collect(), arguments: Arc::new(arguments), code: None };
@@ -158,7 +41,7 @@ pub fn kernel(
 
 /// A kernel thunk, made by [`kernel`].
 pub struct Kernel {
-    function: Function,
+    function: KernelFunction,
     raw: Raw,
     workgroups: [usize; 3],
     total: usize,
@@ -219,10 +102,11 @@ impl Thunk for Kernel {
     }
 
     fn declare(&self, declaration: &mut Declaration) {
-        if matches!(self.function, Function::Safe(_)) {
-            declaration.transfer(&self.raw.arguments.buffers(false), &self.raw.arguments.buffers(true));
+        if matches!(self.function, KernelFunction::Safe(_)) {
+            declaration.buffers(&self.raw.arguments.buffers(false), &self.raw.arguments.buffers(true));
         }
-        (declaration.raw, declaration.cost) = (Some(self.raw.clone()), self.cost);
+        declaration.raw = Some(self.raw.clone());
+        declaration.cost = self.cost;
     }
 
     fn prepare(&self, _: &Device) -> Result<KernelState, Error> {
@@ -236,17 +120,17 @@ impl Thunk for Kernel {
 
     fn execute(&self, state: &mut KernelState, mut context: ThunkContext<'_>) -> Result<Step, RunError> {
         let unknown = || UNKNOWN_WORKGROUP_COST.saturating_mul(u32::try_from(self.total).unwrap_or(u32::MAX));
-        let (cost, workgroup) =
-            (self.cost.unwrap_or_else(unknown), |index| Workgroup { index, counts: self.workgroups });
+        let cost = self.cost.unwrap_or_else(unknown);
+        let workgroup = |index| Workgroup { index, counts: self.workgroups };
         match &self.function {
-            Function::Safe(function) => context
+            KernelFunction::Safe(function) => context
                 .parallel_for(self.total, cost, |index, reads, writes| function(workgroup(index), reads, writes))?,
-            Function::Raw(function) => {
-                let (arguments, unmanaged) = (&*self.raw.arguments, &state.addresses[..]);
+            KernelFunction::Raw(function) => {
                 if !self.unmanaged_shapes().eq(state.values.iter().map(Tensor::shape)) {
                     return Err(RunError::new("a kernel was given the state of another"));
                 }
-                let arguments = RawArguments { arguments, managed: context.raw_pointers(&self.raw)?, unmanaged };
+                let arguments =
+                    RawArguments::new(&self.raw.arguments, context.raw_pointers(&self.raw)?, &state.addresses);
                 if self.total == 1 {
                     return function(workgroup(0), arguments).map(|()| Step::Done);
                 }

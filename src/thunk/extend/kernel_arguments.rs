@@ -130,6 +130,7 @@ impl KernelArguments {
         };
         let mut all = Self::unplaced(operands, results);
         for (argument, buffer) in all.arguments.iter_mut().zip(operands.iter().chain(results)) {
+            // The largest power of two that divides both the allocation's alignment and the offset.
             argument.alignment = 1 << (base(buffer.slice())? | buffer.slice().offset()).trailing_zeros();
         }
         Ok(all)
@@ -192,7 +193,9 @@ impl KernelArguments {
             let count = results.len();
             return Err(Error::thunk(format!("{count} results need as many ascending positions, not {positions:?}")));
         }
-        positions.iter().zip(results).for_each(|(&position, result)| arguments.insert(position, result));
+        for (&position, result) in positions.iter().zip(results) {
+            arguments.insert(position, result);
+        }
         Ok(Self { arguments, interleaved: true }.analysed())
     }
 
@@ -231,13 +234,15 @@ impl KernelArguments {
 
     /// Raises the alignment of every managed argument to a promise that building the executable will check.
     pub(super) fn aligned_to(mut self, alignment: usize) -> Self {
-        let managed = self.arguments.iter_mut().filter(|argument| argument.buffer.is_some());
-        managed.for_each(|argument| argument.alignment = argument.alignment.max(alignment));
+        for argument in self.arguments.iter_mut().filter(|argument| argument.buffer.is_some()) {
+            argument.alignment = argument.alignment.max(alignment);
+        }
         self
     }
 
     /// Works out `slice_index`, `written` and `aliased` for the managed arguments.
     fn analysed(mut self) -> Self {
+        // Each distinct slice, with whether any result is that slice.
         let (mut numbers, mut distinct) = (FxHashMap::default(), Vec::new());
         for argument in &mut self.arguments {
             let Some(slice) = argument.slice() else { continue };
@@ -249,6 +254,7 @@ impl KernelArguments {
             argument.slice_index = Some(number);
         }
 
+        // In order of their starts, the slices that overlap one come straight after it.
         let mut by_start: Vec<usize> = (0..distinct.len()).filter(|&number| distinct[number].0.size() != 0).collect();
         by_start.sort_unstable_by_key(|&number| (distinct[number].0.allocation(), distinct[number].0.offset()));
         let mut aliased = vec![false; distinct.len()];

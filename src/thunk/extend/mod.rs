@@ -5,6 +5,7 @@
 
 pub(super) mod attributes;
 pub(super) mod custom_call;
+pub(super) mod function_library;
 pub(super) mod kernel;
 pub(super) mod kernel_arguments;
 pub(super) mod library;

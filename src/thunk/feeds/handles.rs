@@ -3,52 +3,44 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::queue::{Queue, Slot};
-use super::thunks::Direction;
+use super::Direction;
+use super::queue::{End, FeedEntry, FeedQueue};
 use crate::tensor::{Element, ElementType, Tensor};
 use crate::thunk::Device;
 use crate::thunk::views::is_viewed_as;
 use crate::{Error, ErrorKind};
 
-/// The host's side of a queue.
-struct Host(Arc<Queue>);
+type HostEnd = End<Arc<FeedQueue>>;
 
-impl Host {
+impl HostEnd {
     fn connect(direction: Direction, device: &Device) -> Result<Self, Error> {
         let kind = direction.kind();
-        match direction.queue(device) {
-            None => Err(Error::new(ErrorKind::NotFound, format!("the program has no {kind}"))),
-            Some(queue) if queue.connect() => Ok(Self(queue.clone())),
-            Some(_) => {
-                Err(Error::new(ErrorKind::Unavailable, format!("the {kind} of {device:?} already has a handle")))
-            }
-        }
+        let Some(queue) = device.queues.get(direction) else {
+            return Err(Error::new(ErrorKind::NotFound, format!("the program has no {kind}")));
+        };
+        let taken = || Error::new(ErrorKind::Unavailable, format!("the {kind} of {device:?} already has a handle"));
+        queue.host_end().ok_or_else(taken)
     }
 
+    /// Whether the device, which is the queue's only other owner, is gone.
     fn is_closed(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
+        Arc::strong_count(self.queue()) == 1
     }
 }
 
-impl Drop for Host {
-    fn drop(&mut self) {
-        self.0.disconnect();
-    }
-}
-
-impl fmt::Debug for Host {
+impl fmt::Debug for HostEnd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} entries", self.0.len(), self.0.capacity())
+        write!(f, "{} of {} entries", self.queue().len(), self.queue().capacity())
     }
 }
 
 /// Sends buffers to a device's infeed thunks. It never blocks, locks or allocates, except to report an error.
 #[derive(Debug)]
-pub struct Infeed(Host);
+pub struct Infeed(HostEnd);
 
 impl Infeed {
     pub(crate) fn connect(device: &Device) -> Result<Self, Error> {
-        Host::connect(Direction::In, device).map(Self)
+        HostEnd::connect(Direction::In, device).map(Self)
     }
 
     /// Copies one buffer into the queue, and returns whether there was room.
@@ -69,25 +61,24 @@ impl Infeed {
         self.send(tensors.len(), |index| (tensors[index].shape().element_type(), tensors[index].bytes()))
     }
 
-    fn send<'a>(&mut self, count: usize, entry: impl Fn(usize) -> (ElementType, &'a [u8])) -> Result<bool, Error> {
-        let queue = &self.0.0;
-        if count > queue.capacity() {
-            return Err(Error::argument(format!("the infeed holds {} buffers, not {count}", queue.capacity())));
+    /// Sends `count` buffers, of which `buffer` gives the type and the bytes.
+    fn send<'a>(&mut self, count: usize, buffer: impl Fn(usize) -> (ElementType, &'a [u8])) -> Result<bool, Error> {
+        let (capacity, most) = (self.0.queue().capacity(), self.0.queue().entry_bytes());
+        if count > capacity {
+            return Err(Error::argument(format!("the infeed holds {capacity} buffers, not {count}")));
         }
-        let fill = |index, slot: &mut Slot| match entry(index) {
-            (_, bytes) if bytes.len() > queue.slot_bytes() => {
-                let (most, found) = (queue.slot_bytes(), bytes.len());
-                Err(Error::argument(format!("the program's infeeds take at most {most} bytes, not {found}")))
+        let fill = |index, entry: &mut FeedEntry| {
+            let (element, bytes) = buffer(index);
+            if bytes.len() > most {
+                let found = bytes.len();
+                return Err(Error::argument(format!("the program's infeeds take at most {most} bytes, not {found}")));
             }
-            (element, bytes) => {
-                slot.fill(element, bytes);
-                Ok(())
-            }
+            entry.fill(element, bytes);
+            Ok(())
         };
-        // SAFETY: a queue has one handle, which is an infeed's producer, and this has it by `&mut`.
-        let sent = unsafe { queue.push(count, fill) }?;
+        let sent = self.0.push(count, fill)?;
         if sent {
-            queue.wake();
+            self.0.queue().wake();
         }
         Ok(sent)
     }
@@ -100,17 +91,16 @@ impl Infeed {
 
 /// Receives buffers from a device's outfeed thunks. It never blocks, locks or allocates, except to report an error.
 #[derive(Debug)]
-pub struct Outfeed(Host);
+pub struct Outfeed(HostEnd);
 
 impl Outfeed {
     pub(crate) fn connect(device: &Device) -> Result<Self, Error> {
-        Host::connect(Direction::Out, device).map(Self)
+        HostEnd::connect(Direction::Out, device).map(Self)
     }
 
     /// The element type and the number of elements of the next buffer, if there is one.
     pub fn peek(&self) -> Option<(ElementType, usize)> {
-        // SAFETY: a queue has one handle, which is an outfeed's consumer, and it pops only through `&mut self`.
-        unsafe { self.0.0.peek(0) }.map(|slot| (slot.element_type(), slot.bytes().len() / slot.element_type().size()))
+        self.0.peek(0).map(|entry| (entry.element_type(), entry.element_count()))
     }
 
     /// Copies the next buffer out of the queue, and returns whether there was one. Predicates are viewed as `u8`.
@@ -119,21 +109,18 @@ impl Outfeed {
     ///
     /// If it has another type or length. It then stays in the queue.
     pub fn try_receive<T: Element>(&mut self, elements: &mut [T]) -> Result<bool, Error> {
-        let queue = &self.0.0;
-        // SAFETY: this is the only consumer, and the slot is not used after the pop.
-        let Some(slot) = (unsafe { queue.peek(0) }) else { return Ok(false) };
-        let element = slot.element_type();
-        if !is_viewed_as::<T>(element) || slot.bytes().len() != size_of_val(elements) {
-            let (found, wanted) = (slot.bytes().len() / element.size(), elements.len());
+        let Some(entry) = self.0.peek(0) else { return Ok(false) };
+        let element = entry.element_type();
+        if !is_viewed_as::<T>(element) || entry.bytes().len() != size_of_val(elements) {
+            let (found, wanted) = (entry.element_count(), elements.len());
             return Err(Error::argument(format!(
                 "the outfeed holds {found} of {element}, not {wanted} of {}",
                 T::TYPE
             )));
         }
-        elements.copy_from_slice(bytemuck::cast_slice(slot.bytes()));
-        // SAFETY: this is the only consumer, and has seen the slot.
-        unsafe { queue.pop(1) };
-        queue.wake();
+        elements.copy_from_slice(bytemuck::cast_slice(entry.bytes()));
+        self.0.pop(1);
+        self.0.queue().wake();
         Ok(true)
     }
 

@@ -119,13 +119,19 @@ fn round_up(bytes: usize) -> usize {
 }
 
 /// A thunk that does nothing but run its code.
+///
+/// It is `pub` only because [`Thunk::as_code`] names it. No path leads to it from outside the crate.
 #[derive(Clone)]
-pub(crate) struct CodeThunk {
+pub struct CodeThunk {
     kind: ThunkKind,
     raw: Raw,
 }
 
 impl CodeThunk {
+    pub(in crate::thunk) fn code(&self) -> Option<&Arc<Code>> {
+        self.raw.code.as_ref()
+    }
+
     /// Links a computing step or a region of a plan.
     pub(crate) fn link(plan: &Plan, linker: &mut Linker<'_>, work: &Work) -> Result<Self, Diagnostic> {
         if let Work::Region(region) = work {
@@ -197,26 +203,17 @@ impl Thunk for CodeThunk {
         declaration.cost = self.raw.code.as_ref().map(|code| Duration::from_nanos(code.nanoseconds()));
     }
 
+    fn as_code(&self) -> Option<&CodeThunk> {
+        Some(self)
+    }
+
     /// Runners call the code directly. This serves a thunk of the user's that wraps a built-in one.
     fn execute(&self, (): &mut (), context: ThunkContext<'_>) -> Result<Step, RunError> {
-        let pointers = context.raw_pointers(&self.raw)?;
+        let pointers = Pointers(context.raw_pointers(&self.raw)?.as_ptr());
         let code = self.raw.code.as_deref().ok_or_else(|| invalid(format_args!("the thunk has no code")))?;
         // SAFETY: `raw_pointers` has checked that the table and the scratch space were made for this code, and the
         // context is consumed, so none of its views is alive.
         unsafe { code.run(context.node, pointers, context.scratch, code.scratch().shared != 0) }
-    }
-}
-
-impl ThunkContext<'_> {
-    /// The addresses of `raw`, provided that it is what this thunk declared.
-    pub(in crate::thunk) fn raw_pointers(&self, raw: &Raw) -> Result<Pointers, RunError> {
-        let declaration = self.thunk.declaration();
-        match &declaration.raw {
-            Some(declared) if Arc::ptr_eq(&declared.arguments, &raw.arguments) => {
-                Ok(self.pointers.skip(declaration.reads.len() + declaration.writes.len()))
-            }
-            _ => Err(invalid(format_args!("a thunk can run only the last built-in thunk that it declared"))),
-        }
     }
 }
 

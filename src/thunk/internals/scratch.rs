@@ -1,8 +1,7 @@
 //! The scratch space that all the compiled thunks of a runner share.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use crate::codegen::Scratch;
+use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
 /// A private block for each thread of a run, and a few shared blocks, called lanes, for whole thunks.
 ///
@@ -18,9 +17,9 @@ pub(crate) struct ScratchSpace {
     taken: AtomicU64,
 }
 
-// SAFETY: the pointers are only handed out, and each block goes to one thread or one thunk at a time.
+// SAFETY: the pointers are into the runner's arena, which belongs to no thread.
 unsafe impl Send for ScratchSpace {}
-// SAFETY: as above.
+// SAFETY: the pointers are only handed out, and each block goes to one thread or one thunk at a time.
 unsafe impl Sync for ScratchSpace {}
 
 impl ScratchSpace {
@@ -42,10 +41,11 @@ impl ScratchSpace {
             1 => (0, 0),
             lanes if lanes == self.participants => (participant, 0),
             _ => {
+                let lowest_free = |taken: u64| 1 << taken.trailing_ones();
                 // Pairs with the release in `drop`, so that the last holder has finished with the block.
-                let (Ok(taken) | Err(taken)) =
-                    self.taken.fetch_update(Ordering::Acquire, Ordering::Relaxed, |taken| Some(taken | (taken + 1)));
-                (taken.trailing_ones() as usize, !taken & (taken + 1))
+                let (Ok(before) | Err(before)) =
+                    self.taken.fetch_update(Acquire, Relaxed, |taken| Some(taken | lowest_free(taken)));
+                (before.trailing_ones() as usize, lowest_free(before))
             }
         };
         assert!(index < self.lanes, "more thunks are running at once than their graph allows");
@@ -56,6 +56,7 @@ impl ScratchSpace {
 pub(super) struct Lane<'a> {
     space: &'a ScratchSpace,
     index: usize,
+    /// The lane's bit in `taken`, or zero if it needed none.
     bit: u64,
 }
 
@@ -69,7 +70,7 @@ impl Drop for Lane<'_> {
     fn drop(&mut self) {
         if self.bit != 0 {
             // Pairs with the acquire in `ScratchSpace::lane`.
-            self.space.taken.fetch_and(!self.bit, Ordering::Release);
+            self.space.taken.fetch_and(!self.bit, Release);
         }
     }
 }

@@ -1,12 +1,10 @@
 //! The random-number counter of a device.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::control::BOOKKEEPING;
 use crate::Error;
 use crate::graph::{Resource, ResourceKind, ResourceUse};
 use crate::sched::{RunError, Step};
+use crate::sync::{AtomicU64, Relaxed};
 use crate::thunk::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
 
 /// Where XLA's counter starts, so that both draw the same numbers.

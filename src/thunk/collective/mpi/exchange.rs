@@ -7,7 +7,7 @@ use std::{iter, mem};
 use mpi::ffi;
 
 use super::closing::InFlight;
-use super::link::Link;
+use super::private_comm::PrivateComm;
 use super::{CLOSED_TAG, FAILURE_TAG, check};
 use crate::Error;
 use crate::sched::{RunError, Step};
@@ -15,7 +15,7 @@ use crate::tensor::Bytes;
 use crate::thunk::{Exchange, Route, ThunkContext, Transfer};
 
 pub(super) struct Messages {
-    link: Arc<Link>,
+    comm: Arc<PrivateComm>,
     route: Route,
     tag: c_int,
     /// Buffer 0 holds what this rank offers, and buffer `1 + i` receives transfer `i`, unless that is the rank's own.
@@ -26,7 +26,7 @@ pub(super) struct Messages {
 }
 
 impl Messages {
-    pub(super) fn new(link: &Arc<Link>, route: &Route) -> Result<Self, Error> {
+    pub(super) fn new(comm: &Arc<PrivateComm>, route: &Route) -> Result<Self, Error> {
         let tag = c_int::try_from(route.id()).ok().and_then(|id| id.checked_add(FAILURE_TAG + 1));
         let Some(tag) = tag.filter(|&tag| tag < CLOSED_TAG) else {
             return Err(Error::thunk(format!("MPI carries at most {} collectives a program", CLOSED_TAG / 2)));
@@ -41,14 +41,14 @@ impl Messages {
             requests: Vec::with_capacity(route.sends().len() + route.receives().len()),
             buffers: sizes.map(Bytes::zeroed).collect::<Result<_, _>>()?,
         };
-        Ok(Self { link: link.clone(), route: route.clone(), tag, transfers, receives: 0 })
+        Ok(Self { comm: comm.clone(), route: route.clone(), tag, transfers, receives: 0 })
     }
 }
 
 impl Exchange for Messages {
     fn start(&mut self, offered: &[u8]) -> Result<(), RunError> {
-        let Self { link, route, tag, transfers: InFlight { requests, buffers }, receives } = self;
-        if link.is_poisoned() || !requests.is_empty() {
+        let Self { comm, route, tag, transfers: InFlight { requests, buffers }, receives } = self;
+        if comm.is_poisoned() || !requests.is_empty() {
             return Err(RunError::new("an earlier run failed, which poisons an MPI communicator: make a new runner"));
         }
         buffers[0].copy_from_slice(offered);
@@ -61,7 +61,7 @@ impl Exchange for Messages {
                 let (start, len, peer) = (buffer.as_mut_ptr().cast(), buffer.len() as c_int, peer_of(transfer));
                 // SAFETY: the buffer is on the heap, and is neither touched nor freed while the request is in the list.
                 check("MPI_Irecv", unsafe {
-                    ffi::MPI_Irecv(start, len, byte, peer, *tag, link.raw, &raw mut request)
+                    ffi::MPI_Irecv(start, len, byte, peer, *tag, comm.raw, &raw mut request)
                 })?;
                 requests.push(request);
                 *receives += 1;
@@ -71,7 +71,7 @@ impl Exchange for Messages {
             let bytes = &buffers[0][transfer.bytes()];
             let (start, len, peer) = (bytes.as_ptr().cast(), bytes.len() as c_int, peer_of(transfer));
             // SAFETY: the buffer is on the heap, and is neither written nor freed while the request is in the list.
-            check("MPI_Isend", unsafe { ffi::MPI_Isend(start, len, byte, peer, *tag, link.raw, &raw mut request) })?;
+            check("MPI_Isend", unsafe { ffi::MPI_Isend(start, len, byte, peer, *tag, comm.raw, &raw mut request) })?;
             requests.push(request);
         }
         Ok(())
@@ -81,7 +81,7 @@ impl Exchange for Messages {
         if self.transfers.test()? {
             return Ok(Step::Done);
         }
-        self.link.check_peers()?;
+        self.comm.check_peers()?;
         Ok(Step::Poll)
     }
 
@@ -94,7 +94,7 @@ impl Exchange for Messages {
     }
 
     fn abandon(&mut self) {
-        self.link.poison();
+        self.comm.poison();
     }
 }
 
@@ -113,6 +113,6 @@ impl Drop for Messages {
                 }
             }
         }
-        self.link.adopt(InFlight { requests: mem::take(requests), buffers: mem::take(buffers) });
+        self.comm.adopt(InFlight { requests: mem::take(requests), buffers: mem::take(buffers) });
     }
 }

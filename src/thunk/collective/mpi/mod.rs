@@ -5,7 +5,7 @@
 
 mod closing;
 mod exchange;
-mod link;
+mod private_comm;
 
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use mpi::topology::{Communicator as _, SimpleCommunicator};
 
 use self::closing::ClosingList;
 use self::exchange::Messages;
-use self::link::Link;
+use self::private_comm::PrivateComm;
 use super::{Communicator, Exchange, Route};
 use crate::sched::RunError;
 use crate::sync::{Mutex, lock};
@@ -94,9 +94,9 @@ impl Mpi {
     /// If MPI cannot make another communicator.
     pub fn communicator(&self) -> Result<impl Communicator + use<>, Error> {
         let _copying = lock(&self.copying);
-        let link = Link::new(&self.closing)?;
+        let comm = PrivateComm::new(&self.closing)?;
         self.closing.advance();
-        Ok(Connector(Arc::new(link)))
+        Ok(Connector(Arc::new(comm)))
     }
 }
 
@@ -122,7 +122,7 @@ fn check(call: &str, code: c_int) -> Result<(), RunError> {
     if code == 0 { Ok(()) } else { Err(RunError::formatted(format_args!("{call} failed with error {code}"))) }
 }
 
-struct Connector(Arc<Link>);
+struct Connector(Arc<PrivateComm>);
 
 impl Communicator for Connector {
     fn local_devices(&self, assignment: &DeviceAssignment) -> Result<Vec<u32>, Error> {

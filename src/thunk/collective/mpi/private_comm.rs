@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, ptr};
 
 use mpi::ffi;
@@ -12,10 +11,10 @@ use mpi::topology::{Communicator as _, SimpleCommunicator};
 use super::closing::{Closing, ClosingList, InFlight};
 use super::{CLOSED_TAG, FAILURE_TAG, check};
 use crate::sched::RunError;
-use crate::sync::{Mutex, lock};
+use crate::sync::{AtomicBool, Mutex, Relaxed, lock};
 
 /// A copy of the world communicator, whose messages no other runner sees. While it exists MPI is not finalised.
-pub(super) struct Link {
+pub(super) struct PrivateComm {
     pub raw: ffi::MPI_Comm,
     pub rank: c_int,
     pub size: c_int,
@@ -27,18 +26,18 @@ pub(super) struct Link {
 }
 
 // SAFETY: with `MPI_THREAD_MULTIPLE`, a communicator's handle is good on every thread.
-unsafe impl Send for Link {}
+unsafe impl Send for PrivateComm {}
 // SAFETY: with `MPI_THREAD_MULTIPLE`, several threads may send and receive on one communicator at once.
-unsafe impl Sync for Link {}
+unsafe impl Sync for PrivateComm {}
 
-impl Link {
-    /// Waits until every rank has called this. `closing` is where the communicator goes when the link is dropped.
+impl PrivateComm {
+    /// Waits until every rank has called this. `closing` is where the communicator goes when this is dropped.
     pub(super) fn new(closing: &Arc<ClosingList>) -> Result<Self, RunError> {
         let world = SimpleCommunicator::world();
         let mut raw = world.as_raw();
         // SAFETY: MPI is initialised while the list exists, and the call writes only to `raw`.
         check("MPI_Comm_dup", unsafe { ffi::MPI_Comm_dup(world.as_raw(), &raw mut raw) })?;
-        let link = Self {
+        let comm = Self {
             raw,
             rank: world.rank(),
             size: world.size(),
@@ -48,16 +47,16 @@ impl Link {
         };
         // SAFETY: the handle is the one that has just been made.
         check("MPI_Comm_set_errhandler", unsafe { ffi::MPI_Comm_set_errhandler(raw, ffi::RSMPI_ERRORS_RETURN) })?;
-        Ok(link)
+        Ok(comm)
     }
 
     pub(super) fn is_poisoned(&self) -> bool {
-        self.poisoned.load(Ordering::Relaxed)
+        self.poisoned.load(Relaxed)
     }
 
     /// Refuses all later rounds, and tells the other ranks to stop waiting.
     pub(super) fn poison(&self) {
-        if !self.poisoned.swap(true, Ordering::Relaxed) {
+        if !self.poisoned.swap(true, Relaxed) {
             self.notify_peers(FAILURE_TAG);
         }
     }
@@ -103,7 +102,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for PrivateComm {
     fn drop(&mut self) {
         self.notify_peers(CLOSED_TAG);
         let unfinished = mem::take(&mut *lock(&self.unfinished));

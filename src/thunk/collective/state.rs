@@ -1,7 +1,7 @@
-//! The progress of a device's collectives, which the runner owns.
+//! The state of a device's collectives, which the runner owns.
 //!
 //! A thunk's state is in the hands of whatever wraps the thunk, which may keep it from being reset, or take it to
-//! another device or runner. So a collective's state is only a [`ProgressKey`], which opens nothing elsewhere.
+//! another device or runner. So all that a collective thunk holds is a [`CollectiveKey`], which opens nothing elsewhere.
 
 use std::sync::atomic::AtomicU64;
 
@@ -14,12 +14,12 @@ use crate::thunk::ThunkContext;
 use crate::thunk::views::invalid;
 
 /// One collective on one device: its rounds, and which of them is under way.
-pub(super) struct Progress {
+pub(super) struct CollectiveState {
     rounds: Vec<(Round, Box<dyn Exchange>)>,
     current: Option<usize>,
 }
 
-impl Progress {
+impl CollectiveState {
     pub(super) fn new(rounds: Vec<(Round, Box<dyn Exchange>)>) -> Self {
         Self { rounds, current: None }
     }
@@ -65,14 +65,14 @@ impl Progress {
     }
 }
 
-/// The only way to one entry of a [`ProgressTable`]. It cannot be copied, and the default opens no entry.
+/// The only way to one entry of a [`CollectiveTable`]. It cannot be copied, and the default opens no entry.
 #[derive(Default)]
-pub(crate) struct ProgressKey {
+pub(crate) struct CollectiveKey {
     table: u64,
     index: usize,
 }
 
-impl ProgressKey {
+impl CollectiveKey {
     /// Runs the collective that this key was made for, provided that it was made for the context's device.
     pub(super) fn advance(&mut self, context: ThunkContext<'_>) -> Result<Step, RunError> {
         let table = &context.device().collectives;
@@ -80,21 +80,21 @@ impl ProgressKey {
             return Err(invalid(format_args!("a collective was given a state that was not prepared for its device")));
         }
         // SAFETY: an entry has one key, which is borrowed mutably here. The context shows that the table's runner is
-        // in a run, so `ProgressTable::reset` is not going on.
-        unsafe { table.entries[self.index].update(|progress| progress.advance(context)) }
+        // in a run, so `CollectiveTable::reset` is not going on.
+        unsafe { table.entries[self.index].update(|state| state.advance(context)) }
     }
 }
 
-/// The progress of all the collectives of one device.
-pub(crate) struct ProgressTable {
+/// The state of all the collectives of one device.
+pub(crate) struct CollectiveTable {
     /// No other table of the process has this number, and none has zero.
     id: u64,
     /// The entries so far, while the runner is being made. Sealing moves them, so that a run takes no lock.
-    unsealed: Mutex<Option<Vec<Progress>>>,
-    entries: Box<[Guarded<Progress>]>,
+    unsealed: Mutex<Option<Vec<CollectiveState>>>,
+    entries: Box<[Guarded<CollectiveState>]>,
 }
 
-impl ProgressTable {
+impl CollectiveTable {
     pub(crate) fn new() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         // Relaxed: only uniqueness matters.
@@ -103,13 +103,16 @@ impl ProgressTable {
 
     /// Adds a collective. `connect` is given its number, which is the same on every device because they all prepare
     /// their thunks in one order.
-    pub(super) fn add(&self, connect: impl FnOnce(u32) -> Result<Progress, Error>) -> Result<ProgressKey, Error> {
+    pub(super) fn add(
+        &self,
+        connect: impl FnOnce(u32) -> Result<CollectiveState, Error>,
+    ) -> Result<CollectiveKey, Error> {
         let mut unsealed = lock(&self.unsealed);
         let too_late = || Error::thunk("a collective can be prepared only while its runner is being made");
         let entries = unsealed.as_mut().ok_or_else(too_late)?;
         let index = entries.len();
         entries.push(connect(index as u32)?);
-        Ok(ProgressKey { table: self.id, index })
+        Ok(CollectiveKey { table: self.id, index })
     }
 
     /// Ends the preparing.
@@ -126,7 +129,7 @@ impl ProgressTable {
     pub(crate) unsafe fn reset(&self) {
         for entry in &self.entries {
             // SAFETY: a key opens its entry only during a run of this runner, and there is none.
-            unsafe { entry.update(Progress::reset) };
+            unsafe { entry.update(CollectiveState::reset) };
         }
     }
 }
