@@ -1,5 +1,7 @@
 //! Packs generated functions onto pages, and keeps those for as long as any of the functions is in use.
 
+#![forbid(unsafe_code)]
+
 use std::io;
 use std::sync::{Arc, OnceLock};
 

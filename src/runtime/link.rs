@@ -129,7 +129,7 @@ impl<'a> Sequencer<'a> {
             (External::RngState { delta }, [], [result]) => next.after(token, thunk::rng_state(result, *delta)),
             // The communicator keeps collectives in order, and lets them overlap as a token would not.
             (External::Collective(collective), [source], [result]) => {
-                next.is(thunk::Collective::of_plan(collective, self.plan.devices, source, result))
+                next.is(thunk::CollectiveThunk::of_plan(collective, self.plan.devices, source, result))
             }
             _ => Err(Diagnostic::new("the step has the wrong number of operands or results")),
         }

@@ -9,7 +9,7 @@ use crate::diagnostic::limits::MAX_LAUNCH_DEVICES;
 use crate::ops::Devices;
 use crate::plan::{self, Plan};
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind};
-use crate::thunk::{Claim, ThunkSequence, allocation_of};
+use crate::thunk::{SliceUse, ThunkSequence, allocation_of};
 use crate::{Error, Message};
 
 pub(super) struct Linked {
@@ -39,7 +39,7 @@ impl Linked {
             && self.source.as_ref().is_some_and(|(plan, _)| is_closed(plan))
     }
 
-    /// Checks every thunk's claims against the allocations, which is what makes running them sound.
+    /// Checks every thunk's uses of memory against the allocations, which is what makes running them sound.
     pub(super) fn new(
         name: String,
         ports: &plan::Signature,
@@ -61,13 +61,13 @@ impl Linked {
         let mut alignments = vec![1; allocations.len()];
         let flattened = Flattened::new(&thunks)?;
         for thunk in &flattened.thunks {
-            let mut check = |claim: Claim| {
-                check_claim(claim, &allocations, &writable)?;
-                let alignment = &mut alignments[claim.slice.allocation()];
-                *alignment = claim.alignment.max(*alignment);
+            let mut check = |usage: SliceUse| {
+                check_slice_use(usage, &allocations, &writable)?;
+                let alignment = &mut alignments[usage.slice.allocation()];
+                *alignment = usage.alignment.max(*alignment);
                 Ok(())
             };
-            let checked = thunk.checked_claims().and_then(|mut claims| claims.try_for_each(&mut check));
+            let checked = thunk.checked_slice_uses().and_then(|mut uses| uses.try_for_each(&mut check));
             checked.map_err(|error| Error::thunk(format!("{}: {error}", thunk.info())))?;
         }
 
@@ -135,13 +135,13 @@ fn check_ports(ports: &plan::Signature, allocations: &[Allocation]) -> Result<()
     }
 }
 
-fn check_claim(claim: Claim, allocations: &[Allocation], writable: &[bool]) -> Result<(), Error> {
-    let (number, offset, alignment) = (claim.slice.allocation(), claim.slice.offset(), claim.alignment);
-    let start = match allocation_of(allocations, claim.slice)? {
+fn check_slice_use(usage: SliceUse, allocations: &[Allocation], writable: &[bool]) -> Result<(), Error> {
+    let (number, offset, alignment) = (usage.slice.allocation(), usage.slice.offset(), usage.alignment);
+    let start = match allocation_of(allocations, usage.slice)? {
         AllocationKind::Constant(value) => value.bytes().as_ptr().addr(),
         _ => 0,
     };
-    if claim.writes && !writable[number] {
+    if usage.writes && !writable[number] {
         return Err(Error::thunk(format!(
             "allocation {number} is written, but is a constant or an input that is not donated"
         )));

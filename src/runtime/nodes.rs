@@ -158,8 +158,8 @@ impl NodeTable {
         match action {
             Action::Inline(routine, shared) => {
                 let private = self.scratch.private(context.participant());
-                // SAFETY: the executable checked the routine's claims, and the graph keeps conflicting nodes apart.
-                // This thread's scratch block was sized for both parts.
+                // SAFETY: the executable checked the routine's uses of memory, and the graph keeps conflicting nodes
+                // apart. This thread's scratch block was sized for both parts.
                 unsafe {
                     routine.run_all(Memory { buffers: pointers.0, shared: private.wrapping_add(*shared), private })
                 };
@@ -177,8 +177,8 @@ impl NodeTable {
         context: &NodeContext<'_>,
     ) -> Result<Step, RunError> {
         match action {
-            // SAFETY: the pointers are this code's, the executable checked its claims, and the graph keeps conflicting
-            // nodes apart. The scratch space was sized for every thunk.
+            // SAFETY: the pointers are this code's, the executable checked its uses of memory, and the graph keeps
+            // conflicting nodes apart. The scratch space was sized for every thunk.
             Action::Code { code, needs_lane } => unsafe { code.run(context, pointers, &self.scratch, *needs_lane) },
             Action::Thunk(stateful) => {
                 let Stateful { instance, thunk, device } = &**stateful;

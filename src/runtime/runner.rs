@@ -13,7 +13,7 @@ use crate::sched::{
     self, Canceller, Parent, Pool, RunError, RunErrorKind, RunFuture, RunOptions, RunState, Solo, Trace,
 };
 use crate::tensor::{ALIGNMENT, AllocationKind, Element, Tensor};
-use crate::thunk::{Device, Infeed, Launch, Outfeed};
+use crate::thunk::{Device, Infeed, LaunchContext, Outfeed};
 use crate::{Error, ErrorKind};
 
 /// Runs an [`Executable`], one run at a time. Everything that a run needs was allocated when the runner was made.
@@ -30,7 +30,7 @@ impl Runner {
     pub(super) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
         let linked = &*executable.0;
         let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports, random_stream } = options;
-        let launch = Launch::new(linked.devices, pool, assignment, communicator, context)?;
+        let launch = LaunchContext::new(linked.devices, pool, assignment, communicator, context)?;
         let devices = launch.local_devices(&linked.flattened.thunks, feed_depth, random_stream)?;
 
         let Placement { arenas, scratch, bases, donated } =

@@ -1,5 +1,7 @@
 //! A tensor laid over a slice of an allocation.
 
+#![forbid(unsafe_code)]
+
 use std::ops::Range;
 
 use crate::Error;

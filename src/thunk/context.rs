@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::declaration::Raw;
+use super::declaration::RawMemory;
 use super::internals::scratch::ScratchSpace;
 use super::views::{Pointers, invalid};
 use super::{Device, Reads, SequencedThunk, Writes};
@@ -21,9 +21,9 @@ pub struct ThunkContext<'a> {
 impl<'a> ThunkContext<'a> {
     /// # Safety
     ///
-    /// `pointers` holds the thunk's addresses, and its claims have been checked against that memory. Both stay as they
-    /// are until the run ends. The scheduler orders this node against every conflicting one. `scratch` was sized for
-    /// the thunk.
+    /// `pointers` holds the thunk's addresses, and its uses of memory have been checked against that memory. Both stay
+    /// as they are until the run ends. The scheduler orders this node against every conflicting one. `scratch` was
+    /// sized for the thunk.
     pub(crate) unsafe fn new(
         node: &'a NodeContext<'a>,
         thunk: &'a SequencedThunk,
@@ -67,7 +67,7 @@ impl<'a> ThunkContext<'a> {
     }
 
     /// The addresses of `raw`, provided that it is what this thunk declared. A wrapper could be running another.
-    pub(super) fn raw_pointers(&self, raw: &Raw) -> Result<&'a [*mut u8], RunError> {
+    pub(super) fn raw_pointers(&self, raw: &RawMemory) -> Result<&'a [*mut u8], RunError> {
         let declaration = self.thunk.declaration();
         let Some(declared) = declaration.raw.as_ref().filter(|own| Arc::ptr_eq(&own.arguments, &raw.arguments)) else {
             return Err(invalid(format_args!("a thunk can run only the last built-in thunk that it declared")));

@@ -1,10 +1,12 @@
 //! What a thunk tells the runtime about itself, once.
 
+#![forbid(unsafe_code)]
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::feeds::device_queues::FeedSize;
-use super::internals::code_thunk::Code;
+use super::internals::code::Code;
 use super::{Buffer, KernelArguments, ThunkSequence};
 use crate::Error;
 use crate::graph::ResourceUse;
@@ -19,7 +21,7 @@ pub struct Declaration {
     pub(super) writes: Vec<Buffer>,
     /// For each read, whether a write shares its bytes.
     pub(super) shadowed: Vec<bool>,
-    pub(super) raw: Option<Raw>,
+    pub(super) raw: Option<RawMemory>,
     pub(super) resources: Vec<ResourceUse>,
     pub(super) nested: Vec<(String, ThunkSequence)>,
     pub(super) cost: Option<Duration>,
@@ -29,7 +31,7 @@ pub struct Declaration {
 
 /// Memory that a built-in thunk reaches through pointers, and never through views.
 #[derive(Clone)]
-pub(super) struct Raw {
+pub(super) struct RawMemory {
     pub arguments: Arc<KernelArguments>,
     /// What each of the pointers points at. A slice's size matters only in that an empty one gets a dangling pointer.
     pub addresses: Vec<Slice>,
@@ -38,7 +40,7 @@ pub(super) struct Raw {
 
 /// Some bytes that a thunk may touch.
 #[derive(Clone, Copy)]
-pub(crate) struct Claim {
+pub(crate) struct SliceUse {
     pub slice: Slice,
     pub writes: bool,
     pub alignment: usize,
@@ -117,13 +119,13 @@ impl Declaration {
         Ok(())
     }
 
-    /// The thunk's own claims on memory, without those of its nested sequences. None is empty.
-    pub(super) fn claims(&self) -> impl Iterator<Item = Claim> {
-        let claim = |buffer: &Buffer, writes| Claim { slice: buffer.slice(), writes, alignment: buffer.alignment() };
-        let reads = self.reads.iter().map(move |buffer| claim(buffer, false));
-        let writes = self.writes.iter().map(move |buffer| claim(buffer, true));
-        let raw = self.raw.iter().flat_map(|raw| raw.arguments.claims());
-        reads.chain(writes).chain(raw).filter(|claim| claim.slice.size() != 0)
+    /// The thunk's own uses of memory, without those of its nested sequences. None is empty.
+    pub(super) fn slice_uses(&self) -> impl Iterator<Item = SliceUse> {
+        let usage = |buffer: &Buffer, writes| SliceUse { slice: buffer.slice(), writes, alignment: buffer.alignment() };
+        let reads = self.reads.iter().map(move |buffer| usage(buffer, false));
+        let writes = self.writes.iter().map(move |buffer| usage(buffer, true));
+        let raw = self.raw.iter().flat_map(|raw| raw.arguments.slice_uses());
+        reads.chain(writes).chain(raw).filter(|usage| usage.slice.size() != 0)
     }
 
     /// What the thunk's part of a runner's pointer table points at: reads, then writes, then raw addresses.

@@ -1,5 +1,7 @@
 //! What a thunk is and where it came from.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -152,6 +154,9 @@ impl From<String> for ThunkInfo {
 impl fmt::Display for ThunkInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.op)?;
-        self.location().iter().try_for_each(|location| write!(f, " at {location}"))
+        if let Some(location) = self.location() {
+            write!(f, " at {location}")?;
+        }
+        Ok(())
     }
 }

@@ -22,6 +22,9 @@
 //! # Ok::<(), thunkrt::Error>(())
 //! ```
 
+// The files here are the trait and what it is written in: buffers, declarations, views, devices and sequences. Each
+// folder says at its top what it holds.
+mod assignment;
 mod buffer;
 mod collective;
 mod context;
@@ -37,10 +40,8 @@ mod misuse;
 mod sequence;
 mod views;
 
+pub use assignment::DeviceAssignment;
 pub use buffer::Buffer;
-pub use extend::attributes::{Attribute, Attributes};
-pub use kinds::ordered::ordered;
-
 #[cfg(feature = "mpi")]
 pub use collective::Mpi;
 pub use collective::{
@@ -49,12 +50,14 @@ pub use collective::{
 };
 pub use context::{Deferred, FailedRun, ThunkContext};
 pub use declaration::Declaration;
-pub use device::{Device, DeviceAssignment};
+pub use device::Device;
+pub use extend::attributes::{Attribute, Attributes};
 pub use extend::custom_call::{Handlers, custom_call};
 pub use extend::function_library::{FunctionLibrary, RawArguments, Workgroup};
 pub use extend::kernel::{Kernel, KernelState, kernel};
 pub use extend::kernel_arguments::{Alignments, ArgumentKind, KernelArgument, KernelArguments};
-pub use extend::library::{Library, ProductFusion, Products, library_fusion};
+pub use extend::library::{Library, library_fusion};
+pub use extend::products::{ProductFusion, Products};
 pub use extend::subgraph::{FusedNode, FusedOp, Subgraph};
 pub use feeds::handles::{Infeed, Outfeed};
 pub use feeds::thunks::{infeed, outfeed};
@@ -65,6 +68,7 @@ pub use kinds::copy::copy;
 pub use kinds::dot::{DotDimensions, dot};
 pub use kinds::fft::{FftKind, fft};
 pub use kinds::logical_id::{partition_id, replica_id};
+pub use kinds::ordered::ordered;
 pub use kinds::rng::rng_state;
 pub use kinds::sort::{Comparands, SortDirection, sort, sort_by};
 pub use kinds::top_k::top_k;
@@ -73,13 +77,15 @@ pub use views::{Reads, Writes};
 
 pub use crate::sched::{Entry, Step};
 
-pub(crate) use collective::Collective;
-pub(crate) use declaration::Claim;
-pub(crate) use device::Launch;
+pub(crate) use collective::CollectiveThunk;
+pub(crate) use declaration::SliceUse;
 pub(crate) use extend::kernel_arguments::allocation_of;
 pub(crate) use extend::library::Libraries;
-pub(crate) use internals::code_thunk::{Code, CodeThunk, Failure, slice_of};
+pub(crate) use internals::code::Code;
+pub(crate) use internals::code_thunk::{CodeThunk, slice_of};
+pub(crate) use internals::failure::Failure;
 pub(crate) use internals::instance::Instance;
+pub(crate) use internals::launch::LaunchContext;
 pub(crate) use internals::scratch::ScratchSpace;
 pub(crate) use kinds::control::{Fail, While};
 pub(crate) use sequence::Implementation;

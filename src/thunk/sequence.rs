@@ -1,11 +1,14 @@
 //! Lists of thunks, each with its origin and what it declared.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::declaration::Claim;
-use super::internals::code_thunk::{Code, CodeThunk};
+use super::declaration::SliceUse;
+use super::internals::code::Code;
+use super::internals::code_thunk::CodeThunk;
 use super::internals::instance::DynThunk;
 use super::{Declaration, KernelArguments, Thunk, ThunkInfo, ThunkKind};
 use crate::Error;
@@ -104,13 +107,13 @@ impl SequencedThunk {
         &self.0.label
     }
 
-    /// The thunk's own claims on memory.
+    /// The thunk's own uses of memory.
     ///
     /// # Errors
     ///
     /// If its views overlap in a way that safe code cannot be given.
-    pub(crate) fn checked_claims(&self) -> Result<impl Iterator<Item = Claim>, Error> {
-        self.0.declaration.check_overlaps().map(|()| self.0.declaration.claims())
+    pub(crate) fn checked_slice_uses(&self) -> Result<impl Iterator<Item = SliceUse>, Error> {
+        self.0.declaration.check_overlaps().map(|()| self.0.declaration.slice_uses())
     }
 
     pub(crate) fn addresses(&self) -> impl Iterator<Item = Slice> {
@@ -144,7 +147,7 @@ fn merged_uses(declaration: &Declaration) -> Uses {
     }
 
     let mut spans = Vec::new();
-    for Claim { slice, writes, .. } in declaration.claims() {
+    for SliceUse { slice, writes, .. } in declaration.slice_uses() {
         let (start, end) = (slice.offset(), slice.offset().saturating_add(slice.size()));
         spans.push(Span { allocation: slice.allocation(), writes, start, end });
     }

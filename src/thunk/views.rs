@@ -143,7 +143,8 @@ impl<'a> Writes<'a> {
     ///
     /// # Safety
     ///
-    /// `part < parts`. While the result lives, the only other views made from `self` are other parts of the same `parts`.
+    /// `part < parts`. While the result lives, the only other views made from `self` are other parts of the same
+    /// `parts`.
     pub(super) unsafe fn part(&self, part: usize, parts: usize) -> Writes<'_> {
         Writes { part, parts, ..*self }
     }

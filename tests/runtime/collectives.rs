@@ -1,15 +1,18 @@
 //! Collectives between the devices of one process.
 
+use std::fmt::Debug;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Waker};
 
+use half::{bf16, f16};
 use num_complex::Complex32;
 use proptest::prelude::*;
 use thunkrt::graph::{EdgeKind, ExecutionGraph};
-use thunkrt::thunk::{self, Buffer, DeviceAssignment, GroupMode, Groups, Reduction, Step, Thunk, ThunkSequence};
-use thunkrt::{Error, Mode, RunError, RunOptions, Runner};
+use thunkrt::tensor::{Element, ElementType, Shape};
+use thunkrt::thunk::{self, *};
+use thunkrt::{Error, Mode, RunError, RunOptions, Runner, RunnerOptions};
 
 use crate::support::*;
 
@@ -173,6 +176,82 @@ fn floats_are_folded_in_rank_order_in_place_and_keep_nan() {
     }
 }
 
+/// What two replicas make of 301 copies of their own value, which is more than whole vectors.
+fn reduced<T: Element>(element: ElementType, reduction: Reduction, values: [T; 2], options: RunnerOptions) -> Vec<T> {
+    let mut program = builder();
+    let x = program.output("x", Shape::new(element, &[301]).unwrap());
+    let mut thunks = only(handler(&[], &[&x], move |mut context| {
+        let value = values[context.device().replica()];
+        context.buffers().1.get(0)?.fill(value);
+        Ok(Step::Done)
+    }));
+    thunks.push("reduce", thunk::all_reduce(everyone(), reduction, &x, &x).unwrap());
+    program.devices(2, 1);
+    let mut runner = program.build(thunks).unwrap().runner_with(&pool(1), options).unwrap();
+    runner.run().unwrap();
+    runner.output(0).unwrap().to_vec()
+}
+
+#[test]
+fn every_reduction_takes_every_type_that_it_should() {
+    use Reduction::*;
+    fn check<T: Element + PartialEq + Debug>(element: ElementType, values: [T; 2], expected: &[T]) {
+        for (reduction, &expected) in [Sum, Product, Minimum, Maximum, And, Or, Xor].into_iter().zip(expected) {
+            let found = reduced(element, reduction, values, RunnerOptions::new());
+            assert_eq!(found, [expected; 301], "{reduction:?} of {element}");
+        }
+    }
+    macro_rules! each {
+        ($($rust:ty),* => $values:expr, $expected:expr) => {$(check::<$rust>(<$rust>::TYPE, $values, &$expected);)*};
+    }
+    each!(i8, i16, i32, i64 => [-6, 3], [-3, -18, -6, 3, 2, -5, -7]);
+    each!(u8, u16, u32, u64 => [!0, 3], [2, !2, 3, !0, 3, !0, !3]);
+    each!(f32, f64 => [-1.5, 4.], [2.5, -6., -1.5, 4.]);
+    each!(f16 => [-1.5, 4.].map(f16::from_f32), [2.5, -6., -1.5, 4.].map(f16::from_f32));
+    each!(bf16 => [-1.5, 4.].map(bf16::from_f32), [2.5, -6., -1.5, 4.].map(bf16::from_f32));
+    let complex = Complex32::new;
+    each!(Complex32 => [complex(1., 2.), complex(3., -1.)], [complex(4., 1.), complex(5., 5.)]);
+    check(ElementType::Bool, [2_u8, 4], &[1, 1, 1, 1, 1, 1, 0]);
+    check(ElementType::Bool, [0_u8, 4], &[1, 0, 0, 1, 0, 1, 1]);
+}
+
+/// Runs the first device, and gives it its own bytes as everyone's, at an odd address.
+#[derive(Default)]
+struct Mirror(Vec<u8>);
+
+impl Communicator for Mirror {
+    fn local_devices(&self, _: &DeviceAssignment) -> Result<Vec<u32>, Error> {
+        Ok(vec![0])
+    }
+
+    fn connect(&self, _: &Route) -> Result<Box<dyn Exchange>, Error> {
+        Ok(Box::new(Self::default()))
+    }
+}
+
+impl Exchange for Mirror {
+    fn start(&mut self, offered: &[u8]) -> Result<(), RunError> {
+        self.0 = [&[0], offered].concat();
+        Ok(())
+    }
+
+    fn advance(&mut self, _: &ThunkContext<'_>) -> Result<Step, RunError> {
+        Ok(Step::Done)
+    }
+
+    fn received(&self, _: usize) -> &[u8] {
+        &self.0[1..]
+    }
+
+    fn abandon(&mut self) {}
+}
+
+#[test]
+fn a_transport_s_bytes_need_not_be_aligned() {
+    let options = RunnerOptions::new().communicator(Mirror::default());
+    assert_eq!(reduced(ElementType::F64, Reduction::Sum, [1.5, 0.], options), [3.; 301]);
+}
+
 #[test]
 fn independent_collectives_are_joined_by_a_scheduling_edge_and_repeat_in_a_loop() {
     let (mut program, mut body) = (builder(), ThunkSequence::new());
@@ -222,8 +301,8 @@ fn a_device_that_fails_or_never_arrives_ends_the_run_and_the_next_one_works() {
     assert_eq!(results(&runner), [[300]; 3]);
 }
 
-/// On each of `trips[replica]` trips, a replica joins the sum of the pair that is named by `pairs[replica]`. Pair `p` is
-/// replicas `p` and `p + 1`, round a ring of three, and pair 3 is everyone.
+/// On each of `trips[replica]` trips, a replica joins the sum of the pair that is named by `pairs[replica]`. Pair `p`
+/// is replicas `p` and `p + 1`, round a ring of three, and pair 3 is everyone.
 pub fn ring() -> thunkrt::Executable {
     let mut program = builder();
     let [trips, pairs] = ["trips", "pairs"].map(|name| program.input(name, shape::<i32>(&[3])));

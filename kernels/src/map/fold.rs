@@ -67,6 +67,12 @@ impl Fold {
             (Minimum, I32) => with(isa, i32::min),
             (And | Minimum | Multiply, Bool) => with(isa, |a: u8, b| u8::from((a != 0) & (b != 0))),
             (Or | Maximum | Add, Bool) => with(isa, |a: u8, b| u8::from(a | b != 0)),
+            (BinaryOp::Xor, Bool) => with(isa, |a: u8, b| u8::from((a != 0) != (b != 0))),
+            // Collectives fold in the type that they are given, however narrow.
+            (Add, ElementType::I8 | ElementType::U8) => with(isa, u8::wrapping_add),
+            (Add, ElementType::I16 | ElementType::U16) => with(isa, u16::wrapping_add),
+            (Add, ElementType::F16) => with(isa, |a: half::f16, b| a + b),
+            (Add, ElementType::BF16) => with(isa, |a: half::bf16, b| a + b),
             _ => by_element,
         };
         Self { kernel, operation: Operation { kind: Kind::Binary(op), operand: element, result: element, isa } }
@@ -81,6 +87,29 @@ impl Fold {
     pub unsafe fn reduce(&self, totals: *mut u8, along: Along, tile: *const u8, grid: Grid) {
         // SAFETY: the kernel was chosen for this CPU and this type, and the caller vouches for the memory.
         unsafe { (self.kernel)(&Job { target: Target::Totals(totals, along), tile, grid }, &self.operation) }
+    }
+
+    /// Combines each element of `values` into the same element of `totals`. `values` need not be aligned.
+    ///
+    /// # Panics
+    ///
+    /// If the lengths differ, or `totals` is not aligned for the elements.
+    pub fn combine(&self, totals: &mut [u8], values: &[u8]) {
+        const STAGED_BYTES: usize = 512;
+        let element = self.operation.operand;
+        let is_aligned = |bytes: &[u8]| bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(element.real().size());
+        assert!(totals.len() == values.len() && is_aligned(totals), "the totals do not suit the values");
+        if is_aligned(values) {
+            let grid = Grid { rows: 1, columns: totals.len() / element.size() };
+            // SAFETY: both slices are aligned and hold a row of the grid, and the borrows keep them apart.
+            return unsafe { self.reduce(totals.as_mut_ptr(), Along::Columns, values.as_ptr(), grid) };
+        }
+        let mut staged = [0_u64; STAGED_BYTES / 8];
+        for (totals, values) in totals.chunks_mut(STAGED_BYTES).zip(values.chunks(STAGED_BYTES)) {
+            let staged = &mut bytemuck::cast_slice_mut(&mut staged)[..values.len()];
+            staged.copy_from_slice(values);
+            self.combine(totals, staged);
+        }
     }
 
     /// Like [`scatter`](super::scatter), but combines each element with the one that it replaces.

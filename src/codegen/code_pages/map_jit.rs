@@ -1,8 +1,8 @@
 //! Pages that are mapped with `MAP_JIT`, as macOS requires.
 //!
-//! Under the hardened runtime, `mprotect` makes an ordinary page executable without complaint, and the process is killed
-//! when it calls the page. `MAP_JIT` is refused up front unless the process has the `com.apple.security.cs.allow-jit`
-//! entitlement, so that the runtime can do without generated code.
+//! Under the hardened runtime, `mprotect` makes an ordinary page executable without complaint, and the process is
+//! killed when it calls the page. `MAP_JIT` is refused up front unless the process has the
+//! `com.apple.security.cs.allow-jit` entitlement, so that the runtime can do without generated code.
 
 use std::ops::Deref;
 use std::{io, ptr, slice};

@@ -1,5 +1,7 @@
 //! What carries the bytes of collectives.
 
+#![forbid(unsafe_code)]
+
 use std::ops::Range;
 
 use crate::Error;

@@ -1,8 +1,10 @@
 //! Which devices take part in a collective together.
 
+#![forbid(unsafe_code)]
+
 use crate::Error;
 use crate::thunk::DeviceAssignment;
-use crate::thunk::device::first_repeat;
+use crate::thunk::assignment::first_repeat;
 
 /// What the numbers in a collective's groups stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,14 +1,12 @@
 //! The element-wise reductions of collectives.
 
-use bytemuck::Pod;
-use half::{bf16, f16};
-use num_complex::Complex;
+#![forbid(unsafe_code)]
+
+use thunkrt_kernels::Isa;
+use thunkrt_kernels::map::Fold;
 
 use crate::Error;
 use crate::tensor::{BinaryOp, ElementType};
-
-/// Combines the elements of the second slice into those of the first, which is aligned for them.
-pub(super) type Fold = fn(&mut [u8], &[u8]);
 
 /// How a collective combines elements. Ranks are folded in ascending order, so the result is reproducible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,93 +28,37 @@ pub enum Reduction {
     Xor,
 }
 
-fn each<T: Pod>(target: &mut [u8], source: &[u8], combine: impl Fn(T, T) -> T) {
-    for (total, part) in bytemuck::cast_slice_mut(target).iter_mut().zip(source.chunks_exact(size_of::<T>())) {
-        *total = combine(*total, bytemuck::pod_read_unaligned(part));
-    }
-}
-
-macro_rules! fold {
-    ($element:ty, $combine:expr) => {
-        Some((|target, source| each::<$element>(target, source, $combine)) as Fold)
-    };
-}
-
-macro_rules! integers {
-    ($reduction:expr, $element:ty) => {
-        match $reduction {
-            Self::Sum => fold!($element, <$element>::wrapping_add),
-            Self::Product => fold!($element, <$element>::wrapping_mul),
-            Self::Minimum => fold!($element, Ord::min),
-            Self::Maximum => fold!($element, Ord::max),
-            Self::And => fold!(u8, |a, b| a & b),
-            Self::Or => fold!(u8, |a, b| a | b),
-            Self::Xor => fold!(u8, |a, b| a ^ b),
-        }
-    };
-}
-
-macro_rules! numbers {
-    ($reduction:expr, $element:ty) => {
-        match $reduction {
-            Self::Sum => fold!($element, |a, b| a + b),
-            Self::Product => fold!($element, |a, b| a * b),
-            _ => None,
-        }
-    };
-}
-
-macro_rules! floats {
-    ($reduction:expr, $element:ty) => {
-        match $reduction {
-            Self::Minimum => {
-                fold!($element, |a, b| if a.is_nan() || (!b.is_nan() && a.total_cmp(&b).is_le()) { a } else { b })
-            }
-            Self::Maximum => {
-                fold!($element, |a, b| if a.is_nan() || (!b.is_nan() && a.total_cmp(&b).is_ge()) { a } else { b })
-            }
-            other => numbers!(other, $element),
-        }
-    };
-}
+/// The operation of each reduction.
+const OPS: [(Reduction, BinaryOp); 7] = [
+    (Reduction::Sum, BinaryOp::Add),
+    (Reduction::Product, BinaryOp::Multiply),
+    (Reduction::Minimum, BinaryOp::Minimum),
+    (Reduction::Maximum, BinaryOp::Maximum),
+    (Reduction::And, BinaryOp::And),
+    (Reduction::Or, BinaryOp::Or),
+    (Reduction::Xor, BinaryOp::Xor),
+];
 
 impl Reduction {
     pub(super) fn of_op(op: BinaryOp) -> Result<Self, Error> {
-        Ok(match op {
-            BinaryOp::Add => Self::Sum,
-            BinaryOp::Multiply => Self::Product,
-            BinaryOp::Minimum => Self::Minimum,
-            BinaryOp::Maximum => Self::Maximum,
-            BinaryOp::And => Self::And,
-            BinaryOp::Or => Self::Or,
-            BinaryOp::Xor => Self::Xor,
-            _ => return Err(Error::thunk(format!("a collective cannot reduce with {op:?}"))),
-        })
+        match OPS.into_iter().find(|&(_, other)| other == op) {
+            Some((reduction, _)) => Ok(reduction),
+            None => Err(Error::thunk(format!("a collective cannot reduce with {op:?}"))),
+        }
     }
 
+    /// The kernel that combines elements of this type.
     pub(super) fn fold(self, element: ElementType) -> Result<Fold, Error> {
-        let fold = match element {
-            ElementType::Bool => match self {
-                Self::Sum | Self::Maximum | Self::Or => fold!(u8, |a, b| u8::from(a | b != 0)),
-                Self::Product | Self::Minimum | Self::And => fold!(u8, |a, b| u8::from(a != 0 && b != 0)),
-                Self::Xor => fold!(u8, |a, b| u8::from((a != 0) != (b != 0))),
-            },
-            ElementType::I8 => integers!(self, i8),
-            ElementType::I16 => integers!(self, i16),
-            ElementType::I32 => integers!(self, i32),
-            ElementType::I64 => integers!(self, i64),
-            ElementType::U8 => integers!(self, u8),
-            ElementType::U16 => integers!(self, u16),
-            ElementType::U32 => integers!(self, u32),
-            ElementType::U64 => integers!(self, u64),
-            ElementType::F16 => floats!(self, f16),
-            ElementType::BF16 => floats!(self, bf16),
-            ElementType::F32 => floats!(self, f32),
-            ElementType::F64 => floats!(self, f64),
-            ElementType::C64 => numbers!(self, Complex<f32>),
-            ElementType::C128 => numbers!(self, Complex<f64>),
-            _ => None,
+        let takes_element = match self {
+            Self::Sum | Self::Product => true,
+            Self::Minimum | Self::Maximum => !element.is_complex(),
+            Self::And | Self::Or | Self::Xor => element.is_integer() || element == ElementType::Bool,
         };
-        fold.ok_or_else(|| Error::thunk(format!("a collective cannot reduce {element} with {self:?}")))
+        if !takes_element {
+            return Err(Error::thunk(format!("a collective cannot reduce {element} with {self:?}")));
+        }
+        let (_, op) = OPS.into_iter().find(|&(other, _)| other == self).expect("the table has every reduction");
+        let isa = Isa::try_current().map_err(|error| Error::thunk(error.to_string()))?;
+        Ok(Fold::new(op, element, isa))
     }
 }

@@ -1,8 +1,11 @@
 //! One round of a collective on one device: which bytes move, and what is made of those that arrive.
 
+#![forbid(unsafe_code)]
+
 use std::ops::Range;
 
-use super::reduce::Fold;
+use thunkrt_kernels::map::Fold;
+
 use super::{Exchange, Route};
 
 pub(super) struct Round {
@@ -22,7 +25,7 @@ impl Round {
         } else if let Some(fold) = self.fold {
             target.copy_from_slice(exchange.received(0));
             for index in 1..count {
-                fold(target, exchange.received(index));
+                fold.combine(target, exchange.received(index));
             }
         } else {
             for index in 0..count {

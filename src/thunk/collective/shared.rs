@@ -4,8 +4,8 @@
 //! completes the others, and each then reads the mailboxes for itself. Rounds alternate between two sets of mailboxes:
 //! a member can be one round ahead of a reader but not two, since finishing a round takes everybody's arrival.
 //!
-//! That argument needs every member to count the rounds alike. Only a [`CollectiveTable`](super::CollectiveTable) holds a
-//! member. It uses one only in a run of its own runner, and after a failure all are reset together.
+//! That argument needs every member to count the rounds alike. Only a [`CollectiveTable`](super::CollectiveTable) holds
+//! a member. It uses one only in a run of its own runner, and after a failure all are reset together.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};

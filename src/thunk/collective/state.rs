@@ -1,7 +1,8 @@
 //! The state of a device's collectives, which the runner owns.
 //!
 //! A thunk's state is in the hands of whatever wraps the thunk, which may keep it from being reset, or take it to
-//! another device or runner. So all that a collective thunk holds is a [`CollectiveKey`], which opens nothing elsewhere.
+//! another device or runner. So all that a collective thunk holds is a [`CollectiveKey`], which opens nothing
+//! elsewhere.
 
 use std::sync::atomic::AtomicU64;
 

@@ -1,5 +1,7 @@
 //! The constants that a custom call's handler is given.
 
+#![forbid(unsafe_code)]
+
 use crate::ops;
 use crate::sched::RunError;
 use crate::thunk::views::invalid;

@@ -1,5 +1,7 @@
 //! Calls to Rust handlers that are registered by name.
 
+#![forbid(unsafe_code)]
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;

@@ -84,7 +84,7 @@ type RawFunction = dyn Fn(Workgroup, RawArguments<'_>) -> Result<(), RunError> +
 #[derive(Clone)]
 pub(super) enum KernelFunction {
     Safe(Arc<SafeFunction>),
-    Raw(Arc<RawFunction>),
+    RawMemory(Arc<RawFunction>),
 }
 
 /// Kernel functions by name. A later one replaces an earlier one of the same name.
@@ -123,7 +123,7 @@ impl FunctionLibrary {
         name: impl Into<String>,
         function: impl Fn(Workgroup, RawArguments<'_>) -> Result<(), RunError> + Send + Sync + 'static,
     ) -> &mut Self {
-        self.0.insert(name.into(), KernelFunction::Raw(Arc::new(function)));
+        self.0.insert(name.into(), KernelFunction::RawMemory(Arc::new(function)));
         self
     }
 }

@@ -1,5 +1,7 @@
 //! Kernels: functions from a library, run over a grid of workgroups.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +10,7 @@ use super::function_library::{FunctionLibrary, KernelFunction, RawArguments, Unm
 use super::kernel_arguments::check_alignment;
 use crate::sched::{RunError, Step, nanoseconds};
 use crate::tensor::Tensor;
-use crate::thunk::declaration::Raw;
+use crate::thunk::declaration::RawMemory;
 use crate::thunk::{ArgumentKind, Declaration, Device, KernelArguments, Thunk, ThunkContext, ThunkKind};
 use crate::{Error, ErrorKind};
 
@@ -35,14 +37,15 @@ pub fn kernel(
     if matches!(function, KernelFunction::Safe(_)) && arguments.kinds().any(|kind| kind == ArgumentKind::Unmanaged) {
         return Err(Error::thunk(format!("the kernel `{name}` is not raw, so it cannot take unmanaged arguments")));
     }
-    let raw = Raw { addresses: arguments.slices().flatten().collect(), arguments: Arc::new(arguments), code: None };
+    let raw =
+        RawMemory { addresses: arguments.slices().flatten().collect(), arguments: Arc::new(arguments), code: None };
     Ok(Kernel { function, raw, workgroups, total, cost: None, unmanaged: Vec::new() })
 }
 
 /// A kernel thunk, made by [`kernel`].
 pub struct Kernel {
     function: KernelFunction,
-    raw: Raw,
+    raw: RawMemory,
     workgroups: [usize; 3],
     total: usize,
     cost: Option<Duration>,
@@ -125,7 +128,7 @@ impl Thunk for Kernel {
         match &self.function {
             KernelFunction::Safe(function) => context
                 .parallel_for(self.total, cost, |index, reads, writes| function(workgroup(index), reads, writes))?,
-            KernelFunction::Raw(function) => {
+            KernelFunction::RawMemory(function) => {
                 if !self.unmanaged_shapes().eq(state.values.iter().map(Tensor::shape)) {
                     return Err(RunError::new("a kernel was given the state of another"));
                 }

@@ -1,11 +1,13 @@
 //! The argument list of a kernel, with what a code generator may assume about each argument.
 
+#![forbid(unsafe_code)]
+
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind, Shape, Slice};
 use crate::thunk::Buffer;
-use crate::thunk::declaration::Claim;
+use crate::thunk::declaration::SliceUse;
 
 /// The alignment of each kind of allocation, in bytes.
 ///
@@ -224,11 +226,11 @@ impl KernelArguments {
         self.iter().filter(|argument| argument.is_result == results).filter_map(|one| one.buffer.clone()).collect()
     }
 
-    pub(in crate::thunk) fn claims(&self) -> impl Iterator<Item = Claim> {
+    pub(in crate::thunk) fn slice_uses(&self) -> impl Iterator<Item = SliceUse> {
         self.iter().filter_map(|argument| {
             let buffer = argument.buffer.as_ref()?;
             let alignment = argument.alignment.max(buffer.alignment());
-            Some(Claim { slice: buffer.slice(), writes: argument.written, alignment })
+            Some(SliceUse { slice: buffer.slice(), writes: argument.written, alignment })
         })
     }
 

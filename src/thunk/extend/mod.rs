@@ -9,4 +9,5 @@ pub(super) mod function_library;
 pub(super) mod kernel;
 pub(super) mod kernel_arguments;
 pub(super) mod library;
+pub(super) mod products;
 pub(super) mod subgraph;

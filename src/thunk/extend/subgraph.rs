@@ -1,5 +1,7 @@
 //! A few connected operations, described for a library that may run them as one.
 
+#![forbid(unsafe_code)]
+
 use std::sync::Arc;
 
 use super::kernel_arguments::allocation_of;

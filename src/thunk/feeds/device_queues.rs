@@ -1,5 +1,7 @@
 //! The queues that a device has, and what becomes of them between runs.
 
+#![forbid(unsafe_code)]
+
 use std::sync::Arc;
 
 use super::Direction;

@@ -1,5 +1,7 @@
 //! The host's ends of the infeed and outfeed queues.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! A bounded queue of buffers between the host and a device, with one producer and one consumer.
 //!
 //! The producer owns the entries from `tail` up to `head + capacity`, and the consumer those from `head` up to `tail`.
-//! Each publishes its position with a release that the other acquires. Only an [`End`] reaches the entries, and there is
-//! at most one for each side, so the rest of the folder needs no `unsafe`.
+//! Each publishes its position with a release that the other acquires. Only an [`End`] reaches the entries, and there
+//! is at most one for each side, so the rest of the folder needs no `unsafe`.
 //!
 //! The device waits without blocking: it leaves a completion handle in the queue, and the host completes it after any
 //! change.
@@ -239,7 +239,8 @@ impl<Q: Deref<Target = FeedQueue>> End<Q> {
         let head = self.queue.head.load(Relaxed) + count as u64;
         // Pairs with the acquire in `FeedQueue::len`.
         self.queue.head.store(head, Release);
-        // The producer may now fill all but the spare entries. If those cannot hold all that is uncommitted, none is kept.
+        // The producer may now fill all but the spare entries. If those cannot hold all that is uncommitted, none is
+        // kept.
         if head - self.uncommitted().start > self.queue.spare() as u64 {
             self.commit();
         }

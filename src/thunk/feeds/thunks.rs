@@ -1,5 +1,7 @@
 //! The infeed and outfeed thunks.
 
+#![forbid(unsafe_code)]
+
 use std::time::Duration;
 
 use super::Direction;

@@ -1,122 +1,23 @@
-//! The part that every computing kind shares: running a linked routine or region on resolved addresses.
+//! The thunk that every computing kind shares: compiled code, with the memory that it declares.
+
+#![forbid(unsafe_code)]
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::scratch::ScratchSpace;
-use crate::codegen::{Address, Exit, Linked, LinkedRegion, Linker, Memory, Routine, SCRATCH_ALIGNMENT, Scratch};
+use super::code::Code;
+use super::failure::Failure;
+use crate::codegen::{Address, Linked, Linker, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::graph::ResourceUse;
 use crate::ops::LibraryOp;
 use crate::plan::{BufferId, Plan, Work};
-use crate::sched::{NodeContext, RunError, Step};
+use crate::sched::{RunError, Step};
 use crate::tensor::{Allocation, ElementType, Shape, Slice};
-use crate::thunk::declaration::Raw;
-use crate::thunk::views::{Pointers, invalid};
-use crate::thunk::{
-    Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkInfo, ThunkKind, effects_token,
-};
-
-/// A routine that takes less time than this is never worth offering to other threads.
-const INLINE_NANOSECONDS: u64 = 1_000;
-
-/// An inline routine takes its shared scratch space from its thread's, which every thread has, so it must be small.
-const INLINE_SHARED_BYTES: usize = 64 << 10;
-
-pub(crate) enum Code {
-    Routine(Arc<dyn Routine>),
-    Region(Box<LinkedRegion>, Vec<Failure>),
-}
-
-/// An error that a run can return without allocating, however long its text.
-pub(crate) struct Failure {
-    message: Arc<str>,
-    place: Option<Arc<str>>,
-}
-
-impl Failure {
-    pub(crate) fn new(diagnostic: &Diagnostic) -> Self {
-        let place = ThunkInfo::new("").at(diagnostic.place.clone()).location();
-        Self { message: diagnostic.message.as_str().into(), place: place.map(Arc::from) }
-    }
-
-    pub(in crate::thunk) fn error(&self) -> RunError {
-        self.place.iter().cloned().fold(RunError::shared(self.message.clone()), RunError::at)
-    }
-}
-
-impl Code {
-    /// If the code is best run whole on one thread: its routine, and where in the thread's scratch space its shared
-    /// part starts.
-    pub(crate) fn inline(&self) -> Option<(&Arc<dyn Routine>, usize)> {
-        let Self::Routine(routine) = self else { return None };
-        let scratch = routine.scratch();
-        let whole =
-            routine.nanoseconds() < INLINE_NANOSECONDS || matches!(routine.stages(), [stage] if stage.chunks == 1);
-        (whole && scratch.shared <= INLINE_SHARED_BYTES).then(|| (routine, round_up(scratch.private)))
-    }
-
-    /// The scratch space that [`Self::run`] needs.
-    pub(crate) fn scratch(&self) -> Scratch {
-        let scratch = match self {
-            Self::Routine(routine) => routine.scratch(),
-            Self::Region(region, _) => region.scratch(),
-        };
-        Scratch { shared: round_up(scratch.shared), private: round_up(scratch.private) }
-    }
-
-    fn nanoseconds(&self) -> u64 {
-        match self {
-            Self::Routine(routine) => routine.nanoseconds(),
-            Self::Region(region, _) => region.nanoseconds(),
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `pointers` holds the addresses that the code was linked with, and nothing else touches what it claimed.
-    /// `scratch` was sized for it. `needs_lane` is true if it has shared scratch space.
-    #[inline]
-    pub(crate) unsafe fn run(
-        &self,
-        node: &NodeContext<'_>,
-        pointers: Pointers,
-        scratch: &ScratchSpace,
-        needs_lane: bool,
-    ) -> Result<Step, RunError> {
-        let lane = needs_lane.then(|| scratch.lane(node.participant()));
-        let memory = |participant| {
-            let (private, pointers) = (scratch.private(participant), &pointers);
-            Memory { buffers: pointers.0, shared: lane.as_ref().map_or(private, |lane| lane.address()), private }
-        };
-        match self {
-            Self::Routine(routine) => {
-                for (index, stage) in routine.stages().iter().enumerate().filter(|(_, stage)| stage.chunks != 0) {
-                    node.parallel_for(stage.chunks, stage.nanoseconds, |chunks, participant| {
-                        // SAFETY: the caller vouches for the memory. A loop gives each chunk to one thread, and ends
-                        // before the next starts. No two threads are the same participant.
-                        unsafe { routine.run(index, chunks, memory(participant)) }
-                    })?;
-                }
-            }
-            Self::Region(region, failures) => {
-                // SAFETY: the caller vouches for the memory, and the private block is this thread's.
-                match unsafe { region.run(memory(node.participant()), &|| node.should_stop()) } {
-                    Exit::Done => {}
-                    Exit::Stopped => node.stop_signal().check()?,
-                    Exit::Failed(index) => return Err(failures[index].error()),
-                }
-            }
-        }
-        Ok(Step::Done)
-    }
-}
-
-fn round_up(bytes: usize) -> usize {
-    bytes.checked_next_multiple_of(SCRATCH_ALIGNMENT).unwrap_or(usize::MAX)
-}
+use crate::thunk::declaration::RawMemory;
+use crate::thunk::{Alignments, Buffer, Declaration, KernelArguments, Thunk, ThunkContext, ThunkKind, effects_token};
 
 /// A thunk that does nothing but run its code.
 ///
@@ -124,7 +25,7 @@ fn round_up(bytes: usize) -> usize {
 #[derive(Clone)]
 pub struct CodeThunk {
     kind: ThunkKind,
-    raw: Raw,
+    raw: RawMemory,
 }
 
 impl CodeThunk {
@@ -143,8 +44,8 @@ impl CodeThunk {
         Self::new(plan, work, Code::Routine(routine), &addresses)
     }
 
-    /// A routine that takes the first element of each operand and then of each result. The caller answers for that,
-    /// and for any overlap between them.
+    /// The thunk for a routine that was planned for these buffers, and takes the first element of each operand and then
+    /// of each result. The caller has checked that they overlap only where the routine allows.
     pub(in crate::thunk) fn of_routine(
         kind: ThunkKind,
         routine: Arc<dyn Routine>,
@@ -153,21 +54,22 @@ impl CodeThunk {
     ) -> Self {
         let addresses = operands.iter().chain(results).map(Buffer::slice).collect();
         let arguments = Arc::new(KernelArguments::unplaced(operands, results));
-        Self { kind, raw: Raw { arguments, addresses, code: Some(Arc::new(Code::Routine(routine))) } }
+        Self { kind, raw: RawMemory { arguments, addresses, code: Some(Arc::new(Code::Routine(routine))) } }
     }
 
     fn new(plan: &Plan, work: &Work, code: Code, addresses: &[Address]) -> Result<Self, Diagnostic> {
-        let mut touched = Touched { plan, seen: FxHashSet::default(), sides: Default::default() };
+        let mut touched = Touched { plan, seen: FxHashSet::default(), operands: Vec::new(), results: Vec::new() };
         touched.add_work(work)?;
-        let [operands, results] = touched.sides;
+        let Touched { operands, results, .. } = touched;
         let arguments = KernelArguments::new(&plan.allocations, Alignments::default(), &operands, &results)?;
         let address = |address: &Address| {
             let buffer = plan.buffers[address.buffer.index()];
+            // The address may be the end of its buffer, or lie in an empty one, and must still be a real address.
             let size = plan.allocations.get(buffer.allocation()).map_or(0, Allocation::size);
             Slice::new(buffer.allocation(), buffer.offset().wrapping_add(address.byte_offset), size)
         };
         let addresses = addresses.iter().map(address).collect();
-        let raw = Raw { arguments: Arc::new(arguments), addresses, code: Some(Arc::new(code)) };
+        let raw = RawMemory { arguments: Arc::new(arguments), addresses, code: Some(Arc::new(code)) };
         Ok(Self { kind: kind_of(work), raw })
     }
 }
@@ -209,11 +111,7 @@ impl Thunk for CodeThunk {
 
     /// Runners call the code directly. This serves a thunk of the user's that wraps a built-in one.
     fn execute(&self, (): &mut (), context: ThunkContext<'_>) -> Result<Step, RunError> {
-        let pointers = Pointers(context.raw_pointers(&self.raw)?.as_ptr());
-        let code = self.raw.code.as_deref().ok_or_else(|| invalid(format_args!("the thunk has no code")))?;
-        // SAFETY: `raw_pointers` has checked that the table and the scratch space were made for this code, and the
-        // context is consumed, so none of its views is alive.
-        unsafe { code.run(context.node, pointers, context.scratch, code.scratch().shared != 0) }
+        Code::run_wrapped(&self.raw, context)
     }
 }
 
@@ -221,8 +119,8 @@ impl Thunk for CodeThunk {
 struct Touched<'a> {
     plan: &'a Plan,
     seen: FxHashSet<(Slice, ElementType, bool)>,
-    /// Operands, then results.
-    sides: [Vec<Buffer>; 2],
+    operands: Vec<Buffer>,
+    results: Vec<Buffer>,
 }
 
 impl Touched<'_> {
@@ -248,7 +146,8 @@ impl Touched<'_> {
         let slice = slice_of(self.plan, buffer, bytes)?;
         if slice.size() != 0 && self.seen.insert((slice, element, writes)) {
             let shape = Shape::new(element, &[slice.size() / element.size()])?;
-            self.sides[usize::from(writes)].push(Buffer::row_major(slice, shape));
+            let side = if writes { &mut self.results } else { &mut self.operands };
+            side.push(Buffer::row_major(slice, shape));
         }
         Ok(())
     }

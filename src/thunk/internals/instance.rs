@@ -1,5 +1,7 @@
 //! Hides the types of a thunk and of its state, so that one table can hold thunks of every kind.
 
+#![forbid(unsafe_code)]
+
 use std::sync::Arc;
 
 use crate::Error;

@@ -1,5 +1,7 @@
 //! A plan of one step, through which a thunk that is built by hand gets the same routine as a compiled one.
 
+#![forbid(unsafe_code)]
+
 use std::sync::Arc;
 
 use super::code_thunk::kind_of;

@@ -1,12 +1,14 @@
 //! Call, conditional, while and fail.
 
+#![forbid(unsafe_code)]
+
 use std::time::Duration;
 
 use crate::Error;
 use crate::diagnostic::Diagnostic;
 use crate::sched::{Entry, RunError, Step};
 use crate::tensor::ElementType;
-use crate::thunk::internals::code_thunk::Failure;
+use crate::thunk::internals::failure::Failure;
 use crate::thunk::{Buffer, Declaration, Thunk, ThunkContext, ThunkKind, ThunkSequence};
 
 /// What choosing a nested sequence costs, beside running it.

@@ -1,5 +1,7 @@
 //! Convolutions.
 
+#![forbid(unsafe_code)]
+
 use crate::Error;
 use crate::ops::{self, WindowDimension};
 use crate::plan::{self, Epilogue, Work};

@@ -58,9 +58,10 @@ impl Routine for Staged {
         // The inner copy reads only that one, which the first stage has filled and which overlaps nothing.
         unsafe {
             let staged = [memory.shared.add(self.offset), *memory.buffers.add(1)];
-            match stage.checked_sub(1) {
-                None => std::ptr::copy_nonoverlapping(*memory.buffers, staged[0], self.bytes),
-                Some(stage) => self.copy.run(stage, chunks, Memory { buffers: staged.as_ptr(), ..memory }),
+            if stage == 0 {
+                std::ptr::copy_nonoverlapping(*memory.buffers, staged[0], self.bytes);
+            } else {
+                self.copy.run(stage - 1, chunks, Memory { buffers: staged.as_ptr(), ..memory });
             }
         }
     }

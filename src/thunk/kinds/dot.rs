@@ -1,5 +1,7 @@
 //! Matrix products.
 
+#![forbid(unsafe_code)]
+
 use crate::Error;
 use crate::ops;
 use crate::plan::{self, Epilogue, Work};

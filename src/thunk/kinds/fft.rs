@@ -1,5 +1,7 @@
 //! Fourier transforms.
 
+#![forbid(unsafe_code)]
+
 use crate::Error;
 use crate::ops::{self, LibraryOp};
 use crate::plan::Work;

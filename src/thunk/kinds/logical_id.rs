@@ -1,5 +1,7 @@
 //! Replica id and partition id.
 
+#![forbid(unsafe_code)]
+
 use super::control::BOOKKEEPING;
 use crate::Error;
 use crate::sched::{RunError, Step};

@@ -1,4 +1,6 @@
-//! Thunks that add to another thunk.
+//! Wraps a thunk, to order it by tokens or to give it another kind.
+
+#![forbid(unsafe_code)]
 
 use crate::Error;
 use crate::graph::{Resource, ResourceUse};

@@ -1,5 +1,7 @@
 //! The random-number counter of a device.
 
+#![forbid(unsafe_code)]
+
 use super::control::BOOKKEEPING;
 use crate::Error;
 use crate::graph::{Resource, ResourceKind, ResourceUse};
@@ -26,12 +28,12 @@ pub fn rng_state(result: &Buffer, delta: i64) -> Result<impl Thunk + use<>, Erro
 }
 
 /// A device's counter, and its value after the last good run.
-pub(in crate::thunk) struct Counter {
+pub(in crate::thunk) struct RngCounter {
     current: Halves,
     committed: Halves,
 }
 
-impl Counter {
+impl RngCounter {
     /// The stream is the high half, so a counter would have to draw 2⁶⁴ numbers to reach the next one.
     pub(in crate::thunk) fn new(stream: u64) -> Self {
         let start = || Halves([INITIAL_STATE, stream].map(AtomicU64::new));

@@ -31,7 +31,7 @@ pub enum SortDirection {
 /// If there is no operand or no such dimension, the operands differ in dimensions or layout or overlap, or the key is
 /// complex.
 pub fn sort(operands: &[Buffer], dimension: isize, direction: SortDirection) -> Result<impl Thunk + use<>, Error> {
-    plan(operands, dimension, Order::Key { descending: direction == SortDirection::Descending })
+    sort_thunk(operands, dimension, Order::Key { descending: direction == SortDirection::Descending })
 }
 
 /// As [`sort`], in the order that `comes_first` gives. If that is not a strict weak order, each line still ends up as
@@ -44,14 +44,18 @@ pub fn sort_by<F>(operands: &[Buffer], dimension: isize, comes_first: F) -> Resu
 where
     F: Fn(&Comparands<'_>) -> bool + Send + Sync + 'static,
 {
-    plan(operands, dimension, Order::Comparator(Arc::new(Comparator { elements: elements(operands), comes_first })))
+    sort_thunk(
+        operands,
+        dimension,
+        Order::Comparator(Arc::new(Comparator { elements: elements(operands), comes_first })),
+    )
 }
 
 fn elements(operands: &[Buffer]) -> Vec<ElementType> {
     operands.iter().map(|operand| operand.shape().element_type()).collect()
 }
 
-fn plan(operands: &[Buffer], dimension: isize, order: Order) -> Result<CodeThunk, Error> {
+fn sort_thunk(operands: &[Buffer], dimension: isize, order: Order) -> Result<CodeThunk, Error> {
     let first = operands.first().ok_or_else(|| Error::thunk("a sort needs at least one operand"))?;
     let differs = |other: &Buffer| (other.shape().dims(), other.layout()) != (first.shape().dims(), first.layout());
     if let Some(index) = operands.iter().position(differs) {
@@ -60,9 +64,10 @@ fn plan(operands: &[Buffer], dimension: isize, order: Order) -> Result<CodeThunk
         )));
     }
     let rank = first.shape().rank();
-    let axis =
-        usize::try_from(dimension).ok().or_else(|| rank.checked_add_signed(dimension)).filter(|&axis| axis < rank);
-    let axis = axis.ok_or_else(|| Error::thunk(format!("{} has no dimension {dimension} to sort", first.shape())))?;
+    let axis = if dimension < 0 { rank.checked_add_signed(dimension) } else { Some(dimension.unsigned_abs()) };
+    let Some(axis) = axis.filter(|&axis| axis < rank) else {
+        return Err(Error::thunk(format!("{} has no dimension {dimension} to sort", first.shape())));
+    };
     check_apart(ThunkKind::Sort, &[], operands)?;
     let routine = Sort::new(&elements(operands), first.in_order_of(first)?.shape().dims(), first.depth_of(axis), order)
         .map_err(|error| Error::thunk(format!("cannot sort: {error}")))?;

@@ -1,5 +1,7 @@
 //! The largest elements of each row.
 
+#![forbid(unsafe_code)]
+
 use crate::Error;
 use crate::ops::LibraryOp;
 use crate::plan::Work;
