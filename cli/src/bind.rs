@@ -1,54 +1,46 @@
-//! Matches the arrays of data files with a program's arguments.
+//! Matches the arrays of data files, and the values that are typed, with a program's arguments.
 //!
 //! Named arrays go to their arguments, and the others fill the remaining arguments in order.
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use thunkrt::tensor::Tensor;
 use thunkrt::{Limits, Program, Signature};
 
-use crate::data::{self, Array};
+use crate::input::{Given, Input, describe};
 
 /// A value for each argument that was given one.
 pub type Inputs = Vec<Option<Arc<Tensor>>>;
-
-/// An array, with where it came from.
-struct Given {
-    source: String,
-    tensor: Tensor,
-}
 
 /// With `complete`, every argument that is not frozen must get a value.
 pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limits) -> Result<Inputs> {
     let signature = &program.signature();
     let ports = signature.inputs();
     let names = Names::new(signature);
-    let mut bound: Vec<Option<Given>> = ports.iter().map(|_| None).collect();
+    let mut bound: Vec<Option<Given<'_>>> = ports.iter().map(|_| None).collect();
     let (mut positional, mut unknown) = (Vec::new(), Vec::new());
     for file in files {
-        let (key, path) = split_key(file);
-        let arrays = data::read(path, limits).with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(key.is_none() || arrays.len() == 1, "{}: expected one array, found {}", file.display(), arrays.len());
+        let input = Input::parse(file);
         let mut numbered = Vec::new();
-        for Array { name, tensor } in arrays {
-            let source = name.iter().fold(path.display().to_string(), |path, name| format!("{name} in {path}"));
-            let given = Given { source, tensor };
-            let number = match (key, &name) {
+        for (name, given) in input.read(file, limits)? {
+            let number = match (input.key, &name) {
                 (Some(key), _) => Some(argument(signature, key).with_context(|| file.display().to_string())?),
+                (None, Some(name)) if given.is_other() => names.find(name).unwrap_or(None),
                 (None, Some(name)) => names.find(name)?,
                 (None, None) => None,
             };
             match (number, name.as_deref().map_or(Some(0), position_in_name)) {
                 (Some(number), _) => match &bound[number] {
-                    Some(first) => {
+                    Some(_) if given.is_other() => {}
+                    Some(first) if !first.is_other() => {
                         bail!("argument {number} is given twice: by {} and by {}", first.source, given.source)
                     }
-                    None => bound[number] = Some(given),
+                    _ => bound[number] = Some(given),
                 },
                 (None, Some(position)) => numbered.push((position, given)),
+                (None, None) if given.is_other() => {}
                 (None, None) => unknown.push(given.source),
             }
         }
@@ -61,6 +53,10 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limi
 
     let mut open: Vec<_> = (0..ports.len()).filter(|&number| bound[number].is_none()).collect();
     let any_named = open.len() < ports.len() || !unknown.is_empty();
+    let needed = open.iter().filter(|&&number| !ports[number].is_frozen()).count();
+    while positional.len() > needed && positional.last().is_some_and(Given::is_other) {
+        positional.pop();
+    }
     if positional.len() != open.len() {
         open.retain(|&number| !ports[number].is_frozen());
     }
@@ -82,10 +78,8 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limi
     }
     open.into_iter().zip(positional).for_each(|(number, given)| bound[number] = Some(given));
 
-    let check = |number: usize, Given { source, tensor }| {
-        signature.check_input(number, tensor.shape()).context(source).map(|()| Arc::new(tensor))
-    };
-    bound.into_iter().enumerate().map(|(number, given)| given.map(|given| check(number, given)).transpose()).collect()
+    let bound = bound.into_iter().enumerate();
+    bound.map(|(number, given)| given.map(|given| given.into_argument(signature, number)).transpose()).collect()
 }
 
 /// The argument that a user means by a number or a name.
@@ -94,14 +88,6 @@ pub fn argument(signature: &Signature, key: &str) -> Result<usize> {
         (Ok(number), _) | (_, Some(number)) => signature.input_index(number)?,
         _ => signature.input_index(key)?,
     })
-}
-
-/// Splits `NAME=FILE`, unless a file has the whole as its name.
-fn split_key(file: &OsStr) -> (Option<&str>, &Path) {
-    match file.to_str().and_then(|text| text.split_once('=')) {
-        Some((key, path)) if !Path::new(file).exists() => (Some(key), Path::new(path)),
-        _ => (None, Path::new(file)),
-    }
 }
 
 /// `numpy.savez` calls its unnamed arrays `arr_0`, `arr_1` and so on.
@@ -145,11 +131,8 @@ impl<'a> Names<'a> {
 
 fn missing_message(signature: &Signature, missing: &[usize], unknown: &[String]) -> String {
     let ports = signature.inputs();
-    let describe = |&number: &usize| match (ports[number].name(), ports[number].shape()) {
-        (Some(name), shape) => format!("argument {number} ({name}: {shape})"),
-        (None, shape) => format!("argument {number} ({shape})"),
-    };
-    let mut message = format!("--inputs has no value for {}", some_of(missing.iter().map(describe).collect()));
+    let missing = missing.iter().map(|&number| describe(signature, number));
+    let mut message = format!("--inputs has no value for {}", some_of(missing.collect()));
     if !unknown.is_empty() {
         message += &format!("\nno argument matches {}", some_of(unknown.to_vec()));
         if ports.iter().all(|port| port.name().is_none()) {

@@ -36,6 +36,7 @@ fn phase_names() -> PossibleValuesParser {
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    arguments.source.check_outputs(&[arguments.output.as_deref()])?;
     let mut parsed = arguments.source.parse(Needs::OnlyFrozen)?;
     let compiler = PhaseCompiler::standard();
     let mut phases = compiler.phase_names();

@@ -19,6 +19,10 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    arguments.source.check_outputs(&[arguments.output.as_deref()])?;
+    if let Some(path) = &arguments.output {
+        files::extension(path, &["dot", "gv", "txt"], "Name it .dot, and draw it with Graphviz's `dot`")?;
+    }
     let picture = arguments.source.load(Needs::OnlyFrozen)?.executable.picture()?.render();
     let write = |target: &mut dyn Write| Ok(target.write_all(picture.as_bytes())?);
     match &arguments.output {

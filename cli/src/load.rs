@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,14 +11,16 @@ use thunkrt::tensor::Tensor;
 use thunkrt::{CompileOptions, Executable, Limits, Program, RunError, Runner};
 
 use crate::bind::{self, Inputs};
+use crate::files;
+use crate::input::Input;
 
 #[derive(clap::Args)]
 pub struct Source {
     /// StableHLO or HLO text, MLIR bytecode, a serialised JAX export or a saved executable
     pub program: PathBuf,
 
-    /// A .npy, .npz or .safetensors file of arguments, or NAME=FILE.npy for one argument; may be repeated
-    #[arg(short, long, value_name = "FILE")]
+    /// A .npy, .npz or .safetensors file of arguments, or one argument as in x=now.npy, gain=2.0 or goal=[1,2,3]; may be repeated
+    #[arg(short, long, value_name = "FILE", allow_negative_numbers = true)]
     inputs: Vec<OsString>,
 
     /// Treat these arguments as constants: a number, a name, or a half-open range such as 0..6 or 2..; may be repeated
@@ -71,6 +73,13 @@ pub enum Needs {
 }
 
 impl Source {
+    /// Fails if a command would write over its program or its data, or write twice to one file.
+    pub fn check_outputs(&self, outputs: &[Option<&Path>]) -> Result<()> {
+        let data = self.inputs.iter().filter_map(|input| Input::parse(input).path());
+        let inputs: Vec<_> = data.chain([self.program.as_path()]).collect();
+        files::check_apart(&inputs, &outputs.iter().flatten().copied().collect::<Vec<_>>())
+    }
+
     pub fn parse(&self, needs: Needs) -> Result<Parsed> {
         let limits = Limits::from_env()?.with_list(&self.limit.join(",")).context("--limit")?;
         let start = Instant::now();

@@ -6,6 +6,7 @@ mod compile;
 mod data;
 mod files;
 mod graph;
+mod input;
 mod inspect;
 mod load;
 mod print;

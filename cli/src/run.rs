@@ -33,6 +33,8 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    arguments.source.check_outputs(&[arguments.output.as_deref(), arguments.tracing.path()])?;
+    arguments.tracing.check_name()?;
     let loaded = arguments.source.load(Needs::Everything)?;
     let ports = loaded.executable.signature().outputs();
     let output = arguments.output.as_deref().map(|path| Format::of(path, ports.len()).map(|format| (format, path)));

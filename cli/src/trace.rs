@@ -1,6 +1,6 @@
 //! `--trace`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use thunkrt::Runner;
@@ -19,6 +19,17 @@ pub struct Tracing {
 impl Tracing {
     pub fn is_on(&self) -> bool {
         self.trace.is_some()
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.trace.as_deref()
+    }
+
+    pub fn check_name(&self) -> Result<()> {
+        if let Some(path) = &self.trace {
+            files::extension(path, &["json", "txt"], "A trace is JSON")?;
+        }
+        Ok(())
     }
 
     pub fn start(&self, runner: &mut Runner) {

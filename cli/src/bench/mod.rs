@@ -74,6 +74,8 @@ struct Bench<'a> {
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    arguments.source.check_outputs(&[arguments.tracing.path()])?;
+    arguments.tracing.check_name()?;
     let pool = arguments.threads.pool()?;
     let loaded = arguments.source.load(Needs::EverythingOrNothing)?;
     let start = Instant::now();

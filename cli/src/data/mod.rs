@@ -1,9 +1,12 @@
 //! Data files. One that is read is recognised by its content, and one that is written by its extension.
 
+pub mod literal;
+pub mod narrow;
 mod npy;
 mod npz;
 mod safe_tensors;
 
+use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
@@ -16,7 +19,28 @@ use crate::files;
 
 pub struct Array {
     pub name: Option<String>,
-    pub tensor: Tensor,
+    pub tensor: Result<Tensor, NotNumbers>,
+}
+
+/// Why a sound array, such as one of text, can be no argument. That matters only if an argument needs it.
+#[derive(Debug)]
+pub struct NotNumbers(String);
+
+impl fmt::Display for NotNumbers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NotNumbers {}
+
+/// Says where the element at a row-major position is, as in `element [1, 2]`.
+fn element_at(dims: &[usize], mut position: usize) -> String {
+    let mut index = vec![0; dims.len()];
+    for (index, dim) in index.iter_mut().zip(dims).rev() {
+        (position, *index) = (position / dim, position % dim);
+    }
+    if dims.is_empty() { "its value".to_owned() } else { format!("element {index:?}") }
 }
 
 /// An array to be written.
@@ -48,7 +72,7 @@ fn read_from(file: &mut dyn Seekable, len: u64, limits: &Limits) -> Result<Vec<A
     match start[..] {
         [] => bail!("the file is empty"),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
-            Ok(vec![Array { name: None, tensor: npy::read(file, len, limits)? }])
+            Ok(vec![Array { name: None, tensor: Ok(npy::read(file, len, limits)?) }])
         }
         [.., 0, 0, 0, 0, b'{'] => safe_tensors::read(file, limits),
         [b'P', b'K', ..] => npz::read(file, len, limits),
@@ -66,7 +90,8 @@ pub enum Format {
 impl Format {
     /// The format that a path asks for, if it can hold this many arrays.
     pub fn of(path: &Path, arrays: usize) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let extension =
+            files::extension(path, &["npy", "npz", "safetensors", "zip"], "Use .npz, .npy or .safetensors")?;
         if extension == "npy" {
             ensure!(arrays == 1, "{} can hold one array, but there are {arrays} results: use .npz", path.display());
             return Ok(Self::Npy);

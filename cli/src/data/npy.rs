@@ -7,7 +7,7 @@ use npyz::{DType, NpyHeader, Order};
 use thunkrt::Limits;
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 
-use super::Borrowed;
+use super::{Borrowed, NotNumbers};
 
 /// NumPy has the same limit.
 const MAX_HEADER: usize = 10_000;
@@ -35,10 +35,11 @@ pub fn read(source: &mut dyn Read, len: u64, limits: &Limits) -> Result<Tensor> 
     };
     ensure!(
         !header.uses_pickled_array(),
-        "it holds pickled Python objects: save each array of a dict or list on its own"
+        NotNumbers("it holds pickled Python objects: save each array of a dict or list on its own".into())
     );
     let element = ElementType::ALL.iter().find(|&&element| descriptor.get(1..) == Some(&code(element)));
-    let &element = element.with_context(|| format!("the dtype {descriptor} is not a boolean or a supported number"))?;
+    let &element =
+        element.ok_or_else(|| NotNumbers(format!("the dtype {descriptor} is not a boolean or a supported number")))?;
     let dims: Vec<_> = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
     let shape = Shape::new(element, &dims)?;
     let (expected, found) = (shape.byte_len() as u64, source.limit());
@@ -64,7 +65,7 @@ fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
     bytes.resize(field.end + len, 0);
     source.read_exact(&mut bytes[12..])?;
     let brackets = bytes[field.end..].iter().filter(|byte| b"([{".contains(byte)).count();
-    ensure!(brackets <= 8, "it does not describe a plain array");
+    ensure!(brackets <= 8, NotNumbers("it does not describe a plain array".into()));
     ensure!(product_of_numbers(&bytes[field.end..]).is_some(), "its shape is too large to address");
     Ok(NpyHeader::from_reader(&bytes[..])?)
 }

@@ -2,12 +2,12 @@
 
 use std::io::{Read, Write};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use thunkrt::{Limit, Limits};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{Array, Borrowed, Seekable, npy};
+use super::{Array, Borrowed, NotNumbers, Seekable, npy};
 
 /// Deflate makes no more bytes than this of one.
 const MAX_EXPANSION: u64 = 1032;
@@ -16,21 +16,32 @@ const MAX_EXPANSION: u64 = 1032;
 pub fn read(file: &mut dyn Seekable, len: u64, limits: &Limits) -> Result<Vec<Array>> {
     let mut archive = ZipArchive::new(file).context("the archive is truncated or damaged")?;
     check_sizes(&mut archive, len, limits)?;
-    let mut arrays = Vec::new();
+    let (mut arrays, mut other_file) = (Vec::new(), None);
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
         let (path, len) = (entry.name()?.into_owned(), entry.size());
         if entry.is_dir() || path.starts_with("__MACOSX/") {
             continue;
         }
-        let name = path.strip_suffix(".npy").with_context(|| format!("{path} in the archive is not a .npy file"))?;
-        let tensor = npy::read(&mut entry, len, limits).with_context(|| name.to_owned())?;
-        // The checksum is compared only once the end is reached.
-        let extra = entry.read(&mut [0]).with_context(|| format!("{name} is damaged"))?;
-        ensure!(extra == 0, "{name} is damaged: it is longer than the archive says");
+        let Some(name) = path.strip_suffix(".npy") else {
+            other_file.get_or_insert(path);
+            continue;
+        };
+        let tensor = match npy::read(&mut entry, len, limits) {
+            Ok(tensor) => {
+                // The checksum is compared only once the end is reached.
+                let extra = entry.read(&mut [0]).with_context(|| format!("{name} is damaged"))?;
+                ensure!(extra == 0, "{name} is damaged: it is longer than the archive says");
+                Ok(tensor)
+            }
+            Err(error) => Err(error.downcast::<NotNumbers>().with_context(|| name.to_owned())?),
+        };
         arrays.push(Array { name: Some(name.to_owned()), tensor });
     }
-    Ok(arrays)
+    match other_file {
+        Some(path) if arrays.is_empty() => bail!("the archive has no arrays: {path} in it is not a .npy file"),
+        _ => Ok(arrays),
+    }
 }
 
 /// Memory is taken on the word of the directory, and no entry is read past the size that it gives there.

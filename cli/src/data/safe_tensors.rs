@@ -8,7 +8,7 @@ use safetensors::{Dtype, SafeTensors};
 use thunkrt::Limits;
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 
-use super::{Array, Borrowed};
+use super::{Array, Borrowed, NotNumbers};
 
 const TYPES: [(ElementType, Dtype); 14] = [
     (ElementType::Bool, Dtype::BOOL),
@@ -34,11 +34,13 @@ pub fn read(file: &mut dyn Read, limits: &Limits) -> Result<Vec<Array>> {
         SafeTensors::deserialize(&bytes).context("the .safetensors file is truncated or damaged")?.tensors();
     views.sort_by(|a, b| a.0.cmp(&b.0));
     let array = |(name, view): (String, TensorView<'_>)| {
-        let known = TYPES.iter().find(|(_, dtype)| *dtype == view.dtype());
-        let &(element, _) = known.with_context(|| format!("{name} has the unsupported type {}", view.dtype()))?;
+        let Some(&(element, _)) = TYPES.iter().find(|(_, dtype)| *dtype == view.dtype()) else {
+            let reason = NotNumbers(format!("the type {} is not supported", view.dtype()));
+            return Ok(Array { tensor: Err(reason), name: Some(name) });
+        };
         let shape = Shape::new(element, view.shape())?;
         limits.check_shape(&shape).with_context(|| name.clone())?;
-        Ok(Array { tensor: Tensor::from_bytes(shape, view.data())?, name: Some(name) })
+        Ok(Array { tensor: Ok(Tensor::from_bytes(shape, view.data())?), name: Some(name) })
     };
     views.into_iter().map(array).collect()
 }

@@ -3,6 +3,8 @@
 mod commands;
 mod data;
 mod limits;
+mod outputs;
+mod values;
 
 use std::fs;
 use std::path::{Path, PathBuf};

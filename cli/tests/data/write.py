@@ -3,6 +3,7 @@
 Needs JAX, and the safetensors package.
 """
 
+import zipfile
 from pathlib import Path
 
 import jax
@@ -22,6 +23,14 @@ def write_layer_inputs() -> None:
     np.savez(HERE / "ordered.npz", w, b, x)
     np.savez_compressed(HERE / "awkward.npz", np.asfortranarray(w), b.astype(">f4"), x)
     np.savez(HERE / "named.npz", x=x, w=w, b=b)
+    table = np.zeros(2, [(field, "f4", (2,)) for field in "abcdef"])
+    labels = np.array("go2"), np.array({"seed": 1}), np.array("2026-01-01", "datetime64[D]"), np.array(b"raw"), table
+    np.savez_compressed(
+        HERE / "labelled.npz", x=x, v=labels[0], w=w, b=b, notes=labels[1], day=labels[2], tag=labels[3], log=labels[4]
+    )
+    with zipfile.ZipFile(HERE / "labelled.npz", "a") as archive:
+        archive.writestr("README.txt", "Saved after the third trial.")
+    np.savez_compressed(HERE / "labelled_in_order.npz", w, b, x, *labels)
     np.save(HERE / "x.npy", x)
     np.save(HERE / "double.npy", x.astype(np.float64))
     np.save(HERE / "text.npy", np.array(["a", "b"]))
