@@ -104,6 +104,16 @@ fn balance<T: Field>(a: &mut [T], order: &mut [usize], scales: &mut [T::Real]) {
     }
 }
 
+/// Turns a complex vector of a real eigenvalue of a real matrix into a real vector that is no shorter.
+///
+/// Its imaginary part is only rounding, unless the value is repeated: then it can be as large as the real part, or far
+/// larger. Both parts are eigenvectors, so they are added with the sign that cancels least.
+fn make_real<R: Real>(vector: &mut [Complex<R>]) {
+    let overlap = vector.iter().fold(R::zero(), |sum, element| sum + element.re * element.im);
+    let sign = R::one().copysign(overlap);
+    vector.iter_mut().for_each(|element| *element = Field::real(element.re + sign * element.im));
+}
+
 struct Eigenvectors<'a, 'b, R> {
     schur: &'a mut Schur<'b, Complex<R>>,
     values: &'a [Complex<R>],
@@ -128,6 +138,9 @@ impl<R: Real> Eigenvectors<'_, '_, R> {
                 }
                 self.find(k, left, x, vector);
                 let keep_real = self.real && value.im.is_zero();
+                if keep_real {
+                    make_real(vector);
+                }
                 let peak = first_greatest(vector.iter().map(|element| element.modulus()));
                 let phase =
                     if keep_real { Complex::one() } else { vector[peak].conj().unscale(vector[peak].modulus()) };
@@ -155,9 +168,9 @@ impl<R: Real> Eigenvectors<'_, '_, R> {
             } else {
                 vectors.dot(&t[i * n..][i + 1..=k], &x[i + 1..])
             };
-            // A repeated eigenvalue is perturbed, and the vector is scaled down before it can overflow.
+            // A repeated eigenvalue is perturbed downwards, as in LAPACK, and the vector is scaled down before it can overflow.
             let gap = (value - t[i * (n + 1)]).conjugate_if(!left);
-            let gap = if gap.size() < floor { Field::real(floor) } else { gap };
+            let gap = if gap.size() < floor { Field::real(-floor) } else { gap };
             if sum.size() > gap.size() {
                 let shrink = gap.size() / sum.size();
                 x.iter_mut().for_each(|element| *element = element.scale(shrink));

@@ -16,6 +16,9 @@ fn samples(element: ElementType, m: usize, n: usize) -> Vec<Matrix> {
         random.map(|i, j, value| value * 0.125_f64.powi((i + j) as i32)),
         random.map(|i, j, value| value * 0.125_f64.powi((m + n - i - j) as i32)),
         random.map(|i, j, value| value * f64::from((i * 5 + j * 3) % 7 < 2)),
+        // One value is repeated in all but one direction, and rounding scatters its copies into the complex plane.
+        random.map(|i, j, _| f64::from(i == j) + random[(i, 0)] * random[(0, j)] / 8.0),
+        random.map(|i, j, _| random[(i, 0)] * random[(0, j)]),
         random.map(|_, _, value| value * extreme),
         random.map(|_, _, value| value / extreme),
         random,
@@ -92,7 +95,7 @@ fn singular_vectors_are_orthonormal_and_their_values_descend() {
 
 #[test]
 fn general_eigenvectors_on_both_sides() {
-    for (element, n) in TYPES.into_iter().flat_map(|element| [0, 1, 2, 3, 4, 7, 14].map(|n| (element, n))) {
+    for (element, n) in TYPES.into_iter().flat_map(|element| [0, 1, 2, 3, 4, 7, 14, 24].map(|n| (element, n))) {
         for a in samples(element, n, n) {
             let [values, left, right, info] = eig(element, &a, true);
             assert_eq!(info.integers(), [0]);
