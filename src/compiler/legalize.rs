@@ -31,7 +31,9 @@ fn legalize_block(out: &mut Emitter, block: &mut Block, splats: &mut Splats, in_
         let source = instruction.operands.first().and_then(|operand| splats.get(operand)).copied();
         let scalar = match instruction.op {
             Op::Broadcast { .. } | Op::Reshape => source,
+            // A float wraps round on its way into an integer `Scalar`, whereas a conversion saturates.
             Op::Convert => (source.and_then(Scalar::float))
+                .filter(|&value| value == 0.0 || out.element(instruction.results[0]).is_float())
                 .map(|value| Scalar::from_float(out.element(instruction.results[0]), value)),
             ref op => splat(op),
         };
@@ -60,15 +62,7 @@ fn rewrite(
     in_loop: bool,
 ) -> Result<Option<Value>, Diagnostic> {
     match instruction.op.clone() {
-        Op::Dot(dimensions) => {
-            agree_on_types(out, instruction);
-            let is_small = is_better_spelled_out(out, instruction, &dimensions, in_loop);
-            is_small.then(|| product_as_reduction(out, instruction, &dimensions)).transpose()
-        }
-        Op::Convolution(_) => {
-            agree_on_types(out, instruction);
-            Ok(None)
-        }
+        Op::Dot(_) | Op::Convolution(_) => product(out, instruction, in_loop),
         Op::Reduce { .. } => reduce_in_f32(out, instruction),
         Op::ReduceWindow(mut window) => {
             let operand = out.shape(instruction.operands[0]);
@@ -97,22 +91,60 @@ fn is_half(element: ElementType) -> bool {
     matches!(element, ElementType::F16 | ElementType::BF16)
 }
 
-/// Converts a product's operands, unless the kernels take their types as they are.
-fn agree_on_types(out: &mut Emitter, product: &mut Instruction) {
-    let [lhs, rhs, result] =
-        [product.operands[0], product.operands[1], product.results[0]].map(|value| out.shape(value).element_type());
-    let widens = (is_half(lhs) && result == ElementType::F32)
-        || (matches!(lhs, ElementType::I8 | ElementType::U8) && result == ElementType::I32);
-    if !(lhs == rhs && widens) {
+/// Gives a dot or a convolution types that the kernels take, and converts its result last if that is narrower.
+fn product(out: &mut Emitter, product: &mut Instruction, in_loop: bool) -> Result<Option<Value>, Diagnostic> {
+    let ([lhs, rhs], result) =
+        ([0, 1].map(|side| out.element(product.operands[side])), out.element(product.results[0]));
+    let common = common_type([lhs, rhs], result);
+    let kernel_widens = (is_half(lhs) && common == ElementType::F32)
+        || (matches!(lhs, ElementType::I8 | ElementType::U8) && common == ElementType::I32);
+    if !(lhs == rhs && kernel_widens) {
         for operand in &mut product.operands {
-            *operand = out.convert(*operand, result);
+            *operand = out.convert(*operand, common);
         }
+    }
+    let (operands, shape) =
+        ([0, 1].map(|side| product.operands[side]), out.shape(product.results[0]).with_element(common));
+    let sum = match &product.op {
+        Op::Dot(dimensions) if is_better_spelled_out(out, operands, &shape, dimensions, in_loop) => {
+            product_as_reduction(out, operands, shape, dimensions)?
+        }
+        _ if common == result => return Ok(None),
+        op => out.one(op.clone(), &operands, shape),
+    };
+    Ok(Some(out.convert(sum, result)))
+}
+
+/// The type in which a product is computed: one that has the range of its operands and of its result.
+fn common_type(operands: [ElementType; 2], result: ElementType) -> ElementType {
+    use ElementType::{Bool, C64, C128, F32, F64, I64};
+    let types = [operands[0], operands[1], result];
+    let is_double = types.iter().any(|element| element.real() == F64);
+    // Both types of 16 bits hold every integer of 8 bits.
+    let fits_result = |&operand: &ElementType| operand == result || (!operand.is_float() && operand.size() == 1);
+    if types.iter().any(|element| element.is_complex()) {
+        if is_double { C128 } else { C64 }
+    } else if is_half(result) && operands.iter().all(fits_result) {
+        result
+    } else if types.iter().any(|element| element.is_float()) {
+        if is_double { F64 } else { F32 }
+    } else if result == Bool && operands != [Bool; 2] {
+        I64
+    } else {
+        // Integers wrap round, so narrowing the operands gives the same bits as narrowing the sum.
+        result
     }
 }
 
 /// Whether a product is faster as a nest, which fuses with its neighbours and is compiled for its sizes.
-fn is_better_spelled_out(out: &Emitter, dot: &Instruction, dimensions: &DotDimensions, in_loop: bool) -> bool {
-    let [lhs, rhs, result] = [dot.operands[0], dot.operands[1], dot.results[0]].map(|value| out.shape(value));
+fn is_better_spelled_out(
+    out: &Emitter,
+    operands: [Value; 2],
+    result: &Shape,
+    dimensions: &DotDimensions,
+    in_loop: bool,
+) -> bool {
+    let [lhs, rhs] = operands.map(|value| out.shape(value));
     let depth: usize = dimensions.lhs_contracting.iter().map(|&dim| lhs.dims()[dim]).product();
     let multiplications = result.len().saturating_mul(depth);
     let is_outer_or_inner = depth == 1 || [lhs.len(), rhs.len()] == [multiplications; 2];
@@ -130,10 +162,13 @@ fn is_better_spelled_out(out: &Emitter, dot: &Instruction, dimensions: &DotDimen
         && (is_outer_or_inner || multiplications <= TINY_PRODUCT || (in_loop && is_matrix_by_vector))
 }
 
-fn product_as_reduction(out: &mut Emitter, dot: &Instruction, dimensions: &DotDimensions) -> Result<Value, Diagnostic> {
-    let result = out.shape(dot.results[0]).clone();
-    let contracted: Dims =
-        dimensions.lhs_contracting.iter().map(|&dim| out.shape(dot.operands[0]).dims()[dim]).collect();
+fn product_as_reduction(
+    out: &mut Emitter,
+    [lhs, rhs]: [Value; 2],
+    result: Shape,
+    dimensions: &DotDimensions,
+) -> Result<Value, Diagnostic> {
+    let contracted: Dims = dimensions.lhs_contracting.iter().map(|&dim| out.shape(lhs).dims()[dim]).collect();
     let element = result.element_type();
     let dims: Dims = result.dims().iter().chain(&contracted).copied().collect();
     let mut next_free = dimensions.lhs_batch.len();
@@ -149,8 +184,8 @@ fn product_as_reduction(out: &mut Emitter, dot: &Instruction, dimensions: &DotDi
         let operand = out.convert(operand, element);
         out.broadcast(operand, &dims, &places)
     };
-    let left = spread(dot.operands[0], &dimensions.lhs_batch, &dimensions.lhs_contracting)?;
-    let right = spread(dot.operands[1], &dimensions.rhs_batch, &dimensions.rhs_contracting)?;
+    let left = spread(lhs, &dimensions.lhs_batch, &dimensions.lhs_contracting)?;
+    let right = spread(rhs, &dimensions.rhs_batch, &dimensions.rhs_contracting)?;
     let products = out.binary(BinaryOp::Multiply, left, right);
     let zero = if contracted.contains(&0) { Scalar::zero(element) } else { Scalar::identity(BinaryOp::Add, element) };
     let (zero, sum) = (out.splat(zero, &[])?, out.combiner(BinaryOp::Add, element)?);

@@ -10,18 +10,19 @@ use super::scalar::{complex, convert, from_complex, integer};
 use crate::ops::{ConvolutionDimensions, DotDimensions, FftKind};
 use crate::tensor::{Dims, ElementType, Scalar, Shape};
 
-fn sum_of_products(element: ElementType, pairs: impl Iterator<Item = [Scalar; 2]>) -> Scalar {
-    let pairs = pairs.map(|pair| pair.map(|factor| convert(factor, element)));
-    if element.is_complex() {
-        from_complex(element, pairs.map(|[a, b]| complex(a) * complex(b)).sum())
-    } else if element.is_float() {
-        from_complex(element, pairs.fold(0.0, |sum, [a, b]| sum + complex(a).re * complex(b).re).into())
+/// Sums in the widest type of the kind that the operands or the result need, and converts only the sum.
+fn sum_of_products(operands: [&Array; 2], result: ElementType, pairs: impl Iterator<Item = [Scalar; 2]>) -> Scalar {
+    let types = [operands[0].shape.element_type(), operands[1].shape.element_type(), result];
+    let widened = |factor| complex(convert(factor, ElementType::C128));
+    let sum = if types.iter().any(|element| element.is_complex()) {
+        from_complex(ElementType::C128, pairs.map(|[a, b]| widened(a) * widened(b)).sum())
+    } else if types.iter().any(|element| element.is_float()) {
+        Scalar::from_float(ElementType::F64, pairs.fold(0.0, |sum, [a, b]| sum + widened(a).re * widened(b).re))
     } else {
-        Scalar::from_integer(
-            element,
-            pairs.fold(0, |sum, [a, b]| integer(a).wrapping_mul(integer(b)).wrapping_add(sum)),
-        )
-    }
+        let sum = pairs.fold(0, |sum, [a, b]| integer(a).wrapping_mul(integer(b)).wrapping_add(sum));
+        Scalar::from_integer(ElementType::I64, sum)
+    };
+    convert(sum, result)
 }
 
 pub(super) fn dot(lhs: &Array, rhs: &Array, dimensions: &DotDimensions, shape: &Shape) -> Array {
@@ -38,7 +39,7 @@ pub(super) fn dot(lhs: &Array, rhs: &Array, dimensions: &DotDimensions, shape: &
                 rhs.at(&assemble(rhs_rank, &[(rhs_batch, batch), (&rhs_free, column), (rhs_contracting, &k)])),
             ]
         });
-        sum_of_products(shape.element_type(), pairs)
+        sum_of_products([lhs, rhs], shape.element_type(), pairs)
     })
 }
 
@@ -62,7 +63,7 @@ pub(super) fn convolution(input: &Array, kernel: &Array, dimensions: &Convolutio
                 kernel.at(&assemble(rank, &[(&dimensions.kernel, &weight)])),
             ]
         });
-        sum_of_products(shape.element_type(), pairs)
+        sum_of_products([input, kernel], shape.element_type(), pairs)
     })
 }
 
