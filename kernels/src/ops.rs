@@ -58,6 +58,7 @@ listed! {
         Sqrt,
         Tan,
         Tanh,
+        Log2,
     }
 }
 
@@ -76,8 +77,8 @@ impl UnaryOp {
             BesselI1e | Ceil | Digamma | Erf | ErfInv | Erfc | Floor | Lgamma | RoundAway | RoundEven => {
                 float.then_some(operand)
             }
-            Acos | Acosh | Asin | Asinh | Atan | Atanh | Cbrt | Cos | Cosh | Exp | Expm1 | Log | Log1p | Logistic
-            | Rsqrt | Sin | Sinh | Sqrt | Tan | Tanh => (float || complex).then_some(operand),
+            Acos | Acosh | Asin | Asinh | Atan | Atanh | Cbrt | Cos | Cosh | Exp | Expm1 | Log | Log1p | Log2
+            | Logistic | Rsqrt | Sin | Sinh | Sqrt | Tan | Tanh => (float || complex).then_some(operand),
         }
     }
 }

@@ -109,12 +109,14 @@ impl Scalar {
         }
     }
 
-    /// The reciprocal of a float that is a power of two, if its type can hold it.
+    /// The reciprocal of a float that is a power of two, if its type can hold it. A subnormal one will not do, since a
+    /// thread may flush it to zero.
     #[cfg(any(feature = "compiler", feature = "jit"))]
     pub(crate) fn exact_reciprocal(self) -> Option<Self> {
         let value = self.float().filter(|value| value.is_normal() && value.to_bits() << 12 == 0)?;
         let reciprocal = Self::from_float(self.element, value.recip());
-        (reciprocal.float() == Some(value.recip())).then_some(reciprocal)
+        let least = if self.element == ElementType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+        (reciprocal.float() == Some(value.recip()) && value.recip().abs() >= least).then_some(reciprocal)
     }
 }
 

@@ -172,3 +172,81 @@ fn rng_draws_from_its_distribution() {
     let (mean, deviation, _) = sample("NORMAL");
     assert!((mean - 1.0).abs() < 0.2 && (deviation - 3.0).abs() < 0.2, "{mean} ± {deviation}");
 }
+
+#[test]
+fn a_batch_of_halves_may_be_larger_than_the_largest_half() {
+    check(
+        "pair = [[260.0], [252.0]] : 2x1xf16; scale = [2.0] : 1xf16; offset = [1.0] : 1xf16",
+        r#"%x = stablehlo.broadcast_in_dim %pair, dims = [1, 2] : (tensor<2x1xf16>) -> tensor<33000x2x1xf16>
+           %y, %mean, %variance = "stablehlo.batch_norm_training"(%x, %scale, %offset) {epsilon = 0.0 : f32, feature_index = 2}
+             : (tensor<33000x2x1xf16>, tensor<1xf16>, tensor<1xf16>) -> (tensor<33000x2x1xf16>, tensor<1xf16>, tensor<1xf16>)
+           %first = stablehlo.slice %y [0:1, 0:2, 0:1] : (tensor<33000x2x1xf16>) -> tensor<1x2x1xf16>"#,
+        "first = [[[3.0], [-1.0]]] : 1x2x1xf16; mean = 256.0 : 1xf16; variance = 16.0 : 1xf16",
+    );
+}
+
+#[test]
+fn a_product_converts_its_sum_and_not_its_operands() {
+    for (types, lhs, rhs, sum) in [
+        (["f32", "f32", "f16"], "131072.0, 0.0", "0.0001220703125, 1.0", "16.0"),
+        (["f32", "f32", "bf16"], "1025.0, -1024.0", "1.0, 1.0", "1.0"),
+        (["f64", "f64", "f32"], "1.0e50, 1.0", "1.0e-50, 1.0", "2.0"),
+        (["bf16", "bf16", "f16"], "131072.0, 0.0", "0.0001220703125, 1.0", "16.0"),
+        (["f16", "f16", "bf16"], "1025.0, -1024.0", "1.0, 1.0", "1.0"),
+        (["f32", "f16", "f16"], "131072.0, 0.0", "0.25, 1.0", "32768.0"),
+        (["i32", "i32", "f16"], "100000, -99999", "1, 1", "1.0"),
+        (["i8", "f16", "f16"], "100, -3", "0.5, 1.0", "47.0"),
+        (["f32", "f32", "i32"], "0.5, 1.5", "5.0, 5.0", "10"),
+        (["f16", "f16", "i8"], "100.0, 100.0", "1.0, 1.0", "127"),
+        (["i32", "i32", "i8"], "300, 1", "1, 1", "45"),
+        (["i8", "ui8", "i32"], "-1, 1", "200, 1", "-199"),
+        (["i32", "i32", "i1"], "1, -1", "1, 1", "false"),
+        (["complex<f32>", "complex<f32>", "f32"], "(0.0, 1.0), (1.0, 0.0)", "(0.0, 1.0), (3.0, 0.0)", "2.0"),
+        (["f64", "f64", "complex<f32>"], "1.0e50, 1.0", "1.0e-50, 3.0", "(4.0, 0.0)"),
+    ] {
+        // The small product becomes a nest, and the others go to the kernels.
+        let [a, b, c] = types;
+        let body = format!(
+            "%small = stablehlo.dot_general %a, %b, contracting_dims = [0] x [0] : (tensor<2x{a}>, tensor<2x{b}>) -> tensor<{c}>
+             %rows = stablehlo.broadcast_in_dim %a, dims = [1] : (tensor<2x{a}>) -> tensor<9x2x{a}>
+             %columns = stablehlo.broadcast_in_dim %b, dims = [0] : (tensor<2x{b}>) -> tensor<2x9x{b}>
+             %large = stablehlo.dot %rows, %columns : (tensor<9x2x{a}>, tensor<2x9x{b}>) -> tensor<9x9x{c}>
+             %convolved = stablehlo.convolution(%rows, %columns) dim_numbers = [b, f]x[i, o]->[b, f], window = {{}}
+               {{batch_group_count = 1 : i64, feature_group_count = 1 : i64}}
+               : (tensor<9x2x{a}>, tensor<2x9x{b}>) -> tensor<9x9x{c}>"
+        );
+        check(
+            &format!("a = [{lhs}] : 2x{a}; b = [{rhs}] : 2x{b}"),
+            &body,
+            &format!("small = {sum} : {c}; large = {sum} : 9x9x{c}; convolved = {sum} : 9x9x{c}"),
+        );
+    }
+}
+
+#[test]
+fn functions_are_exact_at_their_special_points() {
+    for (op, type_, x, y) in [
+        ("stablehlo.log2", "4xf64", "[536870912.0, 0.125, 1.0, 0.0]", "[29.0, -3.0, 0.0, 0xFFF0000000000000]"),
+        ("stablehlo.log2", "3xbf16", "[8192.0, 32768.0, 0.03125]", "[13.0, 15.0, -5.0]"),
+        (
+            "stablehlo.log2",
+            "2xcomplex<f64>",
+            "[(536870912.0, 0.0), (0.0, 0.0)]",
+            "[(29.0, 0.0), (0xFFF0000000000000, 0.0)]",
+        ),
+        ("stablehlo.exp2", "3xf64", "[29.0, -3.0, 0xFFF0000000000000]", "[536870912.0, 0.125, 0.0]"),
+        ("chlo.digamma", "2xf64", "[0.0, -0.0]", "[0xFFF0000000000000, 0x7FF0000000000000]"),
+    ] {
+        let body = format!(r#"%y = "{op}"(%x) : (tensor<{type_}>) -> tensor<{type_}>"#);
+        check(&format!("x = {x} : {type_}"), &body, &format!("y = {y} : {type_}"));
+    }
+}
+
+#[test]
+fn nan_survives_a_format_with_no_mantissa() {
+    check(
+        "x = [0x7FC00000, 0xFFFFFFFF, 1.75] : 3xf32",
+        "%y = stablehlo.reduce_precision %x, format = e8m0 : tensor<3xf32>",
+        "y = [0x7FC00000, 0x7FC00000, 2.0] : 3xf32",
+    );
+}

@@ -1,5 +1,5 @@
 // Uses everything that format 2 added. `thunkrt compile format-2.mlir -o format-2.thunkrt` saved it.
-func.func @main(%x: tensor<f32>) -> tensor<f32> {
+func.func @main(%x: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
   %first = stablehlo.constant dense<20> : tensor<i32>
   %zero = stablehlo.constant dense<0> : tensor<i32>
   %one = stablehlo.constant dense<1> : tensor<i32>
@@ -18,5 +18,8 @@ func.func @main(%x: tensor<f32>) -> tensor<f32> {
     %c = stablehlo.subtract %count, %s : tensor<f32>
     stablehlo.return %next, %c : tensor<i32>, tensor<f32>
   }
-  return %r#1 : tensor<f32>
+  %rest = stablehlo.constant dense<8189.0> : tensor<f32>
+  %power = stablehlo.add %x, %rest : tensor<f32>
+  %exponent = stablehlo.log2 %power : tensor<f32>
+  return %r#1, %exponent : tensor<f32>, tensor<f32>
 }

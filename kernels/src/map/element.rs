@@ -226,8 +226,7 @@ fn convert(from: ElementType, to: ElementType, a: u128) -> u128 {
 
 fn reduce_precision(element: ElementType, mut bits: u128, exponent_bits: u32, mantissa_bits: u32) -> u128 {
     if to_float(element, bits).is_nan() {
-        // A format with no mantissa has no NaN.
-        return if mantissa_bits == 0 { from_float(element, f64::INFINITY) } else { bits };
+        return bits;
     }
     let mantissa = match element {
         F16 => 10,

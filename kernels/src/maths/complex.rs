@@ -14,6 +14,14 @@ const ONE: Complex = Complex::new(1.0, 0.0);
 /// Above this size, adding 1 changes nothing and squaring may overflow.
 const HUGE: f64 = 1e150;
 
+/// Up to this size, a whole exponent is applied by multiplying.
+const SMALL_EXPONENT: f64 = 64.0;
+
+/// A NaN in one part does not hide the size of the other.
+fn is_huge(z: Complex) -> bool {
+    z.re.abs() > HUGE || z.im.abs() > HUGE
+}
+
 /// A real result is the real part of what is returned.
 pub(crate) fn unary(op: UnaryOp, z: Complex) -> Complex {
     match op {
@@ -27,9 +35,10 @@ pub(crate) fn unary(op: UnaryOp, z: Complex) -> Complex {
         UnaryOp::Expm1 => expm1(z),
         UnaryOp::Log => log(z),
         UnaryOp::Log1p => log1p(z),
+        UnaryOp::Log2 => log2(z),
         UnaryOp::Logistic => divide(ONE, ONE + exp(-z)),
         UnaryOp::Sqrt => sqrt(z),
-        UnaryOp::Rsqrt => divide(ONE, sqrt(z)),
+        UnaryOp::Rsqrt => rsqrt(z),
         UnaryOp::Cbrt => polar(libm::cbrt(hypot(z.re, z.im)), atan2(z.im, z.re) / 3.0),
         UnaryOp::Sinh => hyperbolic_sine(z),
         UnaryOp::Cosh => hyperbolic_cosine(z),
@@ -132,6 +141,13 @@ fn log(z: Complex) -> Complex {
     Complex::new(size, atan2(z.im, z.re))
 }
 
+/// On the axes it is the real function, which is exact at powers of two.
+fn log2(z: Complex) -> Complex {
+    let natural = log(z);
+    let size = if z.re == 0.0 || z.im == 0.0 { libm::log2(z.l1_norm()) } else { natural.re / LN_2 };
+    Complex::new(size, natural.im / LN_2)
+}
+
 fn log1p(z: Complex) -> Complex {
     if z.re.abs() < 0.5 && z.im.abs() < 1.0 {
         let excess = libm::fma(z.re, z.re, libm::fma(z.im, z.im, 2.0 * z.re));
@@ -147,11 +163,30 @@ fn sqrt(z: Complex) -> Complex {
     if z == Complex::ZERO {
         return Complex::new(0.0, z.im);
     }
-    let factor = if z.l1_norm() > HUGE { 0.5 } else { 4.0 };
+    let factor = if is_huge(z) { 0.5 } else { 4.0 };
     let scaled = z * (factor * factor);
     let large = (0.5 * (scaled.re.abs() + hypot(scaled.re, scaled.im))).sqrt() / factor;
     let small = z.im.abs() / (2.0 * large);
     if z.re >= 0.0 { Complex::new(large, small.copysign(z.im)) } else { Complex::new(small, large.copysign(z.im)) }
+}
+
+fn rsqrt(z: Complex) -> Complex {
+    let inverse = if z.re.is_infinite() || z.im.is_infinite() { Complex::ZERO } else { divide(ONE, sqrt(z)) };
+    Complex::new(inverse.re.abs(), inverse.im.copysign(-z.im))
+}
+
+/// By repeated squaring, so that `i²` is exactly −1. `None` if that leaves the range.
+fn whole_power(base: Complex, exponent: i32) -> Option<Complex> {
+    let square = |z: Complex| Complex::new((z.re - z.im) * (z.re + z.im), 2.0 * (z.re * z.im));
+    let count = exponent.unsigned_abs();
+    let step = |power, bit: u32| if count >> bit & 1 == 1 { square(power) * base } else { square(power) };
+    let power = (0..count.ilog2()).rev().fold(base, step);
+    match exponent {
+        1 | 2 if !power.is_nan() => Some(power),
+        _ if !power.l1_norm().is_normal() => None,
+        ..=-1 => Some(divide(ONE, power)),
+        _ => Some(power),
+    }
 }
 
 fn power(base: Complex, exponent: Complex) -> Complex {
@@ -161,14 +196,19 @@ fn power(base: Complex, exponent: Complex) -> Complex {
     if base == Complex::ZERO && exponent.re > 0.0 {
         return Complex::ZERO;
     }
+    let is_small_and_whole = exponent.im == 0.0 && exponent.re.fract() == 0.0 && exponent.re.abs() <= SMALL_EXPONENT;
+    if is_small_and_whole && let Some(power) = whole_power(base, exponent.re as i32) {
+        return power;
+    }
     let (size, logarithm) = (hypot(base.re, base.im), log(base));
     let angle = scale(exponent.re, logarithm.im) + scale(logarithm.re, exponent.im);
     // The product of the two factors is the more accurate, unless one of them leaves the range.
-    let direct = pow(size, exponent.re) * libm::exp(-exponent.im * logarithm.im);
+    let decay = scale(exponent.im, logarithm.im);
+    let direct = pow(size, exponent.re) * libm::exp(-decay);
     if direct.is_normal() {
         return polar(direct, angle);
     }
-    exp(Complex::new(exponent.re * logarithm.re - exponent.im * logarithm.im, angle))
+    exp(Complex::new(exponent.re * logarithm.re - decay, angle))
 }
 
 fn hyperbolic_sine(z: Complex) -> Complex {
@@ -195,7 +235,7 @@ fn roots(z: Complex) -> (Complex, Complex) {
 }
 
 fn asin(z: Complex) -> Complex {
-    if z.l1_norm() > HUGE {
+    if is_huge(z) {
         return Complex::new(atan2(z.re, z.im.abs()), (log(z).re + LN_2).copysign(z.im));
     }
     let (below, above) = roots(z);
@@ -203,7 +243,7 @@ fn asin(z: Complex) -> Complex {
 }
 
 fn acos(z: Complex) -> Complex {
-    if z.l1_norm() > HUGE {
+    if is_huge(z) {
         return Complex::new(atan2(z.im.abs(), z.re), (log(z).re + LN_2).copysign(-z.im));
     }
     let (below, above) = roots(z);
@@ -211,8 +251,10 @@ fn acos(z: Complex) -> Complex {
 }
 
 fn atanh(z: Complex) -> Complex {
-    if z.l1_norm() > HUGE {
-        return Complex::new(divide(ONE, z).re, std::f64::consts::FRAC_PI_2.copysign(z.im));
+    if is_huge(z) {
+        let real = if z.re.is_infinite() || z.im.is_infinite() { 0.0 } else { divide(ONE, z).re };
+        let angle = if real.is_nan() || z.im.is_nan() { f64::NAN } else { std::f64::consts::FRAC_PI_2 };
+        return Complex::new(real.copysign(z.re), angle.copysign(z.im));
     }
     let (x, y) = (z.re.abs(), z.im);
     let real = 0.25 * libm::log1p(4.0 * x / ((1.0 - x) * (1.0 - x) + y * y));

@@ -121,13 +121,19 @@ fn exponent<L: Lanes>(l: &mut L, x: L::Float) -> (L::Float, L::Bits) {
     (e, formula!(l, sub_bits(shift_left(biased, width), bits([1.0]))))
 }
 
-/// `e ln 2 + log(1 + f)`, through `s = f / (2 + f)`, for which `log(1 + f) = 2 atanh(s) = f - s f + …`.
+/// Two factors whose product is `f - log(1 + f)`. With `s = f / (2 + f)`, `log(1 + f) = 2 atanh(s) = f - s f + …`.
 #[inline(always)]
-fn reduced_log<L: Lanes>(l: &mut L, e: L::Float, f: L::Float) -> L::Float {
-    let (high, low) = ln_2(l);
+fn log_shortfall<L: Lanes>(l: &mut L, f: L::Float) -> (L::Float, L::Float) {
     let s = formula!(l, div(f, add(f, [2.0])));
     let z = l.mul(s, s);
-    formula!(l, fma(e, [high], fnma(s, fnma(z, polynomial({ &LOG }, z), f), fma(e, [low], f))))
+    (s, formula!(l, fnma(z, polynomial({ &LOG }, z), f)))
+}
+
+/// `e ln 2 + log(1 + f)`.
+#[inline(always)]
+fn reduced_log<L: Lanes>(l: &mut L, e: L::Float, f: L::Float) -> L::Float {
+    let ((high, low), (s, rest)) = (ln_2(l), log_shortfall(l, f));
+    formula!(l, fma(e, [high], fnma(s, rest, fma(e, [low], f))))
 }
 
 /// `result`, unless `x` is zero, negative, infinite or NaN, which its logarithm cannot be reduced for.
@@ -137,22 +143,42 @@ fn log_edges<L: Lanes>(l: &mut L, x: L::Float, result: L::Float) -> L::Float {
     formula!(l, select(less(abs(edge), [f64::INFINITY]), result, edge))
 }
 
+/// Splits a positive normal `x` into `2ᵉ (1 + f)`, and returns `e` and `f`.
 #[inline(always)]
-pub(super) fn normal_log<L: Lanes>(l: &mut L, x: L::Float, shift: Option<L::Float>) -> L::Float {
-    let (mut e, scale) = exponent(l, x);
-    if let Some(shift) = shift {
-        e = l.sub(e, shift);
-    }
-    let f = formula!(l, sub(float(sub_bits(bits(x), scale)), [1.0]));
+fn split_normal<L: Lanes>(l: &mut L, x: L::Float) -> (L::Float, L::Float) {
+    let (e, scale) = exponent(l, x);
+    (e, formula!(l, sub(float(sub_bits(bits(x), scale)), [1.0])))
+}
+
+/// Like [`split_normal`], for subnormals too.
+#[inline(always)]
+fn split_positive<L: Lanes>(l: &mut L, x: L::Float) -> (L::Float, L::Float) {
+    let tiny = formula!(l, less(x, [least_normal(l)]));
+    let normal = formula!(l, select(tiny, mul(x, [(1_u64 << 54) as f64]), x));
+    let (e, f) = split_normal(l, normal);
+    (formula!(l, sub(e, select(tiny, [54.0], [0.0]))), f)
+}
+
+#[inline(always)]
+pub(super) fn normal_log<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let (e, f) = split_normal(l, x);
     reduced_log(l, e, f)
 }
 
 #[inline(always)]
 pub(super) fn log<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
-    let tiny = formula!(l, less(x, [least_normal(l)]));
-    let normal = formula!(l, select(tiny, mul(x, [(1_u64 << 54) as f64]), x));
-    let shift = formula!(l, select(tiny, [54.0], [0.0]));
-    let result = normal_log(l, normal, Some(shift));
+    let (e, f) = split_positive(l, x);
+    let result = reduced_log(l, e, f);
+    log_edges(l, x, result)
+}
+
+/// The exponent is added as it is, so a power of two, whose `f` is zero, has an exact result.
+#[inline(always)]
+pub(super) fn log2<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
+    let (e, f) = split_positive(l, x);
+    let (s, rest) = log_shortfall(l, f);
+    let low = l.pick(LOG2_E - f64::from(LOG2_E as f32), 2.035_527_374_093_103_3e-17);
+    let result = formula!(l, add(e, fma(f, [LOG2_E], fnma(mul(s, rest), [LOG2_E], mul(f, [low])))));
     log_edges(l, x, result)
 }
 
@@ -207,7 +233,7 @@ pub(super) fn erfc<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
 #[inline(always)]
 pub(super) fn erf_inv<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     let gap = formula!(l, fnma(x, x, [1.0]));
-    let w = formula!(l, sub([0.0], { normal_log(l, gap, None) }));
+    let w = formula!(l, sub([0.0], { normal_log(l, gap) }));
     let centre = formula!(l, long_polynomial({ &ERF_INV }, sub(w, [2.5])));
     let tail = formula!(l, long_polynomial({ &ERF_INV_TAIL }, sub(sqrt(w), [3.0])));
     let value = formula!(l, mul(select(less(w, [5.0]), centre, tail), x));
@@ -232,8 +258,7 @@ fn exact_sum<L: Lanes>(l: &mut L, large: L::Float, small: L::Float) -> (L::Float
 /// The logarithm of a positive normal number, as a float and a correction that adds about 14 bits.
 #[inline(always)]
 fn long_log<L: Lanes>(l: &mut L, x: L::Float) -> (L::Float, L::Float) {
-    let (e, scale) = exponent(l, x);
-    let f = formula!(l, sub(float(sub_bits(bits(x), scale)), [1.0]));
+    let (e, f) = split_normal(l, x);
     let inverse = formula!(l, div([1.0], add(f, [2.0])));
     let s = l.mul(f, inverse);
     let s_lost = formula!(l, mul(fnma(s, f, fnma(s, [2.0], f)), inverse));

@@ -64,7 +64,7 @@ fn reduce<L: Lanes>(l: &mut L, x: L::Float) -> Reduced<L> {
 pub(super) fn lgamma<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     let Reduced { t, ratio: [ratio, _], sign, is_large, usual } = reduce(l, x);
     let argument = l.select(is_large, x, ratio);
-    let (logarithm, inverse) = (normal_log(l, argument, None), formula!(l, div([1.0], max([LARGE], x))));
+    let (logarithm, inverse) = (normal_log(l, argument), formula!(l, div([1.0], max([LARGE], x))));
     let near = formula!(l, fma(long_polynomial({ &LGAMMA }, t), t, mul(sign, logarithm)));
     let tail = formula!(l, fma(polynomial({ &LGAMMA_TAIL }, mul(inverse, inverse)), inverse, [STIRLING_CONSTANT]));
     let value = formula!(l, select(is_large, fma(sub(x, [0.5]), sub(logarithm, [1.0]), tail), near));
@@ -77,6 +77,6 @@ pub(super) fn digamma<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     let quotient = formula!(l, div(select(is_large, [1.0], slope), select(is_large, x, ratio)));
     let near = formula!(l, fma(sign, quotient, long_polynomial({ &DIGAMMA }, t)));
     let tail = formula!(l, fma(polynomial({ &DIGAMMA_TAIL }, mul(quotient, quotient)), quotient, [0.5]));
-    let value = formula!(l, select(is_large, fnma(tail, quotient, { normal_log(l, x, None) }), near));
+    let value = formula!(l, select(is_large, fnma(tail, quotient, { normal_log(l, x) }), near));
     l.escape(usual, value, fallback!(|x, _| super::special::digamma(x)), [x, x])
 }

@@ -66,7 +66,7 @@ visit! {
     Tanh => functions::tanh, Acos => periodic::acos, Asin => periodic::asin, Atan => periodic::atan,
     Cos => periodic::cos, Sin => periodic::sin, Tan => periodic::tan, Acosh => hyperbolic::acosh,
     Asinh => hyperbolic::asinh, Atanh => hyperbolic::atanh, Cosh => hyperbolic::cosh, Sinh => hyperbolic::sinh,
-    Digamma => gamma::digamma, Lgamma => gamma::lgamma
+    Digamma => gamma::digamma, Lgamma => gamma::lgamma, Log2 => functions::log2
 }
 
 visit! {

@@ -127,6 +127,7 @@ pub fn unary<T: Real>(op: UnaryOp, isa: Isa) -> Option<Unary<T>> {
         Lgamma => widened!(|x| libm::lgamma(x)),
         Log => widened!(|x| libm::log(x)),
         Log1p => widened!(|x| libm::log1p(x)),
+        Log2 => widened!(|x| libm::log2(x)),
         Logistic => widened!(|x| special::logistic(x)),
         Negate => widened!(|x| -x),
         Real => widened!(|x| x),

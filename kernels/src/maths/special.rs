@@ -36,7 +36,11 @@ pub(super) fn erf_inv(x: f64) -> f64 {
 }
 
 pub(super) fn digamma(mut x: f64) -> f64 {
-    if x <= 0.0 {
+    if x == 0.0 {
+        // The sign of the zero says from which side the pole is approached.
+        return -1.0 / x;
+    }
+    if x < 0.0 {
         let fraction = x - libm::round(x);
         return if fraction == 0.0 { f64::NAN } else { digamma(1.0 - x) - PI / libm::tan(PI * fraction) };
     }

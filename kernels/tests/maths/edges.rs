@@ -88,7 +88,7 @@ fn conversions_saturate_and_round_once() {
         assert_eq!(evaluate(half, F32, F32, [single(value), 0]), single(expected));
     }
     let powers = Kind::ReducePrecision { exponent_bits: 8, mantissa_bits: 0 };
-    assert_eq!(evaluate(powers, F32, F32, [single(f32::NAN), 0]), single(f32::INFINITY));
+    assert_eq!(evaluate(powers, F32, F32, [single(f32::NAN), 0]), single(f32::NAN));
 }
 
 #[test]
@@ -164,5 +164,39 @@ fn complex_functions_match_mpmath() {
         let actual: [f64; 2] = bytemuck::cast(evaluate(kind, C128, C128, [operand, [0.5, -2.0]].map(bytemuck::cast)));
         let close = (0..2).all(|part| (actual[part] / expected[part] - 1.0).abs() < 1e-14);
         assert!(close, "{kind:?} of {operand:?} is {actual:?}, not {expected:?}");
+    }
+}
+
+#[test]
+fn complex_functions_are_exact_at_their_special_points() {
+    use std::f64::consts::FRAC_PI_2;
+    const INFINITY: f64 = f64::INFINITY;
+    const NAN: f64 = f64::NAN;
+    let check = |kind: Kind, operands: [[f64; 2]; 2], expected: [f64; 2]| {
+        let actual: [f64; 2] = bytemuck::cast(evaluate(kind, C128, C128, operands.map(bytemuck::cast)));
+        // Printing tells the zeros apart, and not the NaNs.
+        assert_eq!(format!("{actual:?}"), format!("{expected:?}"), "{kind:?} of {operands:?}");
+    };
+    for (op, z, expected) in [
+        (Rsqrt, [4.0, 0.0], [0.5, -0.0]),
+        (Rsqrt, [INFINITY, 1.0], [0.0, -0.0]),
+        (Sqrt, [1.7e308, NAN], [NAN, NAN]),
+        (Acosh, [INFINITY, NAN], [INFINITY, NAN]),
+        (Acos, [NAN, INFINITY], [NAN, -INFINITY]),
+        (Atanh, [-1.0, INFINITY], [-0.0, FRAC_PI_2]),
+        (Atanh, [INFINITY, NAN], [0.0, NAN]),
+        (Log2, [0.125, -0.0], [-3.0, -0.0]),
+    ] {
+        check(Kind::Unary(op), [z, z], expected);
+    }
+    for (base, exponent, expected) in [
+        ([0.0, 1.0], [2.0, 0.0], [-1.0, 0.0]),
+        ([1.0, 2.0], [5.0, 0.0], [41.0, -38.0]),
+        ([1.0, 1.0], [-3.0, 0.0], [-0.25, -0.25]),
+        ([INFINITY, 1.0], [1.0, 0.0], [INFINITY, 1.0]),
+        ([1.0, 1e200], [2.0, 0.0], [-INFINITY, 2e200]),
+        ([2.0, 0.0], [-INFINITY, INFINITY], [0.0, 0.0]),
+    ] {
+        check(Kind::Binary(Power), [base, exponent], expected);
     }
 }

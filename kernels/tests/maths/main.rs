@@ -14,7 +14,7 @@ use thunkrt_kernels::{ElementType, Isa};
 use wide_reference::Wide;
 
 /// Each function, with a range where it is interesting and its bounds in ulps for `f32` and `f64`.
-const FUNCTIONS: [(Kind, f64, [f64; 2]); 26] = [
+const FUNCTIONS: [(Kind, f64, [f64; 2]); 27] = [
     (Kind::Unary(UnaryOp::Sinh), 750.0, [2.5, 2.5]),
     (Kind::Unary(UnaryOp::Cosh), 750.0, [2.5, 2.5]),
     (Kind::Unary(UnaryOp::Asinh), 30.0, [2.5, 2.5]),
@@ -32,6 +32,7 @@ const FUNCTIONS: [(Kind, f64, [f64; 2]); 26] = [
     (Kind::Unary(UnaryOp::Expm1), 750.0, [2.0, 2.0]),
     (Kind::Unary(UnaryOp::Log), 4.0, [1.5, 1.5]),
     (Kind::Unary(UnaryOp::Log1p), 4.0, [2.0, 2.0]),
+    (Kind::Unary(UnaryOp::Log2), 4.0, [1.5, 1.5]),
     (Kind::Unary(UnaryOp::Tanh), 22.0, [3.0, 3.0]),
     (Kind::Unary(UnaryOp::Logistic), 750.0, [3.0, 3.0]),
     (Kind::Unary(UnaryOp::Sin), 2e5, [2.0, 2.0]),
@@ -161,4 +162,19 @@ fn every_function_is_within_its_bound() {
         }
     }
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn every_power_of_two_and_its_logarithm_are_exact() {
+    for (element, exponents) in [(ElementType::F32, -149..128), (ElementType::F64, -1074..1024)] {
+        let count = exponents.len().next_multiple_of(BLOCK);
+        let (exponents, powers): (Vec<_>, Vec<_>) =
+            exponents.cycle().take(count).map(|n| (f64::from(n), libm::ldexp(1.0, n))).unzip();
+        for isa in [Isa::detect(), Isa::Portable] {
+            let apply =
+                |kind, pairs: Vec<_>| results(Operation { kind, operand: element, result: element, isa }, &pairs);
+            assert_eq!(apply(Kind::Unary(UnaryOp::Log2), powers.iter().map(|&x| [x, x]).collect()), exponents);
+            assert_eq!(apply(Kind::Binary(BinaryOp::Power), exponents.iter().map(|&n| [2.0, n]).collect()), powers);
+        }
+    }
 }

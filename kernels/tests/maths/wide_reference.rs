@@ -191,6 +191,7 @@ fn rough(op: UnaryOp, x: f64) -> f64 {
         Expm1 => x.exp_m1(),
         Log => x.ln(),
         Log1p => x.ln_1p(),
+        Log2 => x.log2(),
         Tanh => x.tanh(),
         Logistic if x < 0.0 => x.exp() / (1.0 + x.exp()),
         Logistic => 1.0 / (1.0 + (-x).exp()),
@@ -207,7 +208,6 @@ fn rough(op: UnaryOp, x: f64) -> f64 {
         Acosh => libm::acosh(x),
         Atanh => libm::atanh(x),
         Lgamma => libm::lgamma(x),
-        Digamma if x == 0.0 => f64::NAN,
         Digamma if x < 1e-100 => -1.0 / x,
         Digamma if x < 1e100 => log_gamma(x)[1].0,
         Digamma => x.ln(),
@@ -235,6 +235,7 @@ pub fn evaluate(kind: Kind, x: f64, y: f64, double: bool) -> Wide {
     match kind {
         Kind::Unary(Log) => log(x),
         Kind::Unary(Log1p) => log1p(argument),
+        Kind::Unary(Log2) => log(x) / WIDE_LN_2,
         Kind::Unary(Rsqrt) => rough + rough * (ONE - rough * argument * rough) * wide(0.5),
         Kind::Unary(Sin | Cos) if x.abs() < 1e10 => sin(x, f64::from(kind == Kind::Unary(Cos))),
         Kind::Unary(Tan) if x.abs() < 1e10 => sin(x, 0.0) / sin(x, 1.0),

@@ -195,7 +195,7 @@ fn picoseconds(expr: &Expr, element: ElementType, native: bool) -> u64 {
     use UnaryOp::*;
     const SCALAR: u64 = 10_000;
     let vector = match *expr {
-        Expr::Unary(Exp | Expm1 | Log | Log1p | Logistic | Tanh | Sin | Cos | Erf | Erfc | ErfInv, _) => 450,
+        Expr::Unary(Exp | Expm1 | Log | Log1p | Log2 | Logistic | Tanh | Sin | Cos | Erf | Erfc | ErfInv, _) => 450,
         Expr::Unary(Acos | Asin | Atan | Tan, _) | Expr::Binary(BinaryOp::Atan2, ..) => 600,
         Expr::Unary(Sqrt | Rsqrt, _) => 250,
         Expr::Unary(Abs | Negate | Not | Sign | Floor | Ceil | RoundEven | RoundAway | IsFinite | Real | Imag, _) => 20,

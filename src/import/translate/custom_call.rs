@@ -226,7 +226,7 @@ impl<'p> Translator<'p> {
     }
 
     /// Linear algebra on 16-bit floats is done in `f32`.
-    fn widened(&mut self, value: Value) -> Value {
+    pub(super) fn widened(&mut self, value: Value) -> Value {
         let is_half = matches!(self.emitter.element(value), ElementType::F16 | ElementType::BF16);
         if is_half { self.emitter.convert(value, ElementType::F32) } else { value }
     }

@@ -42,6 +42,7 @@ fn unary_op(name: &str) -> Option<UnaryOp> {
         "is_finite" => IsFinite,
         "lgamma" => Lgamma,
         "log" => Log,
+        "log2" => Log2,
         "log_plus_one" => Log1p,
         "logistic" => Logistic,
         "negate" => Negate,
@@ -141,11 +142,6 @@ fn expand(emitter: &mut Emitter, node: &Node<'_>, name: &str) -> Result<Option<V
             let [x] = node.operands()?;
             let two = emitter.float_like(x, 2.0)?;
             emitter.binary(BinaryOp::Power, two, x)
-        }
-        "log2" => {
-            let [x] = node.operands()?;
-            let (natural, base) = (emitter.unary(UnaryOp::Log, x), emitter.float_like(x, std::f64::consts::LN_2)?);
-            emitter.binary(BinaryOp::Divide, natural, base)
         }
         "square" => square(emitter, node.operands::<1>()?[0])?,
         "conj" => {

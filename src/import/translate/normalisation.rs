@@ -17,19 +17,24 @@ impl<'p> Translator<'p> {
             Attribute::Float(float) => Some(float),
             _ => Some(value.integer()? as f64),
         })?;
+        // The count and the sums of an ordinary batch are beyond the range of `f16`, and the precision of `bf16`.
+        let operands = node.operands.iter().map(|&operand| self.widened(operand)).collect();
+        let wide = Node { operation: node.operation, operands, shapes: node.shapes.clone() };
         let mut batch = Batch { dims: self.emitter.dims(x), emitter: &mut self.emitter, feature, epsilon };
-        match node.operation.kind {
-            "batch_norm_inference" => Ok(smallvec![batch.normalise(node.operands()?)?]),
+        let results = match node.operation.kind {
+            "batch_norm_inference" => smallvec![batch.normalise(wide.operands()?)?],
             "batch_norm_training" => {
-                let [x, scale, offset] = node.operands()?;
+                let [x, scale, offset] = wide.operands()?;
                 let mean = batch.mean(x)?;
                 let centred = batch.apply(Subtract, x, mean)?;
                 let squares = batch.emitter.binary(Multiply, centred, centred);
                 let variance = batch.mean(squares)?;
-                Ok(smallvec![batch.normalise([x, scale, offset, mean, variance])?, mean, variance])
+                smallvec![batch.normalise([x, scale, offset, mean, variance])?, mean, variance]
             }
-            _ => batch.gradients(node.operands()?),
-        }
+            _ => batch.gradients(wide.operands()?)?,
+        };
+        let element = self.emitter.element(x);
+        Ok(results.into_iter().map(|result| self.emitter.convert(result, element)).collect())
     }
 }
 

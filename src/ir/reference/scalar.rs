@@ -109,6 +109,7 @@ fn real_unary(op: UnaryOp, x: f64) -> f64 {
         Lgamma => libm::lgamma(x),
         Log => x.ln(),
         Log1p => x.ln_1p(),
+        Log2 => x.log2(),
         Logistic if x < 0.0 => x.exp() / (1.0 + x.exp()),
         Logistic => 1.0 / (1.0 + (-x).exp()),
         RoundAway => x.round(),
@@ -149,6 +150,7 @@ fn complex_unary(op: UnaryOp, z: Complex64) -> Complex64 {
         Log => z.ln(),
         Log1p if z.norm() < 0.5 => Complex64::new((2.0 * z.re + z.norm_sqr()).ln_1p() / 2.0, (one + z).arg()),
         Log1p => Complex64::new(1.0 + z.re, z.im).ln(),
+        Log2 => Complex64::new(z.norm().log2(), z.arg() / std::f64::consts::LN_2),
         Logistic => one.fdiv(one + (-z).exp()),
         Negate => -z,
         Real => z,
@@ -289,8 +291,7 @@ pub(super) fn reduce_precision(x: Scalar, exponent_bits: u32, mantissa_bits: u32
         _ => 52,
     };
     if float(x).is_nan() {
-        // With no mantissa, there is nothing to tell NaN from infinity.
-        return if mantissa_bits == 0 { from_float(element, f64::INFINITY) } else { x };
+        return x;
     }
     let (sign, unit) = (x.bits() & sign_bit(element), 1 << own_mantissa.saturating_sub(mantissa_bits));
     let (units, rest) = ((x.bits() ^ sign) / unit, (x.bits() ^ sign) % unit);

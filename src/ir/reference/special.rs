@@ -38,7 +38,9 @@ pub(super) fn bessel_i1e(x: f64) -> f64 {
 }
 
 pub(super) fn digamma(x: f64) -> f64 {
-    if is_pole(x) {
+    if x == 0.0 {
+        -1.0 / x
+    } else if is_pole(x) {
         f64::NAN
     } else if x < 0.0 {
         digamma(1.0 - x) - PI / (PI * (x - x.round())).tan()

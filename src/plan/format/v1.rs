@@ -128,7 +128,7 @@ codes! {
         9 => Ceil, 10 => Cos, 11 => Cosh, 12 => CountLeadingZeros, 13 => Digamma, 14 => Erf, 15 => ErfInv, 16 => Erfc,
         17 => Exp, 18 => Expm1, 19 => Floor, 20 => Imag, 21 => IsFinite, 22 => Lgamma, 23 => Log, 24 => Log1p,
         25 => Logistic, 26 => Negate, 27 => Not, 28 => PopCount, 29 => Real, 30 => RoundAway, 31 => RoundEven,
-        32 => Rsqrt, 33 => Sign, 34 => Sin, 35 => Sinh, 36 => Sqrt, 37 => Tan, 38 => Tanh,
+        32 => Rsqrt, 33 => Sign, 34 => Sin, 35 => Sinh, 36 => Sqrt, 37 => Tan, 38 => Tanh, 39 since 2 => Log2,
     }
     enum BinaryOp {
         0 => Add, 1 => And, 2 => Atan2, 3 => Complex, 4 => Divide, 5 => Maximum, 6 => Minimum, 7 => Multiply,

@@ -46,13 +46,14 @@ fn a_file_of_format_1_gives_the_results_of_jax() {
 }
 
 #[test]
-fn a_file_of_format_2_runs_its_loop() {
+fn a_file_of_format_2_runs_its_loop_and_its_logarithm() {
     let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-2.thunkrt")).unwrap();
     let (mut runner, x) = (load(&file).runner(&Pool::inline()).unwrap(), 3_f32);
     runner.input_mut::<f32>(0).unwrap()[0] = x;
     runner.run().unwrap();
     let expected = (1..=20).rev().fold(x, |state, count| count as f32 - ((state / 2.0 + count as f32) / 2.0 - x) * x);
     assert!((runner.output::<f32>(0).unwrap()[0] - expected).abs() < 1e-4, "{expected}");
+    assert_eq!(runner.output::<f32>(1).unwrap(), [13.0]);
 }
 
 #[cfg(feature = "compiler")]

@@ -8,12 +8,12 @@ use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32};
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Strides, UnaryOp};
 
 #[rustfmt::skip]
-const UNARY: [UnaryOp; 39] = {
+const UNARY: [UnaryOp; 40] = {
     use UnaryOp::*;
     [
         Abs, Acos, Acosh, Asin, Asinh, Atan, Atanh, BesselI1e, Cbrt, Ceil, Cos, Cosh, CountLeadingZeros, Digamma, Erf,
         ErfInv, Erfc, Exp, Expm1, Floor, Imag, IsFinite, Lgamma, Log, Log1p, Logistic, Negate, Not, PopCount, Real,
-        RoundAway, RoundEven, Rsqrt, Sign, Sin, Sinh, Sqrt, Tan, Tanh,
+        RoundAway, RoundEven, Rsqrt, Sign, Sin, Sinh, Sqrt, Tan, Tanh, Log2,
     ]
 };
 
