@@ -26,16 +26,16 @@ FENCE_FOLLOWS = "the fence in pass_on_call follows and acquires too. It stays fo
 WAKER_LOCK = "it orders the waker's registration, and the model of atomic-waker does that with a lock"
 LOAD_BUFFERING = "it keeps a load of the inbox link from reading a later store, and loom never lets a load do that"
 SURVIVORS = {
-    "bell.rs arm: Release to Relaxed": WAKER_LOCK,
-    "bell.rs ring_after_fence: Acquire to Relaxed": WAKER_LOCK,
-    "berth.rs claim: Acquire to Relaxed": FENCE_FOLLOWS,
-    "berth.rs take_seat: Acquire to Relaxed": FENCE_FOLLOWS,
-    "gate.rs enter: Acquire to Relaxed": FENCE_FOLLOWS,
-    "berth.rs visit: Release to Relaxed": "a fence follows and hides it, and no three-thread model interleaves fences",
-    "event.rs revoke_all: no fence": "halting fences too, so it matters only if a third thread halts the run",
-    "tickets.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
-    "tickets.rs answer: Release to Relaxed": LOAD_BUFFERING,
-    "tickets.rs was_roused: no fence": "only calls too small to wake a worker get here, and under loom there are none",
+    "parker.rs register: Release to Relaxed": WAKER_LOCK,
+    "parker.rs unpark_after_fence: Acquire to Relaxed": WAKER_LOCK,
+    "batch.rs claim: Acquire to Relaxed": FENCE_FOLLOWS,
+    "seat.rs take_seat: Acquire to Relaxed": FENCE_FOLLOWS,
+    "share.rs enter: Acquire to Relaxed": FENCE_FOLLOWS,
+    "seat.rs with_seat: Release to Relaxed": "a fence follows and hides it, and no three-thread model interleaves fences",
+    "event.rs revoke_handles: no fence": "halting fences too, so it matters only if a third thread halts the run",
+    "requests.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
+    "requests.rs answer: Release to Relaxed": LOAD_BUFFERING,
+    "requests.rs has_woken_worker: no fence": "only calls too small to wake a worker get here, and loom has none",
 }
 
 WEAKER = {"Acquire": ["Relaxed"], "Release": ["Relaxed"], "AcqRel": ["Acquire", "Release"]}

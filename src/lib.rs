@@ -51,6 +51,10 @@ mod ops;
 mod plan;
 #[cfg(feature = "tensor")]
 mod runtime;
+#[cfg_attr(
+    not(feature = "tensor"),
+    allow(dead_code, unused_imports, reason = "closure graphs neither nest graphs nor poll, as thunks do")
+)]
 mod sched;
 mod sync;
 #[cfg(feature = "tensor")]

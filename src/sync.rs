@@ -1,6 +1,9 @@
-//! Every atomic, cell, thread and deque that the scheduler uses.
+//! The atomics, cells, threads and deques of the protocols that loom checks.
 //!
-//! Under `cfg(thunkrt_loom)` each is replaced by loom's, so that the models check the shipped code.
+//! Under `cfg(thunkrt_loom)` each is replaced by loom's, so that the models check the shipped code. Whatever is taken
+//! from the standard library instead, such as a counter of ids or an `Arc`, is not seen by the models.
+
+use std::ptr::NonNull;
 
 #[cfg(thunkrt_loom)]
 use loom::{cell::UnsafeCell as RawCell, sync as imp};
@@ -129,6 +132,20 @@ impl<T> Guarded<T> {
     }
 
     /// # Safety
+    /// Nobody else reads or writes the value while the reference is in use.
+    #[inline]
+    #[expect(clippy::mut_from_ref, reason = "the caller proves exclusive access")]
+    pub(crate) unsafe fn as_mut(&self) -> &mut T {
+        // SAFETY: the caller has exclusive access.
+        self.0.with_mut(|value| unsafe { &mut *value })
+    }
+
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        // SAFETY: the cell is borrowed mutably.
+        unsafe { self.as_mut() }
+    }
+
+    /// # Safety
     /// Nobody else reads or writes the value meanwhile.
     #[inline]
     pub(crate) unsafe fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
@@ -152,6 +169,42 @@ impl<T: Copy> Guarded<T> {
     pub(crate) unsafe fn set(&self, value: T) {
         // SAFETY: the caller has exclusive access.
         unsafe { self.update(|slot| *slot = value) }
+    }
+}
+
+/// A shared reference without its lifetime. Some protocol keeps the target alive for whoever may follow it.
+pub(crate) struct SharedPtr<T>(pub(crate) NonNull<T>);
+
+// SAFETY: it stands for a `&T`, which can be sent if `T` is `Sync`.
+unsafe impl<T: Sync> Send for SharedPtr<T> {}
+// SAFETY: it stands for a `&T`, which can be shared if `T` is `Sync`.
+unsafe impl<T: Sync> Sync for SharedPtr<T> {}
+
+impl<T> Clone for SharedPtr<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for SharedPtr<T> {}
+
+impl<T> SharedPtr<T> {
+    #[inline(always)]
+    pub(crate) fn new(target: &T) -> Self {
+        Self(NonNull::from(target))
+    }
+
+    #[inline(always)]
+    pub(crate) fn cast<U>(self) -> SharedPtr<U> {
+        SharedPtr(self.0.cast())
+    }
+
+    /// # Safety
+    /// The target is a `T`, and for `'a` it stays alive and is not borrowed mutably.
+    #[inline(always)]
+    pub(crate) unsafe fn as_ref<'a>(self) -> &'a T {
+        // SAFETY: the target is a live `T` that may be shared for `'a`.
+        unsafe { self.0.as_ref() }
     }
 }
 
@@ -363,7 +416,8 @@ pub(crate) mod thread {
         let thread = builder.spawn(move || {
             let prepared = prepare();
             // The sender lives as long as the thread: dropping it now could free the channel during somebody's run.
-            if prepared.is_ok() & report.send(prepared).is_ok() {
+            let is_prepared = prepared.is_ok();
+            if report.send(prepared).is_ok() && is_prepared {
                 work();
             }
         })?;

@@ -45,11 +45,11 @@ impl Intervals {
             Self::One(_, _, history) => visit(history),
             Self::Many(parts) => {
                 for boundary in [range.start, range.end] {
-                    match parts.range(..=boundary).next_back() {
-                        Some((&start, _)) if start == boundary => {}
-                        before => drop(parts.insert(boundary, before.map(|(_, history)| *history).unwrap_or_default())),
-                    }
+                    // The part that contains the boundary is split there, and both halves keep its history.
+                    let history = parts.range(..=boundary).next_back().map(|(_, history)| *history);
+                    parts.entry(boundary).or_insert(history.unwrap_or_default());
                 }
+                // After a write all the parts have the same history, so the first stands for them all.
                 let merged = |&start: &usize, history: &mut History| {
                     visit(history);
                     buffer_use.access() == Access::Write && start != range.start
@@ -81,15 +81,19 @@ impl Conflicts {
                 }
             };
             if access == Access::Read {
-                history.writer.into_iter().for_each(follow);
+                if let Some(writer) = history.writer {
+                    follow(writer);
+                }
                 links.push(ReaderLink { node, earlier: history.readers });
                 history.readers = links.len();
                 return;
             }
-            if history.readers == 0 {
-                history.writer.into_iter().for_each(&mut follow);
+            // A write follows the readers if there are any, since each of them already follows the last writer.
+            if history.readers == 0
+                && let Some(writer) = history.writer
+            {
+                follow(writer);
             }
-            // Each reader already follows the last writer.
             while history.readers != 0 {
                 let link = &links[history.readers - 1];
                 follow(link.node);

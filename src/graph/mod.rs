@@ -21,6 +21,8 @@
 //! # Ok::<(), thunkrt::graph::GraphError>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod conflicts;
 mod edges;
 mod execution;

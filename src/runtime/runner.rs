@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use super::arena::Placement;
 use super::nodes::NodeTable;
@@ -10,7 +9,7 @@ use super::ports::{Ports, PortsBuilder};
 use super::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
 use crate::diagnostic::PortProblem;
 use crate::sched::{
-    self, Canceller, Parent, Pool, RunError, RunErrorKind, RunFuture, RunOptions, RunState, Solo, Trace,
+    Parent, Pool, RunError, RunErrorKind, RunFuture, RunState, Startable, Trace, Workload, run_controls,
 };
 use crate::tensor::{ALIGNMENT, AllocationKind, Element, Tensor};
 use crate::thunk::{Device, Infeed, LaunchContext, Outfeed};
@@ -23,7 +22,6 @@ pub struct Runner {
     pub(super) state: RunState,
     pub(super) ports: Ports,
     pub(super) table: Arc<NodeTable>,
-    solo: Option<Solo>,
 }
 
 impl Runner {
@@ -36,7 +34,8 @@ impl Runner {
         let Placement { arenas, scratch, bases, donated } =
             Placement::new(linked, devices.len(), pool.participants(), lazy_ports)?;
         let mut ports = PortsBuilder::new(linked, &bases, donated);
-        let state = RunState::new(linked.flattened.schedule(devices.len())?, pool);
+        let workload = Workload { only_computes: linked.only_computes(), has_peers: executable.device_count() > 1 };
+        let state = RunState::new(linked.flattened.schedule(devices.len())?, pool, workload);
         let table = NodeTable::new(executable, devices, arenas, scratch, |device, slice, slot| {
             // An empty slice may name any allocation. Nothing is read through its address, which is only aligned.
             let Some(&base) = bases[device].get(slice.allocation()).filter(|_| slice.size() != 0) else {
@@ -45,8 +44,7 @@ impl Runner {
             ports.note(slice.allocation(), base, slice.offset(), slot);
             base.wrapping_add(slice.offset())
         })?;
-        let solo = state.solo().filter(|_| linked.only_computes());
-        Ok(Self { state, ports: ports.finish(), table: Arc::new(table), solo })
+        Ok(Self { state, ports: ports.finish(), table: Arc::new(table) })
     }
 
     /// The program that this runs.
@@ -84,11 +82,6 @@ impl Runner {
     #[inline]
     pub(super) fn run_prepared(&mut self, parent: Option<Parent<'_>>) -> Result<(), RunError> {
         let result = match parent {
-            None if let Some(solo) = &mut self.solo
-                && solo.is_due() =>
-            {
-                self.state.run_timed(&*self.table, solo)
-            }
             None => self.state.run(&*self.table),
             Some(parent) => self.state.run_within(&*self.table, parent),
         };
@@ -119,12 +112,10 @@ impl Runner {
     /// Starts a run that an async task awaits. The future gives the runner back, and cancels the run if it is dropped.
     pub fn start(mut self) -> RunFuture<Self> {
         match self.ports.prepare(&self.table) {
-            // SAFETY: the table is on the heap, and the future keeps the runner until the run has landed or been
-            // abandoned. If the future is leaked, so is the table.
-            Ok(()) => unsafe { self.state.start(Arc::as_ptr(&self.table)) },
+            Ok(()) => self.state.start(&self.table),
             Err(input) => {
                 let error = self.refuse(input);
-                self.state.start_failed(error);
+                self.state.start_refused(error);
             }
         }
         RunFuture::new(self)
@@ -305,38 +296,7 @@ impl Runner {
         Outfeed::connect(self.device(device)?)
     }
 
-    /// Sets how later runs are scheduled, and their timeout. A program with several devices never keeps going after a
-    /// failure, since the others would wait for the one that failed.
-    pub fn set_options(&mut self, options: RunOptions) {
-        let options = if self.executable().device_count() > 1 { options.keep_going(false) } else { options };
-        self.state.set_options(options);
-        self.solo = self.state.solo().filter(|_| self.table.executable.0.only_computes());
-    }
-
-    /// How runs are scheduled.
-    pub fn options(&self) -> &RunOptions {
-        self.state.options()
-    }
-
-    /// Sets a deadline for the next run only. A run that is refused, even while its slices are being bound, uses it up.
-    pub fn set_deadline(&mut self, deadline: Instant) {
-        self.state.set_deadline(deadline);
-    }
-
-    /// By how much the last run missed its deadline.
-    pub fn overrun(&self) -> Option<Duration> {
-        self.state.overrun()
-    }
-
-    /// A handle with which any thread can cancel this runner's runs.
-    pub fn canceller(&mut self) -> Canceller {
-        self.state.canceller()
-    }
-
-    /// Records the following runs into rings that are allocated now, keeping each thread's latest events.
-    pub fn start_trace(&mut self, events_per_thread: usize) {
-        self.state.start_trace(events_per_thread);
-    }
+    run_controls!(state);
 
     /// Stops recording, and returns what was recorded. Each thunk is named with its kind, module and device.
     pub fn finish_trace(&mut self) -> Trace {
@@ -354,12 +314,12 @@ impl Runner {
     }
 }
 
-impl sched::Launch for Runner {
+impl Startable for Runner {
     fn run_state(&mut self) -> &mut RunState {
         &mut self.state
     }
 
-    fn landed(&mut self, result: Result<(), RunError>) -> Result<(), RunError> {
+    fn on_finish(&mut self, result: Result<(), RunError>) -> Result<(), RunError> {
         self.conclude(&result);
         result
     }

@@ -10,7 +10,7 @@ use crate::sched::{Succession, SwapError, Swappable};
 use crate::thunk::ThunkKind;
 
 /// A runner's program, and which of its inputs are state. It is public only as an associated type.
-pub struct Outline {
+pub struct Descriptor {
     executable: Executable,
     state: Vec<bool>,
     devices: usize,
@@ -23,7 +23,7 @@ pub struct Migration {
     nodes: Vec<(u32, u32)>,
 }
 
-impl Outline {
+impl Descriptor {
     /// The nodes that run each sort of thunk, in program order on each device. Source places are no part of the key,
     /// since they move whenever the text does.
     fn nodes_by_key(&self) -> FxHashMap<(ThunkKind, &str, Option<Duration>), Vec<u32>> {
@@ -49,7 +49,7 @@ impl Outline {
 impl Swappable for Runner {}
 
 impl Succession for Runner {
-    type Outline = Outline;
+    type Outline = Descriptor;
     type Migration = Migration;
 
     fn prepare_to_swap(&mut self) {
@@ -57,12 +57,12 @@ impl Succession for Runner {
         self.ports.make_large_inputs_movable(&self.table);
     }
 
-    fn outline(&self) -> Outline {
+    fn outline(&self) -> Descriptor {
         let state = (0..self.signature().inputs.len()).map(|index| self.ports.is_state(index)).collect();
-        Outline { executable: self.executable().clone(), state, devices: self.devices().len() }
+        Descriptor { executable: self.executable().clone(), state, devices: self.devices().len() }
     }
 
-    fn migration_from(&self, old: &Outline) -> Result<Migration, SwapError> {
+    fn migration_from(&self, old: &Descriptor) -> Result<Migration, SwapError> {
         let (ours, theirs) = (self.signature(), old.executable.signature());
         compare("argument", &ours.inputs, &theirs.inputs)?;
         compare("result", &ours.outputs, &theirs.outputs)?;
@@ -100,17 +100,12 @@ impl Runner {
     /// Takes over all that the user gave to `old` and not to this runner.
     fn inherit_settings(&mut self, old: &mut Self) {
         self.ports.take_inputs(&self.table, &mut old.ports, &old.table);
-        let options = self.options().clone();
         self.state.inherit_controls(&mut old.state);
-        if *self.options() != options {
-            // This program may restrict them further.
-            self.set_options(self.options().clone());
-        }
         if old.table.timers.are_on() && !self.table.timers.are_on() {
             self.set_profiling(true);
         }
         let [ours, theirs] =
-            [self, old].map(|runner| Arc::get_mut(&mut runner.table).expect("a runner never shares its table"));
+            [self, old].map(|runner| Arc::get_mut(&mut runner.table).expect("only a run shares the table"));
         for (ours, theirs) in ours.devices.iter_mut().zip(&mut theirs.devices) {
             ours.inherit_feeds(theirs);
         }

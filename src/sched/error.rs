@@ -1,12 +1,13 @@
 //! The error that ends a run.
 
+#![forbid(unsafe_code)]
+
 use std::any::Any;
 use std::error::Error;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use super::contain;
-use crate::sync::{AtomicBool, Guarded, Relaxed};
 
 /// Why a run ended early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -166,63 +167,5 @@ impl fmt::Debug for RunError {
 impl Error for RunError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.cause()?.source()
-    }
-}
-
-/// Keeps the first error that any thread records.
-pub(super) struct FirstError {
-    taken: AtomicBool,
-    error: Guarded<Option<RunError>>,
-}
-
-impl FirstError {
-    pub(super) fn new() -> Self {
-        Self { taken: AtomicBool::new(false), error: Guarded::new(None) }
-    }
-
-    pub(super) fn record(&self, error: RunError) {
-        // Relaxed: the flag only picks the writer. Its write reaches `take` as the thread leaves the run or the loop.
-        if !self.taken.swap(true, Relaxed) {
-            // SAFETY: only the thread that raised the flag gets here, and `take` does not overlap it.
-            unsafe { self.error.update(|slot| *slot = Some(error)) };
-        } else {
-            contain(|| drop(error));
-        }
-    }
-
-    #[inline]
-    pub(super) fn is_set(&self) -> bool {
-        self.taken.load(Relaxed)
-    }
-
-    /// # Safety
-    /// Every call of `record` happens before or after this one.
-    pub(super) unsafe fn take(&self) -> Option<RunError> {
-        self.taken.store(false, Relaxed);
-        // SAFETY: the caller rules out recorders.
-        unsafe { self.error.update(Option::take) }
-    }
-}
-
-/// Aborts if the scheduler itself unwinds, since other threads may still hold what the stack lent them.
-pub(super) struct AbortOnUnwind;
-
-impl AbortOnUnwind {
-    #[inline(always)]
-    pub(super) fn around<R>(body: impl FnOnce() -> R) -> R {
-        if cfg!(thunkrt_loom) {
-            // loom reports a broken model by unwinding.
-            return body();
-        }
-        let guard = Self;
-        let result = body();
-        std::mem::forget(guard);
-        result
-    }
-}
-
-impl Drop for AbortOnUnwind {
-    fn drop(&mut self) {
-        std::process::abort();
     }
 }

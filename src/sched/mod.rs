@@ -1,64 +1,44 @@
-//! Runs graphs on a pool of threads. It knows nothing of tensors.
+//! Runs graphs of nodes on a pool of threads. It knows nothing of what a node does.
 //!
-//! `PROTOCOL.md`, beside this file, states the invariants that the `unsafe` blocks and the orderings cite as P1 to P9.
+//! | Folder | Job |
+//! | --- | --- |
+//! | [`tasks`] | Graphs of Rust closures: the scheduler's own public client |
+//! | `run/` | One runner's runs: its schedule, setting a run up, waiting for it and stopping it |
+//! | `exec/` | One thread's work on a run: calling nodes, offering them to others, and parallel loops |
+//! | `wake/` | How threads find work, and how they park and are woken |
+//! | `pool/` | The workers, and what runners lease from them |
+//! | `policy/` | What to share and how long to idle. Nothing here can make a run wrong, only slow |
+//! | `roles/` | The proof types that guard shared memory, and most of the `unsafe` |
+//!
+//! `PROTOCOL.md`, beside this file, states the invariants that comments cite as P1 to P9.
 
-mod bell;
-mod berth;
-mod builder;
-mod context;
-mod cost;
-mod counter;
-mod driver;
 mod error;
-mod event;
-mod executor;
-mod fan;
-mod float;
-mod foreign;
-mod fork;
-mod frontier;
-mod future;
-mod gate;
-mod host;
+mod exec;
 mod options;
-mod parallel;
+mod platform;
+mod policy;
 mod pool;
-mod queue;
-mod rhythm;
+mod roles;
 mod run;
-mod schedule;
-#[cfg(feature = "tensor")]
-mod solo;
-mod state;
-mod stop;
 mod swap;
 pub mod tasks;
 #[cfg(test)]
 mod tests;
-mod tickets;
 mod trace;
+mod unwind;
+mod wake;
 
-pub use builder::{PoolBuilder, PoolError};
-pub(crate) use context::NodeContext;
-#[cfg(any(test, feature = "tensor"))]
-pub(crate) use context::Nodes;
-#[cfg(any(test, feature = "tensor"))]
-pub use context::{Entry, Step};
-pub use context::{Parent, StopSignal};
-pub(crate) use cost::nanoseconds;
 pub use error::{RunError, RunErrorKind};
-pub(crate) use event::Completion;
-pub(crate) use foreign::contain;
-pub(crate) use future::Launch;
-pub use future::RunFuture;
-pub use host::{HostJob, TaskRunner};
+pub(crate) use exec::Nodes;
+pub use exec::{Entry, Parent, Step};
 pub use options::{Mode, ReadyOrder, RunOptions, Spin};
-pub use pool::Pool;
-pub(crate) use schedule::{Schedule, ScheduleBuilder};
-#[cfg(feature = "tensor")]
-pub(crate) use solo::Solo;
-pub(crate) use state::RunState;
-pub use stop::Canceller;
+pub(crate) use policy::nanoseconds;
+pub use pool::{HostJob, Pool, PoolBuilder, PoolError, TaskRunner};
+pub use roles::Canceller;
+pub(crate) use roles::{Completion, NodeContext};
+pub use run::{RunFuture, StopSignal};
+pub(crate) use run::{RunState, Schedule, ScheduleBuilder, Startable, Workload, run_controls};
 pub(crate) use swap::Succession;
 pub use swap::{Live, Publisher, SwapError, Swappable};
 pub use trace::{Trace, TraceEvent, TraceEventKind};
+pub(crate) use unwind::contain;

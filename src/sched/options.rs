@@ -1,6 +1,10 @@
 //! The controls of a run and of a pool's waiting.
 
+#![forbid(unsafe_code)]
+
 use std::time::Duration;
+
+use super::policy::constants::DEFAULT_SPIN;
 
 /// Whether a graph's nodes are shared between threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,7 +51,7 @@ pub enum Spin {
 impl Default for Spin {
     /// 25 µs: about what it costs to be woken.
     fn default() -> Self {
-        Self::For(Duration::from_micros(25))
+        Self::For(DEFAULT_SPIN)
     }
 }
 

@@ -51,24 +51,24 @@ impl SwapError {
 const OFFERED: u32 = 0;
 const WITHDRAWN: u32 = 1;
 const TAKING: u32 = 2;
-/// The parcel now holds the runner that was replaced.
+/// The contents are now the runner that was replaced.
 const EXCHANGED: u32 = 3;
 
 /// Carries a new runner to the real-time thread, and the old one back.
-struct Parcel<R: Swappable> {
+struct PendingSwap<R: Swappable> {
     state: AtomicU32,
-    /// It belongs to the live side while the state is `TAKING`, and otherwise to the publisher.
-    cargo: Guarded<Option<(R, R::Migration)>>,
+    /// They belong to the live side while the state is `TAKING`, and otherwise to the publisher.
+    contents: Guarded<Option<(R, R::Migration)>>,
 }
 
-impl<R: Swappable> Parcel<R> {
-    /// For the publisher: drops the cargo if the live side has no more use for it, and says whether it has gone.
-    fn unload(&self) -> bool {
+impl<R: Swappable> PendingSwap<R> {
+    /// For the publisher: drops the contents if the live side has no more use for them, and says whether they have gone.
+    fn release(&self) -> bool {
         // Pairs with the store in `Live::current`.
         let is_final = matches!(self.state.load(Acquire), WITHDRAWN | EXCHANGED);
         if is_final {
-            // SAFETY: the live side never touches the cargo in these states, and they do not change again.
-            drop(unsafe { self.cargo.update(Option::take) });
+            // SAFETY: the live side never touches the contents in these states, and they do not change again.
+            drop(unsafe { self.contents.update(Option::take) });
         }
         is_final
     }
@@ -77,18 +77,18 @@ impl<R: Swappable> Parcel<R> {
 /// The real-time thread's side of a hot swap: the runner that is in use.
 pub struct Live<R: Swappable> {
     runner: R,
-    mailbox: Arc<ArcSwapOption<Parcel<R>>>,
+    mailbox: Arc<ArcSwapOption<PendingSwap<R>>>,
     swaps: u64,
 }
 
 /// The control thread's side of a hot swap. Every runner that is replaced is dropped here.
 pub struct Publisher<R: Swappable> {
-    mailbox: Arc<ArcSwapOption<Parcel<R>>>,
-    /// The outline of the runner in use, or about to be if no offer is open.
+    mailbox: Arc<ArcSwapOption<PendingSwap<R>>>,
+    /// The outline of the runner that is in use, unless the open offer has been taken up since.
     in_use: R::Outline,
-    offer: Option<(Arc<Parcel<R>>, R::Outline)>,
-    /// Parcels that the live side may still be looking at. It must never be the last to let one go.
-    retired: Vec<Arc<Parcel<R>>>,
+    offer: Option<(Arc<PendingSwap<R>>, R::Outline)>,
+    /// Swaps that the live side may still be looking at. They are kept here so that it is never the one to free them.
+    retired: Vec<Arc<PendingSwap<R>>>,
 }
 
 impl<R: Swappable> Live<R> {
@@ -106,21 +106,21 @@ impl<R: Swappable> Live<R> {
     /// A thread's first call allocates, so make one before its real-time work. Later ones neither allocate, free nor
     /// lock.
     pub fn current(&mut self) -> &mut R {
-        if let Some(parcel) = &*self.mailbox.load()
-            // Relaxed: the mailbox has published the cargo, and the exchange only decides who has it.
-            && parcel.state.load(Relaxed) == OFFERED
-            && parcel.state.compare_exchange(OFFERED, TAKING, Relaxed, Relaxed).is_ok()
+        if let Some(swap) = &*self.mailbox.load()
+            // Relaxed: the mailbox has published the contents, and the exchange only decides who has them.
+            && swap.state.load(Relaxed) == OFFERED
+            && swap.state.compare_exchange(OFFERED, TAKING, Relaxed, Relaxed).is_ok()
         {
-            let exchange = |cargo: &mut Option<(R, R::Migration)>| {
-                if let Some((runner, migration)) = cargo {
+            let exchange = |contents: &mut Option<(R, R::Migration)>| {
+                if let Some((runner, migration)) = contents {
                     runner.take_over(&mut self.runner, migration);
                     std::mem::swap(runner, &mut self.runner);
                 }
             };
-            // SAFETY: the state is `TAKING`.
-            unsafe { parcel.cargo.update(exchange) };
-            // Pairs with `unload`, which drops the old runner.
-            parcel.state.store(EXCHANGED, Release);
+            // SAFETY: the publisher leaves the contents alone while the state is `TAKING`, which we have made it.
+            unsafe { swap.contents.update(exchange) };
+            // Pairs with `release`, which drops the old runner.
+            swap.state.store(EXCHANGED, Release);
             self.swaps += 1;
         }
         &mut self.runner
@@ -145,7 +145,7 @@ impl<R: Swappable> Publisher<R> {
     /// If `runner` has other inputs or outputs than the one in use, or would lose its state. An earlier offer then
     /// stands.
     pub fn publish(&mut self, mut runner: R) -> Result<(), SwapError> {
-        // Either runner may be the one that it replaces, until the open offer is withdrawn.
+        // The live side may take up the open offer at any moment, so plan to replace either runner.
         let from_in_use = runner.migration_from(&self.in_use)?;
         let from_offer = self.offer.as_ref().map(|(_, outline)| runner.migration_from(outline)).transpose()?;
         runner.prepare_to_swap();
@@ -155,40 +155,40 @@ impl<R: Swappable> Publisher<R> {
             runner.supersede(&mut withdrawn);
         }
         let outline = runner.outline();
-        let parcel =
-            Arc::new(Parcel { state: AtomicU32::new(OFFERED), cargo: Guarded::new(Some((runner, migration))) });
-        self.mailbox.store(Some(Arc::clone(&parcel)));
-        self.offer = Some((parcel, outline));
+        let swap =
+            Arc::new(PendingSwap { state: AtomicU32::new(OFFERED), contents: Guarded::new(Some((runner, migration))) });
+        self.mailbox.store(Some(Arc::clone(&swap)));
+        self.offer = Some((swap, outline));
         self.collect();
         Ok(())
     }
 
     /// Whether the runner last published has yet to be taken up.
     pub fn is_pending(&self) -> bool {
-        self.offer.as_ref().is_some_and(|(parcel, _)| parcel.state.load(Relaxed) != EXCHANGED)
+        self.offer.as_ref().is_some_and(|(swap, _)| swap.state.load(Relaxed) != EXCHANGED)
     }
 
     /// Drops the runners that have been replaced. [`publish`](Self::publish) does so too.
     pub fn collect(&mut self) {
-        if let Some((parcel, _)) = &self.offer {
-            parcel.unload();
+        if let Some((swap, _)) = &self.offer {
+            swap.release();
         }
-        // Once a parcel has left the mailbox, its count includes every reader.
-        self.retired.retain(|parcel| !parcel.unload() || Arc::strong_count(parcel) > 1);
+        // Once a swap has left the mailbox, nobody new can find it, so a count of one means that it is ours alone.
+        self.retired.retain(|swap| !swap.release() || Arc::strong_count(swap) > 1);
     }
 
     /// Ends the open offer, and returns its runner unless the live side has already taken it.
     fn close_offer(&mut self) -> Option<R> {
-        let (parcel, outline) = self.offer.take()?;
-        // Relaxed: as in `Live::current`.
-        let withdrawn = if parcel.state.compare_exchange(OFFERED, WITHDRAWN, Relaxed, Relaxed).is_ok() {
-            // SAFETY: the live side never touches the cargo of a parcel that has been withdrawn.
-            unsafe { parcel.cargo.update(Option::take) }
+        let (swap, outline) = self.offer.take()?;
+        // Relaxed: the exchange only decides who has the contents, and `release` acquires what the live side wrote.
+        let withdrawn = if swap.state.compare_exchange(OFFERED, WITHDRAWN, Relaxed, Relaxed).is_ok() {
+            // SAFETY: the live side never touches the contents of a swap that has been withdrawn.
+            unsafe { swap.contents.update(Option::take) }
         } else {
             self.in_use = outline;
             None
         };
-        self.retired.push(parcel);
+        self.retired.push(swap);
         withdrawn.map(|(runner, _)| runner)
     }
 }

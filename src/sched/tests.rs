@@ -1,4 +1,6 @@
-//! Nested graphs and polling, which only thunks reach from outside.
+//! Nested graphs and polling, which closure graphs do not use.
+
+#![forbid(unsafe_code)]
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -36,7 +38,7 @@ fn in_every_setting(schedule: &Arc<Schedule>, mut test: impl FnMut(&mut RunState
     for threads in [1, 2, 5] {
         let pool = Pool::builder().threads(threads).build().unwrap();
         for mode in [Mode::Auto, Mode::Plain, Mode::Graph] {
-            let mut state = RunState::new(Arc::clone(schedule), &pool);
+            let mut state = RunState::new(Arc::clone(schedule), &pool, Workload::default());
             state.set_options(RunOptions::default().mode(mode));
             (0..3).for_each(|_| test(&mut state));
         }
@@ -113,10 +115,10 @@ fn a_plain_loop_goes_on_after_a_nested_graph_that_finished_at_once() {
 }
 
 #[test]
-fn eight_devices_meet_by_handles_and_by_polling_on_any_pool() {
+fn eight_peers_meet_by_handles_and_by_polling_on_any_pool() {
     let mut builder = ScheduleBuilder::new(&independent(8), []);
-    for device in 0..8 {
-        builder.nest(device, &writing(&[(0, 1), (0, 1), (0, 1)]), [Some(1); 3]).unwrap();
+    for peer in 0..8 {
+        builder.nest(peer, &writing(&[(0, 1), (0, 1), (0, 1)]), [Some(1); 3]).unwrap();
     }
     in_every_setting(&builder.build(), |state| {
         let (waiting, arrived, finished) = (Mutex::new(Vec::new()), AtomicU32::new(0), AtomicU32::new(0));
@@ -165,7 +167,8 @@ fn a_cancel_ends_an_endless_loop_and_a_node_that_polls_for_ever() {
 
 #[test]
 fn a_step_that_makes_no_sense_is_an_error() {
-    let mut state = RunState::new(ScheduleBuilder::new(&independent(1), []).build(), &Pool::inline());
+    let mut state =
+        RunState::new(ScheduleBuilder::new(&independent(1), []).build(), &Pool::inline(), Workload::default());
     let mut message = |step| state.run(&table(move |_, _| Ok(step))).unwrap_err().to_string();
     assert_eq!(message(Step::Enter(2)), "node 0: it has no nested graph 2");
     assert_eq!(message(Step::Pending), "node 0: it is pending, but did not defer");

@@ -1,20 +1,16 @@
-//! Records what each thread of a run does, into rings that are allocated ahead.
+//! What a traced run has recorded, and its export.
+
+#![forbid(unsafe_code)]
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use crossbeam_utils::CachePadded;
-
-use super::NodeContext;
-use super::context::{Calls, Site};
-use crate::sync::{AtomicU64, Guarded, Relaxed};
+use std::time::Duration;
 
 /// What a [`TraceEvent`] records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TraceEventKind {
-    /// One call of a task or thunk.
+    /// One call of a task, or of any other node.
     Task,
     /// A thread's help with another's parallel loop. The node is the loop's owner.
     Loop,
@@ -24,159 +20,15 @@ pub enum TraceEventKind {
     Park,
 }
 
-#[derive(Clone, Copy)]
-struct Record {
-    kind: TraceEventKind,
-    node: Option<u32>,
-    run: u64,
-    span: (Instant, Instant),
-}
-
-struct Ring {
-    records: Vec<Record>,
-    written: u64,
-    /// How many of the records were written for runners that have since been replaced, and so have no names.
-    unnamed: u64,
-}
-
-/// A ring for each seat, written by whoever sits there.
-pub(super) struct Rings {
-    rings: Box<[CachePadded<Guarded<Ring>>]>,
-    epoch: Instant,
-    /// Events of seats that have no ring, which a swap to a larger pool brings about. It is only a count.
-    unrecorded: AtomicU64,
-}
-
-impl Rings {
-    /// More would take gigabytes.
-    const MAX_EVENTS: usize = 1 << 24;
-
-    pub(super) fn new(seats: usize, events: usize) -> Self {
-        let epoch = Instant::now();
-        let blank = Record { kind: TraceEventKind::Task, node: None, run: 0, span: (epoch, epoch) };
-        let ring = |_| Ring { records: vec![blank; events.clamp(1, Self::MAX_EVENTS)], written: 0, unnamed: 0 };
-        let rings = (0..seats).map(|seat| CachePadded::new(Guarded::new(ring(seat)))).collect();
-        Self { rings, epoch, unrecorded: AtomicU64::new(0) }
-    }
-
-    /// Notes that the nodes recorded so far belong to a graph that has been replaced.
-    pub(super) fn forget_nodes(&mut self) {
-        for ring in &self.rings {
-            // SAFETY: we have exclusive access.
-            unsafe { ring.update(|ring| ring.unnamed = ring.written) };
-        }
-    }
-
-    /// Records an event of the run `run`.
-    ///
-    /// # Safety
-    /// The caller has `seat` in that run.
-    pub(super) unsafe fn record(
-        &self,
-        seat: usize,
-        run: u64,
-        kind: TraceEventKind,
-        node: Option<u32>,
-        span: (Instant, Instant),
-    ) {
-        let write = |ring: &mut Ring| {
-            let index = (ring.written % ring.records.len() as u64) as usize;
-            ring.records[index] = Record { kind, node, run, span };
-            ring.written += 1;
-        };
-        match self.rings.get(seat) {
-            // SAFETY: one thread at a time has a seat (P4).
-            Some(ring) => unsafe { ring.update(write) },
-            None => _ = self.unrecorded.fetch_add(1, Relaxed),
-        }
-    }
-
-    pub(super) fn collect(&mut self, name: &dyn Fn(u32) -> Option<Arc<str>>) -> Trace {
-        let mut trace = Trace { events: Vec::new(), lost: self.unrecorded.load(Relaxed) };
-        for (thread, ring) in self.rings.iter().enumerate() {
-            // SAFETY: we have exclusive access.
-            let ring = unsafe { ring.as_ref() };
-            let kept = ring.written.min(ring.records.len() as u64);
-            trace.lost += ring.written - kept;
-            for number in ring.written - kept..ring.written {
-                let record = &ring.records[(number % ring.records.len() as u64) as usize];
-                trace.events.push(TraceEvent {
-                    kind: record.kind,
-                    name: record.node.filter(|_| number >= ring.unnamed).and_then(name),
-                    thread,
-                    run: record.run,
-                    start: record.span.0.saturating_duration_since(self.epoch),
-                    end: record.span.1.saturating_duration_since(self.epoch),
-                });
-            }
-        }
-        trace.events.sort_by_key(|event| (event.start, std::cmp::Reverse(event.end)));
-        trace
-    }
-}
-
-impl Site<'_> {
-    /// Does `work`, and records it if the run is traced.
-    #[inline]
-    pub(super) fn traced<R>(&self, kind: TraceEventKind, node: u32, work: impl FnOnce() -> R) -> R {
-        let began = self.settings.rings.is_some().then(Instant::now);
-        let result = work();
-        if let Some(began) = began {
-            self.record(kind, Some(node), (began, Instant::now()));
-        }
-        result
-    }
-
-    /// Records this thread's last sleep, and that it has taken the batch `stolen`.
-    #[cold]
-    pub(super) fn record_arrival(&self, stolen: Option<u32>) {
-        if let Some(span) = self.visitor.worker.and_then(|worker| worker.last_sleep.take()) {
-            self.record(TraceEventKind::Park, None, span);
-        }
-        if stolen.is_some() {
-            let now = Instant::now();
-            self.record(TraceEventKind::Steal, stolen, (now, now));
-        }
-    }
-
-    fn record(&self, kind: TraceEventKind, node: Option<u32>, span: (Instant, Instant)) {
-        if let Some(rings) = &self.settings.rings {
-            // SAFETY: a site is a thread with a seat in the run.
-            unsafe { rings.record(self.visitor.seat, self.settings.id, kind, node, span) };
-        }
-    }
-}
-
-/// Nodes whose calls are recorded. A traced run has an executor of its own, so an untraced one pays nothing.
-#[repr(transparent)]
-pub(super) struct Traced<N>(N);
-
-impl<N> Traced<N> {
-    pub(super) fn wrap(nodes: &N) -> &Self {
-        // SAFETY: the wrapper is transparent.
-        unsafe { &*std::ptr::from_ref(nodes).cast() }
-    }
-}
-
-impl<N: Calls> Calls for Traced<N> {
-    fn call(&self, node: u32, context: &NodeContext<'_>) {
-        context.as_parent().site.traced(TraceEventKind::Task, node, || self.0.call(node, context));
-    }
-
-    fn place(&self, node: u32) -> Option<Arc<str>> {
-        self.0.place(node)
-    }
-}
-
 /// One thing that one thread did.
 #[derive(Clone, Debug)]
 pub struct TraceEvent {
-    kind: TraceEventKind,
-    name: Option<Arc<str>>,
-    thread: usize,
-    run: u64,
-    start: Duration,
-    end: Duration,
+    pub(super) kind: TraceEventKind,
+    pub(super) name: Option<Arc<str>>,
+    pub(super) thread: usize,
+    pub(super) run: u64,
+    pub(super) start: Duration,
+    pub(super) end: Duration,
 }
 
 impl TraceEvent {
@@ -185,7 +37,7 @@ impl TraceEvent {
         self.kind
     }
 
-    /// The name of the task or thunk, if the event has one and no hot swap has followed it.
+    /// The name of the task or other node, if the event has one and no hot swap has followed it.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
@@ -214,8 +66,8 @@ impl TraceEvent {
 /// The events of a runner's latest runs.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    events: Vec<TraceEvent>,
-    lost: u64,
+    pub(super) events: Vec<TraceEvent>,
+    pub(super) lost: u64,
 }
 
 impl Trace {

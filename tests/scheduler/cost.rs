@@ -1,7 +1,7 @@
-//! Work is shared by its cost. `src/sched/cost.rs` tests the timing of checks, with made-up times.
+//! Work is shared by its cost. `src/sched/policy/tuner.rs` tests the timing of checks, with made-up times.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use thunkrt::RunOptions;
 use thunkrt::tasks::TaskGraph;
@@ -31,6 +31,14 @@ fn tasks_that_are_hinted_to_be_cheap_stay_on_the_caller() {
     (0..200).for_each(|_| runner.run(&()).unwrap());
 }
 
+/// Repeats `attempt` until it succeeds. The patience is only there to end a broken test.
+fn eventually(what: &str, mut attempt: impl FnMut() -> bool) {
+    let patience = Instant::now() + Duration::from_secs(120);
+    while !attempt() {
+        assert!(Instant::now() < patience, "{what} never came about");
+    }
+}
+
 #[test]
 fn timing_finds_out_when_the_work_changes() {
     let (shared, mut graph) = (AtomicBool::new(false), TaskGraph::<Duration>::new());
@@ -47,15 +55,17 @@ fn timing_finds_out_when_the_work_changes() {
     let heavy = Duration::from_millis(2);
     for _ in 0..2 {
         // A busy machine can only make tasks seem dearer, so these loops wait rather than count.
-        while tasks.iter().any(|&task| runner.cost(task).is_none_or(|cost| cost > heavy / 100)) {
+        eventually("a low cost", || {
             runner.run(&Duration::ZERO).unwrap();
-        }
+            tasks.iter().all(|&task| runner.cost(task).is_some_and(|cost| cost <= heavy / 100))
+        });
         (0..20).for_each(|_| runner.run(&Duration::ZERO).unwrap());
         (0..12).for_each(|_| runner.run(&heavy).unwrap());
         assert!(runner.cost(tasks[0]).unwrap() >= heavy / 2);
         shared.store(false, Relaxed);
-        while !shared.load(Relaxed) {
+        eventually("sharing", || {
             runner.run(&heavy).unwrap();
-        }
+            shared.load(Relaxed)
+        });
     }
 }

@@ -27,7 +27,7 @@ fn each_chunk_runs_once_between_the_task_s_own_accesses() {
 }
 
 #[test]
-fn a_gate_publishes_its_loop_without_help_from_a_fence() {
+fn a_share_publishes_its_loop_without_help_from_a_fence() {
     model(2, || {
         Pool::interleave_fences();
         let (chunks, mut graph) = ([(); 2].map(|()| Probe::default()), TaskGraph::new());
@@ -93,7 +93,7 @@ fn a_cancel_reaches_a_nested_run_that_is_asleep() {
         let (pool, kept) = (pool(1), Mutex::new(None));
         let mut outer = TaskGraph::new();
         outer.task("nest", (), |(), task| {
-            // Built here, its berth is new to the cancelling thread.
+            // Built here, its run slot is new to the cancelling thread.
             let mut inner = TaskGraph::new();
             inner.deferred_task("never", (), |handle, _| *kept.lock().unwrap() = Some(handle));
             build(inner, &pool).run_within(task.as_parent(), &())

@@ -17,6 +17,7 @@ mod work;
 
 #[cfg(not(thunkrt_loom))]
 #[test]
-fn skipped_because_the_models_need_loom_tests_run() {
-    eprintln!("skipped: this build has no `--cfg thunkrt_loom`");
+#[ignore = "the models need `loom_tests/run`"]
+fn the_models() {
+    panic!("this build has no `--cfg thunkrt_loom`, so it has no models: use `loom_tests/run`");
 }

@@ -34,7 +34,7 @@ fn a_worker_that_takes_work_calls_the_next() {
 }
 
 #[test]
-fn a_raised_limit_is_seen_by_the_holder_of_an_old_ticket() {
+fn a_raised_limit_is_seen_by_the_holder_of_an_old_request() {
     model(2, || {
         let second = Meeting::of(2);
         let mut graph = TaskGraph::<bool>::new();
@@ -50,7 +50,7 @@ fn a_raised_limit_is_seen_by_the_holder_of_an_old_ticket() {
 }
 
 #[test]
-fn one_worker_answers_the_tickets_of_three_runs() {
+fn one_worker_answers_the_requests_of_three_runs() {
     model(1, || {
         let (pool, everyone) = (pool(2), [(); 3].map(|()| Meeting::of(2)));
         let runs = everyone.each_ref().map(|meeting| {
@@ -64,7 +64,7 @@ fn one_worker_answers_the_tickets_of_three_runs() {
 }
 
 #[test]
-fn tickets_that_one_worker_took_together_reach_another() {
+fn requests_that_one_worker_took_together_reach_another() {
     model(1, || {
         let (pool, everyone) = (pool(3), Meeting::of(3));
         let runs = [(); 2].map(|()| {

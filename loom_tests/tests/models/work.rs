@@ -19,7 +19,7 @@ fn counters_release_a_join_once() {
 }
 
 #[test]
-fn saved_up_decrements_release_a_wide_join_once() {
+fn deferred_decrements_release_a_wide_join_once() {
     model(2, || {
         let mut graph = TaskGraph::new();
         let sources = [(); 3].map(|()| counted(&mut graph, &[]));
@@ -40,7 +40,7 @@ fn an_offered_batch_goes_to_its_owner_or_to_a_thief() {
 }
 
 #[test]
-fn the_parts_of_a_fork_s_fan_each_go_to_one_thread() {
+fn a_fork_s_siblings_each_go_to_one_thread() {
     model(2, || {
         let mut graph = TaskGraph::new();
         let fork = counted(&mut graph, &[]);

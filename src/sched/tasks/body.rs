@@ -6,9 +6,8 @@ use std::ptr;
 
 use super::buffer::Table;
 use super::{Task, Views};
-use crate::sched::berth::Lend;
 use crate::sched::{Completion, NodeContext, RunError};
-use crate::sync::Guarded;
+use crate::sync::{Guarded, SharedPtr};
 
 /// What a task's closure may return: `()`, or `Result<(), RunError>`. It cannot be implemented outside this crate.
 pub trait TaskResult: Outcome {}
@@ -39,8 +38,8 @@ impl Outcome for Result<(), RunError> {
 #[must_use = "dropping the handle fails its task"]
 pub struct Deferred<V> {
     completion: Completion,
-    uses: Lend<V>,
-    table: Lend<Table>,
+    uses: SharedPtr<V>,
+    table: SharedPtr<Table>,
 }
 
 impl<V: Views> Deferred<V> {
@@ -50,7 +49,7 @@ impl<V: Views> Deferred<V> {
         let (uses, table) = (self.uses, self.table);
         // SAFETY: the run, and so its runner, lasts while the handle is inside. The task's turn lasts until the handle
         // settles, and the handle is the only source of its views.
-        self.completion.access(|| body(unsafe { (*uses.0).resolve(&*table.0) }))
+        self.completion.access(|| body(unsafe { uses.as_ref().resolve(table.as_ref()) }))
     }
 
     /// Finishes the task.
@@ -76,43 +75,38 @@ impl<V> fmt::Debug for Deferred<V> {
 }
 
 /// A task with its types erased. It tells the context if it fails or defers.
-pub(super) trait Body: Send + Sync {
+pub(super) trait TaskBody: Send + Sync {
     /// # Safety
-    /// The caller has the task's turn in a run of its graph, whose table this is.
+    /// `node` is the context of this task, in a run of the graph whose table this is.
     unsafe fn call(&self, table: &Table, node: &NodeContext<'_>);
 
-    /// Calls the first of `bodies`, and may call the next ones and move `node` along, for as long as they are of this one's type and
-    /// [`NodeContext::may_go_on`]. So tasks that were made in a loop share one indirect call.
+    /// Calls the first of `bodies`, which is this one. It may go on to the next ones, for as long as they are of this
+    /// one's type and [`NodeContext::may_go_on`]. So tasks that were made in a loop share one indirect call.
     ///
     /// # Safety
-    /// As for `call`, for each of them in turn. This is the first, and `node` is at it.
-    unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, _bodies: &[BodyCell<'_>]) {
-        // SAFETY: the caller's promise.
+    /// As for `call`. The other `bodies` are those of the following nodes, which this thread holds in a plain loop.
+    unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, _bodies: &[Box<dyn TaskBody + '_>]) {
+        // SAFETY: `node` is this task's context, and `table` its graph's.
         unsafe { self.call(table, node) };
     }
 
     /// The bytes of the closure, for a hot swap to move.
-    ///
-    /// # Safety
-    /// No run is going on.
-    unsafe fn closure(&self) -> *mut [u8];
+    fn closure(&mut self) -> *mut [u8];
 }
 
-pub(super) type BodyCell<'env> = Guarded<Box<dyn Body + 'env>>;
-
-/// Whether two bodies have one vtable, and so one code. Two of one type need not.
+/// Whether two bodies have one vtable, and so one code. Two of one type may still have a vtable each.
 #[inline(always)]
-pub(super) fn are_alike<'env>(first: &(dyn Body + 'env), second: &(dyn Body + 'env)) -> bool {
+pub(super) fn are_alike<'env>(first: &(dyn TaskBody + 'env), second: &(dyn TaskBody + 'env)) -> bool {
     ptr::eq(ptr::from_ref(first).with_addr(0), ptr::from_ref(second).with_addr(0))
 }
 
 /// Stands in for a task during a run that skips it.
 pub(super) struct Skipped;
 
-impl Body for Skipped {
+impl TaskBody for Skipped {
     unsafe fn call(&self, _: &Table, _: &NodeContext<'_>) {}
 
-    unsafe fn closure(&self) -> *mut [u8] {
+    fn closure(&mut self) -> *mut [u8] {
         &mut []
     }
 }
@@ -120,6 +114,7 @@ impl Body for Skipped {
 /// A closure that is given its views, or with `DEFERS` a handle to them.
 pub(super) struct Closure<C, V, F, const DEFERS: bool> {
     uses: V,
+    /// It belongs to the thread that holds the task's node.
     closure: Guarded<F>,
     context: PhantomData<fn(&C)>,
 }
@@ -129,69 +124,67 @@ impl<C, V, F, const DEFERS: bool> Closure<C, V, F, DEFERS> {
         Self { uses, closure: Guarded::new(closure), context: PhantomData }
     }
 
-    /// # Safety
-    /// As for `Body::closure`.
-    unsafe fn bytes(&self) -> *mut [u8] {
-        // SAFETY: nobody is calling the closure.
-        let start = unsafe { self.closure.update(ptr::from_mut) };
-        ptr::slice_from_raw_parts_mut(start.cast(), size_of::<F>())
+    fn bytes(&mut self) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(ptr::from_mut(self.closure.get_mut()).cast(), size_of::<F>())
     }
 }
 
-impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, false>
+impl<C, V: Views, F, R: TaskResult> TaskBody for Closure<C, V, F, false>
 where
     F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
 {
     unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
-        // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
+        // SAFETY: this thread holds the task's node, so it has the closure and the views. The run was lent a `C`.
         let result = unsafe {
-            let task = Task { context: &*table.context.get().0.cast::<C>(), node };
+            let task = Task { context: table.context.cast::<C>().as_ref(), node };
             self.closure.update(|closure| closure(self.uses.resolve(table), &task))
         };
-        result.into_result().unwrap_or_else(|error| node.fail(error));
+        if let Err(error) = result.into_result() {
+            node.fail(error);
+        }
     }
 
-    unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, bodies: &[BodyCell<'_>]) {
-        // SAFETY: the cells do not change during a run.
-        let mut bodies = bodies.iter().map(|body| unsafe { &**body.as_ref() });
+    unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, bodies: &[Box<dyn TaskBody + '_>]) {
+        let mut bodies = bodies.iter().map(|body| &**body);
         let (Some(first), mut body) = (bodies.next(), self) else { return };
         // Counting in a register spares each task a round trip through memory.
-        let (stop, mut id) = (node.stop_signal(), node.node);
+        let (stop, mut id) = (node.stop_signal(), node.node());
         loop {
-            // SAFETY: the caller's promise.
+            // SAFETY: `body` is the task of the node that the context is at, which this thread holds.
             unsafe { body.call(table, node) };
             let Some(next) = bodies.next().filter(|&next| node.may_go_on(stop) && are_alike(first, next)) else {
                 return;
             };
-            // SAFETY: its own `call_alike` is this code, which takes it as a `Self`.
+            // SAFETY: it has our vtable, so its own `call_alike` is this code, which takes it as a `Self`.
             body = unsafe { &*ptr::from_ref(next).cast() };
             id += 1;
-            node.node = id;
+            node.go_on_to(id);
         }
     }
 
-    unsafe fn closure(&self) -> *mut [u8] {
-        // SAFETY: the caller's promise.
-        unsafe { self.bytes() }
+    fn closure(&mut self) -> *mut [u8] {
+        self.bytes()
     }
 }
 
-impl<C, V: Views, F, R: TaskResult> Body for Closure<C, V, F, true>
+impl<C, V: Views, F, R: TaskResult> TaskBody for Closure<C, V, F, true>
 where
     F: FnMut(Deferred<V>, &Task<'_, C>) -> R + Send,
 {
     unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
-        let handle = Deferred { completion: node.defer(), uses: Lend(&raw const self.uses), table: Lend(table) };
-        // SAFETY: the caller has the task's turn, and its graph's context is a `C`.
+        let handle =
+            Deferred { completion: node.defer(), uses: SharedPtr::new(&self.uses), table: SharedPtr::new(table) };
+        // SAFETY: this thread holds the task's node, so it has the closure. The run was lent a `C`.
         let result = unsafe {
-            let task = Task { context: &*table.context.get().0.cast::<C>(), node };
+            let task = Task { context: table.context.cast::<C>().as_ref(), node };
             self.closure.update(|closure| closure(handle, &task))
         };
-        result.into_result().unwrap_or_else(|error| node.fail(error));
+        if let Err(error) = result.into_result() {
+            node.fail(error);
+        }
     }
 
-    unsafe fn closure(&self) -> *mut [u8] {
-        // SAFETY: the caller's promise.
-        unsafe { self.bytes() }
+    fn closure(&mut self) -> *mut [u8] {
+        self.bytes()
     }
 }

@@ -1,5 +1,7 @@
 //! Typed buffers: their handles, and the table through which a run finds their memory.
 
+#![forbid(unsafe_code)]
+
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,8 +10,7 @@ use std::sync::Arc;
 
 use super::{Read, Write};
 use crate::graph::Access;
-use crate::sched::berth::Lend;
-use crate::sync::Guarded;
+use crate::sync::SharedPtr;
 
 /// Whose memory a [`Buffer`] is.
 pub mod kind {
@@ -105,23 +106,20 @@ impl<T, K> fmt::Debug for Buffer<T, K> {
     }
 }
 
-/// Where a buffer's elements are.
+/// Where a buffer's elements are. They are `Send` and `Sync` in every buffer.
 #[derive(Clone, Copy)]
 pub(super) struct Memory {
-    pub(super) start: NonNull<()>,
+    start: SharedPtr<()>,
     pub(super) len: usize,
 }
 
-// SAFETY: the elements of every buffer are `Send + Sync`.
-unsafe impl Send for Memory {}
-
 impl Memory {
     pub(super) fn of<T>(slice: NonNull<[T]>) -> Self {
-        Self { start: slice.cast(), len: slice.len() }
+        Self { start: SharedPtr(slice.cast()), len: slice.len() }
     }
 
     pub(super) fn as_slice<T>(self) -> *mut [T] {
-        ptr::slice_from_raw_parts_mut(self.start.cast().as_ptr(), self.len)
+        ptr::slice_from_raw_parts_mut(self.start.0.cast().as_ptr(), self.len)
     }
 }
 
@@ -135,56 +133,56 @@ pub(super) struct Description {
     pub(super) lent: Option<Access>,
 }
 
-pub(super) struct Entry {
-    pub(super) description: Description,
-    /// Nothing for a buffer that has not been lent. It changes only between runs.
-    pub(super) memory: Guarded<Option<Memory>>,
-    free: Option<unsafe fn(Memory)>,
+pub(super) struct BufferEntry {
+    /// It is boxed to keep the entries small, since a run reads only their memory.
+    pub(super) description: Box<Description>,
+    /// Nothing for a buffer that has not been lent.
+    pub(super) memory: Option<Memory>,
+    /// The `Vec` that has the elements of one of the graph's own buffers. They are reached only through `memory`.
+    owner: Option<Box<dyn Send + Sync>>,
 }
 
-impl Entry {
+impl BufferEntry {
     pub(super) fn lent<T: 'static, K: kind::Kind>(name: Arc<str>, capacity: usize) -> Self {
         let description = Description { name, element: (TypeId::of::<T>(), type_name::<T>()), capacity, lent: K::LENT };
-        Self { description, memory: Guarded::new(None), free: None }
+        Self { description: Box::new(description), memory: None, owner: None }
     }
 
-    pub(super) fn owned<T: 'static>(name: Arc<str>, contents: Box<[T]>) -> Self {
-        let mut entry = Self::lent::<T, kind::Owned>(name, contents.len());
-        entry.memory = Guarded::new(Some(Memory::of(NonNull::from(Box::leak(contents)))));
-        // SAFETY: it is called once, on memory from a box of this type.
-        entry.free = Some(|memory| drop(unsafe { Box::from_raw(memory.as_slice::<T>()) }));
-        entry
+    pub(super) fn owned<T: Send + Sync + 'static>(name: Arc<str>, contents: Box<[T]>) -> Self {
+        // Unlike a box, a `Vec` can be moved while pointers to its elements stay valid.
+        let mut contents = contents.into_vec();
+        let start = NonNull::new(contents.as_mut_ptr()).expect("a `Vec` is never at null");
+        let memory = Some(Memory::of(NonNull::slice_from_raw_parts(start, contents.len())));
+        let description = Self::lent::<T, kind::Owned>(name, contents.len()).description;
+        Self { description, memory, owner: Some(Box::new(contents)) }
     }
-}
 
-impl Drop for Entry {
-    fn drop(&mut self) {
-        // SAFETY: we have exclusive access, and a hot swap exchanges memory only between owned entries of one type.
-        unsafe {
-            if let (Some(free), Some(memory)) = (self.free, self.memory.get()) {
-                free(memory);
-            }
-        }
+    /// Exchanges the elements of two buffers of one type and length.
+    pub(super) fn swap_contents(&mut self, other: &mut Self) {
+        assert!(self.description == other.description);
+        std::mem::swap(&mut self.memory, &mut other.memory);
+        std::mem::swap(&mut self.owner, &mut other.owner);
     }
 }
 
 /// A graph's buffers. It is public only to appear in the hidden methods of `Views`.
 pub struct Table {
-    pub(super) owned: Vec<Entry>,
-    pub(super) lent: Vec<Entry>,
-    /// What the caller gave to the current run. The box lets the compiler see that the fields above do not change.
-    pub(super) context: Box<Guarded<Lend<()>>>,
+    pub(super) owned: Vec<BufferEntry>,
+    pub(super) lent: Vec<BufferEntry>,
+    /// What the caller gave to the current run.
+    pub(super) context: SharedPtr<()>,
 }
 
 impl Default for Table {
     fn default() -> Self {
-        Self { owned: Vec::new(), lent: Vec::new(), context: Box::new(Guarded::new(Lend(std::ptr::null()))) }
+        Self { owned: Vec::new(), lent: Vec::new(), context: SharedPtr::new(&()) }
     }
 }
 
 impl Table {
     #[inline]
-    pub(super) fn entry(&self, id: BufferId) -> &Entry {
-        &(if id.lent { &self.lent } else { &self.owned })[id.index]
+    pub(super) fn entry(&self, id: BufferId) -> &BufferEntry {
+        // With an `if`, the compiler adds branches to the loop over alike tasks, and four instructions to each task.
+        &std::hint::select_unpredictable(id.lent, &self.lent, &self.owned)[id.index]
     }
 }

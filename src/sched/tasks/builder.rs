@@ -1,5 +1,7 @@
 //! Collects tasks, buffers and edges, checks them, and prepares a runner.
 
+#![forbid(unsafe_code)]
+
 use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,13 +10,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::body::{Body, Closure};
-use super::buffer::{Entry, Table, kind};
-use super::runner::Label;
+use super::binding::Label;
+use super::body::{Closure, TaskBody};
+use super::buffer::{BufferEntry, Table, kind};
 use super::views::Declared;
 use super::{Buffer, Deferred, GraphRunner, Input, Output, Task, TaskResult, Views, order};
 use crate::graph::{Access, BufferUse, Conflicts, Edge, EdgeKind, EdgeLists, ExecutionGraph, GraphError, Uses};
-use crate::sched::{Pool, RunState, ScheduleBuilder, cost};
+use crate::sched::{Pool, RunState, ScheduleBuilder, Workload, nanoseconds};
 
 /// A handle to a task in one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,7 +91,7 @@ impl<'env, C: Sync + 'env> TaskGraph<'env, C> {
     /// Adds a buffer that the graph owns. It keeps its contents between runs, so a task that reads it before the task
     /// that writes it sees the previous run's data.
     pub fn buffer<T: Send + Sync + 'static>(&mut self, name: &str, contents: impl Into<Box<[T]>>) -> Buffer<T> {
-        self.draft.table.owned.push(Entry::owned(name.into(), contents.into()));
+        self.draft.table.owned.push(BufferEntry::owned(name.into(), contents.into()));
         Buffer::new(self.draft.id, self.draft.table.owned.len() - 1)
     }
 
@@ -148,7 +150,7 @@ impl<'env, C: Sync + 'env> TaskGraph<'env, C> {
     /// Says about how long a task takes, so that even the first run is scheduled well.
     pub fn cost_hint(&mut self, task: TaskId, cost: Duration) {
         if self.draft.owns(task) {
-            self.draft.hints[task.index as usize] = Some(cost::nanoseconds(cost));
+            self.draft.hints[task.index as usize] = Some(nanoseconds(cost));
         }
     }
 
@@ -173,7 +175,7 @@ pub(super) struct Built<'env> {
     pub(super) id: u64,
     pub(super) state: RunState,
     pub(super) table: Table,
-    pub(super) tasks: Vec<(Box<dyn Body + 'env>, Label)>,
+    pub(super) tasks: Vec<(Box<dyn TaskBody + 'env>, Label)>,
     /// The node of each task id.
     pub(super) nodes: Vec<u32>,
 }
@@ -182,7 +184,7 @@ pub(super) struct Built<'env> {
 struct Draft<'env> {
     id: u64,
     table: Table,
-    bodies: Vec<Box<dyn Body + 'env>>,
+    bodies: Vec<Box<dyn TaskBody + 'env>>,
     labels: Vec<Label>,
     hints: Vec<Option<u64>>,
     /// The later end of each edge, and the edge to its earlier end.
@@ -210,7 +212,7 @@ impl<'env> Draft<'env> {
     }
 
     fn lend<T: 'static, K: kind::Kind>(&mut self, name: &str, max_len: usize) -> Buffer<T, K> {
-        self.table.lent.push(Entry::lent::<T, K>(name.into(), max_len));
+        self.table.lent.push(BufferEntry::lent::<T, K>(name.into(), max_len));
         Buffer::new(self.id, self.table.lent.len() - 1)
     }
 
@@ -227,7 +229,7 @@ impl<'env> Draft<'env> {
         }
     }
 
-    fn add(&mut self, name: &str, body: Box<dyn Body + 'env>) -> TaskId {
+    fn add(&mut self, name: &str, body: Box<dyn TaskBody + 'env>) -> TaskId {
         let index = self.bodies.len() as u32;
         match self.take_uses(name) {
             Ok(uses) => {
@@ -265,12 +267,17 @@ impl<'env> Draft<'env> {
                 if start == end {
                     continue;
                 }
-                if start < if access == Access::Write { used_until } else { written_until } {
+                // The parts are sorted by their start. A write may overlap no earlier part, and a read no earlier write.
+                let taken_until = if access == Access::Write { used_until } else { written_until };
+                if start < taken_until {
                     let (task, buffer) = names();
                     return Err(BuildError::Overlap { task, buffer });
                 }
                 used_until = used_until.max(end);
-                written_until = if access == Access::Write { end } else { written_until };
+                if access == Access::Write {
+                    written_until = end;
+                }
+                // Owned and lent buffers are numbered apart, so they take turns as allocations.
                 uses.buffer(BufferUse::new(2 * id.index + usize::from(id.lent), start..end, access));
             }
         }
@@ -281,7 +288,9 @@ impl<'env> Draft<'env> {
     }
 
     fn build(mut self, pool: &Pool) -> Result<Built<'env>, BuildError> {
-        self.error.map_or(Ok(()), Err)?;
+        if let Some(error) = self.error {
+            return Err(error);
+        }
         drop(self.conflicts);
         let name = |task: u32| self.labels[task as usize].name.to_string();
         let nodes = order::positions(&EdgeLists::from_pairs(self.bodies.len(), &mut self.edges)?)
@@ -294,6 +303,12 @@ impl<'env> Draft<'env> {
         tasks.sort_unstable_by_key(|((node, _), _)| **node);
         let schedule = ScheduleBuilder::new(&graph, tasks.iter().map(|((_, hint), _)| *hint)).build();
         let tasks = tasks.into_iter().map(|(_, task)| task).collect();
-        Ok(Built { id: self.id, state: RunState::new(schedule, pool), table: self.table, tasks, nodes })
+        Ok(Built {
+            id: self.id,
+            state: RunState::new(schedule, pool, Workload::default()),
+            table: self.table,
+            tasks,
+            nodes,
+        })
     }
 }

@@ -151,3 +151,5 @@
 //! ```compile_fail,E0133
 //! thunkrt::Pool::builder().flush_subnormals(true);
 //! ```
+
+#![forbid(unsafe_code)]

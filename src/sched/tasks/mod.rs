@@ -25,6 +25,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Inside, a task's views are sound because of three things. `builder` checks that one task's uses do not overlap, and
+// orders the tasks whose uses do. `buffer` keeps each buffer's element type with its memory. `binding` changes the tasks
+// and their buffers only between runs, and keeps what is lent to a run borrowed until it ends.
+
+mod binding;
 mod body;
 mod buffer;
 mod builder;
@@ -36,9 +41,9 @@ mod succession;
 mod task;
 mod views;
 
+pub use binding::{Binding, GraphRunner};
 pub use body::{Deferred, TaskResult};
 pub use buffer::{Buffer, Input, Output, kind};
 pub use builder::{BuildError, TaskGraph, TaskId};
-pub use runner::{Binding, GraphRunner};
 pub use task::Task;
 pub use views::{List, Read, Views, Write};

@@ -1,5 +1,7 @@
 //! Numbers tasks so that every edge runs forwards, since explicit edges may point either way.
 
+#![forbid(unsafe_code)]
+
 use crate::graph::EdgeLists;
 
 const UNSEEN: u32 = u32::MAX;

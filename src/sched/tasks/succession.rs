@@ -1,16 +1,18 @@
 //! What one graph of closures inherits from another in a hot swap.
 
+#![forbid(unsafe_code)]
+
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::GraphRunner;
-use super::buffer::{Description, Entry};
-use super::runner::Label;
+use super::binding::{Label, Tasks};
+use super::buffer::{BufferEntry, Description};
 use crate::graph::Access;
 use crate::sched::{Succession, SwapError, Swappable};
 
 /// A graph's names and types. It is public only as an associated type.
-pub struct Outline {
+pub struct Descriptor {
     graph: u64,
     lent: Vec<Description>,
     owned: Vec<Description>,
@@ -79,21 +81,21 @@ fn signature(lent: &[Description]) -> String {
 impl<C: Sync + 'static> Swappable for GraphRunner<'static, C> {}
 
 impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
-    type Outline = Outline;
+    type Outline = Descriptor;
     type Migration = Migration;
 
     fn prepare_to_swap(&mut self) {
         self.core.state.prepare_to_swap();
     }
 
-    fn outline(&self) -> Outline {
-        let tasks = &self.core.tasks;
-        let describe = |entries: &[Entry]| entries.iter().map(|entry| entry.description.clone()).collect();
+    fn outline(&self) -> Descriptor {
+        let tasks = self.core.tasks();
+        let describe = |entries: &[BufferEntry]| entries.iter().map(|entry| (*entry.description).clone()).collect();
         let (lent, owned) = (describe(&tasks.table.lent), describe(&tasks.table.owned));
-        Outline { graph: self.core.id, lent, owned, tasks: tasks.labels.to_vec() }
+        Descriptor { graph: self.core.id, lent, owned, tasks: tasks.labels.to_vec() }
     }
 
-    fn migration_from(&self, old: &Outline) -> Result<Migration, SwapError> {
+    fn migration_from(&self, old: &Descriptor) -> Result<Migration, SwapError> {
         let new = self.outline();
         if new.lent != old.lent {
             let (new, old) = (signature(&new.lent), signature(&old.lent));
@@ -115,37 +117,31 @@ impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
         if migration.graphs != (self.core.id, old.core.id) {
             return;
         }
-        let (ours, theirs) = (&self.core.tasks, &old.core.tasks);
+        let (ours, theirs) = (self.core.tasks_mut(), old.core.tasks_mut());
         for &(new, old) in &migration.buffers {
-            let (new, old) = (&ours.table.owned[new].memory, &theirs.table.owned[old].memory);
-            // SAFETY: neither graph is running, and both buffers own the same number of elements of one type.
-            unsafe { new.update(|new| old.update(|old| std::mem::swap(new, old))) };
+            ours.table.owned[new].swap_contents(&mut theirs.table.owned[old]);
         }
         for &(new, old) in &migration.closures {
-            // SAFETY: neither graph is running, and the closures have one type.
-            unsafe {
-                let (new, old) = (ours.bodies[new].as_ref().closure(), theirs.bodies[old].as_ref().closure());
-                std::ptr::swap_nonoverlapping(new.cast::<u8>(), old.cast(), new.len());
-            }
+            ours.swap_closure(new, theirs, old);
         }
-        self.core.lineage = old.core.lineage;
-        self.inherit_skips(old, &migration.tasks);
+        inherit_skips(ours, theirs, &migration.tasks);
+        self.core.first_id = old.core.first_id;
         let nodes = migration.tasks.iter().map(|&(new, old)| (new as u32, old as u32));
         self.core.state.inherit_costs(&old.core.state, nodes);
     }
 
     fn supersede(&mut self, withdrawn: &mut Self) {
         self.core.state.inherit_controls(&mut withdrawn.core.state);
-        self.inherit_skips(withdrawn, &pair_tasks(&self.core.tasks.labels, &withdrawn.core.tasks.labels));
+        let (ours, theirs) = (self.core.tasks_mut(), withdrawn.core.tasks());
+        let pairs = pair_tasks(&ours.labels, &theirs.labels);
+        inherit_skips(ours, theirs, &pairs);
     }
 }
 
-impl<C> GraphRunner<'static, C> {
-    fn inherit_skips(&mut self, old: &Self, tasks: &[(usize, usize)]) {
-        for &(ours, theirs) in tasks {
-            if old.core.is_skipped[theirs] {
-                self.core.skip(ours as u32);
-            }
+fn inherit_skips(ours: &mut Tasks<'_>, theirs: &Tasks<'_>, pairs: &[(usize, usize)]) {
+    for &(new, old) in pairs {
+        if theirs.is_skipped[old] {
+            ours.skip(new);
         }
     }
 }

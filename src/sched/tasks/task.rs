@@ -1,5 +1,7 @@
 //! What a running task can ask of its run.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::ops::Range;
 use std::time::Duration;

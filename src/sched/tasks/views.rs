@@ -16,16 +16,13 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// # Safety
-    /// The buffer is one of `table`'s and holds `T`s, its range is in order, and a run is going on.
+    /// Where the elements are, if the buffer is one of `table`'s and holds `T`s, and the range is in order.
     #[inline]
-    unsafe fn resolve<T>(&self, table: &Table) -> *mut [T] {
-        // SAFETY: the table does not change during a run.
-        let memory = unsafe { table.entry(self.buffer).memory.get() }.expect("a run starts with every buffer bound");
+    fn resolve<T>(&self, table: &Table) -> *mut [T] {
+        let memory = table.entry(self.buffer).memory.expect("a run starts with every buffer bound");
         let (start, end) =
             self.range.map_or((0, memory.len), |(start, end)| (start.min(memory.len), end.min(memory.len)));
-        // SAFETY: the start is within the buffer.
-        std::ptr::slice_from_raw_parts_mut(unsafe { memory.as_slice::<T>().cast::<T>().add(start) }, end - start)
+        std::ptr::slice_from_raw_parts_mut(memory.as_slice::<T>().cast::<T>().wrapping_add(start), end - start)
     }
 }
 
@@ -160,7 +157,7 @@ macro_rules! tuple_views {
             #[inline]
             unsafe fn resolve<'a>(&'a self, table: &'a Table) -> Self::Of<'a> {
                 let ($first, $($rest),*) = self;
-                // SAFETY: the caller's promise covers each part, once.
+                // SAFETY: the graph checked the parts together, and each is resolved once during the task's turn.
                 unsafe { ($first.resolve(table), $($rest.resolve(table)),*) }
             }
         }
@@ -175,11 +172,13 @@ impl<V: Views, const N: usize> Views for [V; N] {
     type Of<'a> = [V::Of<'a>; N];
 
     fn declare(&self, declared: &mut Declared) {
-        self.iter().for_each(|part| part.declare(declared));
+        for part in self {
+            part.declare(declared);
+        }
     }
 
     unsafe fn resolve<'a>(&'a self, table: &'a Table) -> Self::Of<'a> {
-        // SAFETY: the caller's promise covers each part, once.
+        // SAFETY: the graph checked the parts together, and each is resolved once during the task's turn.
         self.each_ref().map(|part| unsafe { part.resolve(table) })
     }
 }
@@ -188,11 +187,13 @@ impl<V: Views> Views for Option<V> {
     type Of<'a> = Option<V::Of<'a>>;
 
     fn declare(&self, declared: &mut Declared) {
-        self.iter().for_each(|part| part.declare(declared));
+        if let Some(part) = self {
+            part.declare(declared);
+        }
     }
 
     unsafe fn resolve<'a>(&'a self, table: &'a Table) -> Self::Of<'a> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the part is all that was declared, and is resolved once during the task's turn.
         self.as_ref().map(|part| unsafe { part.resolve(table) })
     }
 }
@@ -201,7 +202,9 @@ impl<V: Views> Views for Vec<V> {
     type Of<'a> = List<'a, V>;
 
     fn declare(&self, declared: &mut Declared) {
-        self.iter().for_each(|part| part.declare(declared));
+        for part in self {
+            part.declare(declared);
+        }
     }
 
     unsafe fn resolve<'a>(&'a self, table: &'a Table) -> Self::Of<'a> {

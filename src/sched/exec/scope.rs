@@ -1,0 +1,50 @@
+//! One thread's presence in a run.
+
+#![forbid(unsafe_code)]
+
+use std::time::Instant;
+
+use super::Calls;
+use crate::sched::roles::{InRun, Participant};
+use crate::sched::{RunError, TraceEventKind};
+
+/// A thread inside a run, in its seat.
+pub(crate) struct RunScope<'a> {
+    pub(crate) run: InRun<'a>,
+    pub(crate) participant: Participant<'a>,
+    /// The nodes, for their names.
+    pub(crate) nodes: &'a dyn Calls,
+}
+
+impl RunScope<'_> {
+    /// Records a node's failure.
+    #[cold]
+    pub(super) fn fail(&self, node: u32, error: RunError) {
+        self.run.fail(error.or_at(|| self.nodes.place(node)));
+    }
+
+    #[inline]
+    pub(super) fn is_traced(&self) -> bool {
+        self.run.settings().recorder.is_some()
+    }
+
+    /// For a traced run: does `work`, and records how long it took.
+    #[inline]
+    pub(super) fn record_span(&self, kind: TraceEventKind, node: u32, work: impl FnOnce()) {
+        let began = Instant::now();
+        work();
+        self.run.record(self.participant, kind, Some(node), (began, Instant::now()));
+    }
+
+    /// For a traced run: records when this thread last parked, and that it has stolen the batch that begins with `stolen`.
+    #[cold]
+    pub(super) fn record_arrival(&self, stolen: Option<u32>) {
+        if let Some(span) = self.participant.worker.and_then(|worker| worker.last_park.take()) {
+            self.run.record(self.participant, TraceEventKind::Park, None, span);
+        }
+        if stolen.is_some() {
+            let now = Instant::now();
+            self.run.record(self.participant, TraceEventKind::Steal, stolen, (now, now));
+        }
+    }
+}

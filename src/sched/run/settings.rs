@@ -1,0 +1,44 @@
+//! What the threads of a run are told about it.
+
+use std::time::Instant;
+
+use super::FirstError;
+use super::recorder::Recorder;
+use crate::sched::RunOptions;
+use crate::sched::roles::Admission;
+
+/// What stays the same for the length of a run, and where the run leaves its error and its trace.
+pub(crate) struct Settings {
+    pub(crate) options: RunOptions,
+    pub(crate) id: u64,
+    /// The most threads that may work on it at once.
+    pub(crate) limit: usize,
+    /// The number of threads that forecasts are made for. It is the limit, unless a trial keeps the run to one thread.
+    pub(crate) forecast_threads: usize,
+    pub(crate) admission: Admission,
+    /// The deadline, unless it is only reported.
+    pub(crate) deadline: Option<Instant>,
+    /// Whether anybody can cancel it.
+    pub(crate) is_cancellable: bool,
+    /// Whether nobody is waiting for it, so that a worker must be woken for any work at all.
+    pub(crate) is_detached: bool,
+    pub(crate) recorder: Option<Recorder>,
+    pub(crate) error: FirstError,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            options: RunOptions::default(),
+            id: 0,
+            limit: 1,
+            forecast_threads: 1,
+            admission: Admission::seats_below(1),
+            deadline: None,
+            is_cancellable: false,
+            is_detached: false,
+            recorder: None,
+            error: FirstError::default(),
+        }
+    }
+}

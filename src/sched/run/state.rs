@@ -1,0 +1,337 @@
+//! The scheduler's part of a runner: it keeps the controls, and sets each run up from them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use super::Schedule;
+use super::recorder::Recorder;
+use crate::graph::ExecutionGraph;
+use crate::sched::exec::{Calls, RunScope};
+use crate::sched::platform::{FloatMode, Process};
+use crate::sched::policy::constants::RUN_ID_BLOCK;
+use crate::sched::policy::{Forecast, SharingTrial, Tuner, clock_overhead};
+use crate::sched::roles::{Admission, Owner, StopWord};
+use crate::sched::{Canceller, Mode, Parent, Pool, ReadyOrder, RunError, RunOptions, Trace, nanoseconds};
+
+/// What a runner knows of its nodes that their graph does not show.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Workload {
+    /// They only compute, and wait for nothing outside, so timing whole runs can tell whether sharing pays.
+    pub(crate) only_computes: bool,
+    /// Some wait for others without an edge between them. They would wait for ever if the run went on after a failure.
+    pub(crate) has_peers: bool,
+}
+
+/// All that one run at a time needs, allocated ahead.
+pub(crate) struct RunState {
+    /// It comes first so that dropping it ends a run before the pool's workers go.
+    owner: Owner,
+    pool: Pool,
+    workload: Workload,
+    /// There is one if the workload and the options leave it to timing whether runs keep to one thread.
+    trial: Option<SharingTrial>,
+    next_id: u64,
+    next_deadline: Option<Instant>,
+    /// The deadline of the latest run, whether enforced or only reported.
+    deadline: Option<Instant>,
+    overrun: Option<Duration>,
+    has_canceller: bool,
+    /// Whether the user has set options, here or on a runner that this one replaced.
+    has_options: bool,
+    /// Whether the last run's settings suit the next blocking run. That takes a run with no deadline, host, outer run,
+    /// trace or flushing, and no change of the controls since.
+    can_reuse_settings: bool,
+    /// The process in which a run was last started without waiting.
+    started_in: Process,
+}
+
+/// The controls.
+impl RunState {
+    pub(crate) fn new(schedule: Arc<Schedule>, pool: &Pool, workload: Workload) -> Self {
+        // Measuring this takes a lock, so it must not be left to a run.
+        clock_overhead();
+        let mut state = Self {
+            owner: Owner::new(schedule, pool.shared.lease()),
+            pool: pool.clone(),
+            workload,
+            trial: None,
+            next_id: 0,
+            next_deadline: None,
+            deadline: None,
+            overrun: None,
+            has_canceller: false,
+            has_options: false,
+            can_reuse_settings: false,
+            started_in: pool.shared.process,
+        };
+        state.restart_policies();
+        state
+    }
+
+    pub(crate) fn options(&self) -> &RunOptions {
+        &self.owner.run().settings().options
+    }
+
+    /// The next few runs time their nodes again. The only thing that this allocates is the schedule's count of
+    /// descendants, once, if the ready order needs it.
+    pub(crate) fn set_options(&mut self, mut options: RunOptions) {
+        if self.workload.has_peers {
+            options.keep_going = false;
+        }
+        if options.ready_order == ReadyOrder::Descendants {
+            self.owner.run().schedule.descendants();
+        }
+        self.owner.idle().settings().options = options;
+        self.has_options = true;
+        self.restart_policies();
+    }
+
+    /// Makes new forecasts from the options and the costs, and begins their timing again. It does not allocate.
+    fn restart_policies(&mut self) {
+        let RunOptions { mode, worker_limit, measure_costs, .. } = *self.options();
+        let threads = worker_limit.min(self.pool.participants());
+        let costs_decide = mode == Mode::Auto && threads > 1;
+        let times_nodes = measure_costs && (costs_decide || mode == Mode::Graph);
+        let mut idle = self.owner.idle();
+        let run = idle.run();
+        for (index, graph) in run.schedule.graphs.iter().enumerate() {
+            let forecast = Forecast::new(&run.schedule, graph, &run.estimates, threads, mode);
+            idle.set_tuner(index, Tuner::new(forecast, times_nodes && !graph.is_sequential));
+        }
+        self.trial = (self.workload.only_computes && costs_decide && measure_costs).then(SharingTrial::new);
+        self.can_reuse_settings = false;
+    }
+
+    pub(crate) fn set_deadline(&mut self, deadline: Instant) {
+        self.next_deadline = Some(deadline);
+        self.can_reuse_settings = false;
+    }
+
+    pub(crate) fn overrun(&self) -> Option<Duration> {
+        self.overrun
+    }
+
+    pub(crate) fn canceller(&mut self) -> Canceller {
+        self.has_canceller = true;
+        self.can_reuse_settings = false;
+        self.owner.run().stop_word().canceller()
+    }
+
+    /// What `node` is believed to cost, if it has been hinted or timed.
+    pub(crate) fn cost(&self, node: u32) -> Option<Duration> {
+        self.owner.run().estimates[node as usize].known()
+    }
+
+    pub(crate) fn root_graph(&self) -> ExecutionGraph {
+        self.owner.run().schedule.root_graph()
+    }
+
+    pub(crate) fn start_trace(&mut self, events_per_thread: usize) {
+        self.replace_recorder(Some(Recorder::new(self.pool.participants(), events_per_thread)));
+    }
+
+    /// Stops recording, and returns what was recorded, with the nodes named by `name`.
+    pub(crate) fn finish_trace(&mut self, name: &dyn Fn(u32) -> Option<Arc<str>>) -> Trace {
+        self.replace_recorder(None).map(|recorder| recorder.into_trace(name)).unwrap_or_default()
+    }
+
+    fn replace_recorder(&mut self, recorder: Option<Recorder>) -> Option<Recorder> {
+        self.can_reuse_settings = false;
+        std::mem::replace(&mut self.owner.idle().settings().recorder, recorder)
+    }
+}
+
+/// Hot swap. After `prepare_to_swap`, none of this allocates or frees.
+impl RunState {
+    /// Allocates what any options would need, since a swap may bring the old runner's.
+    pub(crate) fn prepare_to_swap(&mut self) {
+        self.owner.run().schedule.descendants();
+    }
+
+    /// Takes over the cancellers of a runner that this one replaces, and its options, deadline and trace unless this
+    /// one has its own.
+    pub(crate) fn inherit_controls(&mut self, old: &mut Self) {
+        (self.can_reuse_settings, old.can_reuse_settings) = (false, false);
+        if old.has_options && !self.has_options {
+            self.set_options(old.options().clone());
+        }
+        self.next_deadline = self.next_deadline.or(old.next_deadline);
+        self.overrun = old.overrun;
+        if old.has_canceller {
+            StopWord::hand_over(old.owner.idle(), self.owner.idle());
+            self.has_canceller = true;
+        }
+        if self.owner.run().settings().recorder.is_none()
+            && let Some(mut recorder) = old.replace_recorder(None)
+        {
+            recorder.forget_nodes();
+            self.replace_recorder(Some(recorder));
+        }
+    }
+
+    /// Takes over the costs of an older runner's nodes, given as pairs of our node and its.
+    pub(crate) fn inherit_costs(&mut self, old: &Self, nodes: impl Iterator<Item = (u32, u32)>) {
+        for (ours, theirs) in nodes {
+            self.owner.run().estimates[ours as usize].inherit(&old.owner.run().estimates[theirs as usize]);
+        }
+        self.restart_policies();
+    }
+}
+
+/// Runs that the caller waits for. No thread touches the nodes once one has returned, and it never unwinds.
+impl RunState {
+    #[inline(always)]
+    pub(crate) fn run<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
+        if self.trial.as_mut().is_some_and(SharingTrial::is_due) {
+            return self.run_timed(nodes);
+        }
+        if !self.can_reuse_settings || self.needs_ids() {
+            return self.set_up_and_run(nodes, None);
+        }
+        let mut idle = self.owner.idle();
+        idle.settings().id = self.next_id;
+        self.next_id += 1;
+        idle.run_untraced(nodes)
+    }
+
+    /// Runs the schedule as part of a node of another run.
+    pub(crate) fn run_within<N: Calls>(&mut self, nodes: &N, parent: Parent<'_>) -> Result<(), RunError> {
+        self.set_up_and_run(nodes, Some(parent.scope))
+    }
+
+    /// Stands in for a run that is refused before it begins. That run uses up its deadline like any other.
+    #[cold]
+    pub(crate) fn refuse(&mut self) {
+        (self.next_deadline, self.deadline, self.overrun) = (None, None, None);
+    }
+
+    #[inline(never)]
+    fn run_timed<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
+        let began = Instant::now();
+        self.set_up_and_run(nodes, None)?;
+        if let Some(trial) = &mut self.trial {
+            let was_alone = trial.is_alone();
+            trial.record(nanoseconds(began.elapsed()));
+            self.can_reuse_settings &= trial.is_alone() == was_alone;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn set_up_and_run<N: Calls>(&mut self, nodes: &N, outer: Option<&RunScope<'_>>) -> Result<(), RunError> {
+        self.set_up(outer, false);
+        let _mode = FloatMode::flush_if(self.pool.shared.flush_subnormals);
+        let result = self.owner.idle().run_within(nodes, outer);
+        self.note_overrun();
+        result
+    }
+
+    #[inline(always)]
+    fn needs_ids(&self) -> bool {
+        self.next_id.is_multiple_of(RUN_ID_BLOCK)
+    }
+
+    /// Writes the settings of the next run.
+    #[inline(never)]
+    fn set_up(&mut self, outer: Option<&RunScope<'_>>, is_detached: bool) {
+        if self.needs_ids() {
+            static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
+            self.next_id = NEXT_BLOCK.fetch_add(RUN_ID_BLOCK, Relaxed);
+        }
+        let (pool, outer_settings) = (&self.pool.shared, outer.map(|outer| outer.run.settings()));
+        let mut idle = self.owner.idle();
+        let settings = idle.settings();
+        settings.id = self.next_id;
+        self.next_id += 1;
+
+        let mut threads = settings.options.worker_limit.min(pool.seats());
+        if let Some(outer) = outer_settings {
+            threads = threads.min(outer.limit);
+        }
+        if !is_detached {
+            threads = threads.min(pool.limit_on_this_thread());
+        }
+        let is_plain_call = outer.is_none() && !is_detached;
+        let limit = if is_plain_call && self.trial.as_ref().is_some_and(SharingTrial::is_alone) { 1 } else { threads };
+        (settings.limit, settings.forecast_threads) = (limit, threads);
+        // Seats mean nothing on another pool. There, or if the outer node is already sharing something, this run is an
+        // outermost one that only watches for the outer run's stop.
+        let is_nested = outer.is_some_and(|outer| outer.run.pool().id == pool.id && outer.can_share());
+        settings.admission = if is_nested { Admission::NESTED } else { Admission::seats_below(limit) };
+
+        let timeout = settings.options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        self.deadline = earlier(self.next_deadline.take(), timeout);
+        let enforced = if settings.options.report_deadline_only { None } else { self.deadline };
+        settings.deadline = earlier(enforced, outer_settings.and_then(|outer| outer.deadline));
+        settings.is_cancellable = self.has_canceller || outer_settings.is_some_and(|outer| outer.is_cancellable);
+        settings.is_detached = is_detached;
+
+        self.can_reuse_settings = is_plain_call
+            && self.deadline.is_none()
+            && settings.recorder.is_none()
+            && pool.host.is_none()
+            && !pool.flush_subnormals;
+        let run = self.owner.run();
+        run.stop_word().set_watched(run.settings().deadline.is_some() || outer.is_some());
+        run.slot.seating.set_limit(limit);
+    }
+
+    fn note_overrun(&mut self) {
+        self.overrun = self.deadline.and_then(|deadline| Instant::now().checked_duration_since(deadline));
+    }
+}
+
+/// Runs that are started, and then polled.
+impl RunState {
+    /// Starts a run on the pool's workers, without running any of it here.
+    pub(crate) fn start<N: Calls + Send + 'static>(&mut self, nodes: &Arc<N>) {
+        self.set_up(None, true);
+        self.started_in = Process::current();
+        let _mode = FloatMode::flush_if(self.pool.shared.flush_subnormals);
+        self.owner.run().float_mode.capture();
+        self.owner.start(nodes);
+    }
+
+    /// Stands in for `start` when a run is refused: `poll` is ready with `error` at once.
+    pub(crate) fn start_refused(&mut self, error: RunError) {
+        self.refuse();
+        self.started_in = Process::current();
+        self.owner.start_failed(error);
+    }
+
+    /// Works on a started run for as long as there is work, and never waits.
+    pub(super) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), RunError>> {
+        let Some(result) = self.owner.drive_started(|driver| driver.poll(context.waker())) else {
+            return Poll::Pending;
+        };
+        self.note_overrun();
+        Poll::Ready(result)
+    }
+
+    /// If a started run is going on, cancels it and waits for the nodes that are running.
+    #[inline(always)]
+    pub(crate) fn abandon(&mut self) {
+        self.owner.idle();
+    }
+
+    /// Whether this thread is inside the waker of a run that it may itself be holding up.
+    pub(super) fn is_waking_unfinished(&self) -> bool {
+        let run = self.owner.run();
+        run.slot.parker.is_calling_waker() && !run.slot.tokens.is_zero()
+    }
+
+    /// Whether the run was started before this process was forked, so that its nodes may never finish here.
+    pub(super) fn was_started_before_fork(&self) -> bool {
+        self.started_in.is_ancestor()
+    }
+}
+
+#[inline]
+fn earlier(first: Option<Instant>, second: Option<Instant>) -> Option<Instant> {
+    match (first, second) {
+        (Some(first), Some(second)) => Some(first.min(second)),
+        _ => first.or(second),
+    }
+}
