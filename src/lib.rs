@@ -56,6 +56,7 @@ mod runtime;
     allow(dead_code, unused_imports, reason = "closure graphs neither nest graphs nor poll, as thunks do")
 )]
 mod sched;
+mod stack;
 mod sync;
 #[cfg(feature = "tensor")]
 pub mod tensor;

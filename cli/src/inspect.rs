@@ -44,13 +44,14 @@ fn kinds(executable: &Executable) -> BTreeMap<String, usize> {
 }
 
 /// Each kind of memory, with its size and who holds it.
-fn memory(executable: &Executable) -> [(&'static str, usize, &'static str); 5] {
+fn memory(executable: &Executable) -> [(&'static str, usize, &'static str); 6] {
     let memory = executable.memory();
     [
         ("constants", memory.constants(), "shared by all runners"),
         ("inputs", memory.inputs(), "for each runner"),
         ("outputs", memory.outputs(), "for each runner"),
         ("temporaries", memory.temporaries(), "for each runner"),
+        ("backups", memory.backups(), "for each runner, to keep donated arguments through a failed run"),
         ("scratch", memory.scratch(1), "for each runner, and at most as much again for each further thread"),
     ]
 }

@@ -117,6 +117,8 @@ impl Supply {
         let options = RunnerOptions::new()
             // Every call lends its own arguments and results.
             .lazy_ports(true)
+            // JAX deletes a donated argument even if the call fails.
+            .keep_donated(false)
             // It must not repeat the numbers of a runner that was freed, or of one that serves another thread.
             .random_stream(self.runners.made.fetch_add(1, Relaxed));
         Ok(self.executable.runner_with(&self.pool, options)?)

@@ -7,7 +7,7 @@ use thunkrt_kernels::Isa;
 
 #[cfg(feature = "jit")]
 use super::code_heap::CodeHeap;
-use super::{Routine, library};
+use super::{Routine, journal, library};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{BufferId, Dot, Nest, Plan, View, Work};
 use crate::tensor::AllocationKind;
@@ -53,7 +53,7 @@ impl<'plan> Linker<'plan> {
         })
     }
 
-    /// Links a nest, a copy, a dot, a convolution, a sort or another library op.
+    /// Links a nest, a copy, a dot, a convolution, a sort, a save or another library op.
     pub(crate) fn routine(&mut self, work: &Work) -> Result<Linked, Diagnostic> {
         // A thunk that is built by hand has not been through the plan's verifier.
         work.check_shapes()?;
@@ -68,6 +68,7 @@ impl<'plan> Linker<'plan> {
             Work::Sort(sort) => library::sort::link(self, sort)?,
             Work::Library(call) => library::link(self, call)?,
             Work::Convolution(convolution) => library::convolution::link(self, convolution)?,
+            Work::Save(save) => journal::link(save, work.nanoseconds(super::TARGET)),
             _ => return Err(Diagnostic::new("this step is not a routine")),
         };
         let addresses =

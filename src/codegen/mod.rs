@@ -8,6 +8,7 @@ mod code_heap;
 mod code_pages;
 #[cfg(feature = "jit")]
 mod instruction_cache;
+mod journal;
 mod library;
 mod link;
 pub(crate) mod nest;
@@ -19,6 +20,7 @@ mod vector;
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 mod x86;
 
+pub(crate) use journal::Journal;
 pub(crate) use link::{Address, Linked, Linker};
 #[cfg(feature = "compiler")]
 pub(crate) use once::run_once;

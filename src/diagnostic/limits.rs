@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Diagnostic, Error, ErrorKind};
 use crate::tensor::Shape;
 
-/// Passes recurse once for each level, and this many fit a thread's default stack.
+/// Passes recurse once for each level, and this many fit the stack that `crate::stack` gives them.
 pub(crate) const MOST_NESTING: usize = 200;
 
 /// How deep a plan's steps may nest. It leaves room above the deepest program that can be imported.

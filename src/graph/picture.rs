@@ -6,13 +6,14 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use super::{EdgeKind, ExecutionGraph, GraphError, Operation};
+use crate::stack::{Deep, with_room};
 
 /// A graph with the labels of its operations, and their nested graphs.
 #[derive(Clone, Debug)]
 pub struct Picture {
     name: String,
     graph: ExecutionGraph,
-    nodes: Vec<PictureNode>,
+    nodes: Deep<Vec<PictureNode>>,
 }
 
 /// One operation of a [`Picture`].
@@ -47,12 +48,12 @@ impl Picture {
                 nested: nested.into_iter().collect::<Result<_, _>>()?,
             })
         };
-        let nodes = operations.iter().map(describe).collect::<Result<_, _>>()?;
+        let nodes = with_room(|| operations.iter().map(describe).collect::<Result<_, _>>())?;
         Ok(Self::from_parts(name, ExecutionGraph::new(operations)?, nodes))
     }
 
     pub(crate) fn from_parts(name: &str, graph: ExecutionGraph, nodes: Vec<PictureNode>) -> Self {
-        Self { name: name.to_owned(), graph, nodes }
+        Self { name: name.to_owned(), graph, nodes: Deep::new(nodes) }
     }
 
     /// Its title.
@@ -72,7 +73,7 @@ impl Picture {
 
     /// The nodes of the costliest path. One of unknown cost counts as its nested graphs' paths, and a nanosecond more.
     pub fn critical_path(&self) -> Vec<u32> {
-        let ahead = self.longest_paths();
+        let ahead = with_room(|| self.longest_paths());
         let costliest = |nodes: &mut dyn Iterator<Item = u32>| nodes.min_by_key(|&node| !ahead[node as usize]);
         let next = |&node: &u32| costliest(&mut self.graph.successors(node).iter().map(|edge| edge.node()));
         std::iter::successors(costliest(&mut self.graph.sources().iter().copied()), next).collect()
@@ -92,11 +93,11 @@ impl Picture {
     /// Draws it with the renderer last given to [`set_renderer`], or else as [`Graphviz`].
     pub fn render(&self) -> String {
         let renderer = RENDERER.read().unwrap_or_else(PoisonError::into_inner).clone();
-        renderer.as_deref().unwrap_or(&Graphviz).render(self)
+        with_room(|| renderer.as_deref().unwrap_or(&Graphviz).render(self))
     }
 
     fn collect_kinds<'a>(&'a self, kinds: &mut BTreeSet<&'a str>) {
-        for node in &self.nodes {
+        for node in self.nodes() {
             kinds.insert(&node.kind);
             node.nested.iter().for_each(|nested| nested.collect_kinds(kinds));
         }
@@ -123,11 +124,13 @@ pub struct Graphviz;
 
 impl Renderer for Graphviz {
     fn render(&self, picture: &Picture) -> String {
-        let mut kinds = BTreeSet::new();
-        picture.collect_kinds(&mut kinds);
-        let mut writer = DotWriter { text: String::new(), kinds: kinds.into_iter().collect() };
-        writer.document(picture).expect("writing to a string cannot fail");
-        writer.text
+        with_room(|| {
+            let mut kinds = BTreeSet::new();
+            picture.collect_kinds(&mut kinds);
+            let mut writer = DotWriter { text: String::new(), kinds: kinds.into_iter().collect() };
+            writer.document(picture).expect("writing to a string cannot fail");
+            writer.text
+        })
     }
 }
 
@@ -150,7 +153,7 @@ impl DotWriter<'_> {
     fn graph(&mut self, picture: &Picture, prefix: &str, on_path: bool) -> fmt::Result {
         writeln!(self.text, "label=\"{}\";", Quoted(&picture.name))?;
         let path = if on_path { picture.critical_path() } else { Vec::new() };
-        for (id, node) in (0..).zip(&picture.nodes) {
+        for (id, node) in (0..).zip(picture.nodes()) {
             let position = path.binary_search(&id).ok();
             self.node(node, &format!("{prefix}{id}"), position.is_some())?;
             for edge in picture.graph.successors(id) {

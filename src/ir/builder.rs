@@ -8,11 +8,12 @@ use super::{Block, Emitter, FunctionId, Module, Op, Parameter, Value, Values, en
 use crate::Error;
 use crate::diagnostic::Diagnostic;
 use crate::ops::{Devices, DotDimensions, External};
+use crate::stack::{Deep, with_room};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, Tensor, UnaryOp};
 
 /// A verified computation. It converts into a [`Program`](crate::Program), to be compiled.
 #[derive(Clone, Debug)]
-pub struct Computation(pub(crate) Module);
+pub struct Computation(pub(crate) Deep<Module>);
 
 /// A tensor in a computation that is being built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +49,7 @@ pub struct Operand {
 pub struct ComputationBuilder {
     id: usize,
     name: String,
-    emitter: Emitter,
+    emitter: Deep<Emitter>,
     parameters: Vec<(Value, Parameter)>,
     faults: Vec<Diagnostic>,
 }
@@ -93,7 +94,13 @@ impl ComputationBuilder {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
         // Relaxed: the number only has to be unique.
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, name: name.to_owned(), emitter: Emitter::default(), parameters: Vec::new(), faults: Vec::new() }
+        Self {
+            id,
+            name: name.to_owned(),
+            emitter: Deep::new(Emitter::default()),
+            parameters: Vec::new(),
+            faults: Vec::new(),
+        }
     }
 
     /// Adds the next input.
@@ -293,10 +300,18 @@ impl ComputationBuilder {
         }
         let (values, parameters) = self.parameters.into_iter().unzip();
         let body = Block { parameters: values, instructions: self.emitter.close_block(0), results };
-        let (functions, main, devices) = (vec![self.emitter.finish("main", body)], FunctionId(0), Devices::default());
-        let module =
-            Module { name: self.name, functions, main, parameters, result_names, devices, warnings: Vec::new() };
-        verify(&module, &crate::Limits::widest())
+        let (functions, main, devices) =
+            (vec![self.emitter.into_inner().finish("main", body)], FunctionId(0), Devices::default());
+        let module = Deep::new(Module {
+            name: self.name,
+            functions,
+            main,
+            parameters,
+            result_names,
+            devices,
+            warnings: Vec::new(),
+        });
+        with_room(|| verify(&module, &crate::Limits::widest()))
             .map(|()| Computation(module))
             .map_err(|faults| Error::program(None, faults))
     }

@@ -73,6 +73,7 @@ impl Work {
             Self::Sort(_) => ops::sort::nanoseconds(bytes()),
             Self::Library(call) => call.op.nanoseconds(&shapes(&call.operands), bytes()),
             Self::External { .. } => bytes() / 4 + 20,
+            Self::Save(save) => (save.runs.logged_bytes() / 32 + 5) as u64,
             Self::Fail { .. } => 0,
             Self::Region(region) => total(&region.steps),
             Self::While(repeat) => match &repeat.test {

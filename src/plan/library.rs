@@ -100,6 +100,7 @@ impl Work {
             }
             Self::Nest { .. }
             | Self::Rows(_)
+            | Self::Save(_)
             | Self::Region(_)
             | Self::While(_)
             | Self::Conditional { .. }

@@ -55,6 +55,7 @@ fn sequence(f: &mut Formatter<'_>, steps: &[Step], indent: usize) -> fmt::Result
                 op => f.write_str(op.name())?,
             },
             Work::Rows(rows) => write!(f, "{} rows", rows.count)?,
+            Work::Save(_) => f.write_str("save")?,
             Work::Region(_) => f.write_str("region")?,
             Work::Conditional { .. } => f.write_str("conditional")?,
             Work::Fail { message } => write!(f, "fail {message:?}")?,

@@ -1,6 +1,6 @@
 //! The steps of a plan. Each step of a sequence becomes one thunk.
 
-use super::{BufferId, Convolution, Dot, LibraryCall, Nest, Rows, Sort, View};
+use super::{BufferId, Convolution, Dot, LibraryCall, Nest, Rows, Save, Sort, View};
 use crate::diagnostic::Place;
 use crate::ops::External;
 
@@ -52,6 +52,7 @@ pub(crate) enum Work {
         ordered: bool,
     },
     Rows(Rows),
+    Save(Box<Save>),
 }
 
 /// Steps that run in order on one thread as one kernel: one native function, where code can be generated.

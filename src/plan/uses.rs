@@ -39,6 +39,11 @@ macro_rules! views {
                 views.extend(operands.$iter().map(|view| (view, false)));
                 views.extend(results.$iter().map(|view| (view, true)));
             }
+            Work::Save(save) => {
+                views.push((&$($mutability)? save.state, false));
+                views.extend(save.indices.$iter().map(|index| (&$($mutability)? index.values, false)));
+                views.push((&$($mutability)? save.journal, true));
+            }
             Work::While(repeat) => match &$($mutability)? repeat.test {
                 LoopTest::Counted { counter, .. } => views.extend(counter.$iter().map(|counter| (counter, true))),
                 LoopTest::Condition { flag, .. } => views.push((flag, false)),

@@ -2,7 +2,9 @@
 
 use memmap2::MmapMut;
 
-use super::linked::Linked;
+use super::linked::{Linked, aliases};
+use super::state::{Backup, Protection};
+use crate::codegen::Journal;
 use crate::tensor::{ALIGNMENT, AllocationKind, Bytes, TensorError};
 use crate::thunk::ScratchSpace;
 
@@ -68,6 +70,8 @@ pub(super) struct Placement {
     pub bases: Vec<Vec<*mut u8>>,
     /// By allocation, the first device's memory for a donated input, which is apart so that it can change runners.
     pub donated: Vec<Option<Arena>>,
+    /// What keeps each donated input through a failed run, with the input's allocation.
+    pub backups: Vec<(usize, Backup)>,
 }
 
 impl Placement {
@@ -76,11 +80,20 @@ impl Placement {
         devices: usize,
         participants: usize,
         lazy_ports: bool,
+        keeps_donated: bool,
     ) -> Result<Self, TensorError> {
         let allocations = &linked.allocations;
+        let allocate_port = if lazy_ports { Arena::untouched } else { Arena::new };
         let mut donated: Vec<_> = allocations.iter().map(|_| None).collect();
         for (&number, _) in linked.inputs.iter().zip(&linked.signature.inputs).filter(|(_, port)| port.donated) {
-            donated[number] = Some(if lazy_ports { Arena::untouched } else { Arena::new }(allocations[number].size())?);
+            donated[number] = Some(allocate_port(allocations[number].size())?);
+        }
+        let aliases = aliases(&linked.protections);
+        let mut is_journal = vec![false; allocations.len()];
+        for protection in linked.protections.values() {
+            if let Protection::Journal { allocation, .. } = *protection {
+                is_journal[allocation] = true;
+            }
         }
         let arena_of = |device: usize, number: usize| {
             let is_port = !matches!(allocations[number].kind(), AllocationKind::Temporary);
@@ -91,6 +104,9 @@ impl Placement {
             let place = |number: usize| match allocations[number].kind() {
                 AllocationKind::Constant(_) => 0,
                 _ if device == 0 && donated[number].is_some() => 0,
+                _ if aliases.contains_key(&number) => 0,
+                // Only the first device's value is state, so the other journals are never opened.
+                _ if is_journal[number] && !(device == 0 && keeps_donated) => packings[0].add(Journal::HEADER_BYTES),
                 _ if device != 0 && !linked.writable[number] => offsets[0][number],
                 _ => packings[arena_of(device, number)].add(allocations[number].size()),
             };
@@ -106,10 +122,16 @@ impl Placement {
             (_, Some(own)) if device == 0 => own.at(0),
             _ => arenas[arena_of(device, number)].at(offsets[device][number]),
         };
-        let bases =
-            (0..devices).map(|device| (0..allocations.len()).map(|number| base(device, number)).collect()).collect();
+        let bases_on = |device| {
+            (0..allocations.len()).map(|number| base(device, *aliases.get(&number).unwrap_or(&number))).collect()
+        };
+        let bases: Vec<Vec<_>> = (0..devices).map(bases_on).collect();
+        let mut backups = Vec::new();
+        for (&input, protection) in linked.protections.iter().filter(|_| keeps_donated) {
+            backups.push((input, Backup::new(protection, allocations, &bases[0], allocate_port)?));
+        }
         let scratch = ScratchSpace::new(arenas[0].at(private), arenas[0].at(shared), sizes, lanes, participants);
-        Ok(Self { arenas, scratch, bases, donated })
+        Ok(Self { arenas, scratch, bases, donated, backups })
     }
 }
 

@@ -45,8 +45,8 @@ impl<'a> Binding<'a> {
         self.lend_output(index, bytemuck::cast_slice_mut(elements), Unit::elements::<T>())
     }
 
-    /// Reads a donated input from `elements`, and replaces them with its output. If the run fails, they may be partly
-    /// replaced.
+    /// Reads a donated input from `elements`, and replaces them with its output. If the run fails, they are as they
+    /// were, unless the runner was told not to [keep them](crate::RunnerOptions::keep_donated).
     ///
     /// # Errors
     ///

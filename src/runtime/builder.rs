@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::Executable;
 use super::linked::Linked;
+use super::state::Protections;
 use crate::Error;
 use crate::ops::Devices;
 use crate::plan;
+use crate::stack::with_room;
 use crate::tensor::{Allocation, AllocationKind, Shape, Slice, Tensor};
 use crate::thunk::{Buffer, ThunkSequence};
 
@@ -41,6 +43,8 @@ impl ExecutableBuilder {
     }
 
     /// Adds a donated input and an output of the same name, which thunks update in place.
+    ///
+    /// So that a failed run loses nothing, each run first copies the parts that thunks declare as written.
     pub fn in_place(&mut self, name: &str, shape: Shape) -> Buffer {
         let buffer = self.input(name, shape);
         self.ports.results.push(port(name, &buffer));
@@ -76,7 +80,10 @@ impl ExecutableBuilder {
     /// If a thunk reaches outside an allocation, writes to one that is read-only, needs an alignment that it would not
     /// get, or declares buffers that overlap as [`Declaration`](crate::thunk::Declaration) forbids.
     pub fn build(self, thunks: ThunkSequence) -> Result<Executable, Error> {
-        Ok(Executable(Arc::new(Linked::new(self.name, &self.ports, self.allocations, thunks, self.devices)?)))
+        let linked = with_room(|| {
+            Linked::new(self.name, &self.ports, self.allocations, Protections::new(), thunks, self.devices)
+        })?;
+        Ok(Executable(Arc::new(linked)))
     }
 
     fn allocate(&mut self, shape: Shape, kind: AllocationKind) -> Buffer {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::flatten::Flattened;
 use super::linked::Linked;
+use super::state::Protection;
 use super::{
     CompileOptions, ExecutableBuilder, Input, InputKey, Output, OutputKey, Program, Runner, RunnerOptions, Signature,
 };
@@ -13,6 +14,7 @@ use crate::diagnostic::Diagnostic;
 use crate::graph::Picture;
 use crate::plan::Plan;
 use crate::sched::Pool;
+use crate::stack::with_room;
 use crate::tensor::{Allocation, AllocationKind, Element};
 use crate::thunk::ThunkSequence;
 use crate::{Error, Message};
@@ -28,7 +30,7 @@ impl Executable {
     ///
     /// If the file cannot be read, or the program is malformed or unsupported.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Program::read(path)?.compile(&CompileOptions::new())
+        with_room(|| Program::read(path)?.compile(&CompileOptions::new()))
     }
 
     /// Compiles a program that is already in memory, with the default options.
@@ -37,7 +39,7 @@ impl Executable {
     ///
     /// If the program is malformed or unsupported.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        Program::parse(bytes)?.compile(&CompileOptions::new())
+        with_room(|| Program::parse(bytes)?.compile(&CompileOptions::new()))
     }
 
     /// Starts an executable whose allocations and thunks you give by hand.
@@ -81,9 +83,12 @@ impl Executable {
 
     /// The memory that the program needs on one device.
     pub fn memory(&self) -> MemoryUse {
+        let Linked { allocations, protections, .. } = &*self.0;
+        let mut sizes: Vec<_> = allocations.iter().map(Allocation::size).collect();
+        protections.values().filter_map(Protection::allocation).for_each(|backup| sizes[backup] = 0);
         let total = |wanted: fn(&AllocationKind) -> bool| {
-            let sizes = self.0.allocations.iter().filter(|one| wanted(one.kind())).map(Allocation::size);
-            sizes.fold(0, usize::saturating_add)
+            let sizes = allocations.iter().zip(&sizes).filter(|(one, _)| wanted(one.kind()));
+            sizes.fold(0, |total: usize, (_, &size)| total.saturating_add(size))
         };
         let Flattened { scratch, width, .. } = self.0.flattened;
         MemoryUse {
@@ -91,6 +96,7 @@ impl Executable {
             outputs: total(|kind| matches!(kind, AllocationKind::Result)),
             constants: total(|kind| matches!(kind, AllocationKind::Constant(_))),
             temporaries: total(|kind| matches!(kind, AllocationKind::Temporary)),
+            backups: protections.values().map(|one| one.bytes(allocations)).fold(0, usize::saturating_add),
             private: scratch.private,
             shared: scratch.shared,
             width,
@@ -153,6 +159,7 @@ pub struct MemoryUse {
     outputs: usize,
     constants: usize,
     temporaries: usize,
+    backups: usize,
     private: usize,
     shared: usize,
     width: usize,
@@ -177,6 +184,11 @@ impl MemoryUse {
     /// The intermediate values of each runner.
     pub fn temporaries(&self) -> usize {
         self.temporaries
+    }
+
+    /// What each runner takes to [keep its donated inputs](RunnerOptions::keep_donated) through a failed run.
+    pub fn backups(&self) -> usize {
+        self.backups
     }
 
     /// The kernels' scratch space in each runner, on a pool of this many threads.

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::Error;
 use crate::codegen::Scratch;
-use crate::graph::{EdgeKind, ExecutionGraph, GraphError, Uses};
+use crate::graph::{BufferUse, EdgeKind, ExecutionGraph, GraphError, Operation, Uses};
 use crate::sched::{Schedule, ScheduleBuilder, nanoseconds};
 use crate::thunk::{Implementation, SequencedThunk, ThunkSequence};
 
@@ -36,26 +38,33 @@ struct Sequence {
 }
 
 impl Flattened {
-    pub(super) fn new(thunks: &ThunkSequence) -> Result<Self, Error> {
+    /// The thunks are ordered as if each allocation in `aliases` were the one that it maps to.
+    pub(super) fn new(thunks: &ThunkSequence, aliases: &FxHashMap<usize, usize>) -> Result<Self, Error> {
         let mut flattened = Self::default();
-        flattened.width = flattened.add(thunks, 0, 0)?;
+        flattened.width = flattened.add(thunks, aliases, 0, 0)?;
         Ok(flattened)
     }
 
     /// Adds a sequence and all that it nests, and returns its width.
-    fn add(&mut self, thunks: &ThunkSequence, parent: usize, depth: usize) -> Result<usize, Error> {
+    fn add(
+        &mut self,
+        thunks: &ThunkSequence,
+        aliases: &FxHashMap<usize, usize>,
+        parent: usize,
+        depth: usize,
+    ) -> Result<usize, Error> {
         if depth > MAX_DEPTH {
             return Err(Error::thunk(format!("sequences are nested more than {MAX_DEPTH} deep")));
         }
         let (first, number) = (self.thunks.len(), self.sequences.len());
         self.thunks.extend_from_slice(thunks);
-        self.sequences.push(Sequence { parent, first, graph: ExecutionGraph::new(thunks).map_err(too_large)? });
+        self.sequences.push(Sequence { parent, first, graph: graph_of(thunks, aliases).map_err(too_large)? });
         let mut widths = Vec::with_capacity(thunks.len());
         for (position, thunk) in (first..).zip(thunks.iter()) {
             self.order.push((position, depth));
             let mut width = self.reserve_scratch(thunk);
             for (_, nested) in thunk.nested() {
-                width = width.max(self.add(nested, position, depth + 1)?);
+                width = width.max(self.add(nested, aliases, position, depth + 1)?);
             }
             widths.push(width);
         }
@@ -105,6 +114,25 @@ impl Flattened {
     }
 }
 
+fn graph_of(thunks: &ThunkSequence, aliases: &FxHashMap<usize, usize>) -> Result<ExecutionGraph, GraphError> {
+    if aliases.is_empty() {
+        return ExecutionGraph::new(thunks);
+    }
+    let renamed = |thunk: &SequencedThunk| {
+        let (mut declared, mut uses) = (Uses::default(), Uses::default());
+        thunk.uses(&mut declared);
+        for used in declared.buffers() {
+            let allocation = aliases.get(&used.allocation()).copied().unwrap_or(used.allocation());
+            uses.buffer(BufferUse::new(allocation, used.range(), used.access()));
+        }
+        for &used in declared.resources() {
+            uses.resource(used);
+        }
+        uses
+    };
+    ExecutionGraph::new(&thunks.iter().map(renamed).collect::<Vec<_>>())
+}
+
 fn too_large(error: GraphError) -> Error {
     Error::thunk(error.to_string())
 }
@@ -147,7 +175,6 @@ fn width(graph: &ExecutionGraph, weights: &[usize]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::graph::BufferUse;
 
     fn graph(nodes: &[(&[usize], usize)]) -> ExecutionGraph {
         let uses = |&(reads, write): &(&[usize], usize)| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::linked::Linked;
-use super::{CompileOptions, Executable};
+use super::{CompileOptions, Executable, state};
 use crate::codegen::Linker;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
@@ -21,13 +21,21 @@ pub(super) fn link(
     limits: &Limits,
 ) -> Result<Executable, Error> {
     let refuse = |diagnostics| Error::program(file.clone(), diagnostics);
+    let (protected, protections) = state::protect(&plan);
     // Planning a kernel takes memory in proportion to its tensors, so those are checked before its scratch is known.
-    let arena = plan.arena_bytes();
+    let arena = protected.arena_bytes();
     let admit = |scratch: usize| limits.admit_arena(arena.saturating_add(scratch)).map_err(|fault| refuse(vec![fault]));
     admit(0)?;
-    let thunks = Sequencer::link(&plan, options).map_err(refuse)?;
-    let linked = Linked::new(plan.name.clone(), &plan.signature, plan.allocations.clone(), thunks, plan.devices)
-        .map_err(|error| refuse(vec![error.into()]))?;
+    let thunks = Sequencer::link(&protected, options).map_err(refuse)?;
+    let linked = Linked::new(
+        plan.name.clone(),
+        &plan.signature,
+        protected.allocations.clone(),
+        protections,
+        thunks,
+        plan.devices,
+    )
+    .map_err(|error| refuse(vec![error.into()]))?;
     admit(linked.flattened.scratch.private.saturating_add(linked.flattened.scratch.shared))?;
     Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
 }

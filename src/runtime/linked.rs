@@ -1,13 +1,18 @@
 //! What an executable holds, and the checks that make running it sound.
 
+use std::mem::take;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::Signature;
 use super::flatten::Flattened;
+use super::state::{self, Protection, Protections};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::limits::MAX_LAUNCH_DEVICES;
 use crate::ops::Devices;
 use crate::plan::{self, Plan};
+use crate::stack::with_room;
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind};
 use crate::thunk::{SliceUse, ThunkSequence, allocation_of};
 use crate::{Error, Message};
@@ -23,27 +28,24 @@ pub(super) struct Linked {
     /// The allocation of each input, and of each output.
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
+    /// There is one for each donated input.
+    pub protections: Protections,
     pub thunks: ThunkSequence,
     pub flattened: Flattened,
     pub devices: Devices,
+    /// Whether it is a compiled program for one device that calls nothing of the user's, so that no run waits.
+    pub only_computes: bool,
     pub warnings: Vec<Message>,
     pub source: Option<(Plan, Vec<Diagnostic>)>,
 }
 
 impl Linked {
-    /// Whether it is a compiled program for one device that calls nothing of the user's, so that no run waits.
-    pub(super) fn only_computes(&self) -> bool {
-        let is_external = |work: &plan::Work| matches!(work, plan::Work::External { .. });
-        let is_closed = |plan: &Plan| !plan.steps.iter().any(|step| step.work.any(&is_external));
-        self.devices.replicas * self.devices.partitions == 1
-            && self.source.as_ref().is_some_and(|(plan, _)| is_closed(plan))
-    }
-
     /// Checks every thunk's uses of memory against the allocations, which is what makes running them sound.
     pub(super) fn new(
         name: String,
         ports: &plan::Signature,
         allocations: Vec<Allocation>,
+        mut protections: Protections,
         thunks: ThunkSequence,
         devices: Devices,
     ) -> Result<Self, Error> {
@@ -59,19 +61,30 @@ impl Linked {
             allocations.iter().map(|one| matches!(one.kind(), AllocationKind::Temporary)).collect();
         outputs.iter().for_each(|&allocation| writable[allocation] = true);
         let mut alignments = vec![1; allocations.len()];
-        let flattened = Flattened::new(&thunks)?;
+        let signature = signature_of(ports, &allocations);
+        let donated = inputs.iter().zip(&signature.inputs).filter(|(_, port)| port.donated).map(|(&input, _)| input);
+        let mut copied: FxHashMap<_, _> =
+            donated.filter(|input| !protections.contains_key(input)).map(|input| (input, Vec::new())).collect();
+        let aliases = aliases(&protections);
+        let flattened = Flattened::new(&thunks, &aliases)?;
         for thunk in &flattened.thunks {
             let mut check = |usage: SliceUse| {
                 check_slice_use(usage, &allocations, &writable)?;
-                let alignment = &mut alignments[usage.slice.allocation()];
+                let (number, offset) = (usage.slice.allocation(), usage.slice.offset());
+                let alignment = &mut alignments[*aliases.get(&number).unwrap_or(&number)];
                 *alignment = usage.alignment.max(*alignment);
+                if usage.writes
+                    && let Some(written) = copied.get_mut(&number)
+                {
+                    written.push(offset..offset + usage.slice.size());
+                }
                 Ok(())
             };
             let checked = thunk.checked_slice_uses().and_then(|mut uses| uses.try_for_each(&mut check));
             checked.map_err(|error| Error::thunk(format!("{}: {error}", thunk.info())))?;
         }
 
-        let signature = signature_of(ports, &allocations);
+        protections.extend(copied.into_iter().map(|(input, written)| (input, state::copy_of(written))));
         let (warnings, source) = (Vec::new(), None);
         Ok(Self {
             name,
@@ -81,23 +94,46 @@ impl Linked {
             alignments,
             inputs,
             outputs,
+            protections,
             thunks,
             flattened,
             devices,
+            only_computes: false,
             warnings,
             source,
         })
     }
 
-    pub(super) fn made_from(self, file: Option<Arc<str>>, plan: Plan, warnings: Vec<Diagnostic>) -> Self {
-        Self { warnings: Message::all(file, warnings.clone()), source: Some((plan, warnings)), ..self }
+    pub(super) fn made_from(mut self, file: Option<Arc<str>>, plan: Plan, warnings: Vec<Diagnostic>) -> Self {
+        let is_external = |work: &plan::Work| matches!(work, plan::Work::External { .. });
+        self.only_computes = self.devices.replicas * self.devices.partitions == 1
+            && !plan.steps.iter().any(|step| step.work.any(&is_external));
+        self.warnings = Message::all(file, warnings.clone());
+        self.source = Some((plan, warnings));
+        self
     }
+}
+
+/// Steps, thunks and the attributes of custom calls all nest.
+impl Drop for Linked {
+    fn drop(&mut self) {
+        with_room(|| drop((take(&mut self.thunks), take(&mut self.flattened), self.source.take())));
+    }
+}
+
+/// The allocations that a runner may lay over a donated input, each with that input's.
+pub(super) fn aliases(protections: &Protections) -> FxHashMap<usize, usize> {
+    let alias = |(&input, protection): (&usize, &Protection)| match *protection {
+        Protection::Alternate { before } => Some((before, input)),
+        _ => None,
+    };
+    protections.iter().filter_map(alias).collect()
 }
 
 pub(super) fn signature_of(ports: &plan::Signature, allocations: &[Allocation]) -> Signature {
     let describe = |port: &plan::Port| (port.name.clone(), port.shape.clone());
     let mut signature = Signature::new(ports.parameters.iter().map(describe), ports.results.iter().map(describe));
-    let results: rustc_hash::FxHashMap<_, _> = ports.results.iter().map(|port| port.allocation).zip(0..).collect();
+    let results: FxHashMap<_, _> = ports.results.iter().map(|port| port.allocation).zip(0..).collect();
     for (input, port) in signature.inputs.iter_mut().zip(&ports.parameters) {
         input.frozen =
             matches!(allocations.get(port.allocation).map(Allocation::kind), Some(AllocationKind::Constant(_)));

@@ -17,6 +17,7 @@ mod program;
 mod runner;
 mod saved;
 mod signature;
+mod state;
 mod succession;
 
 pub use binding::Binding;

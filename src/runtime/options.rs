@@ -165,6 +165,7 @@ pub struct RunnerOptions {
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) feed_depth: Option<usize>,
     pub(super) lazy_ports: bool,
+    pub(super) loses_donated: bool,
     pub(super) random_stream: u64,
 }
 
@@ -197,6 +198,14 @@ impl RunnerOptions {
     #[must_use]
     pub fn lazy_ports(self, lazy_ports: bool) -> Self {
         Self { lazy_ports, ..self }
+    }
+
+    /// Whether a failed run leaves each donated input as it was. The default is yes, which takes the memory that
+    /// [`MemoryUse::backups`](crate::MemoryUse::backups) gives. Without it a failed run loses those that are not fed
+    /// back, and runs are refused until they have been set again.
+    #[must_use]
+    pub fn keep_donated(self, keep_donated: bool) -> Self {
+        Self { loses_donated: !keep_donated, ..self }
     }
 
     /// Which sequence the `rng` operation draws from. Runners on different streams draw independent numbers, and those

@@ -5,10 +5,13 @@
 
 use std::ptr::{self, null_mut};
 
+use rustc_hash::FxHashMap;
+
 use super::Port;
 use super::arena::Arena;
-use super::linked::Linked;
+use super::linked::{Linked, aliases};
 use super::nodes::NodeTable;
+use super::state::{Backup, Home};
 use crate::Error;
 use crate::diagnostic::PortProblem;
 use crate::tensor::AllocationKind;
@@ -48,6 +51,8 @@ struct Block {
     bound: *mut u8,
     /// The slots of the pointer table that point into the block, each with its offset.
     patches: Vec<(usize, usize)>,
+    /// The slots through which an alternating input is read until its first write. They are set before each run.
+    old_patches: Vec<(usize, usize)>,
     donated: bool,
     /// Whether the contents are a donated input's that nobody may read.
     lost: bool,
@@ -57,16 +62,10 @@ struct Block {
     fed_from: Option<usize>,
     /// Whether the home passes on after a run.
     moves: bool,
-    /// Keeps a donated input that is fed back, in case the run fails.
-    backup: Option<Arena>,
+    /// Keeps a donated input, in case the run fails.
+    backup: Backup,
     /// The other local devices' copies of an output.
     copies: Vec<*mut u8>,
-}
-
-struct Home {
-    start: *mut u8,
-    /// State has memory of its own and not the arena's, so that it can move to another runner.
-    owner: Option<Arena>,
 }
 
 struct OutputPort {
@@ -81,11 +80,17 @@ struct OutputPort {
 pub(super) struct PortsBuilder {
     ports: Ports,
     block_of: Vec<Option<usize>>,
+    aliases: FxHashMap<usize, usize>,
 }
 
 impl PortsBuilder {
     /// `bases[device][allocation]` is the memory set aside for each allocation.
-    pub(super) fn new(linked: &Linked, bases: &[Vec<*mut u8>], mut owners: Vec<Option<Arena>>) -> Self {
+    pub(super) fn new(
+        linked: &Linked,
+        bases: &[Vec<*mut u8>],
+        mut owners: Vec<Option<Arena>>,
+        backups: Vec<(usize, Backup)>,
+    ) -> Self {
         let (mut blocks, mut block_of) = (Vec::new(), vec![None; linked.allocations.len()]);
         let mut block = |allocation: usize| {
             if matches!(linked.allocations[allocation].kind(), AllocationKind::Constant(_)) {
@@ -112,6 +117,9 @@ impl PortsBuilder {
             .filter_map(|(&block, port)| block.filter(|_| port.donated))
             .collect();
         donated.iter().for_each(|&block| blocks[block].donated = true);
+        for (allocation, backup) in backups {
+            blocks[block_of[allocation].expect("an input has a block")].backup = backup;
+        }
         let ports = Ports {
             blocks,
             inputs,
@@ -122,15 +130,17 @@ impl PortsBuilder {
             finished: false,
             in_run: false,
         };
-        Self { ports, block_of }
+        Self { ports, block_of, aliases: aliases(&linked.protections) }
     }
 
     /// Notes that a slot of the pointer table holds `base + offset`, for the allocation's memory on some device.
     pub(super) fn note(&mut self, allocation: usize, base: *mut u8, offset: usize, slot: usize) {
-        if let Some(block) = self.block_of[allocation].map(|block| &mut self.ports.blocks[block])
+        let input = self.aliases.get(&allocation).copied();
+        if let Some(block) = self.block_of[input.unwrap_or(allocation)].map(|block| &mut self.ports.blocks[block])
             && block.bound == base
         {
-            block.patches.push((slot, offset));
+            let patches = if input.is_some() { &mut block.old_patches } else { &mut block.patches };
+            patches.push((slot, offset));
         }
     }
 
@@ -148,12 +158,13 @@ impl Block {
             alignment,
             loan: null_mut(),
             patches: Vec::new(),
+            old_patches: Vec::new(),
             donated: false,
             lost: false,
             is_set: false,
             fed_from: None,
             moves: false,
-            backup: None,
+            backup: Backup::None,
             copies,
         }
     }
@@ -194,7 +205,7 @@ impl Block {
             let owner = Arena::new(self.size)?;
             // SAFETY: both hold `size` bytes, and the new one is nobody else's.
             unsafe { ptr::copy_nonoverlapping(self.home.start, owner.at(0), self.size) };
-            self.home = Home { start: owner.at(0), owner: Some(owner) };
+            self.home = owner.into();
             self.bind(table);
         }
         Ok(())
@@ -303,7 +314,7 @@ impl Ports {
         if self.lending {
             self.end_lending(table);
         }
-        self.prepare_donated()
+        self.prepare_donated(table)
     }
 
     #[cold]
@@ -321,22 +332,27 @@ impl Ports {
     #[inline]
     pub(super) unsafe fn prepare_loans(&mut self, table: &NodeTable) -> Result<(), usize> {
         self.blocks.iter_mut().for_each(|block| block.bind(table));
-        self.prepare_donated()
+        self.prepare_donated(table)
     }
 
     /// Fails with the position of a donated input that is lost.
     #[inline]
-    fn prepare_donated(&mut self) -> Result<(), usize> {
+    fn prepare_donated(&mut self, table: &NodeTable) -> Result<(), usize> {
         self.finished = false;
+        let is_lost = |&&number: &&usize| self.blocks[number].lost && self.blocks[number].loan.is_null();
+        if let Some(&number) = self.donated.iter().find(is_lost) {
+            return Err(self.inputs.iter().position(|&input| input == Some(number)).unwrap_or_default());
+        }
         for &number in &self.donated {
-            let block = &self.blocks[number];
-            if block.lost && block.loan.is_null() {
-                return Err(self.inputs.iter().position(|&input| input == Some(number)).unwrap_or_default());
-            }
-            for copy in block.copies.iter().copied().chain(block.backup.as_ref().map(|backup| backup.at(0))) {
+            let block = &mut self.blocks[number];
+            for &copy in &block.copies {
                 // SAFETY: the block is bound to its home or to a live loan, and each copy is as large and apart.
                 unsafe { ptr::copy_nonoverlapping(block.bound, copy, block.size) };
             }
+            // SAFETY: the backup was made for this block, whose loan is live, and the run has not begun.
+            let old = unsafe { block.backup.begin(&mut block.home, block.loan, block.size) };
+            block.old_patches.iter().for_each(|&(slot, offset)| table.patch(slot, old.wrapping_add(offset)));
+            block.bind(table);
         }
         self.in_run = true;
         Ok(())
@@ -350,7 +366,7 @@ impl Ports {
             return;
         }
         if !succeeded {
-            return self.roll_back();
+            return self.roll_back(table);
         }
         if self.lending {
             for output in self.outputs.iter().filter(|output| !output.copy_to.is_null()) {
@@ -381,14 +397,13 @@ impl Ports {
     }
 
     #[cold]
-    fn roll_back(&mut self) {
+    fn roll_back(&mut self, table: &NodeTable) {
         for &number in &self.donated {
             let block = &mut self.blocks[number];
-            match &block.backup {
-                // SAFETY: both hold `size` bytes of the runner's, and the run is over.
-                Some(backup) => unsafe { ptr::copy_nonoverlapping(backup.at(0), block.home.start, block.size) },
-                None => block.lost |= block.loan.is_null(),
-            }
+            // SAFETY: the run is over, and the block is as `prepare_donated` left it. A loan lasts until this returns.
+            let is_restored = unsafe { block.backup.restore(&mut block.home, block.loan, block.size) };
+            block.lost |= !is_restored && block.loan.is_null();
+            block.bind(table);
         }
     }
 
@@ -412,7 +427,9 @@ impl Ports {
         self.blocks[source].own_home(table)?;
         let block = &mut self.blocks[target];
         block.own_home(table)?;
-        block.backup = block.donated.then(|| Arena::new(block.size)).transpose()?;
+        if block.donated && matches!(block.backup, Backup::None) {
+            block.backup = Backup::whole(block.size)?;
+        }
         block.fed_from = Some(source);
         self.find_cycles();
         Ok(())

@@ -16,6 +16,7 @@ use crate::diagnostic::{Diagnostic, PortProblem};
 #[cfg(feature = "compiler")]
 use crate::ir;
 use crate::plan::{Plan, format};
+use crate::stack::{Deep, with_room};
 use crate::tensor::{Allocation, AllocationKind};
 use crate::{Error, Limits};
 
@@ -23,7 +24,7 @@ use crate::{Error, Limits};
 #[derive(Clone)]
 pub struct Program {
     pub(super) file: Option<Arc<str>>,
-    pub(super) body: Body,
+    pub(super) body: Deep<Body>,
     pub(super) limits: Limits,
     #[cfg(feature = "compiler")]
     pub(super) phases: Vec<String>,
@@ -105,12 +106,13 @@ impl Program {
         if format::is_saved(bytes) {
             return Self::read_saved(file, &mut &*bytes, bytes.len() as u64, limits);
         }
-        let program = import(file.clone(), bytes, &limits).map_err(|problems| Error::program(file, problems))?;
+        let program =
+            with_room(|| import(file.clone(), bytes, &limits)).map_err(|problems| Error::program(file, problems))?;
         Ok(Self { limits, ..program })
     }
 
     fn read_saved(file: Option<Arc<str>>, reader: &mut dyn Read, len: u64, limits: Limits) -> Result<Self, Error> {
-        match format::read(reader, len, &limits) {
+        match with_room(|| format::read(reader, len, &limits)) {
             Ok((plan, warnings)) => Ok(Self { limits, ..Self::from_plan(file, plan, warnings) }),
             Err(problem) => Err(Error::program(file, vec![problem])),
         }
@@ -119,7 +121,7 @@ impl Program {
     pub(super) fn new(file: Option<Arc<str>>, body: Body) -> Self {
         Self {
             file,
-            body,
+            body: Deep::new(body),
             limits: Limits::new(),
             #[cfg(feature = "compiler")]
             phases: Vec::new(),
@@ -145,7 +147,7 @@ impl Program {
 
     /// The inputs and outputs. A program in a format of your own has none.
     pub fn signature(&self) -> Signature {
-        match &self.body {
+        match &*self.body {
             #[cfg(feature = "compiler")]
             Body::Module(module) => module_signature(module, &self.frozen),
             #[cfg(feature = "compiler")]
@@ -156,7 +158,7 @@ impl Program {
 
     /// The positions of inputs that nothing reads, so that their values make no difference.
     pub fn unused_inputs(&self) -> Vec<usize> {
-        let is_used: Vec<bool> = match &self.body {
+        let is_used: Vec<bool> = match &*self.body {
             #[cfg(feature = "compiler")]
             Body::Module(module) => {
                 let (body, mut read) = (&module.functions[module.main.index()].body, FxHashSet::<ir::Value>::default());
@@ -171,9 +173,12 @@ impl Program {
             Body::Other { .. } => Vec::new(),
             Body::Plan(plan, _) => {
                 let mut read: FxHashSet<_> = plan.signature.results.iter().map(|port| port.allocation).collect();
-                for step in &plan.steps {
-                    step.work.for_each_use(&mut |used| read.extend([plan.buffers[used.buffer.index()].allocation()]));
-                }
+                with_room(|| {
+                    for step in &plan.steps {
+                        step.work
+                            .for_each_use(&mut |used| read.extend([plan.buffers[used.buffer.index()].allocation()]));
+                    }
+                });
                 plan.signature.parameters.iter().map(|port| read.contains(&port.allocation)).collect()
             }
         };
@@ -186,11 +191,15 @@ impl Program {
     ///
     /// If the options do not fit the program, or it needs something that is not supported or not registered.
     pub fn compile(self, options: &CompileOptions) -> Result<Executable, Error> {
+        with_room(|| self.finish_and_link(options))
+    }
+
+    fn finish_and_link(self, options: &CompileOptions) -> Result<Executable, Error> {
         #[cfg(feature = "compiler")]
         let Self { file, body, limits, .. } = super::compile::finish_standard_phases(self, options)?;
         #[cfg(not(feature = "compiler"))]
         let Self { file, body, limits } = self;
-        match body {
+        match body.into_inner() {
             Body::Plan(plan, warnings) => link::link(file, freeze(plan, options)?, warnings, options, &limits),
             #[cfg(feature = "compiler")]
             _ => Err(Error::argument("the program's last phase did not leave a plan")),
@@ -249,12 +258,12 @@ fn freeze(mut plan: Plan, options: &CompileOptions) -> Result<Plan, Error> {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.body {
+        match &*self.body {
             #[cfg(feature = "compiler")]
-            Body::Module(module) => fmt::Display::fmt(module, f),
+            Body::Module(module) => with_room(|| fmt::Display::fmt(module, f)),
             #[cfg(feature = "compiler")]
             Body::Other { contents, .. } => f.write_str(&String::from_utf8_lossy(contents)),
-            Body::Plan(plan, _) => fmt::Display::fmt(plan, f),
+            Body::Plan(plan, _) => with_room(|| fmt::Display::fmt(plan, f)),
         }
     }
 }

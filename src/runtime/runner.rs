@@ -17,7 +17,8 @@ use crate::{Error, ErrorKind};
 
 /// Runs an [`Executable`], one run at a time. Everything that a run needs was allocated when the runner was made.
 ///
-/// Inputs start as zeros, and keep their values from run to run. A donated input is replaced by its output.
+/// Inputs start as zeros, and keep their values from run to run. A donated input is replaced by its output,
+/// unless the run fails.
 pub struct Runner {
     pub(super) state: RunState,
     pub(super) ports: Ports,
@@ -27,14 +28,15 @@ pub struct Runner {
 impl Runner {
     pub(super) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
         let linked = &*executable.0;
-        let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports, random_stream } = options;
+        let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports, loses_donated, random_stream } =
+            options;
         let launch = LaunchContext::new(linked.devices, pool, assignment, communicator, context)?;
         let devices = launch.local_devices(&linked.flattened.thunks, feed_depth, random_stream)?;
 
-        let Placement { arenas, scratch, bases, donated } =
-            Placement::new(linked, devices.len(), pool.participants(), lazy_ports)?;
-        let mut ports = PortsBuilder::new(linked, &bases, donated);
-        let workload = Workload { only_computes: linked.only_computes(), has_peers: executable.device_count() > 1 };
+        let Placement { arenas, scratch, bases, donated, backups } =
+            Placement::new(linked, devices.len(), pool.participants(), lazy_ports, !loses_donated)?;
+        let mut ports = PortsBuilder::new(linked, &bases, donated, backups);
+        let workload = Workload { only_computes: linked.only_computes, has_peers: executable.device_count() > 1 };
         let state = RunState::new(linked.flattened.schedule(devices.len())?, pool, workload);
         let table = NodeTable::new(executable, devices, arenas, scratch, |device, slice, slot| {
             // An empty slice may name any allocation. Nothing is read through its address, which is only aligned.
@@ -61,8 +63,8 @@ impl Runner {
     ///
     /// # Errors
     ///
-    /// If a thunk fails, the run is cancelled or misses its deadline, or a donated input has not been set since a run
-    /// lost it. The outputs cannot be read then, and the runner can be used again.
+    /// If a thunk fails, the run is cancelled or misses its deadline, or a donated input has not been set since it
+    /// was lost. The outputs cannot be read then, the inputs are as they were, and the runner can be used again.
     #[inline]
     pub fn run(&mut self) -> Result<(), RunError> {
         self.ports.prepare(&self.table).map_err(|input| self.refuse(input))?;
@@ -131,7 +133,7 @@ impl Runner {
     ///
     /// # Errors
     ///
-    /// If there is no such input, its elements are not `T`, or it was donated to a run that failed.
+    /// If there is no such input, its elements are not `T`, or it was donated and has been lost.
     pub fn input<T: Element>(&self, key: impl InputKey<T>) -> Result<&[T], Error> {
         self.input_at(self.signature().typed_input(key)?).map(bytemuck::cast_slice)
     }
@@ -254,7 +256,7 @@ impl Runner {
     }
 
     /// From the next run on, makes an output the value of an input after each good run, with no copy. After a failed
-    /// run the input is as it was. For a donated input that promise costs one copy a run.
+    /// run the input is as it was. That holds without [`RunnerOptions::keep_donated`] too, for one copy a run.
     ///
     /// # Errors
     ///

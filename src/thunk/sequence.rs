@@ -13,6 +13,7 @@ use super::internals::instance::DynThunk;
 use super::{Declaration, KernelArguments, Thunk, ThunkInfo, ThunkKind};
 use crate::Error;
 use crate::graph::{Access, BufferUse, Operation, Uses};
+use crate::stack::with_room;
 use crate::tensor::Slice;
 
 /// Thunks in program order. Running them gives the results of that order, whatever runs in parallel.
@@ -40,6 +41,14 @@ impl ThunkSequence {
         let (label, uses) = (info.to_string().into(), merged_uses(&declaration));
         self.thunks.push(SequencedThunk(Arc::new(Record { info, label, kind, declaration, uses, implementation })));
         self
+    }
+}
+
+impl Drop for ThunkSequence {
+    fn drop(&mut self) {
+        if self.thunks.iter().any(|thunk| !thunk.nested().is_empty()) {
+            with_room(|| self.thunks.clear());
+        }
     }
 }
 

@@ -21,6 +21,7 @@ mod scans;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use thunkrt::tensor::{ElementType, Tensor};
 use thunkrt::{CompileOptions, Error, Pool, Program, evaluate_reference};
@@ -66,7 +67,20 @@ fn run_twice(case: &Case, setting: Setting, pools: &[Pool]) -> Result<[Vec<Tenso
         runner.run()?;
         (0..case.outputs.len()).map(|index| runner.output_tensor(index)).collect::<Result<Vec<_>, Error>>()
     };
-    Ok([run()?, run()?])
+    let began = Instant::now();
+    let results = [run()?, run()?];
+
+    // Wherever a deadline stops a third run, the inputs are as they were.
+    let half_a_run = began.elapsed() / 4;
+    runner.set_inputs(&case.inputs)?;
+    runner.set_deadline(Instant::now() + half_a_run);
+    if donated.contains(&true) && runner.run().is_err() {
+        runner.run()?;
+        for (index, expected) in results[1].iter().enumerate() {
+            assert!(runner.output_bytes(index)? == expected.bytes(), "a failed run changed result {index}");
+        }
+    }
+    Ok(results)
 }
 
 /// The real numbers of a floating-point tensor, with the gap between 1 and the next of its type.

@@ -19,6 +19,8 @@ mod programs;
 mod real_time;
 #[cfg(feature = "compiler")]
 mod reference;
+#[cfg(feature = "compiler")]
+mod state;
 mod support;
 mod swap;
 #[cfg(feature = "compiler")]

@@ -4,13 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use proptest::prelude::*;
-use thunkrt::thunk::{self, ThunkSequence};
-use thunkrt::{ErrorKind, RunError, Runner};
+use thunkrt::tensor::Slice;
+use thunkrt::thunk::{self, Buffer, ThunkSequence};
+use thunkrt::{ErrorKind, RunError, Runner, RunnerOptions};
 
 use crate::support::*;
 
 /// `y = x + 1`, followed by an error if `fails` is set. It notes the addresses of `x` and `y`.
 fn increment(donated: bool) -> (Runner, Arc<[AtomicUsize; 2]>) {
+    increment_with(donated, RunnerOptions::new())
+}
+
+fn increment_with(donated: bool, options: RunnerOptions) -> (Runner, Arc<[AtomicUsize; 2]>) {
     let (mut program, pair, addresses) = (builder(), shape::<i32>(&[2]), Arc::<[AtomicUsize; 2]>::default());
     let x = if donated { program.in_place("x", pair.clone()) } else { program.input("x", pair.clone()) };
     let (y, log) = (if donated { x.clone() } else { program.output("y", pair) }, addresses.clone());
@@ -25,7 +30,7 @@ fn increment(donated: bool) -> (Runner, Arc<[AtomicUsize; 2]>) {
         y.iter_mut().for_each(|y| *y += 1);
         if reads.bytes(1)? == [0] { Ok(()) } else { Err(RunError::new("told to")) }
     });
-    (runner(program, only(step), 1), addresses)
+    (program.build(only(step)).unwrap().runner_with(&pool(1), options).unwrap(), addresses)
 }
 
 fn fail_once(runner: &mut Runner) {
@@ -93,7 +98,7 @@ fn lazy_ports_serve_as_any_others() {
     let mut thunks = only(thunk::copy(&x, &y).unwrap());
     thunks.push("add", add(&z, 1));
     program.devices(2, 1);
-    let options = thunkrt::RunnerOptions::new().lazy_ports(true);
+    let options = RunnerOptions::new().lazy_ports(true);
     let mut runner = program.build(thunks).unwrap().runner_with(&pool(1), options).unwrap();
     runner.input_mut("x").unwrap().fill(7);
     runner.run().unwrap();
@@ -113,7 +118,7 @@ fn misaligned_bytes_are_copied() {
 }
 
 #[test]
-fn a_donated_input_is_updated_in_place_and_lost_in_a_failure() {
+fn a_donated_input_is_updated_in_place_and_survives_a_failure() {
     let (mut runner, addresses) = increment(true);
     (0..3).for_each(|_| runner.run().unwrap());
     assert_eq!((runner.input::<i32>(0).unwrap(), runner.output::<i32>(0).unwrap()), (&[3; 2][..], &[3; 2][..]));
@@ -124,6 +129,57 @@ fn a_donated_input_is_updated_in_place_and_lost_in_a_failure() {
     runner.bind().input(0, &own).unwrap().output(0, &mut copy).unwrap().run().unwrap();
     assert_eq!((own, copy), ([11, 21], [12, 22]));
 
+    fail_once(&mut runner);
+    assert_eq!(runner.input::<i32>(0).unwrap(), [12, 22]);
+    refused(runner.bind().in_place(0, &mut own).unwrap().input("fails", &[1_u8]).unwrap().run(), "told to");
+    assert_eq!(own, [11, 21]);
+    runner.run().unwrap();
+    assert_eq!(runner.output::<i32>(0).unwrap(), [13, 23]);
+}
+
+#[test]
+fn only_the_parts_that_thunks_write_are_copied() {
+    let (mut program, mut thunks) = (builder(), ThunkSequence::new());
+    let state = program.in_place("state", shape::<i32>(&[1000]));
+    for first in [10, 12, 500] {
+        let slice = Slice::new(state.slice().allocation(), 4 * first, 16);
+        thunks.push("add", add(&Buffer::new(slice, shape::<i32>(&[4])).unwrap(), 1));
+    }
+    thunks.push("fail", thunk::fail("too late"));
+    let mut runner = runner(program, thunks, 1);
+    assert_eq!(runner.executable().memory().backups(), 4 * (6 + 4));
+    let before = Vec::from_iter(0..1000);
+    runner.input_mut(0).unwrap().copy_from_slice(&before);
+    refused(runner.run(), "too late");
+    assert_eq!(runner.input::<i32>(0).unwrap(), before);
+}
+
+#[test]
+fn a_failed_run_takes_back_the_random_numbers_that_it_drew() {
+    let draws = |fail_between: bool| {
+        let (mut program, mut thunks) = (builder(), ThunkSequence::new());
+        let (fails, drawn) = (program.input("fails", predicate()), program.output("drawn", shape::<u64>(&[2])));
+        thunks.push("draw", thunk::rng_state(&drawn, 5).unwrap());
+        let check =
+            |reads: thunk::Reads<'_>| if reads.bytes(0)? == [0] { Ok(()) } else { Err(RunError::new("told to")) };
+        thunks.push("check", compute(&[&fails, &drawn], &[], move |reads, _| check(reads)));
+        let mut runner = runner(program, thunks, 1);
+        [(); 3].map(|()| {
+            if fail_between {
+                fail_once(&mut runner);
+            }
+            runner.run().unwrap();
+            runner.output::<u64>(0).unwrap()[0]
+        })
+    };
+    let undisturbed = draws(false);
+    assert_eq!(undisturbed[2], undisturbed[0] + 10);
+    assert_eq!(draws(true), undisturbed);
+}
+
+#[test]
+fn a_runner_that_keeps_nothing_loses_a_donated_input_in_a_failure() {
+    let (mut runner, _) = increment_with(true, RunnerOptions::new().keep_donated(false));
     fail_once(&mut runner);
     refused(runner.input::<i32>(0), "must be set again");
     refused(runner.run(), "argument 0 was donated");
@@ -139,8 +195,8 @@ fn a_donated_input_is_updated_in_place_and_lost_in_a_failure() {
 
 #[test]
 fn fed_back_state_is_that_of_the_last_good_run() {
-    for donated in [false, true] {
-        let (mut runner, addresses) = increment(donated);
+    for (donated, keeps) in [(false, true), (true, true), (true, false)] {
+        let (mut runner, addresses) = increment_with(donated, RunnerOptions::new().keep_donated(keeps));
         runner.input_mut(0).unwrap().copy_from_slice(&[10, 20]);
         runner.feed_back(0, "x").unwrap();
         runner.run().unwrap();

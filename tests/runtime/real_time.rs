@@ -243,3 +243,21 @@ fn a_program_with_another_signature_or_without_the_state_is_refused_when_publish
     refused(publisher.publish(load(&AFFINE.replace("2xf32", "3xf32"))), "argument 0 is (x: f32[3]) in the new program");
     refused(publisher.publish(load(AFFINE)), "does not feed it back");
 }
+
+#[test]
+#[cfg(feature = "compiler")]
+fn keeping_donated_state_allocates_nothing() {
+    use crate::state::{FAIL, compile, large_updates, slice_updates, text};
+
+    let watched = Watched::new(2);
+    for update in slice_updates().into_iter().chain(large_updates()) {
+        let (executable, order) = compile(text(&update, true).as_bytes(), true);
+        let mut runner = executable.runner(&watched.pool).unwrap();
+        runner.input_mut(1).unwrap()[0] = 135;
+        let fail_and_go_on = || {
+            order.store(FAIL, SeqCst);
+            assert!(runner.run().is_err() && runner.run().is_ok());
+        };
+        assert_eq!(watched.allocations(fail_and_go_on), 0, "{update}");
+    }
+}

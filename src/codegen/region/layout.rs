@@ -29,6 +29,8 @@ pub(super) struct Layout<'plan> {
     bases: FxHashMap<usize, usize>,
     pub failures: Vec<Diagnostic>,
     pub space: CalleeSpace,
+    /// How many counts of trips, each a `u64`, follow the callees' part of the scratch space.
+    pub counters: usize,
 }
 
 impl<'plan> Layout<'plan> {
@@ -49,7 +51,7 @@ impl<'plan> Layout<'plan> {
                 }
             });
         }
-        Self { plan, addresses, bases, failures: Vec::new(), space: CalleeSpace::default() }
+        Self { plan, addresses, bases, failures: Vec::new(), space: CalleeSpace::default(), counters: 0 }
     }
 
     pub(super) fn locate(&self, buffer: BufferId, byte_offset: usize) -> Location {

@@ -43,9 +43,11 @@ impl Linker<'_> {
     pub(crate) fn region(&mut self, region: &Region) -> Result<LinkedRegion, Diagnostic> {
         #[cfg(feature = "jit")]
         if native::is_worthwhile(&region.steps) {
-            let mut layout = Layout::new(self.plan(), &region.steps);
-            if let Some(native) = native::Native::new(self, &mut layout, region)? {
-                return Ok(LinkedRegion::new(layout, &region.steps, Body::Native(native)));
+            for holding in [native::Holding::Everything, native::Holding::Little] {
+                let mut layout = Layout::new(self.plan(), &region.steps);
+                if let Some(native) = native::Native::new(self, &mut layout, region, holding)? {
+                    return Ok(LinkedRegion::new(layout, &region.steps, Body::Native(native)));
+                }
             }
         }
         self.stepped(&region.steps)
@@ -62,13 +64,9 @@ impl Linker<'_> {
 impl LinkedRegion {
     fn new(layout: Layout, steps: &[Step], body: Body) -> Self {
         let nanoseconds = steps.iter().map(|step| step.work.nanoseconds(TARGET)).fold(0, u64::saturating_add);
-        Self {
-            scratch: layout.space.scratch(),
-            addresses: layout.addresses,
-            failures: layout.failures,
-            nanoseconds,
-            body,
-        }
+        let mut scratch = layout.space.scratch();
+        scratch.private += layout.counters * size_of::<u64>();
+        Self { scratch, addresses: layout.addresses, failures: layout.failures, nanoseconds, body }
     }
 
     pub(crate) fn scratch(&self) -> Scratch {

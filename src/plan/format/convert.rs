@@ -230,6 +230,7 @@ impl Saved<Work> for v1::Work {
                 Self::External { op: save(op), operands: save(operands), results: save(results), ordered: *ordered }
             }
             Work::Rows(rows) => Self::Rows { rows: save(rows) },
+            Work::Save(_) => unreachable!("linking adds these to a copy of the plan, which is never saved"),
         }
     }
 

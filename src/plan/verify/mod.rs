@@ -156,6 +156,7 @@ impl<'a> Verifier<'a> {
                     branches.len()
                 );
             }
+            Work::Save(_) => return Err("only linking may add a save".to_owned()),
             Work::Copy { .. } | Work::Dot(_) | Work::Convolution(_) | Work::Library(_) | Work::Fail { .. } => {}
         }
         for_each_conflict(&spans, &self.budget, |first, second| {

@@ -35,6 +35,6 @@ pub use crate::ir::{Computation, ComputationBuilder, Operand};
 impl From<Computation> for crate::Program {
     /// Code has made it and not a file, so every [`Limit`](crate::Limit) is at its greatest.
     fn from(computation: Computation) -> Self {
-        Self { limits: crate::Limits::widest(), ..Self::from_module(None, computation.0) }
+        Self { limits: crate::Limits::widest(), ..Self::from_module(None, computation.0.into_inner()) }
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::Diagnostic;
 use crate::plan::format;
 use crate::runtime::program::Body;
+use crate::stack::with_room;
 use crate::tensor::{Shape, Tensor};
 use crate::{Error, Limits, Program, ir};
 
@@ -41,7 +42,7 @@ impl Program {
 
     /// `module` before the phase `lower` and `plan` after it, or the name given to [`Self::in_format`].
     pub fn format(&self) -> &str {
-        match &self.body {
+        match &*self.body {
             Body::Module(_) => "module",
             Body::Plan(..) => "plan",
             Body::Other { format, .. } => format,
@@ -50,7 +51,7 @@ impl Program {
 
     /// The contents given to [`Self::in_format`].
     pub fn contents(&self) -> Option<&[u8]> {
-        match &self.body {
+        match &*self.body {
             Body::Other { contents, .. } => Some(contents),
             _ => None,
         }
@@ -70,13 +71,13 @@ impl Program {
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let failed = |error: &dyn std::fmt::Display| Error::argument(format!("cannot serialise the program: {error}"));
         let mut encoded = Vec::new();
-        let (format, body) = match &self.body {
+        let (format, body) = match &*self.body {
             Body::Module(module) => {
-                encoded = module.to_bytes();
+                encoded = with_room(|| module.to_bytes());
                 (Format::Module, &encoded)
             }
             Body::Plan(plan, warnings) => {
-                format::write(plan, warnings, &mut encoded).map_err(|error| failed(&error))?;
+                with_room(|| format::write(plan, warnings, &mut encoded)).map_err(|error| failed(&error))?;
                 (Format::Plan, &encoded)
             }
             Body::Other { format, contents } => (Format::Other(format), contents),

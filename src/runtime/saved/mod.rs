@@ -9,6 +9,7 @@ use std::io::{self, Write};
 
 use super::Executable;
 use crate::plan::format;
+use crate::stack::with_room;
 
 impl Executable {
     /// Writes a saved executable, which [`Self::load`] reads on any CPU, without the `compiler` feature too.
@@ -22,6 +23,6 @@ impl Executable {
         let by_hand =
             || io::Error::new(io::ErrorKind::Unsupported, "an executable that was built by hand cannot be saved");
         let (plan, warnings) = self.plan().ok_or_else(by_hand)?;
-        format::write(plan, warnings, &mut writer)
+        with_room(|| format::write(plan, warnings, &mut writer))
     }
 }

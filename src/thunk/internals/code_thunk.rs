@@ -76,7 +76,7 @@ impl CodeThunk {
 
 pub(super) fn kind_of(work: &Work) -> ThunkKind {
     match work {
-        Work::Copy { .. } => ThunkKind::Copy,
+        Work::Copy { .. } | Work::Save(_) => ThunkKind::Copy,
         Work::Dot(dot) if dot.epilogue == Default::default() => ThunkKind::Dot,
         Work::Convolution(convolution) if convolution.epilogue == Default::default() => ThunkKind::Convolution,
         Work::Dot(_) | Work::Convolution(_) => ThunkKind::LibraryFusion,

@@ -9,7 +9,7 @@ use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, types};
 use super::arithmetic::machine_type;
 use super::bounds::Bounds;
 use super::memory::Element;
-use super::strategy::{BufferTraits, Strategy, for_each_step};
+use super::strategy::{BufferTraits, Holding, Strategy, for_each_step};
 use super::{Frame, STOPPED, Translator, poll};
 use crate::codegen::region::{POLL_NANOSECONDS, trip_nanoseconds};
 use crate::diagnostic::Diagnostic;
@@ -28,7 +28,7 @@ impl Translator<'_, '_> {
         for step in steps {
             self.position += 1;
             self.release_bases();
-            let strategy = Strategy::of(&step.work, self.fuses);
+            let (strategy, checkpoint) = (Strategy::of(&step.work, self.fuses), self.values.checkpoint());
             if !matches!(strategy, Strategy::Unrolled(..)) {
                 strategy
                     .for_each_access(&step.work, |buffer, writes, _| _ = writes.then(|| self.cells.remove(&buffer)));
@@ -46,6 +46,9 @@ impl Translator<'_, '_> {
                     self.switch_to(unreachable);
                 }
                 _ => self.call_routine(step)?,
+            }
+            if self.holding == Holding::Little {
+                self.values.roll_back(checkpoint);
             }
         }
         Ok(())

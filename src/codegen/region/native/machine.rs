@@ -11,6 +11,9 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::POINTER;
 
+/// Half of the stack that a run may use. The rest is for the scheduler above a region, and the kernels below it.
+const MAX_FRAME_BYTES: u32 = 16 << 10;
+
 pub(super) struct Machine {
     isa: OwnedTargetIsa,
     saving_stub: OnceLock<Option<Vec<u8>>>,
@@ -59,13 +62,15 @@ impl Machine {
         builder.finalize(self.isa.frontend_config());
     }
 
-    /// Position-independent code. `None` if the function is past Cranelift's limits, or needs a library that an old
-    /// CPU lacks instructions for.
+    /// Position-independent code. `None` if the function is past Cranelift's limits or [`MAX_FRAME_BYTES`], or needs
+    /// a library that an old CPU lacks instructions for.
     pub(super) fn compile(&self, function: Function) -> Option<Vec<u8>> {
         let mut context = Context::for_function(function);
         let compiled = context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| error.inner);
         debug_assert!(!matches!(compiled, Err(cranelift_codegen::CodegenError::Verifier(_))), "{:?}", compiled.err());
-        compiled.ok().filter(|code| code.buffer.relocs().is_empty()).map(|code| code.code_buffer().to_vec())
+        let code = compiled.ok()?;
+        let fits = code.buffer.frame_layout()?.frame_to_fp_offset <= MAX_FRAME_BYTES;
+        (fits && code.buffer.relocs().is_empty()).then(|| code.code_buffer().to_vec())
     }
 
     pub(super) fn saving_signature() -> Signature {

@@ -28,7 +28,7 @@ use rustc_hash::FxHashMap;
 
 use self::machine::Machine;
 use self::strategy::BufferTraits;
-pub(super) use self::strategy::is_worthwhile;
+pub(super) use self::strategy::{Holding, is_worthwhile};
 use self::values::{Val, Values};
 use super::layout::Layout;
 use super::{Exit, POLL_NANOSECONDS};
@@ -85,11 +85,12 @@ struct Callees {
 }
 
 impl Native {
-    /// `None` where no code can be generated.
+    /// `None` where no code can be generated, or if it would take too much stack.
     pub(super) fn new<'plan>(
         linker: &mut Linker<'plan>,
         layout: &mut Layout<'plan>,
         region: &Region,
+        holding: Holding,
     ) -> Result<Option<Self>, Diagnostic> {
         let Some(machine) = Machine::host().filter(|_| linker.code.is_some()) else { return Ok(None) };
         let fuses = machine.has_fma() && thunkrt_kernels::maths::has_fma(linker.isa);
@@ -98,7 +99,8 @@ impl Native {
         let mut builder = FunctionBuilder::new(&mut function, &mut context);
         let [bases, frame, constants] = machine::enter(&mut builder);
         let mut translator = Translator {
-            traits: strategy::survey(region, linker.plan(), fuses),
+            traits: strategy::survey(region, linker.plan(), fuses, holding),
+            holding,
             builder,
             machine,
             linker,
@@ -169,6 +171,7 @@ struct Translator<'a, 'plan> {
     constants: ir::Value,
     values: Values,
     traits: FxHashMap<BufferId, BufferTraits>,
+    holding: Holding,
     cells: FxHashMap<BufferId, Cells>,
     /// Loaded again for each step, which is cheaper than holding them in registers.
     base_pointers: FxHashMap<usize, ir::Value>,

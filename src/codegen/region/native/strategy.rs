@@ -1,6 +1,7 @@
 //! Chooses how each step is compiled, and which buffers live in registers.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
@@ -24,6 +25,18 @@ const CALL_INSTRUCTIONS: u64 = 200;
 const MAX_MOVED_BYTES: usize = 256;
 
 pub(super) const MOVE_BYTES: usize = 16;
+
+/// The most elements that are out of memory under [`Holding::Little`].
+const FEW_CELLS: usize = 256;
+
+/// How much the code carries from one step to the next outside memory. What finds no register goes to the stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::codegen::region) enum Holding {
+    /// Every small buffer, and every value that a later step computes again.
+    Everything,
+    /// Only the small buffers that are used most. The others stay in the arena, which is no slower than the stack.
+    Little,
+}
 
 pub(super) enum Strategy<'a> {
     /// Scalar code for every point.
@@ -143,27 +156,45 @@ pub(super) struct BufferTraits {
     pub is_local: bool,
     /// The position of the last step that uses it.
     pub last_use: usize,
+    uses: usize,
+    is_written: bool,
     is_mixed: bool,
 }
 
-pub(super) fn survey(region: &Region, plan: &Plan, fuses: bool) -> FxHashMap<BufferId, BufferTraits> {
+pub(super) fn survey(region: &Region, plan: &Plan, fuses: bool, holding: Holding) -> FxHashMap<BufferId, BufferTraits> {
     let mut traits = FxHashMap::default();
     let mut position = 0;
     for_each_step(&region.steps, &mut |Step { work, .. }| {
         position += 1;
-        Strategy::of(work, fuses).for_each_access(work, |buffer, _, element| {
+        Strategy::of(work, fuses).for_each_access(work, |buffer, writes, element| {
             let is_local = region.locals.binary_search(&buffer).is_ok();
-            let fresh = BufferTraits { cells: None, is_backed: !is_local, is_local, last_use: 0, is_mixed: false };
+            let fresh = BufferTraits {
+                cells: None,
+                is_backed: !is_local,
+                is_local,
+                last_use: 0,
+                uses: 0,
+                is_written: false,
+                is_mixed: false,
+            };
             let known = traits.entry(buffer).or_insert(fresh);
             known.last_use = position;
+            known.uses += 1;
+            known.is_written |= writes;
             match element.map(|element| (element, plan.buffers[buffer.index()].size() / element.size())) {
                 Some(cells) => known.is_mixed |= *known.cells.get_or_insert(cells) != cells,
                 None => known.is_backed = true,
             }
         });
     });
-    for known in traits.values_mut() {
-        known.cells = known.cells.filter(|&(_, count)| count <= MAX_CELLS && !known.is_mixed);
+    let mut room = if holding == Holding::Little { FEW_CELLS } else { usize::MAX };
+    let mut by_use: Vec<_> = traits.iter_mut().collect();
+    by_use.sort_unstable_by_key(|(buffer, known)| (Reverse(known.uses), **buffer));
+    for (_, known) in by_use {
+        known.cells = known.cells.filter(|&(_, count)| count <= MAX_CELLS.min(room) && !known.is_mixed);
+        if known.is_written {
+            room -= known.cells.map_or(0, |(_, count)| count);
+        }
         known.is_backed |= known.cells.is_none();
     }
     traits

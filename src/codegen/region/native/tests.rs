@@ -1,11 +1,13 @@
 //! Regions that a saved plan can hold, though the compiler is not known to make them.
 
+use super::{Holding, Native};
 use crate::codegen::region::Exit;
+use crate::codegen::region::layout::Layout;
 use crate::codegen::{Linker, Memory};
 use crate::ops::Devices;
 use crate::plan::*;
 use crate::tensor::ElementType::{self, F32, I32, U8, U64};
-use crate::tensor::{Allocation, AllocationKind, Scalar, Slice};
+use crate::tensor::{Allocation, AllocationKind, BinaryOp, Scalar, Slice};
 
 const BUFFER_BYTES: usize = 16;
 
@@ -68,4 +70,46 @@ fn an_index_that_folds_may_reach_a_buffer_in_registers_as_another_type() {
         let changed = [kept, &7_u64.to_le_bytes()[..size]].concat();
         assert_eq!(found, [&changed, read, &vec![0; kept.len()], &changed].concat(), "{element}");
     }
+}
+
+#[test]
+fn a_loop_whose_state_would_overflow_the_frame_is_still_native() {
+    const WIDTH: usize = 2500;
+    let operands = |k: usize| [(k + 1) % WIDTH, (3 * k + 2) % WIDTH];
+    let step = |work| Step { work, origin: Origin::default() };
+    let scalar = |slot| Access { slot, position: Affine::default(), indirect: Vec::new() };
+    let exprs = [Expr::Load(scalar(0)), Expr::Load(scalar(1)), Expr::Binary(BinaryOp::Add, NodeId(0), NodeId(1))];
+    let sum = Nest {
+        nodes: exprs.map(|expr| Node { element: U64, expr }).into(),
+        stores: vec![Store { target: scalar(2), value: NodeId(2), mode: StoreMode::Assign }],
+        ..Nest::default()
+    };
+    let buffers = |k| operands(k).into_iter().chain([k]).map(|buffer| BufferId(buffer as u32)).collect();
+    let body = (0..WIDTH).map(|k| step(Work::Nest { nest: sum.clone(), buffers: buffers(k) })).collect();
+    let repeat = Work::While(Box::new(While { test: LoopTest::Counted { trips: 3, counter: None }, body }));
+    let region = Region { steps: vec![step(repeat)], locals: Vec::new() };
+    let plan = Plan {
+        name: String::new(),
+        signature: Signature::default(),
+        allocations: vec![Allocation::new(8 * WIDTH, AllocationKind::Temporary)],
+        buffers: (0..WIDTH).map(|number| Slice::new(0, 8 * number, 8)).collect(),
+        steps: Vec::new(),
+        devices: Devices::default(),
+    };
+    let mut linker = Linker::new(&plan, true).unwrap();
+    let [too_wide, native] = [Holding::Everything, Holding::Little]
+        .map(|holding| Native::new(&mut linker, &mut Layout::new(&plan, &region.steps), &region, holding).unwrap());
+    linker.finish().unwrap();
+    assert!(too_wide.is_none());
+
+    let mut words = Vec::from_iter(0..WIDTH as u64);
+    let mut expected = words.clone();
+    for k in (0..WIDTH).cycle().take(3 * WIDTH) {
+        expected[k] = operands(k).into_iter().fold(0, |sum: u64, operand| sum.wrapping_add(expected[operand]));
+    }
+    let (bases, none) = ([words.as_mut_ptr().cast::<u8>()], std::ptr::null_mut());
+    // SAFETY: the linker has finished, the one allocation is ours, and code that calls nothing needs no scratch space.
+    let exit =
+        unsafe { native.unwrap().run(Memory { buffers: bases.as_ptr(), shared: none, private: none }, &|| false) };
+    assert_eq!((exit, words), (Exit::Done, expected));
 }
