@@ -19,7 +19,8 @@ fn a_plan_that_is_not_safe_to_run_is_an_error() {
     let result = plan.signature.results[0].allocation;
     plan.allocations[result] = crate::tensor::Allocation::new(4, AllocationKind::Result);
     let broken = Program::Plan(super::Compiled { plan, warnings: Vec::new() });
-    let Err(problems) = (PHASES.last().unwrap().run)(broken, &Options::default()) else { panic!("it was accepted") };
+    let options = crate::CompileOptions::new().for_passes(Vec::new(), crate::Limits::new());
+    let Err(problems) = (PHASES.last().unwrap().run)(broken, &options) else { panic!("it was accepted") };
     assert!(problems[0].message.starts_with("the compiled plan is not safe to run"), "{problems:?}");
 }
 
