@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub const CAPACITY: usize = 4096;
+pub(crate) const CAPACITY: usize = 4096;
 
 type Text = [u8; CAPACITY];
 
@@ -49,7 +49,7 @@ mod table {
 
     use super::{CAPACITY, Text};
 
-    pub const THREADS: usize = 256;
+    pub(super) const THREADS: usize = 256;
     /// No thread has this id, since the clocks of threads are negative.
     const FREE: libc::clockid_t = 0;
 

@@ -145,7 +145,8 @@ pub unsafe extern "C" fn thunkrt_runner_run_on(
         }
         for (index, port) in signature.outputs().iter().enumerate() {
             if let Some(data) = given(outputs.cast(), index) {
-                // SAFETY: likewise, and nothing else uses them. The runner only writes to them before it reads them.
+                // SAFETY: the caller vouches for the bytes until this call returns, and that nothing else uses them.
+                // They may be uninitialised, but the runner writes to them before it reads them.
                 let data = unsafe { std::slice::from_raw_parts_mut(data.cast_mut().cast(), port.shape().byte_len()) };
                 binding = binding.output_bytes(index, data)?;
             }

@@ -70,7 +70,7 @@ impl SharedMode {
     }
 }
 
-#[cfg(all(target_arch = "x86_64", not(miri)))]
+#[cfg(target_arch = "x86_64")]
 mod control {
     use std::arch::asm;
 
@@ -94,7 +94,7 @@ mod control {
     }
 }
 
-#[cfg(all(target_arch = "aarch64", not(miri)))]
+#[cfg(target_arch = "aarch64")]
 mod control {
     use std::arch::asm;
 
@@ -118,7 +118,7 @@ mod control {
     }
 }
 
-#[cfg(any(miri, not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod control {
     pub(super) type Word = u32;
     pub(super) const FLUSH: u32 = 0;
@@ -135,12 +135,12 @@ mod control {
 #[inline(always)]
 pub(super) fn prefetch_for_write<T>(word: &T) {
     let _address = std::ptr::from_ref(word);
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing, and is a no-op on processors that lack it.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));
     }
-    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch changes nothing.
     unsafe {
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) _address, options(nostack, preserves_flags, readonly));

@@ -25,13 +25,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         TALLY.get().map(|tally| tally.allocations.fetch_add(1, Relaxed));
-        // SAFETY: the caller's promise.
+        // SAFETY: the system's allocator has the same contract, and makes every block that this one hands out.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         TALLY.get().map(|tally| tally.frees.fetch_add(1, Relaxed));
-        // SAFETY: the caller's promise.
+        // SAFETY: the system's allocator has the same contract, and makes every block that this one hands out.
         unsafe { System.dealloc(pointer, layout) }
     }
 }

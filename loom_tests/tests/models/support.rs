@@ -42,12 +42,12 @@ unsafe impl Sync for Count {}
 
 impl Probe {
     pub fn bump(&self) {
-        // SAFETY: as above.
+        // SAFETY: loom runs one thread at a time, and fails the model if this write races.
         self.0.0.with_mut(|count| unsafe { *count += 1 });
     }
 
     pub fn get(&self) -> u32 {
-        // SAFETY: as above.
+        // SAFETY: loom runs one thread at a time, and fails the model if this read races.
         self.0.0.with(|count| unsafe { *count })
     }
 }

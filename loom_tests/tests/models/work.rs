@@ -203,3 +203,18 @@ fn a_cancel_during_a_swap_stops_exactly_one_run() {
         });
     }
 }
+
+#[test]
+fn a_cancel_wakes_the_driver_of_a_runner_that_is_newer_than_the_canceller() {
+    model(3, || {
+        let mut old = build(TaskGraph::new(), &pool(1));
+        let canceller = old.canceller();
+        let (mut live, mut publisher) = Live::new(old);
+        let cancelling = loom::thread::spawn(move || canceller.cancel());
+        let (mut graph, mut handles) = (TaskGraph::new(), Vec::new());
+        graph.deferred_task("never", (), move |handle, _| handles.push(handle));
+        publisher.publish(build(graph, &pool(1))).unwrap();
+        assert_eq!(live.current().run(&()).unwrap_err().kind(), RunErrorKind::Cancelled);
+        cancelling.join().unwrap();
+    });
+}

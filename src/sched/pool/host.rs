@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::cell::Cell;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -33,16 +34,16 @@ pub trait TaskRunner: Send + Sync + 'static {
 pub struct HostJob {
     pool: Arc<PoolShared>,
     /// It is taken when the job is run.
-    request: Option<HelpRequest>,
+    request: Cell<Option<HelpRequest>>,
 }
 
 impl HostJob {
     pub(in crate::sched) fn new(pool: Arc<PoolShared>, request: HelpRequest) -> Self {
-        Self { pool, request: Some(request) }
+        Self { pool, request: Cell::new(Some(request)) }
     }
 
     /// Helps until the run has had no work to share for the pool's spin time.
-    pub fn run(mut self) {
+    pub fn run(self) {
         let (Some(request), pool) = (self.request.take(), &self.pool) else { return };
         // The host must get its thread back.
         let mut spinner = Spinner::for_helper(if pool.spin == Spin::Always { Spin::default() } else { pool.spin });
@@ -55,7 +56,7 @@ impl HostJob {
 /// A job that is never run lets its run ask again.
 impl Drop for HostJob {
     fn drop(&mut self) {
-        if let Some(request) = self.request {
+        if let Some(request) = self.request.take() {
             request.slot(&self.pool).request.answer();
         }
     }
