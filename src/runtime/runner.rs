@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::arena::Placement;
 use super::nodes::NodeTable;
 use super::ports::{Ports, PortsBuilder};
+use super::succession::StateInputs;
 use super::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
 use crate::diagnostic::PortProblem;
 use crate::sched::{
@@ -23,6 +24,7 @@ pub struct Runner {
     pub(super) state: RunState,
     pub(super) ports: Ports,
     pub(super) table: Arc<NodeTable>,
+    pub(super) state_inputs: StateInputs,
 }
 
 impl Runner {
@@ -46,7 +48,9 @@ impl Runner {
             ports.note(slice.allocation(), base, slice.offset(), slot);
             base.wrapping_add(slice.offset())
         })?;
-        Ok(Self { state, ports: ports.finish(), table: Arc::new(table) })
+        let ports = ports.finish();
+        let state_inputs = StateInputs::new((0..linked.inputs.len()).map(|input| ports.is_state(input)));
+        Ok(Self { state, ports, table: Arc::new(table), state_inputs })
     }
 
     /// The program that this runs.
@@ -265,7 +269,9 @@ impl Runner {
         let signature = &self.table.executable.0.signature;
         let (output, input) = (signature.output_index(output)?, signature.input_index(input)?);
         signature.check_input(input, signature.outputs[output].shape())?;
-        self.ports.feed_back(&self.table, (output, &signature.outputs[output]), (input, &signature.inputs[input]))
+        self.ports.feed_back(&self.table, (output, &signature.outputs[output]), (input, &signature.inputs[input]))?;
+        self.state_inputs.insert(input);
+        Ok(())
     }
 
     /// The devices of the launch that are in this process, by ordinal.

@@ -1,6 +1,7 @@
 //! What one runner inherits from another in a hot swap.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -9,10 +10,29 @@ use super::{Executable, Port, Runner};
 use crate::sched::{Succession, SwapError, Swappable};
 use crate::thunk::ThunkKind;
 
+/// Which inputs of a runner are donated or fed back. Its publisher has a clone, and so learns of a feed that is made
+/// while the runner is in use. No other memory is reached through the flags, so they are relaxed.
+#[derive(Clone)]
+pub(super) struct StateInputs(Arc<[AtomicBool]>);
+
+impl StateInputs {
+    pub(super) fn new(are_state: impl Iterator<Item = bool>) -> Self {
+        Self(are_state.map(AtomicBool::new).collect())
+    }
+
+    pub(super) fn insert(&self, input: usize) {
+        self.0[input].store(true, Relaxed);
+    }
+
+    fn contains(&self, input: usize) -> bool {
+        self.0[input].load(Relaxed)
+    }
+}
+
 /// A runner's program, and which of its inputs are state. It is public only as an associated type.
 pub struct Descriptor {
     executable: Executable,
-    state: Vec<bool>,
+    state: StateInputs,
     devices: usize,
 }
 
@@ -58,7 +78,7 @@ impl Succession for Runner {
     }
 
     fn outline(&self) -> Descriptor {
-        let state = (0..self.signature().inputs.len()).map(|index| self.ports.is_state(index)).collect();
+        let state = self.state_inputs.clone();
         Descriptor { executable: self.executable().clone(), state, devices: self.devices().len() }
     }
 
@@ -66,7 +86,8 @@ impl Succession for Runner {
         let (ours, theirs) = (self.signature(), old.executable.signature());
         compare("argument", &ours.inputs, &theirs.inputs)?;
         compare("result", &ours.outputs, &theirs.outputs)?;
-        if let Some(index) = (0..old.state.len()).find(|&index| old.state[index] && !self.ports.is_state(index)) {
+        let is_lost = |&input: &usize| old.state.contains(input) && !self.state_inputs.contains(input);
+        if let Some(index) = (0..ours.inputs.len()).find(is_lost) {
             return Err(SwapError::new(format!(
                 "argument {index} ({}) carries state in the running program, but the new runner does not feed it back",
                 ours.inputs[index]

@@ -111,6 +111,14 @@ fn feeds_keep_their_handles_and_their_entries() {
 }
 
 #[test]
+fn a_feed_back_that_was_made_on_the_runner_in_use_is_not_lost() {
+    let fresh = || copies(1).runner(&pool(1)).unwrap();
+    let (mut live, mut publisher) = Live::new(fresh());
+    live.current().feed_back("gain", "gain").unwrap();
+    refused(publisher.publish(fresh()), "does not feed it back");
+}
+
+#[test]
 fn a_binding_that_is_refused_uses_up_the_deadline() {
     let mut runner = copies(1).runner(&pool(1)).unwrap();
     let refusals: [fn(&mut Runner) -> bool; 5] = [
