@@ -16,12 +16,12 @@ const MAPPING_BYTES: usize = 256 << 10;
 
 /// A function's machine code. Its pages are unmapped when the last function on them is dropped.
 #[derive(Clone, Debug)]
-pub(crate) struct Code {
+pub(crate) struct MachineCode {
     address: usize,
     _pages: Arc<OnceLock<ExecutablePages>>,
 }
 
-impl Code {
+impl MachineCode {
     /// The first byte. It can be called once [`CodeHeap::seal`] has succeeded.
     pub(crate) fn entry(&self) -> *const u8 {
         std::ptr::with_exposed_provenance(self.address)
@@ -46,7 +46,7 @@ impl CodeHeap {
     }
 
     /// Stores position-independent code, aligned to a cache line.
-    pub(crate) fn add(&mut self, code: &[u8]) -> io::Result<Code> {
+    pub(crate) fn add(&mut self, code: &[u8]) -> io::Result<MachineCode> {
         let mut mapping = match self.mappings.pop_if(|last| last.used + code.len() <= last.writable.len()) {
             Some(mapping) => mapping,
             None => Mapping {
@@ -56,7 +56,7 @@ impl CodeHeap {
             },
         };
         let start = mapping.writable.write(mapping.used, code);
-        let added = Code { address: start.expose_provenance(), _pages: mapping.sealed.clone() };
+        let added = MachineCode { address: start.expose_provenance(), _pages: mapping.sealed.clone() };
         mapping.used = (mapping.used + code.len()).next_multiple_of(FUNCTION_ALIGNMENT);
         self.mappings.push(mapping);
         Ok(added)

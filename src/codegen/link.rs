@@ -9,7 +9,7 @@ use thunkrt_kernels::Isa;
 use super::code_heap::CodeHeap;
 use super::{Routine, journal, library};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{BufferId, Dot, Nest, Plan, View, Work};
+use crate::plan::{BufferId, BufferTable, Dot, Nest, View, Work};
 use crate::tensor::AllocationKind;
 
 /// Where one of a routine's pointers points.
@@ -27,7 +27,7 @@ pub(crate) struct Linked {
 
 /// Links the steps of one plan. Nothing that it returns may run until [`Linker::finish`] has succeeded.
 pub(crate) struct Linker<'plan> {
-    plan: &'plan Plan,
+    table: BufferTable<'plan>,
     pub(super) isa: Isa,
     /// Repeated layers share their code, which saves compiling it and room in the instruction cache.
     nests: FxHashMap<Nest, Arc<dyn Routine>>,
@@ -40,11 +40,11 @@ pub(crate) struct Linker<'plan> {
 
 impl<'plan> Linker<'plan> {
     /// `native` allows generated code, where the build and the system do too.
-    pub(crate) fn new(plan: &'plan Plan, native: bool) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(table: impl Into<BufferTable<'plan>>, native: bool) -> Result<Self, Diagnostic> {
         #[cfg(not(feature = "jit"))]
         let _ = native;
         Ok(Self {
-            plan,
+            table: table.into(),
             nests: FxHashMap::default(),
             dots: FxHashMap::default(),
             isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,
@@ -101,14 +101,14 @@ impl<'plan> Linker<'plan> {
         Ok(routine)
     }
 
-    pub(super) fn plan(&self) -> &'plan Plan {
-        self.plan
+    pub(super) fn table(&self) -> BufferTable<'plan> {
+        self.table
     }
 
     /// The bytes from a view's first element on, if they are constant.
     pub(super) fn constant(&self, view: &View) -> Option<&'plan [u8]> {
-        let slice = self.plan.buffers[view.buffer.index()];
-        match self.plan.allocations[slice.allocation()].kind() {
+        let slice = self.table.buffers[view.buffer.index()];
+        match self.table.allocations[slice.allocation()].kind() {
             AllocationKind::Constant(tensor) => tensor.bytes()[slice.offset()..].get(view.span()),
             _ => None,
         }
@@ -127,7 +127,7 @@ impl<'plan> Linker<'plan> {
 mod tests {
     use super::*;
     use crate::ops::{Devices, DotDimensions};
-    use crate::plan::{Epilogue, Signature};
+    use crate::plan::{Epilogue, Plan, Signature};
     use crate::tensor::{Allocation, ElementType, Shape, Slice, Tensor};
 
     #[test]

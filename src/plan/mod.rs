@@ -52,6 +52,19 @@ pub(crate) struct Plan {
     pub devices: Devices,
 }
 
+/// Where the buffers of some steps are, which is all that linking them needs of their plan.
+#[derive(Clone, Copy)]
+pub(crate) struct BufferTable<'a> {
+    pub allocations: &'a [Allocation],
+    pub buffers: &'a [Slice],
+}
+
+impl<'a> From<&'a Plan> for BufferTable<'a> {
+    fn from(plan: &'a Plan) -> Self {
+        Self { allocations: &plan.allocations, buffers: &plan.buffers }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Signature {
     pub parameters: Vec<Port>,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::codegen::callees::CalleeSpace;
 use crate::codegen::{Address, Linker, Routine};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{BufferId, Plan, Step, View};
+use crate::plan::{BufferId, BufferTable, Step, View};
 
 /// Some bytes past one of the pointers that a region is given.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +23,7 @@ pub(super) struct Call {
 }
 
 pub(super) struct Layout<'plan> {
-    plan: &'plan Plan,
+    table: BufferTable<'plan>,
     /// For each allocation in use, its lowest buffer in use.
     pub addresses: Vec<Address>,
     bases: FxHashMap<usize, usize>,
@@ -34,31 +34,31 @@ pub(super) struct Layout<'plan> {
 }
 
 impl<'plan> Layout<'plan> {
-    pub(super) fn new(plan: &'plan Plan, steps: &[Step]) -> Self {
+    pub(super) fn new(table: BufferTable<'plan>, steps: &[Step]) -> Self {
         let (mut addresses, mut bases) = (Vec::<Address>::new(), FxHashMap::default());
         for step in steps {
             step.work.for_each_use(&mut |used| {
                 let (slice, address) =
-                    (plan.buffers[used.buffer.index()], Address { buffer: used.buffer, byte_offset: 0 });
+                    (table.buffers[used.buffer.index()], Address { buffer: used.buffer, byte_offset: 0 });
                 let base = *bases.entry(slice.allocation()).or_insert_with(|| {
                     addresses.push(address);
                     addresses.len() - 1
                 });
                 // An empty buffer need not resolve to a place in its allocation.
                 let rank = |slice: crate::tensor::Slice| (slice.size() == 0, slice.offset());
-                if rank(slice) < rank(plan.buffers[addresses[base].buffer.index()]) {
+                if rank(slice) < rank(table.buffers[addresses[base].buffer.index()]) {
                     addresses[base] = address;
                 }
             });
         }
-        Self { plan, addresses, bases, failures: Vec::new(), space: CalleeSpace::default(), counters: 0 }
+        Self { table, addresses, bases, failures: Vec::new(), space: CalleeSpace::default(), counters: 0 }
     }
 
     pub(super) fn locate(&self, buffer: BufferId, byte_offset: usize) -> Location {
-        let slice = self.plan.buffers[buffer.index()];
+        let slice = self.table.buffers[buffer.index()];
         // Only a slot that a nest never touches has no base.
         let Some(&base) = self.bases.get(&slice.allocation()) else { return Location { base: 0, offset: 0 } };
-        let lowest = self.plan.buffers[self.addresses[base].buffer.index()];
+        let lowest = self.table.buffers[self.addresses[base].buffer.index()];
         Location { base, offset: slice.offset().saturating_sub(lowest.offset()) + byte_offset }
     }
 

@@ -44,7 +44,7 @@ impl Linker<'_> {
         #[cfg(feature = "jit")]
         if native::is_worthwhile(&region.steps) {
             for holding in [native::Holding::Everything, native::Holding::Little] {
-                let mut layout = Layout::new(self.plan(), &region.steps);
+                let mut layout = Layout::new(self.table(), &region.steps);
                 if let Some(native) = native::Native::new(self, &mut layout, region, holding)? {
                     return Ok(LinkedRegion::new(layout, &region.steps, Body::Native(native)));
                 }
@@ -55,7 +55,7 @@ impl Linker<'_> {
 
     /// Links any steps without external work to run one by one.
     pub(super) fn stepped(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
-        let mut layout = Layout::new(self.plan(), steps);
+        let mut layout = Layout::new(self.table(), steps);
         let stepper = Stepper::new(self, &mut layout, steps)?;
         Ok(LinkedRegion::new(layout, steps, Body::Stepped(stepper)))
     }

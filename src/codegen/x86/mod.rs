@@ -27,7 +27,7 @@ use std::ops::Range;
 use thunkrt_kernels::Isa;
 
 use super::Memory;
-use super::code_heap::{Code, CodeHeap};
+use super::code_heap::{CodeHeap, MachineCode};
 use super::nest::{Body, Computed};
 use crate::plan::Affine;
 
@@ -37,7 +37,7 @@ type Entry =
 pub(super) struct Function {
     entry: Entry,
     scratch: usize,
-    _code: Code,
+    _code: MachineCode,
     /// The code holds their addresses.
     _calls: Box<[call::Call]>,
 }

@@ -1,4 +1,4 @@
-//! A plan of one step, through which a thunk that is built by hand gets the same routine as a compiled one.
+//! Links one step with no plan round it, so that a thunk that is built by hand gets the same routine as a compiled one.
 
 #![forbid(unsafe_code)]
 
@@ -7,8 +7,7 @@ use std::sync::Arc;
 use super::code_thunk::kind_of;
 use crate::Error;
 use crate::codegen::{Linker, Routine};
-use crate::ops::Devices;
-use crate::plan::{BufferId, Plan, Signature, View, Work};
+use crate::plan::{BufferId, BufferTable, View, Work};
 use crate::tensor::{Allocation, AllocationKind, Slice, Tensor};
 use crate::thunk::{Buffer, CodeThunk, ThunkKind};
 
@@ -37,10 +36,9 @@ impl OneStep {
             let kind = constant.clone().map_or(AllocationKind::Result, AllocationKind::Constant);
             (Allocation::new(offset + size, kind), Slice::new(number, offset, size))
         };
-        let (allocations, buffers) = self.buffers.iter().enumerate().map(stand_in).unzip();
-        let (name, signature, devices) = (String::new(), Signature::default(), Devices::default());
-        let plan = Plan { name, signature, allocations, buffers, steps: Vec::new(), devices };
-        let linked = Linker::new(&plan, false).and_then(|mut linker| {
+        let (allocations, buffers): (Vec<_>, Vec<_>) = self.buffers.iter().enumerate().map(stand_in).unzip();
+        let table = BufferTable { allocations: &allocations, buffers: &buffers };
+        let linked = Linker::new(table, false).and_then(|mut linker| {
             let linked = linker.routine(&work)?;
             linker.finish().map(|()| linked.routine)
         });

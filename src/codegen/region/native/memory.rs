@@ -78,8 +78,8 @@ impl Translator<'_, '_> {
             if let Some(val) = cells.and_then(|cells| *cells.get(position)?) {
                 return val;
             }
-            let slice = self.linker.plan().buffers[element.buffer.index()];
-            if let AllocationKind::Constant(tensor) = self.linker.plan().allocations[slice.allocation()].kind() {
+            let slice = self.linker.table().buffers[element.buffer.index()];
+            if let AllocationKind::Constant(tensor) = self.linker.table().allocations[slice.allocation()].kind() {
                 let scalar =
                     Scalar::from_bytes(element.of, &tensor.bytes()[slice.offset() + position * element.of.size()..]);
                 let is_true = element.of == ElementType::Bool && scalar.bits() != 0;

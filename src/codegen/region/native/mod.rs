@@ -33,7 +33,7 @@ use self::values::{Val, Values};
 use super::layout::Layout;
 use super::{Exit, POLL_NANOSECONDS};
 use crate::codegen::callees::CalleeSpace;
-use crate::codegen::code_heap::Code;
+use crate::codegen::code_heap::MachineCode;
 use crate::codegen::{Linker, Memory, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{BufferId, Region};
@@ -70,7 +70,7 @@ unsafe extern "C" fn call_routine(routine: &Arc<dyn Routine>, memory: &Memory) {
 type Entry = unsafe extern "C" fn(bases: *const *mut u8, frame: &Frame, constants: *const u64) -> i64;
 
 pub(super) struct Native {
-    code: Code,
+    code: MachineCode,
     constants: Vec<u64>,
     space: CalleeSpace,
     /// The code holds the addresses of these.
@@ -81,7 +81,7 @@ pub(super) struct Native {
 struct Callees {
     #[expect(clippy::vec_box, reason = "the boxes' addresses must not move")]
     routines: Vec<Box<Arc<dyn Routine>>>,
-    cold_call: Option<Code>,
+    cold_call: Option<MachineCode>,
 }
 
 impl Native {
@@ -99,7 +99,7 @@ impl Native {
         let mut builder = FunctionBuilder::new(&mut function, &mut context);
         let [bases, frame, constants] = machine::enter(&mut builder);
         let mut translator = Translator {
-            traits: strategy::survey(region, linker.plan(), fuses, holding),
+            traits: strategy::survey(region, linker.table(), fuses, holding),
             holding,
             builder,
             machine,
@@ -223,7 +223,7 @@ impl Translator<'_, '_> {
             let heap = self.linker.code.as_mut();
             self.callees.cold_call = heap.zip(self.machine.saving_stub()).and_then(|(heap, stub)| heap.add(stub).ok());
         }
-        match self.callees.cold_call.as_ref().map(Code::entry) {
+        match self.callees.cold_call.as_ref().map(MachineCode::entry) {
             Some(stub) => {
                 let callee = self.address_of(callee);
                 self.call_with(Machine::saving_signature(), stub.cast(), &[argument, callee])

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::arithmetic::{is_native, is_supported};
 use crate::codegen::nest::{for_cpu, without_complex};
 use crate::plan::{
-    Access, Affine, BufferId, Expr, Nest, Node, NodeId, Plan, Region, Step, Store, StoreMode, View, Work,
+    Access, Affine, BufferId, BufferTable, Expr, Nest, Node, NodeId, Region, Step, Store, StoreMode, View, Work,
 };
 use crate::tensor::ElementType;
 
@@ -161,7 +161,12 @@ pub(super) struct BufferTraits {
     is_mixed: bool,
 }
 
-pub(super) fn survey(region: &Region, plan: &Plan, fuses: bool, holding: Holding) -> FxHashMap<BufferId, BufferTraits> {
+pub(super) fn survey(
+    region: &Region,
+    table: BufferTable<'_>,
+    fuses: bool,
+    holding: Holding,
+) -> FxHashMap<BufferId, BufferTraits> {
     let mut traits = FxHashMap::default();
     let mut position = 0;
     for_each_step(&region.steps, &mut |Step { work, .. }| {
@@ -181,7 +186,7 @@ pub(super) fn survey(region: &Region, plan: &Plan, fuses: bool, holding: Holding
             known.last_use = position;
             known.uses += 1;
             known.is_written |= writes;
-            match element.map(|element| (element, plan.buffers[buffer.index()].size() / element.size())) {
+            match element.map(|element| (element, table.buffers[buffer.index()].size() / element.size())) {
                 Some(cells) => known.is_mixed |= *known.cells.get_or_insert(cells) != cells,
                 None => known.is_backed = true,
             }

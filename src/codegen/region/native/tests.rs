@@ -97,8 +97,9 @@ fn a_loop_whose_state_would_overflow_the_frame_is_still_native() {
         devices: Devices::default(),
     };
     let mut linker = Linker::new(&plan, true).unwrap();
-    let [too_wide, native] = [Holding::Everything, Holding::Little]
-        .map(|holding| Native::new(&mut linker, &mut Layout::new(&plan, &region.steps), &region, holding).unwrap());
+    let [too_wide, native] = [Holding::Everything, Holding::Little].map(|holding| {
+        Native::new(&mut linker, &mut Layout::new((&plan).into(), &region.steps), &region, holding).unwrap()
+    });
     linker.finish().unwrap();
     assert!(too_wide.is_none());
 
