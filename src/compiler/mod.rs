@@ -1,27 +1,16 @@
 //! The named phases that take a verified module to a plan.
 
 mod analysis;
-mod batch;
-mod buffers;
-mod complex;
-mod contract;
-mod dead_code;
-mod dependences;
-mod distribute;
-mod fold;
-mod inline;
-mod legalize;
 mod lower;
-mod regions;
-mod rows;
-mod simplify;
+mod passes;
+mod plan_passes;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use self::fold::Evaluator;
+pub(crate) use self::passes::Evaluator;
 use crate::Limits;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Module};
@@ -66,29 +55,29 @@ pub(crate) struct Phase {
 pub(crate) const PHASES: &[Phase] = &[
     Phase {
         name: "inline",
-        run: |program, options| inline::inline(program.into_module()?, options).map(Program::Module),
+        run: |program, options| passes::inline(program.into_module()?, options).map(Program::Module),
     },
     Phase { name: "simplify", run: |program, options| program.map_main(|main| simplify(main, options)) },
-    Phase { name: "contract", run: |program, _| program.map_main(contract::contract) },
+    Phase { name: "contract", run: |program, _| program.map_main(passes::contract) },
     Phase { name: "distribute", run: |program, options| program.map_main(|main| distribute(main, options)) },
-    Phase { name: "batch", run: |program, _| program.map_main(batch::batch_maths) },
+    Phase { name: "batch", run: |program, _| program.map_main(passes::batch_maths) },
     Phase { name: "lower", run: |program, options| lower(program.into_module()?, options).map(Program::Plan) },
-    Phase { name: "form-regions", run: |program, options| program.map_plan(regions::form_regions, options.target) },
+    Phase { name: "form-regions", run: |program, options| program.map_plan(plan_passes::form_regions, options.target) },
     // Running a plan is sound only if it passes the verifier, so the last phase never skips that.
     Phase {
         name: "assign-buffers",
-        run: |program, options| program.map_plan(buffers::assign_buffers, options.target)?.verified(),
+        run: |program, options| program.map_plan(plan_passes::assign_buffers, options.target)?.verified(),
     },
 ];
 
 fn simplify(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
-    let folder = options.evaluator.map(|evaluator| fold::Folder::new(evaluator, options.target, options.limits));
-    *function = simplify::simplify(std::mem::take(function), folder)?;
+    let folder = options.evaluator.map(|evaluator| passes::Folder::new(evaluator, options.target, options.limits));
+    *function = passes::simplify(std::mem::take(function), folder)?;
     Ok(())
 }
 
 fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
-    if distribute::distribute_loops(function, &options.limits)? {
+    if passes::distribute_loops(function, &options.limits)? {
         simplify(function, options)?;
     }
     Ok(())
@@ -96,7 +85,7 @@ fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnost
 
 fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {
     let main = &mut module.functions[module.main.index()];
-    let lowered = legalize::legalize(main)
+    let lowered = passes::legalize(main)
         .and_then(|()| lower::lower_function(main, &module.parameters, &options.frozen, options.target));
     let mut plan = Plan { name: module.name, devices: module.devices, ..lowered.map_err(|error| vec![error])? };
     plan.signature.results.iter_mut().zip(module.result_names).for_each(|(port, name)| port.name = name);

@@ -1,6 +1,6 @@
 //! Steps whose buffers are not yet shared: each buffer has the one task that defines it.
 
-use super::{DraftId, Time};
+use super::builder::{DraftId, Time};
 use crate::plan::{BufferId, Origin, View, Work};
 
 pub(super) struct Body {

@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use self::batched::Chunk;
 use self::split::{Part, Split};
-use super::analysis::{Definitions, for_each_instruction};
 use crate::Limits;
+use crate::compiler::analysis::{Definitions, for_each_instruction};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Shape};
@@ -27,7 +27,7 @@ const INNERMOST_LEVELS: usize = 2;
 type Splits = FxHashMap<Value, Split>;
 
 /// Returns whether anything changed. The function has been simplified, and then needs it again.
-pub(super) fn distribute_loops(function: &mut Function, limits: &Limits) -> Result<bool> {
+pub(in crate::compiler) fn distribute_loops(function: &mut Function, limits: &Limits) -> Result<bool> {
     if limits.admit_nesting(height(&function.body, &|_| true) + INNERMOST_LEVELS).is_err() {
         return Ok(false);
     }
@@ -128,7 +128,9 @@ fn one_chunk(out: &mut Emitter, body: &Block, split: &Split, first_trip: Value, 
                     let one = out.resized(Op::DynamicSlice, &[&[all], &starts[..]].concat(), &one_row(&dims))?;
                     names.0.insert(value, out.reshape(one, &dims)?);
                 }
-                Some(Part::Output) => _ = names.0.insert(instruction.results[0], names.get(instruction.operands[0])),
+                Some(Part::Output) => {
+                    names.0.insert(instruction.results[0], names.get(instruction.operands[0]));
+                }
                 Some(Part::Late) => {}
                 Some(Part::Early) | None => names.copy(out, instruction),
             }
@@ -183,7 +185,9 @@ impl Names {
     }
 
     fn fresh(&mut self, out: &mut Emitter, old: &[Value]) -> Values {
-        old.iter().for_each(|&value| _ = self.0.insert(value, out.parameter(out.shape(value).clone())));
+        for &value in old {
+            self.0.insert(value, out.parameter(out.shape(value).clone()));
+        }
         self.all(old)
     }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
-use super::Buffer;
-use super::task::{Body, Job, Task, Test};
+use crate::compiler::lower::builder::Buffer;
+use crate::compiler::lower::task::{Body, Job, Task, Test};
 use crate::plan::{BufferId, Work};
 
 /// Copying this much is cheaper than what reordering costs in registers.
@@ -80,10 +80,13 @@ pub(super) fn order(body: &Body, footprints: &[Footprint], handed: &[BufferId], 
 
     let bytes = |buffer: BufferId| buffers[buffer.index()].shape.byte_len();
     let is_owned = |buffer: &BufferId| definer.contains_key(buffer) || handed.binary_search(buffer).is_ok();
+    // For each task, the buffers that it would overwrite if no other task still had to read them.
     let mut wishes: Vec<Vec<BufferId>> =
         body.tasks.iter().map(|task| task.transfers.iter().map(|transfer| transfer.from).collect()).collect();
     for (start, end) in body.chain_starts().iter().zip(&body.moves) {
-        definer.get(start).into_iter().for_each(|&task| wishes[task].push(end.to));
+        if let Some(&task) = definer.get(start) {
+            wishes[task].push(end.to);
+        }
     }
     wishes.iter_mut().for_each(|wishes| wishes.retain(|buffer| is_owned(buffer) && bytes(*buffer) > NEGLIGIBLE_BYTES));
 
@@ -110,7 +113,7 @@ pub(super) fn order(body: &Body, footprints: &[Footprint], handed: &[BufferId], 
         order.push(task);
         for buffer in reads(task) {
             readers.entry(buffer).and_modify(|remaining| *remaining -= 1);
-            // The one task that can have the buffer reads it at most twice itself.
+            // A held task reads the buffer at most twice itself, so from here on it may be the only reader left.
             if readers[&buffer] <= 2 {
                 let released = held_on.remove(&buffer).into_iter().flatten().filter(|entry| held.remove(entry));
                 ready.extend(released.map(|(_, task)| Reverse(task)));
@@ -118,7 +121,9 @@ pub(super) fn order(body: &Body, footprints: &[Footprint], handed: &[BufferId], 
         }
         for &successor in &successors[task] {
             waiting_for[successor] -= 1;
-            ready.extend((waiting_for[successor] == 0).then_some(Reverse(successor)));
+            if waiting_for[successor] == 0 {
+                ready.push(Reverse(successor));
+            }
         }
     }
 }

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::analysis::{combiner, splat};
 use super::complex::in_real_terms;
+use crate::compiler::analysis::{combiner, splat};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
 use crate::ops::{DotDimensions, LONGEST_CHAIN, WindowDimension};
@@ -16,7 +16,7 @@ const TINY_PRODUCT: usize = 64;
 /// A matrix this small stays in the first cache, where a general kernel spends a third of its time on its loops.
 const SMALL_MATRIX_BYTES: usize = 16 << 10;
 
-pub(super) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
+pub(in crate::compiler) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
     Emitter::rewrite(function, |out, body| legalize_block(out, body, &mut Splats::default(), false))
 }
 
@@ -217,7 +217,7 @@ fn is_neutral(op: BinaryOp, value: Scalar) -> bool {
 
 /// If a window is that of a running reduction such as `cumsum`: its dimension, and whether it runs backwards.
 /// No other window is left with padding.
-pub(super) fn running_dimension(window: &[WindowDimension], dims: &[usize]) -> Option<(usize, bool)> {
+pub(in crate::compiler) fn running_dimension(window: &[WindowDimension], dims: &[usize]) -> Option<(usize, bool)> {
     let dimension = window.iter().position(|axis| axis.size > 1)?;
     let steps_by_one = |axis: &WindowDimension| (axis.stride, axis.input_dilation, axis.window_dilation) == (1, 1, 1);
     let others_untouched =

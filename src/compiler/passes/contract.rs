@@ -4,8 +4,8 @@
 //! product and its own rounding could be large enough to overflow a softmax. The decision is made once, after equal
 //! expressions have been shared and before any pass copies one. Each copy of a multiply-add then has the same bits.
 
-use super::analysis::{Definitions, for_each_instruction, is_view};
 use super::dead_code::remove_dead_code;
+use crate::compiler::analysis::{Definitions, for_each_instruction, is_view};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value};
 use crate::ops::Signs;
@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 /// A product that is cut into more slices than this stays rounded, which keeps the search linear.
 const MAX_SLICES: usize = 8;
 
-pub(super) fn contract(function: &mut Function) -> Result<(), Diagnostic> {
+pub(in crate::compiler) fn contract(function: &mut Function) -> Result<(), Diagnostic> {
     let mut finder = Finder::new(function);
     finder.search(&function.body);
     let fusions = finder.fusions;

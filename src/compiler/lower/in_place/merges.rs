@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tidy::tidy;
+use crate::compiler::lower::draft::tidy;
 use crate::plan::{BufferId, Step, Work};
 
 /// Which buffers have become which.

@@ -1,6 +1,6 @@
 //! Removes instructions, carried values and branch results that nothing needs.
 
-use super::analysis::has_effects;
+use crate::compiler::analysis::has_effects;
 use crate::ir::{Block, Function, Instruction, Op, Value};
 
 pub(super) fn remove_dead_code(function: &mut Function) {

@@ -10,10 +10,10 @@ mod search;
 
 use rustc_hash::FxHashMap;
 
-use super::analysis::{self, Definitions, combiner, is_pure, is_view};
 use super::dead_code::remove_dead_code;
 use super::fold::{Evaluator, Folder};
 use super::legalize::legalize;
+use crate::compiler::analysis::{self, Definitions, combiner, is_pure, is_view};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
 use crate::tensor::{BinaryOp, Scalar, Shape};
@@ -21,7 +21,10 @@ use crate::tensor::{BinaryOp, Scalar, Shape};
 /// Each round can expose work for the next, but little is left after a few.
 const MAX_ROUNDS: usize = 5;
 
-pub(super) fn simplify(mut function: Function, mut folder: Option<Folder>) -> Result<Function, Diagnostic> {
+pub(in crate::compiler) fn simplify(
+    mut function: Function,
+    mut folder: Option<Folder>,
+) -> Result<Function, Diagnostic> {
     legalize(&mut function)?;
     for round in 1..=MAX_ROUNDS {
         let (simpler, restructured) = Simplifier::run(&function, folder.as_ref().map(|folder| folder.evaluator))?;

@@ -6,7 +6,7 @@ use crate::plan::{Access, BufferId, Expr, Nest, Node, NodeId, StoreMode, View, W
 use crate::tensor::{Shape, row_major_strides};
 
 /// Drops unused and repeated nodes, merges axes, and numbers the slots from zero.
-pub(super) fn tidy(mut nest: Nest, buffer_in: impl Fn(usize) -> BufferId) -> Work {
+pub(in crate::compiler::lower) fn tidy(mut nest: Nest, buffer_in: impl Fn(usize) -> BufferId) -> Work {
     let mut is_used = vec![false; nest.nodes.len()];
     nest.stores.iter().for_each(|store| store.for_each_operand(|operand| is_used[operand.index()] = true));
     for (id, node) in nest.nodes.iter().enumerate().rev() {
@@ -69,7 +69,7 @@ fn remove_axis(nest: &mut Nest, axis: usize) {
 }
 
 /// The copy that a nest amounts to, if it is one block of memory or a transposition.
-pub(super) fn as_copy(nest: &Nest, buffers: &[BufferId]) -> Option<Work> {
+pub(in crate::compiler::lower) fn as_copy(nest: &Nest, buffers: &[BufferId]) -> Option<Work> {
     let ([Node { element, expr: Expr::Load(load) }], [store]) = (&nest.nodes[..], &nest.stores[..]) else {
         return None;
     };

@@ -19,7 +19,7 @@ const SERIAL_STEP_NS: u64 = 2_000;
 /// Longer runs of small steps are cut, which keeps the time to compile them linear.
 const MAX_RUN: usize = 2_000;
 
-pub(super) fn form_regions(mut plan: Plan, target: Target) -> Plan {
+pub(in crate::compiler) fn form_regions(mut plan: Plan, target: Target) -> Plan {
     join_rows(&mut plan.steps, target);
     group(&mut plan.steps, target);
     let mut homes = vec![Home::Unused; plan.buffers.len()];
@@ -137,7 +137,11 @@ fn loops_started_by(
     earlier.iter().flatten().for_each(|&step| followers[step] += 1);
     let written_by = |step: usize| {
         let mut written = FxHashSet::default();
-        steps[step].work.for_each_use(&mut |used| written.extend(used.writes.then_some(used.buffer)));
+        steps[step].work.for_each_use(&mut |used| {
+            if used.writes {
+                written.insert(used.buffer);
+            }
+        });
         written
     };
     for owner in (0..steps.len()).filter(|&step| is_alone[step] && matches!(steps[step].work, Work::While(_))) {

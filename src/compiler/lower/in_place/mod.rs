@@ -1,14 +1,18 @@
 //! Turns tasks into steps. A transfer's two buffers become one where the old contents are no longer needed, so that
 //! an update costs its slice and a loop's state stays where it is; anywhere else it becomes a copy.
 
+mod alternate;
+mod merges;
+mod order;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Buffer;
-use super::alternate::alternate;
-use super::merges::Merges;
-use super::order::{Footprint, order};
+use self::alternate::alternate;
+use self::merges::Merges;
+use self::order::{Footprint, order};
+use super::builder::Buffer;
+use super::draft::{as_copy, tidy};
 use super::task::{Body, Job, Task, Test, Transfer};
-use super::tidy::{as_copy, tidy};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{
     Access, Affine, BufferId, Expr, LoopTest, Nest, NodeId, Origin, Step, Store, StoreMode, Target, View, While, Work,
@@ -22,16 +26,17 @@ const MIN_RECYCLED_BYTES: usize = 2048;
 pub(super) fn resolve(
     body: Body,
     donated: &[BufferId],
-    nests: Vec<Option<Work>>,
+    nests: Vec<Work>,
     buffers: &mut Vec<Buffer>,
     target: Target,
 ) -> Result<Vec<Step>, Diagnostic> {
+    let nests = nests.into_iter().map(Some).collect();
     let mut steps = Resolver { nests, buffers, target }.body(body, donated.to_vec(), 0)?;
     use_copy_kernels(&mut steps);
     Ok(steps)
 }
 
-/// Done last, since the analyses see more in a nest than in a copy.
+/// Turns plain nests into copies. It is done last, because only a nest shows which element each point reads and writes.
 fn use_copy_kernels(steps: &mut [Step]) {
     for step in steps {
         if let Work::Nest { nest, buffers } = &step.work
@@ -83,7 +88,9 @@ impl Resolver<'_> {
             let recycled = self.recycled(&task, is_recyclable, |new| !bound_elsewhere.contains(&new));
             let mut granted = self.task(task, &footprints[position], is_spare, depth, &mut steps)?;
             granted.extend(recycled);
-            granted.into_iter().for_each(|Transfer { from, to }| _ = merges.0.insert(to, merges.find(from)));
+            for Transfer { from, to } in granted {
+                merges.0.insert(to, merges.find(from));
+            }
         }
         merges.apply(&mut steps);
         let moves = body.moves.iter().map(|end| Transfer { from: merges.find(end.from), to: end.to });
@@ -182,7 +189,8 @@ impl Resolver<'_> {
             .then(|| Step { work, origin: Origin { op: "copy".to_owned(), place: origin.place.clone() } })
     }
 
-    /// If an update in place would read elements that it overwrites elsewhere, computes what it makes of them first.
+    /// Splits an update in place that reads from its own target, as `x[i + 1..][..8] = x[i..][..8]` does. A first nest
+    /// puts the values that depend on the old contents in a temporary of the slice's size, and a second stores them.
     fn read_before_writing(
         &mut self,
         work: Work,
@@ -190,7 +198,7 @@ impl Resolver<'_> {
         granted: &[Transfer],
     ) -> Result<Vec<Work>, Diagnostic> {
         let Work::Nest { mut nest, mut buffers } = work else { return Ok(vec![work]) };
-        // For each node: whether it depends on such an element, and whether on what the nest has stored so far.
+        // A node is early if it needs old contents that another point overwrites, and late if it needs the new contents.
         let (mut is_early, mut is_late) = (vec![false; nest.nodes.len()], vec![false; nest.nodes.len()]);
         for (id, node) in nest.nodes.iter().enumerate() {
             if let Expr::Load(load) = &node.expr {
@@ -207,7 +215,9 @@ impl Resolver<'_> {
         }
         let mut staged = Vec::new();
         let mut stage = |operand: NodeId| {
-            staged.extend((is_early[operand.index()] && !is_late[operand.index()]).then_some(operand))
+            if is_early[operand.index()] && !is_late[operand.index()] {
+                staged.push(operand);
+            }
         };
         nest.stores.iter().for_each(|store| store.for_each_operand(&mut stage));
         nest.nodes
@@ -303,7 +313,7 @@ impl Resolver<'_> {
                 readers.remove(&first.from);
                 moves[0].from = aside;
             }
-            // A chain of moves then takes two sweeps, whichever way it points.
+            // Going through the moves in alternate directions finishes a chain in two sweeps, whichever way it points.
             moves.reverse();
         }
     }

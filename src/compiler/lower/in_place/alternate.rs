@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Buffer;
-use super::draft::{Draft, Index};
 use super::merges::Merges;
+use crate::compiler::lower::builder::Buffer;
+use crate::compiler::lower::draft::{Draft, Index};
 use crate::plan::{Expr, LoopTest, Step, StoreMode, Target, View, While, Work};
 use crate::tensor::{AllocationKind, BinaryOp, Scalar};
 

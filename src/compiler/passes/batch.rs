@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::analysis::{for_each_use, is_pure};
-use super::lower::elementwise_expr;
+use crate::compiler::analysis::{for_each_use, is_pure};
+use crate::compiler::lower::elementwise_expr;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value};
 use crate::plan::NodeId;
@@ -21,7 +21,7 @@ const MAX_OPERAND_ELEMENTS: usize = 3;
 /// Nothing moves across an update of a tensor larger than this, which might then have to be copied.
 const MAX_COPIED_ELEMENTS: usize = 64;
 
-pub(super) fn batch_maths(function: &mut Function) -> Result<(), Diagnostic> {
+pub(in crate::compiler) fn batch_maths(function: &mut Function) -> Result<(), Diagnostic> {
     Emitter::rewrite(function, batch_block)
 }
 

@@ -1,12 +1,12 @@
 //! Flattens a module into one function, and settles its frozen arguments and Python callbacks.
 
-use super::Options;
+use crate::compiler::Options;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, FunctionId, Instruction, Module, Op, Value, Values};
 use crate::ops::{Alias, External};
 
 /// Verifying has bounded the size and the depth of the result.
-pub(super) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
+pub(in crate::compiler) fn inline(module: Module, options: &Options) -> Result<Module, Vec<Diagnostic>> {
     let main = &module.functions[module.main.index()];
     let mut inliner =
         Inliner { module: &module, options, out: Emitter::default(), errors: Vec::new(), warnings: Vec::new() };

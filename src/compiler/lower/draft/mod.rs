@@ -2,9 +2,11 @@
 //!
 //! Fusion works from consumers to producers, so a node is first reserved and later defined.
 
+mod tidy;
+
 use smallvec::smallvec;
 
-use super::tidy::tidy;
+pub(super) use self::tidy::{as_copy, tidy};
 use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, Node, NodeId, Store, StoreMode, Work};
 use crate::tensor::{Dims, ElementType, Strides, row_major_strides};
 
@@ -232,8 +234,11 @@ impl Draft {
         pending.reverse();
         while let Some(&id) = pending.last() {
             let waiting = pending.len();
-            let mut await_operand =
-                |operand: NodeId| pending.extend(placed[operand.index()].is_none().then_some(operand));
+            let mut await_operand = |operand: NodeId| {
+                if placed[operand.index()].is_none() {
+                    pending.push(operand);
+                }
+            };
             match &self.entries[id.index()] {
                 Entry::Same(same) => await_operand(*same),
                 Entry::Defined(node) => node.expr.for_each_operand(await_operand),

@@ -22,7 +22,7 @@ const MAX_CANDIDATES: usize = 256;
 /// The alignment of a buffer smaller than a cache line. It suits every element type.
 const SMALL_ALIGNMENT: usize = 16;
 
-pub(super) fn assign_buffers(mut plan: Plan, target: Target) -> Plan {
+pub(in crate::compiler) fn assign_buffers(mut plan: Plan, target: Target) -> Plan {
     let mut survey = Survey::new(plan.buffers.len(), target);
     survey.sequence(&plan.steps, None);
     let lives = survey.finish();

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 
-use super::analysis::{for_each_use, is_pure, is_view};
-use super::buffers::assign_buffers;
 use super::dead_code::remove_dead_code;
-use super::lower::lower_function;
+use crate::compiler::analysis::{for_each_use, is_pure, is_view};
+use crate::compiler::lower::lower_function;
+use crate::compiler::plan_passes::assign_buffers;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
 use crate::plan::{Expr, NodeId, Plan, Target};
@@ -43,7 +43,7 @@ enum Reach {
 }
 
 /// Folds within a budget of work and memory. What would take more is left to the runs, which can be cancelled.
-pub(super) struct Folder {
+pub(in crate::compiler) struct Folder {
     pub evaluator: Evaluator,
     target: Target,
     limits: Limits,
@@ -51,7 +51,7 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    pub(super) fn new(evaluator: Evaluator, target: Target, limits: Limits) -> Self {
+    pub(in crate::compiler) fn new(evaluator: Evaluator, target: Target, limits: Limits) -> Self {
         Self { evaluator, target, limits, reach: Reach::Everything }
     }
 
