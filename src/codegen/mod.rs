@@ -14,6 +14,7 @@ mod link;
 pub(crate) mod nest;
 #[cfg(feature = "compiler")]
 mod once;
+mod prepare;
 mod region;
 mod rows;
 mod vector;

@@ -1,4 +1,4 @@
-//! What the passes make of small programs. Their results are checked on random programs, in `tests/programs`.
+//! What the passes make of families of programs. A single program belongs in `tests/passes`, as a text file.
 
 use super::{PHASES, Program};
 use crate::plan::{Expr, LoopTest, Plan, SortOrder, Step, StoreMode, Work};
@@ -79,75 +79,6 @@ fn assert_trips_are_cheap(plan: &Plan) {
         assert!(touched.unwrap_or(0) <= 8, "{plan}");
     }
     assert!(arena_bytes(plan) < 1024, "{plan}");
-}
-
-#[test]
-fn a_chain_with_broadcasts_and_slices_is_one_nest() {
-    let plan = compile(
-        "(%x: T<64x130xf32>, %b: T<128xf32>) -> T<64x128xf32> {
-          %s = $slice %x [0:64, 1:129] : (T<64x130xf32>) -> T<64x128xf32>
-          %w = $broadcast_in_dim %b, dims = [1] : (T<128xf32>) -> T<64x128xf32>
-          %y = $add %s, %w : T<64x128xf32>
-          %t = $tanh %y : T<64x128xf32>
-          %z = $multiply %t, %y : T<64x128xf32>
-          return %z : T<64x128xf32>
-        }",
-    );
-    assert!(matches!(plan.steps[..], [Step { work: Work::Nest { .. }, .. }]), "{plan}");
-    assert_eq!(arena_bytes(&plan), 0);
-}
-
-#[test]
-fn softmax_is_one_pass_over_rows() {
-    let plan = compile(
-        "(%x: T<200x300xf32>) -> T<200x300xf32> {
-          %low = $constant dense<0xFF800000> : T<f32>
-          %zero = $constant dense<0.0> : T<f32>
-          %m = $reduce(%x init: %low) applies $maximum across dimensions = [1] : (T<200x300xf32>, T<f32>) -> T<200xf32>
-          %mm = $broadcast_in_dim %m, dims = [0] : (T<200xf32>) -> T<200x300xf32>
-          %d = $subtract %x, %mm : T<200x300xf32>
-          %e = $exponential %d : T<200x300xf32>
-          %s = $reduce(%e init: %zero) applies $add across dimensions = [1] : (T<200x300xf32>, T<f32>) -> T<200xf32>
-          %ss = $broadcast_in_dim %s, dims = [0] : (T<200xf32>) -> T<200x300xf32>
-          %y = $divide %e, %ss : T<200x300xf32>
-          return %y : T<200x300xf32>
-        }",
-    );
-    assert!(matches!(&plan.steps[..], [Step { work: Work::Rows(rows), .. }] if rows.count == 200), "{plan}");
-    assert_eq!(count(&plan.steps, BinaryOp::Subtract), 1);
-}
-
-#[test]
-fn a_scalar_that_follows_a_reduction_along_rows_stays_apart() {
-    let plan = compile(
-        "(%x: T<200x300xf32>) -> T<1xf32> {
-          %zero = $constant dense<0.0> : T<f32>
-          %s = $reduce(%x init: %zero) applies $add across dimensions = [1] : (T<200x300xf32>, T<f32>) -> T<200xf32>
-          %one = $slice %s [7:8] : (T<200xf32>) -> T<1xf32>
-          %y = $tanh %one : T<1xf32>
-          return %y : T<1xf32>
-        }",
-    );
-    assert_eq!(all(&plan.steps).iter().filter(|work| matches!(work, Work::Nest { .. })).count(), 2, "{plan}");
-}
-
-#[test]
-fn a_product_takes_its_transpose_bias_and_activation() {
-    let plan = compile(
-        "(%x: T<40x50xf32>, %w: T<60x50xf32>, %b: T<60xf32>) -> T<40x60xf32> {
-          %t = $transpose %w, dims = [1, 0] : (T<60x50xf32>) -> T<50x60xf32>
-          %p = $dot_general %x, %t, contracting_dims = [1] x [0] : (T<40x50xf32>, T<50x60xf32>) -> T<40x60xf32>
-          %bb = $broadcast_in_dim %b, dims = [1] : (T<60xf32>) -> T<40x60xf32>
-          %s = $add %bb, %p : T<40x60xf32>
-          %zero = $constant dense<0.0> : T<40x60xf32>
-          %y = $maximum %s, %zero : T<40x60xf32>
-          return %y : T<40x60xf32>
-        }",
-    );
-    let [Step { work: Work::Dot(dot), .. }] = &plan.steps[..] else { panic!("{plan}") };
-    assert_eq!(dot.rhs.strides[..], [1, 50]);
-    assert_eq!(dot.epilogue.bias.as_ref().unwrap().strides[..], [0, 1]);
-    assert!(dot.epilogue.activation.is_some());
 }
 
 /// A scan of `trips` rows of one number. The body makes the state `%t` and the output `%y` from `%s` and `%x`.
@@ -233,44 +164,6 @@ fn reading_the_old_state_after_an_update_copies_nothing() {
         %old = $dynamic_slice %x, %j, sizes = [1] : (T<100000xf32>, T<i32>) -> T<1xf32>
         %next = $dynamic_update_slice %first, %old, %zero : (T<100000xf32>, T<1xf32>, T<i32>) -> T<100000xf32>",
     ));
-}
-
-#[test]
-fn identities_keep_ieee_results() {
-    let plan = compile(
-        "(%x: T<9xf32>) -> T<9xf32> {
-          %zero = $constant dense<0.0> : T<9xf32>
-          %one = $constant dense<1.0> : T<9xf32>
-          %three = $constant dense<3.0> : T<9xf32>
-          %four = $add %three, %one : T<9xf32>
-          %a = $multiply %x, %one : T<9xf32>
-          %b = $subtract %a, %zero : T<9xf32>
-          %c = $add %b, %zero : T<9xf32>
-          %d = $divide %c, %three : T<9xf32>
-          %e = $divide %d, %four : T<9xf32>
-          return %e : T<9xf32>
-        }",
-    );
-    // Adding zero turns −0 into +0, and a third is not exact. A quarter is.
-    let counts =
-        [BinaryOp::Add, BinaryOp::Subtract, BinaryOp::Divide, BinaryOp::Multiply].map(|op| count(&plan.steps, op));
-    assert_eq!(counts, [1, 0, 1, 1], "{plan}");
-}
-
-#[test]
-fn a_gather_of_evenly_spaced_constants_is_a_strided_load() {
-    let plan = compile(
-        r#"(%x: T<500xf32>) -> T<100xf32> {
-          %i = $iota dim = 0 : T<100xi32>
-          %three = $constant dense<3> : T<100xi32>
-          %at = $multiply %i, %three : T<100xi32>
-          %y = "$gather"(%x, %at) <{dimension_numbers = #$gather<collapsed_slice_dims = [0], start_index_map = [0],
-            index_vector_dim = 1>, slice_sizes = array<i64: 1>}> : (T<500xf32>, T<100xi32>) -> T<100xf32>
-          return %y : T<100xf32>
-        }"#,
-    );
-    let loads: Vec<_> = all(&plan.steps).into_iter().flat_map(Work::nests).flat_map(|(nest, _)| nest.loads()).collect();
-    assert!(matches!(loads[..], [(load, _)] if load.indirect.is_empty() && load.position.strides[..] == [3]), "{plan}");
 }
 
 #[test]
@@ -425,19 +318,6 @@ fn chains_of_products(branches: usize) -> Plan {
 #[test]
 fn a_chain_reuses_its_memory() {
     assert_eq!(arena_bytes(&chains_of_products(1)), 2 * 64 * 64 * 4);
-}
-
-#[test]
-fn an_element_wise_step_overwrites_its_dead_operand() {
-    let plan = compile(
-        "(%x: T<64x64xf32>) -> T<64x64xf32> {
-          %a = $dot %x, %x : (T<64x64xf32>, T<64x64xf32>) -> T<64x64xf32>
-          %b = $tanh %a : T<64x64xf32>
-          %c = $dot %b, %x : (T<64x64xf32>, T<64x64xf32>) -> T<64x64xf32>
-          return %c : T<64x64xf32>
-        }",
-    );
-    assert_eq!(arena_bytes(&plan), 64 * 64 * 4, "{plan}");
 }
 
 #[test]

@@ -1,29 +1,21 @@
 //! Turns a nest into a routine: cuts it into chunks, then gives each piece to the x86 emitter or to the interpreter.
 
 mod body;
-#[cfg(feature = "jit")]
-mod complex;
-mod multiply_add;
 mod split;
 #[cfg(test)]
 mod tests;
 mod widening;
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 #[cfg(any(feature = "compiler", feature = "jit"))]
 pub(crate) use body::evaluate;
 pub(super) use body::{Body, Computed, Role};
-#[cfg(feature = "jit")]
-pub(super) use complex::without_complex;
-#[cfg(feature = "jit")]
-pub(super) use multiply_add::factors_of_term;
-pub(super) use multiply_add::for_cpu;
 pub(super) use split::PARTIALS;
 pub(super) use widening::widened;
 
+use super::prepare::prepare;
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 use super::x86;
 use super::{Linker, Memory, Routine, Scratch, Stage, vector};
@@ -38,28 +30,27 @@ pub(crate) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>,
     if nest.points() > MAX_POINTS {
         return Err(Diagnostic::new(format!("a loop over {:?} points could never finish", nest.extents)));
     }
-    let nest = &*for_cpu(Cow::Borrowed(nest), thunkrt_kernels::maths::has_fma(linker.isa));
-    let native = native_form(nest, linker);
-    let split = split::split(native.as_deref().unwrap_or(nest), native.is_some());
+    let nest = prepare(nest, thunkrt_kernels::maths::has_fma(linker.isa));
+    let native = can_be_native(&nest, linker);
+    let split = split::split(&nest, native);
     let mut scratch = Scratch { shared: split.shared, private: 0 };
     let mut parts = Vec::new();
     for piece in &split.pieces {
-        let kernel = Kernel::new(&piece.nest, native.is_some(), linker)?;
+        let kernel = Kernel::new(&piece.nest, native, linker)?;
         scratch.private = scratch.private.max(kernel.scratch());
         parts.push(Part { stage: piece.stage, chunks: piece.first..piece.first + piece.nest.extents[0], kernel });
     }
     Ok(Arc::new(NestRoutine { stages: split.stages, scratch, parts }))
 }
 
-/// The form of a nest that the emitter takes, if it is to have native code.
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-fn native_form<'nest>(nest: &'nest Nest, linker: &Linker) -> Option<Cow<'nest, Nest>> {
-    (linker.code.is_some() && x86::supports(linker.isa)).then(|| without_complex(nest)).flatten()
+fn can_be_native(prepared: &Nest, linker: &Linker) -> bool {
+    linker.code.is_some() && x86::supports(linker.isa) && !super::prepare::has_complex(prepared)
 }
 
 #[cfg(not(all(feature = "jit", target_arch = "x86_64")))]
-fn native_form<'nest>(_: &'nest Nest, _: &Linker) -> Option<Cow<'nest, Nest>> {
-    None
+fn can_be_native(_: &Nest, _: &Linker) -> bool {
+    false
 }
 
 /// Runs a piece of a nest over a range of its first axis.

@@ -3,7 +3,7 @@
 use thunkrt_kernels::map::Operation;
 
 use super::instructions::*;
-use super::ir::{Builder, Group};
+use super::ir::{Builder, Group, Op, Value};
 use crate::codegen::nest::widened;
 use crate::tensor::ElementType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use crate::tensor::{Comparison, Relation, Scalar};
@@ -90,17 +90,33 @@ impl Builder {
                 self.apply(F16_TO_F32, [packed])
             }
             BF16 => {
-                let rounded = self.round_to_bf16(value);
-                let nan = self.apply(COMPARE[0].with(predicate::UNORDERED), [value, value]);
-                let either = self.apply(OR, [rounded, nan]);
-                self.apply_bits(AND, either, 0xffff_0000, false)
+                let mut rounded = self.round_to_bf16(value);
+                if !value.iter().all(|&value| self.is_bf16_arithmetic(value)) {
+                    let nan = self.apply(COMPARE[0].with(predicate::UNORDERED), [value, value]);
+                    rounded = self.apply(OR, [rounded, nan]);
+                }
+                self.apply_bits(AND, rounded, 0xffff_0000, false)
             }
             _ => value,
         }
     }
 
+    /// Whether a value is a sum, a product or the like of two `bf16`. A NaN from these has an operand's payload or none.
+    /// Its low half is then zero, so rounding cannot carry into its sign, and it needs no test.
+    fn is_bf16_arithmetic(&self, value: Value) -> bool {
+        let is_low_half_zero = |value: Value| self.known_bits(value).is_some_and(|bits| bits & 0xffff == 0);
+        let is_bf16 = |value: Value| match self.program.ops[value.index()] {
+            Op::Compute(instruction, [_, mask, _]) => {
+                instruction == LEFT[0].with(16) || (instruction == AND && is_low_half_zero(mask))
+            }
+            _ => is_low_half_zero(value),
+        };
+        matches!(self.program.ops[value.index()], Op::Compute(instruction, [a, b, _])
+            if [ADD[0], SUB[0], MUL[0], DIV[0]].contains(&instruction) && is_bf16(a) && is_bf16(b))
+    }
+
     /// Rounds the upper 16 bits of a float that is no NaN to the nearest, or on a tie to even.
-    pub(super) fn round_to_bf16(&mut self, value: Group) -> Group {
+    fn round_to_bf16(&mut self, value: Group) -> Group {
         let kept = self.apply(RIGHT[0].with(16), [value]);
         let operands = [self.apply_bits(AND, kept, 1, false), self.apply_bits(INTEGER_ADD[0], value, 0x7fff, false)];
         self.apply(INTEGER_ADD[0], operands)
@@ -212,7 +228,7 @@ impl Builder {
                 let small = self.apply(COMPARE[1].with(predicate::LESS), operands);
                 self.call(operation, &[a], Some((small, value)))
             }
-            (F16 | BF16, _) => self.convert(Operation { operand: F32, ..operation }, a)?,
+            (F16 | BF16, F32) => a,
             _ => {
                 let value = self.convert(widened(&operation)?, a)?;
                 self.narrow(value, to)

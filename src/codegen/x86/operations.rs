@@ -7,7 +7,7 @@ use super::instructions::*;
 use super::ir::{Builder, Group};
 use super::lanes::Inline;
 use crate::codegen::nest::widened;
-use crate::tensor::ElementType::{self, BF16, Bool, F32, F64, I32, I64, U32, U64};
+use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32, U64};
 use crate::tensor::{BinaryOp, Comparison, Relation, UnaryOp};
 
 fn sign_bit(wide: bool) -> u64 {
@@ -55,17 +55,7 @@ impl Builder {
             (Kind::Binary(op), I32 | U32 | I64 | U64) => self.integer_binary(op, operand, a, b),
             _ => {
                 let value = self.inline(widened(&operation)?, operands)?;
-                Some(match kind {
-                    Kind::Unary(UnaryOp::Abs | UnaryOp::Negate) if result.is_float() => value,
-                    // A NaN from these has an operand's payload or none, so rounding leaves it a NaN.
-                    Kind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Divide)
-                        if result == BF16 =>
-                    {
-                        let rounded = self.round_to_bf16(value);
-                        self.apply_bits(AND, rounded, 0xffff_0000, false)
-                    }
-                    _ => self.narrow(value, result),
-                })
+                Some(self.narrow(value, result))
             }
         }
     }

@@ -7,10 +7,11 @@ use super::instructions::*;
 use super::ir::{Address, Builder, Group, Lane, MEMBERS, Op, Program, Value, Word};
 use super::memory::Elements;
 use super::schedule::Schedule;
-use crate::codegen::nest::{Body, Computed, Role, factors_of_term};
+use crate::codegen::nest::{Body, Computed, Role};
+use crate::codegen::prepare::multiply_add::factors_of_term;
 use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN};
 use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
-use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides};
+use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides, is_storage_type};
 
 pub(super) fn lower(body: &Body, schedule: &Schedule) -> Program {
     let rank = body.nest.extents.len();
@@ -298,8 +299,11 @@ impl Walk<'_> {
     }
 
     fn combine(&mut self, op: BinaryOp, element: ElementType, operands: [Group; 2]) -> Group {
-        let operation = Operation { kind: Kind::Binary(op), operand: element, result: element, isa: self.body.isa };
-        self.builder.operation(operation, &operands)
+        // A lane holds a storage type as an `f32`.
+        let wide = if is_storage_type(element) { ElementType::F32 } else { element };
+        let operation = Operation { kind: Kind::Binary(op), operand: wide, result: wide, isa: self.body.isa };
+        let combined = self.builder.operation(operation, &operands);
+        if wide == element { combined } else { self.builder.narrow(combined, element) }
     }
 
     /// Where the guard is false, the element is stored back as it was. No other thread runs a scatter's nest.

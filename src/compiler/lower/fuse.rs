@@ -10,8 +10,8 @@ use super::ops::library::product_with_epilogue;
 use super::ops::placement::{concatenated_part, lower_concatenate};
 use super::task::Job;
 use crate::compiler::analysis::{is_elementwise, is_view};
-use crate::ir::{Instruction, Op, Value};
-use crate::plan::{Expr, NodeId, StoreMode};
+use crate::ir::{Instruction, Op};
+use crate::plan::{Expr, StoreMode};
 use crate::tensor::{BinaryOp, ElementType, Shape, row_major_strides};
 
 /// A nest takes in no more arithmetic once it has this many nodes, which bounds its registers and its code.

@@ -3,12 +3,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::complex::in_real_terms;
 use crate::compiler::analysis::{combiner, splat};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
 use crate::ops::{DotDimensions, LONGEST_CHAIN, WindowDimension};
-use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp};
+use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp, is_storage_type};
 
 /// A product with at most this many multiplications is cheaper inside its neighbours' code than behind a call.
 const TINY_PRODUCT: usize = 64;
@@ -83,12 +82,8 @@ fn rewrite(
             reduce_in_f32(out, instruction)
         }
         Op::SelectAndScatter(window) => select_and_scatter(out, instruction, window).map(Some),
-        _ => in_real_terms(out, instruction),
+        _ => Ok(None),
     }
-}
-
-fn is_half(element: ElementType) -> bool {
-    matches!(element, ElementType::F16 | ElementType::BF16)
 }
 
 /// Gives a dot or a convolution types that the kernels take, and converts its result last if that is narrower.
@@ -96,7 +91,7 @@ fn product(out: &mut Emitter, product: &mut Instruction, in_loop: bool) -> Resul
     let ([lhs, rhs], result) =
         ([0, 1].map(|side| out.element(product.operands[side])), out.element(product.results[0]));
     let common = common_type([lhs, rhs], result);
-    let kernel_widens = (is_half(lhs) && common == ElementType::F32)
+    let kernel_widens = (is_storage_type(lhs) && common == ElementType::F32)
         || (matches!(lhs, ElementType::I8 | ElementType::U8) && common == ElementType::I32);
     if !(lhs == rhs && kernel_widens) {
         for operand in &mut product.operands {
@@ -124,7 +119,7 @@ fn common_type(operands: [ElementType; 2], result: ElementType) -> ElementType {
     let fits_result = |&operand: &ElementType| operand == result || (!operand.is_float() && operand.size() == 1);
     if types.iter().any(|element| element.is_complex()) {
         if is_double { C128 } else { C64 }
-    } else if is_half(result) && operands.iter().all(fits_result) {
+    } else if is_storage_type(result) && operands.iter().all(fits_result) {
         result
     } else if types.iter().any(|element| element.is_float()) {
         if is_double { F64 } else { F32 }
@@ -196,7 +191,9 @@ fn product_as_reduction(
 /// A sum kept in 16 bits would stop growing after a few hundred terms.
 fn reduce_in_f32(out: &mut Emitter, reduce: &Instruction) -> Result<Option<Value>, Diagnostic> {
     let result = out.shape(reduce.results[0]).clone();
-    let Some(op) = combiner(&reduce.regions[0]).filter(|op| op.is_reduction() && is_half(result.element_type())) else {
+    let Some(op) =
+        combiner(&reduce.regions[0]).filter(|op| op.is_reduction() && is_storage_type(result.element_type()))
+    else {
         return Ok(None);
     };
     let operands: Values = reduce.operands.iter().map(|&operand| out.convert(operand, ElementType::F32)).collect();

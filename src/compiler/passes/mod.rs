@@ -1,7 +1,6 @@
 //! The passes on the IR. Each takes a verified function, and leaves one that computes the same.
 
 mod batch;
-mod complex;
 mod contract;
 mod dead_code;
 mod distribute;
@@ -13,6 +12,7 @@ mod simplify;
 pub(super) use batch::batch_maths;
 pub(super) use contract::contract;
 pub(super) use distribute::distribute_loops;
+pub(crate) use fold::Evaluator;
 pub(super) use fold::Folder;
 pub(super) use inline::inline;
 pub(super) use legalize::{legalize, running_dimension};

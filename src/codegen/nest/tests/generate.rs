@@ -212,7 +212,10 @@ impl Generator<'_> {
             }
             _ => return None,
         };
-        Some(self.push(element, expr))
+        // These are written in real operations, which round otherwise than the kernels. The tests of whole programs have them.
+        let is_expanded =
+            matches!(expr, Expr::Unary(UnaryOp::Exp | UnaryOp::Abs, _) | Expr::Binary(BinaryOp::Divide, ..));
+        (!is_expanded || !operand.is_complex()).then(|| self.push(element, expr))
     }
 
     /// An operation, with a value that it combines alike in any order.

@@ -5,7 +5,6 @@ mod guarantees;
 #[path = "../../../../tests/support/random.rs"]
 mod random;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use generate::Case;
@@ -15,7 +14,8 @@ use thunkrt_kernels::map::{Kind, Operation};
 use thunkrt_kernels::maths::has_fma;
 
 use super::body::operation;
-use super::{for_cpu, link};
+use super::link;
+use crate::codegen::prepare::multiply_add::unfuse;
 use crate::codegen::{Linker, Memory};
 use crate::ops::Devices;
 use crate::plan::{Access, Affine, Expr, Nest, Plan, Signature, StoreMode};
@@ -166,7 +166,7 @@ fn check(Case { nest, buffers }: &Case, isa: Isa, random: &mut Random, seed: u64
     };
     let inputs: Vec<Guarded> = buffers.iter().map(fill).collect();
     let mut expected = inputs.clone();
-    run_naively(&for_cpu(Cow::Borrowed(nest), has_fma(isa)), isa, &mut expected);
+    run_naively(&if has_fma(isa) { nest.clone() } else { unfuse(nest) }, isa, &mut expected);
     let mut chunked = false;
     for native in [false, true] {
         let mut actual = inputs.clone();

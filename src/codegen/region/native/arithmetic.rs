@@ -302,8 +302,6 @@ impl Translator<'_, '_> {
         match (from, to) {
             (F32, F64) => self.builder.ins().fpromote(target, a),
             (F64, F32) => self.builder.ins().fdemote(target, a),
-            // It costs nothing, and hides a multiplication from the fusing of multiply-adds.
-            (F32, F32) | (F64, F64) => self.builder.ins().bitcast(target, MemFlagsData::new(), a),
             (ElementType::U64, F32 | F64) => self.builder.ins().fcvt_from_uint(target, a),
             (_, F32 | F64) => {
                 let wide = self.resize(a, from.is_signed(), types::I64);

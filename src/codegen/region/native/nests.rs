@@ -7,7 +7,7 @@ use cranelift_codegen::ir::types;
 use super::Translator;
 use super::memory::Element;
 use super::values::Val;
-use crate::codegen::nest::factors_of_term;
+use crate::codegen::prepare::multiply_add::factors_of_term;
 use crate::ops::Signs;
 use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, StoreMode};
 use crate::tensor::ElementType::{self, I64};

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic::{is_native, is_supported};
-use crate::codegen::nest::{for_cpu, without_complex};
+use crate::codegen::prepare::prepare;
 use crate::plan::{
     Access, Affine, BufferId, BufferTable, Expr, Nest, Node, NodeId, Region, Step, Store, StoreMode, View, Work,
 };
@@ -65,7 +65,7 @@ impl<'a> Strategy<'a> {
                 let part = source.shape.element_type().real();
                 if (1..=MAX_CELLS).contains(&(source.shape.byte_len() / part.size()))
                     && is_native(part)
-                    && let Some(nest) = without_complex(&copying_nest(source, target))
+                    && let Some(nest) = scalar_form(&copying_nest(source, target), fuses)
                 {
                     Self::Unrolled(Cow::Owned(nest.into_owned()), Cow::Owned(vec![source.buffer, target.buffer]))
                 } else if source.is_dense() && (MOVE_BYTES..=MAX_MOVED_BYTES).contains(&source.shape.byte_len()) {
@@ -99,8 +99,7 @@ impl<'a> Strategy<'a> {
 
 /// The nest as scalar code takes it, if there is an instruction or a function for all that it does.
 fn scalar_form(nest: &Nest, fuses: bool) -> Option<Cow<'_, Nest>> {
-    let real = without_complex(nest).filter(|nest| is_supported(nest, fuses))?;
-    Some(for_cpu(real, fuses))
+    Some(prepare(nest, fuses)).filter(|nest| is_supported(nest, fuses))
 }
 
 /// Whether native code would do more than call a few routines one after another.

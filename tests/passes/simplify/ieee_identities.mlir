@@ -1,0 +1,16 @@
+// Adding zero stays, since it turns −0 into +0, and so does dividing by 3. A quarter is exact, so that division is a
+// product.
+func.func @main(%x: tensor<9xf32>) -> tensor<9xf32> {
+  %zero = stablehlo.constant dense<0.0> : tensor<9xf32>
+  %one = stablehlo.constant dense<1.0> : tensor<9xf32>
+  %three = stablehlo.constant dense<3.0> : tensor<9xf32>
+  %four = stablehlo.add %three, %one : tensor<9xf32>
+  %a = stablehlo.multiply %x, %one : tensor<9xf32>
+  %b = stablehlo.subtract %a, %zero : tensor<9xf32>
+  %c = stablehlo.add %b, %zero : tensor<9xf32>
+  %d = stablehlo.divide %c, %three : tensor<9xf32>
+  %e = stablehlo.divide %d, %four : tensor<9xf32>
+  return %e : tensor<9xf32>
+}
+
+// after simplify
