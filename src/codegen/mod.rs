@@ -1,31 +1,25 @@
-//! Turns the computing steps of a plan into something callable: precompiled kernels, the vector interpreter, or
-//! native code.
+//! Turns the computing steps of a plan into something callable: precompiled kernels, the interpreter, or native code.
+//!
+//! [`link`] is the way in, and chooses for each step. A nest goes through [`prepare`] and then to one of three back ends:
+//! `cranelift` for scalar code in whole small loops, `x86` for vector code, and [`interpreter`] wherever neither applies.
 
-mod callees;
 #[cfg(feature = "jit")]
 mod code_heap;
 #[cfg(feature = "jit")]
-mod code_pages;
-#[cfg(feature = "jit")]
-mod instruction_cache;
-mod journal;
-mod library;
+mod cranelift;
+mod interpreter;
 mod link;
-pub(crate) mod nest;
-#[cfg(feature = "compiler")]
-mod once;
 mod prepare;
-mod region;
-mod rows;
-mod vector;
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 mod x86;
 
-pub(crate) use journal::Journal;
-pub(crate) use link::{Address, Linked, Linker};
+pub(crate) use link::journal::Journal;
 #[cfg(feature = "compiler")]
-pub(crate) use once::run_once;
-pub(crate) use region::{Exit, LinkedRegion};
+pub(crate) use link::once::run_once;
+pub(crate) use link::region::{Exit, LinkedRegion};
+pub(crate) use link::{Address, LinkedRoutine, Linker};
+#[cfg(any(feature = "compiler", feature = "jit"))]
+pub(crate) use prepare::evaluate;
 pub(crate) use thunkrt_kernels::routine::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
 
 /// What estimates assume. It is the same on every host, so that a program compiles to the same plan everywhere.

@@ -1,5 +1,7 @@
 //! The named phases that take a verified module to a plan.
 
+#![forbid(unsafe_code)]
+
 mod analysis;
 mod lower;
 mod passes;

@@ -127,7 +127,7 @@ impl CompileOptions {
     ) -> crate::compiler::Options {
         let evaluator = crate::compiler::Evaluator {
             run_plan: crate::codegen::run_once,
-            scalar: |expr, element, operand| crate::codegen::nest::evaluate(expr, element, operand),
+            scalar: |expr, element, operand| crate::codegen::evaluate(expr, element, operand),
         };
         crate::compiler::Options {
             frozen,

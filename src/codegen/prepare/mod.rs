@@ -2,17 +2,28 @@
 //!
 //! Arithmetic on [complex] numbers becomes arithmetic on their parts, that on [storage] types becomes conversions
 //! round arithmetic on `f32`, and [multiply-adds](multiply_add) are split if the CPU cannot fuse them.
+//! For the two vector back ends, [`split`] then cuts the nest into chunks, and a [`Body`] describes each piece.
 
 #![forbid(unsafe_code)]
 
+mod body;
 mod builder;
 mod complex;
 mod complex_functions;
 pub(super) mod multiply_add;
+pub(super) mod split;
 mod storage;
+mod widening;
 
 use std::borrow::Cow;
 
+#[cfg(any(feature = "compiler", feature = "jit"))]
+pub(crate) use self::body::evaluate;
+#[cfg(test)]
+pub(super) use self::body::operation;
+pub(super) use self::body::{Body, Computed, Role};
+pub(super) use self::split::PARTIALS;
+pub(super) use self::widening::widened;
 use crate::plan::Nest;
 
 /// A nest that does the same, in the forms that every back end takes.

@@ -3,6 +3,8 @@
 //! The code starts with its constants. `rdx` points to the frame, which is the private scratch space, and `rax` and
 //! `r11` are free between instructions.
 
+#![forbid(unsafe_code)]
+
 use std::cmp::Reverse;
 
 use iced_x86::Code::{self, *};
@@ -12,10 +14,10 @@ use iced_x86::Register::{
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand};
 
 use super::call::{Call, Vectors};
-use super::ir::{Address, Loop, Program, Word};
+use super::ir::{Address, Loop, VectorCode, Word};
 use super::memory::{LOAD_VECTOR, STORE_VECTOR};
 use crate::codegen::SCRATCH_ALIGNMENT;
-use crate::codegen::nest::PARTIALS;
+use crate::codegen::prepare::PARTIALS;
 
 /// Those that a function may clobber come first.
 const GENERAL: [Register; 12] = [RCX, RSI, RDI, R8, R9, R10, RBX, RBP, R12, R13, R14, R15];
@@ -48,7 +50,7 @@ impl From<MemoryOperand> for Operand {
 }
 
 pub(super) struct Assembler<'a> {
-    program: &'a Program,
+    program: &'a VectorCode,
     encoder: Encoder,
     length: usize,
     error: Option<IcedError>,
@@ -69,7 +71,7 @@ pub(super) fn constant(index: u32) -> MemoryOperand {
 
 impl<'a> Assembler<'a> {
     /// Writes everything up to the function's body. `weights` says how much each word is used.
-    pub(super) fn new(program: &'a Program, weights: &[u64]) -> Self {
+    pub(super) fn new(program: &'a VectorCode, weights: &[u64]) -> Self {
         let mut bytes = Vec::with_capacity(32 * program.constants.len() + 8 * program.order.len() + 128);
         bytes.extend_from_slice(program.constants.as_flattened());
         let (mut encoder, length) = (Encoder::new(64), bytes.len());

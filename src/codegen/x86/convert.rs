@@ -1,17 +1,19 @@
 //! Conversions between types, and between an element in a lane and its bits in memory.
 
+#![forbid(unsafe_code)]
+
 use thunkrt_kernels::map::Operation;
 
 use super::instructions::*;
-use super::ir::{Builder, Group, Op, Value};
-use crate::codegen::nest::widened;
+use super::ir::{CodeBuilder, Group, Op, Value};
+use crate::codegen::prepare::widened;
 use crate::tensor::ElementType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use crate::tensor::{Comparison, Relation, Scalar};
 
 /// An integer below this, placed in its mantissa, is added to it.
 const TWO_TO_52: f64 = (1_u64 << 52) as f64;
 
-impl Builder {
+impl CodeBuilder {
     pub(super) fn scalar(&mut self, value: Scalar) -> Group {
         let element = value.element_type();
         let bits = match (element, value.integer(), value.float()) {

@@ -1,5 +1,7 @@
 //! The vector instructions that the emitter uses. A pair has one for 32-bit lanes and one for 64-bit lanes.
 
+#![forbid(unsafe_code)]
+
 use iced_x86::Code::{self, *};
 
 /// The operands of an instruction, after its result. The last that is not a mask may be in memory, unless said.

@@ -1,5 +1,7 @@
 //! Machine instructions on values that are assigned once, in nested counted loops.
 
+#![forbid(unsafe_code)]
+
 use iced_x86::Code;
 use rustc_hash::FxHashMap;
 use thunkrt_kernels::map::Operation;
@@ -11,7 +13,7 @@ use crate::tensor::Strides;
 /// The most vectors that are computed side by side.
 pub(super) const MEMBERS: usize = 8;
 
-/// An index into [`Program::ops`].
+/// An index into [`VectorCode::ops`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Value(pub u32);
 
@@ -34,7 +36,7 @@ pub(super) struct Lane {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Address {
-    /// An index into [`Program::words`], as is `cursor`.
+    /// An index into [`VectorCode::words`], as is `cursor`.
     pub base: u32,
     pub cursor: Option<u32>,
     pub displacement: i32,
@@ -55,7 +57,7 @@ pub(super) enum Word {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Op {
-    /// An index into [`Program::constants`].
+    /// An index into [`VectorCode::constants`].
     Constant(u32),
     /// Operands beyond those of the instruction repeat the first.
     Compute(Instruction, [Value; 3]),
@@ -66,11 +68,11 @@ pub(super) enum Op {
     Word(u32),
     /// With the immediate that chooses a part of the value.
     Store(Code, Option<u8>, Value, Address),
-    /// Runs an entry of [`Program::calls`].
+    /// Runs an entry of [`VectorCode::calls`].
     Call(u32, [Value; 3], Option<Shortcut>),
     /// Defined by a loop: see [`Carried`].
     Carried,
-    /// Holds an index into [`Program::loops`].
+    /// Holds an index into [`VectorCode::loops`].
     Begin(u32),
     End(u32),
 }
@@ -103,7 +105,7 @@ pub(super) struct Loop {
 }
 
 #[derive(Default)]
-pub(super) struct Program {
+pub(super) struct VectorCode {
     /// The size of a lane in bytes.
     pub lane: usize,
     pub ops: Vec<Op>,
@@ -124,8 +126,8 @@ struct Block {
     order: Vec<Value>,
 }
 
-pub(super) struct Builder {
-    pub program: Program,
+pub(super) struct CodeBuilder {
+    pub program: VectorCode,
     /// The size of a lane in bytes.
     pub lane: usize,
     /// For each vector of the current group, the number of lanes in use.
@@ -139,10 +141,10 @@ pub(super) struct Builder {
     words: FxHashMap<Word, u32>,
 }
 
-impl Builder {
+impl CodeBuilder {
     pub(super) fn new(lane: usize) -> Self {
         Self {
-            program: Program::default(),
+            program: VectorCode::default(),
             lane,
             counts: Default::default(),
             stored_halves: FxHashMap::default(),
@@ -154,8 +156,13 @@ impl Builder {
         }
     }
 
-    pub(super) fn finish(mut self) -> Program {
-        Program { order: self.blocks.swap_remove(0).order, calls: self.calls.into(), lane: self.lane, ..self.program }
+    pub(super) fn finish(mut self) -> VectorCode {
+        VectorCode {
+            order: self.blocks.swap_remove(0).order,
+            calls: self.calls.into(),
+            lane: self.lane,
+            ..self.program
+        }
     }
 
     pub(super) fn lanes(&self) -> usize {

@@ -1,13 +1,15 @@
 //! Emits the maths functions inline.
 
+#![forbid(unsafe_code)]
+
 use thunkrt_kernels::map::Operation;
 use thunkrt_kernels::maths::{Fallback, Lanes};
 
 use super::instructions::*;
-use super::ir::{Builder, Group};
+use super::ir::{CodeBuilder, Group};
 
 pub(super) struct Inline<'a> {
-    pub builder: &'a mut Builder,
+    pub builder: &'a mut CodeBuilder,
     /// The function that is being emitted, on `f32` or `f64`.
     pub operation: Operation,
 }

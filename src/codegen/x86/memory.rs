@@ -1,10 +1,12 @@
 //! Loads and stores of one vector, whatever its stride and its number of lanes. None touches a byte outside the
 //! range of its elements, and a store touches nothing but its elements.
 
+#![forbid(unsafe_code)]
+
 use iced_x86::Code::{self, *};
 
 use super::instructions::*;
-use super::ir::{Address, Builder, Lane, Op, Value};
+use super::ir::{Address, CodeBuilder, Lane, Op, Value};
 
 pub(super) const LOAD_VECTOR: Code = VEX_Vmovups_ymm_ymmm256;
 pub(super) const STORE_VECTOR: Code = VEX_Vmovups_ymmm256_ymm;
@@ -48,7 +50,7 @@ pub(super) fn broadcast(size: usize) -> Code {
     }
 }
 
-impl Builder {
+impl CodeBuilder {
     pub(super) fn read(&mut self, op: Op, elements: &Elements) -> Value {
         match elements.depth {
             Some(depth) => self.pure(op, depth),

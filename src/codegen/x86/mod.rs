@@ -28,14 +28,14 @@ use thunkrt_kernels::Isa;
 
 use super::Memory;
 use super::code_heap::{CodeHeap, MachineCode};
-use super::nest::{Body, Computed};
+use super::prepare::{Body, Computed};
 use crate::plan::Affine;
 
-type Entry =
+type VectorEntry =
     unsafe extern "sysv64" fn(buffers: *const *mut u8, shared: *mut u8, private: *mut u8, first: usize, chunks: usize);
 
-pub(super) struct Function {
-    entry: Entry,
+pub(super) struct VectorFunction {
+    entry: VectorEntry,
     scratch: usize,
     _code: MachineCode,
     /// The code holds their addresses.
@@ -65,7 +65,7 @@ fn is_near(body: &Body) -> bool {
     accesses.chain(indices).all(|reach| reach < 1 << 30)
 }
 
-impl Function {
+impl VectorFunction {
     /// `None` if the piece reaches too far. Its instruction set is [supported](supports), and it has no complex type.
     pub(super) fn new(body: &Body, heap: &mut CodeHeap) -> io::Result<Option<Self>> {
         if !is_near(body) {
@@ -75,7 +75,7 @@ impl Function {
         let assembled = registers::assemble(&program).map_err(io::Error::other)?;
         let code = heap.add(&assembled.bytes)?;
         // SAFETY: a function with this signature starts there, and `code` keeps it mapped.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code.entry().add(assembled.entry)) };
+        let entry = unsafe { std::mem::transmute::<*const u8, VectorEntry>(code.entry().add(assembled.entry)) };
         Ok(Some(Self { entry, scratch: assembled.scratch, _code: code, _calls: program.calls }))
     }
 

@@ -1,12 +1,14 @@
 //! The instructions for each element-wise operation. What has none calls its precompiled kernel.
 
+#![forbid(unsafe_code)]
+
 use thunkrt_kernels::map::{Kind, Operation};
 use thunkrt_kernels::maths;
 
 use super::instructions::*;
-use super::ir::{Builder, Group};
+use super::ir::{CodeBuilder, Group};
 use super::lanes::Inline;
-use crate::codegen::nest::widened;
+use crate::codegen::prepare::widened;
 use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32, U64};
 use crate::tensor::{BinaryOp, Comparison, Relation, UnaryOp};
 
@@ -14,7 +16,7 @@ fn sign_bit(wide: bool) -> u64 {
     1 << if wide { 63 } else { 31 }
 }
 
-impl Builder {
+impl CodeBuilder {
     pub(super) fn operation(&mut self, operation: Operation, operands: &[Group]) -> Group {
         self.inline(operation, operands).unwrap_or_else(|| {
             let stored: Vec<Group> = operands.iter().map(|&group| self.encode(group, operation.operand)).collect();

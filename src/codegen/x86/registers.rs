@@ -3,6 +3,8 @@
 //! When the registers run out, the value that is needed last goes to the frame. Across the start of a loop only its
 //! carried values stay in registers, and in an innermost loop as many invariants as there is room for.
 
+#![forbid(unsafe_code)]
+
 use std::cmp::Reverse;
 
 use iced_x86::Code::*;
@@ -11,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::assembler::{Assembled, Assembler, Operand, constant, frame};
 use super::instructions::{Form, Instruction};
-use super::ir::{Address, Lane, Loop, Op, Program, Shortcut, Value};
+use super::ir::{Address, Lane, Loop, Op, Shortcut, Value, VectorCode};
 use super::memory::{LOAD_VECTOR, STORE_VECTOR};
 use super::usage::Usage;
 
@@ -20,12 +22,12 @@ const REGISTERS: usize = 16;
 /// Further carried values stay in the frame.
 const CARRIED_REGISTERS: usize = 10;
 
-pub(super) fn assemble(program: &Program) -> Result<Assembled, IcedError> {
+pub(super) fn assemble(program: &VectorCode) -> Result<Assembled, IcedError> {
     let usage = Usage::new(program);
     let mut allocator = Allocator {
         program,
         assembler: Assembler::new(program, &usage.words),
-        places: vec![Place::default(); program.ops.len()],
+        places: vec![Whereabouts::default(); program.ops.len()],
         usage,
         holders: [None; REGISTERS],
         locked: 0,
@@ -40,7 +42,7 @@ pub(super) fn assemble(program: &Program) -> Result<Assembled, IcedError> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Whereabouts {
     register: Option<u8>,
     /// Where in the frame it has been saved.
     home: Option<usize>,
@@ -51,14 +53,14 @@ struct Place {
 struct OpenLoop {
     start: usize,
     /// Where each carried value is when a trip starts.
-    carried: SmallVec<[Place; 8]>,
+    carried: SmallVec<[Whereabouts; 8]>,
 }
 
 struct Allocator<'a> {
-    program: &'a Program,
+    program: &'a VectorCode,
     assembler: Assembler<'a>,
     usage: Usage,
-    places: Vec<Place>,
+    places: Vec<Whereabouts>,
     holders: [Option<Value>; REGISTERS],
     /// A bit for each register that holds an invariant of the current loop.
     locked: u16,
@@ -371,7 +373,7 @@ impl Allocator<'_> {
     }
 
     fn begin(&mut self, each: &Loop) {
-        let mut carried = SmallVec::<[Place; 8]>::new();
+        let mut carried = SmallVec::<[Whereabouts; 8]>::new();
         for (index, value) in each.carried.iter().enumerate().rev() {
             let repeated = each.carried[..index].iter().any(|other| other.initial == value.initial);
             if repeated {

@@ -1,12 +1,14 @@
 //! Chooses the vector axis, which vectors are computed side by side, and which loops are unrolled.
 
+#![forbid(unsafe_code)]
+
 use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 use thunkrt_kernels::map::Kind;
 
 use super::ir::MEMBERS;
-use crate::codegen::nest::{Body, Computed, Role};
+use crate::codegen::prepare::{Body, Computed, Role};
 use crate::plan::{Access, StoreMode};
 use crate::tensor::{BinaryOp, UnaryOp};
 

@@ -1,17 +1,19 @@
 //! Loads and stores of a group of vectors. Where the lanes are far apart but the vectors are side by side, each lane
 //! of several vectors moves as 16 bytes, which are transposed in registers.
 
+#![forbid(unsafe_code)]
+
 use iced_x86::Code::VEX_Vbroadcastf128_ymm_m128;
 use smallvec::SmallVec;
 
 use super::instructions::{INTERLEAVE_HIGH, INTERLEAVE_LOW};
-use super::ir::{Address, Builder, Group, Op, Value};
+use super::ir::{Address, CodeBuilder, Group, Op, Value};
 use super::memory::Elements;
 
 /// As many vectors as half of one has lanes.
 type Square = SmallVec<[Value; 4]>;
 
-impl Builder {
+impl CodeBuilder {
     /// Whether some vectors make a square whose elements are adjacent from one vector to the next.
     fn is_transposed(&self, vectors: &[Elements]) -> bool {
         let first = &vectors[0];

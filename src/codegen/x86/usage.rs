@@ -1,8 +1,10 @@
 //! Which ops are needed, and where their values and words are used.
 
+#![forbid(unsafe_code)]
+
 use smallvec::SmallVec;
 
-use super::ir::{Address, Op, Program, Value};
+use super::ir::{Address, Op, Value, VectorCode};
 use super::memory::LOAD_VECTOR;
 
 #[derive(Clone, Debug, Default)]
@@ -23,7 +25,7 @@ pub(super) struct Usage {
     pub words: Vec<u64>,
 }
 
-impl Program {
+impl VectorCode {
     /// Visits the values that an op reads whole.
     pub(super) fn for_each_operand(&self, op: Op, mut visit: impl FnMut(Value)) {
         let distinct = |[a, b, c]: [Value; 3]| [Some(a), (b != a).then_some(b), (c != a && c != b).then_some(c)];
@@ -52,7 +54,7 @@ fn address(op: Op) -> Option<Address> {
 }
 
 impl Usage {
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &VectorCode) -> Self {
         let mut values = vec![Uses::default(); program.ops.len()];
         let mut words = vec![0_u64; program.words.len()];
         let mut order = Vec::with_capacity(program.order.len());

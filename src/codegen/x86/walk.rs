@@ -1,24 +1,26 @@
 //! Follows a schedule through a nest's axes, and builds the body for each group of vectors.
 
+#![forbid(unsafe_code)]
+
 use smallvec::SmallVec;
 use thunkrt_kernels::map::{Kind, Operation};
 
 use super::instructions::*;
-use super::ir::{Address, Builder, Group, Lane, MEMBERS, Op, Program, Value, Word};
+use super::ir::{Address, CodeBuilder, Group, Lane, MEMBERS, Op, Value, VectorCode, Word};
 use super::memory::Elements;
 use super::schedule::Schedule;
-use crate::codegen::nest::{Body, Computed, Role};
 use crate::codegen::prepare::multiply_add::factors_of_term;
+use crate::codegen::prepare::{Body, Computed, Role};
 use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN};
 use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides, is_storage_type};
 
-pub(super) fn lower(body: &Body, schedule: &Schedule) -> Program {
+pub(super) fn lower(body: &Body, schedule: &Schedule) -> VectorCode {
     let rank = body.nest.extents.len();
     let mut walk = Walk {
         body,
         schedule,
-        builder: Builder::new(schedule.lane),
+        builder: CodeBuilder::new(schedule.lane),
         origin: Dims::from_elem(0, rank),
         widths: Dims::from_elem(1, rank),
         members: SmallVec::new(),
@@ -42,7 +44,7 @@ struct Member {
 struct Walk<'a> {
     body: &'a Body<'a>,
     schedule: &'a Schedule,
-    builder: Builder,
+    builder: CodeBuilder,
     /// Where the current group starts along each axis, less the steps that the open loops have taken.
     origin: Dims,
     /// How many points the current group covers along each axis.

@@ -1,16 +1,20 @@
 //! Walks a block from its last instruction to its first, and hands each to fusion or to the lowering of its op.
 
-use super::builder::Builder;
+use super::builder::PlanBuilder;
 use super::fuse::{can_fuse, fuse_or_store};
 use super::ops::{control, indexing, library, placement, reduce, sort};
-use super::task::{Body, Job, Transfer};
+use super::task::{Job, TaskBlock, Transfer};
 use crate::compiler::analysis::has_effects;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Instruction, Op};
 use crate::plan::BufferId;
 
 /// Lowers a block whose results go to `destinations`. Its parameters must have their buffers.
-pub(super) fn lower_block(builder: &mut Builder, block: &Block, destinations: &[BufferId]) -> Result<Body, Diagnostic> {
+pub(super) fn lower_block(
+    builder: &mut PlanBuilder,
+    block: &Block,
+    destinations: &[BufferId],
+) -> Result<TaskBlock, Diagnostic> {
     lower_block_ending(builder, block, |builder| {
         block.results.iter().zip(destinations).map(|(&result, &to)| builder.transfer(result, to)).collect()
     })
@@ -18,10 +22,10 @@ pub(super) fn lower_block(builder: &mut Builder, block: &Block, destinations: &[
 
 /// Lowers a block. `end` asks for the block's results, and returns the copies that put them in their places.
 pub(super) fn lower_block_ending(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     block: &Block,
-    end: impl FnOnce(&mut Builder) -> Vec<Transfer>,
-) -> Result<Body, Diagnostic> {
+    end: impl FnOnce(&mut PlanBuilder) -> Vec<Transfer>,
+) -> Result<TaskBlock, Diagnostic> {
     let (tasks, moves) = builder.collect_tasks(|builder| {
         let moves = end(builder);
         for instruction in block.instructions.iter().rev() {
@@ -33,10 +37,10 @@ pub(super) fn lower_block_ending(
         }
         Ok(moves)
     })?;
-    Ok(Body { tasks, moves })
+    Ok(TaskBlock { tasks, moves })
 }
 
-fn lower_instruction(builder: &mut Builder, instruction: &Instruction) -> Result<(), Diagnostic> {
+fn lower_instruction(builder: &mut PlanBuilder, instruction: &Instruction) -> Result<(), Diagnostic> {
     let has_effects = has_effects(instruction);
     if !instruction.results.iter().any(|&result| builder.is_wanted(result)) && !has_effects {
         return Ok(());
@@ -57,7 +61,7 @@ fn lower_instruction(builder: &mut Builder, instruction: &Instruction) -> Result
 
 /// Lowers an instruction whose results are always stored.
 fn lower_stored(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     instruction: &Instruction,
     results: &[BufferId],
 ) -> Result<(Job, Vec<Transfer>), Diagnostic> {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::builder::{Builder, DraftId, PlacedDraft, Request};
+use super::builder::{DraftId, PlacedDraft, PlanBuilder, Request};
 use super::draft::{Draft, Index};
 use super::ops::elementwise::elementwise_expr;
 use super::ops::indexing::{dynamic_slice_index, gather_index};
@@ -27,7 +27,7 @@ const MIN_RECOMPUTED_ELEMENTS: usize = 4096;
 const MIN_LARGE_ELEMENTS: usize = 16_384;
 
 /// Whether an element of the result can be computed by itself.
-pub(super) fn can_fuse(builder: &Builder, instruction: &Instruction) -> bool {
+pub(super) fn can_fuse(builder: &PlanBuilder, instruction: &Instruction) -> bool {
     let size = |value| builder.shape(value).element_type().size();
     match &instruction.op {
         Op::Constant(_) | Op::Iota { .. } | Op::DynamicSlice | Op::Gather(_) | Op::Concatenate { .. } => true,
@@ -36,7 +36,7 @@ pub(super) fn can_fuse(builder: &Builder, instruction: &Instruction) -> bool {
     }
 }
 
-pub(super) fn fuse_or_store(builder: &mut Builder, instruction: &Instruction) {
+pub(super) fn fuse_or_store(builder: &mut PlanBuilder, instruction: &Instruction) {
     let value = instruction.results[0];
     let mut requests = builder.take_requests(value);
     if let Op::Constant(tensor) = &instruction.op
@@ -65,7 +65,7 @@ pub(super) fn fuse_or_store(builder: &mut Builder, instruction: &Instruction) {
     builder.load(value, requests);
 }
 
-fn is_worth_fusing(builder: &Builder, instruction: &Instruction, requests: &[Request]) -> bool {
+fn is_worth_fusing(builder: &PlanBuilder, instruction: &Instruction, requests: &[Request]) -> bool {
     let (value, op) = (instruction.results[0], &instruction.op);
     if matches!(op, Op::Broadcast { .. } | Op::Iota { .. }) {
         return true;
@@ -98,7 +98,7 @@ fn is_worth_fusing(builder: &Builder, instruction: &Instruction, requests: &[Req
 }
 
 /// Whether this is a small part of a tensor that is updated in place, which a late consumer would have copied whole.
-fn would_outlive_update(builder: &Builder, instruction: &Instruction, requests: &[Request]) -> bool {
+fn would_outlive_update(builder: &PlanBuilder, instruction: &Instruction, requests: &[Request]) -> bool {
     if !matches!(instruction.op, Op::Slice { .. } | Op::DynamicSlice | Op::Gather(_)) || requests.is_empty() {
         return false;
     }
@@ -111,7 +111,7 @@ fn would_outlive_update(builder: &Builder, instruction: &Instruction, requests: 
 }
 
 /// The request of a nest that visits the whole value in order before anything else needs it, and so can store it.
-fn find_host(builder: &Builder, instruction: &Instruction, requests: &[Request]) -> Option<usize> {
+fn find_host(builder: &PlanBuilder, instruction: &Instruction, requests: &[Request]) -> Option<usize> {
     let value = instruction.results[0];
     let time = |request: &Request| builder.placed(request.draft).time;
     let (position, first) = requests.iter().enumerate().max_by_key(|(_, request)| time(request))?;
@@ -127,7 +127,7 @@ fn find_host(builder: &Builder, instruction: &Instruction, requests: &[Request])
     suits.then_some(position)
 }
 
-fn own_nests(builder: &mut Builder, instruction: &Instruction) -> Vec<DraftId> {
+fn own_nests(builder: &mut PlanBuilder, instruction: &Instruction) -> Vec<DraftId> {
     let (shape, buffer) = (builder.shape(instruction.results[0]), builder.storage(instruction.results[0]));
     if let Op::Concatenate { dimension } = instruction.op {
         return lower_concatenate(builder, instruction, dimension, buffer);
@@ -142,7 +142,7 @@ fn own_nests(builder: &mut Builder, instruction: &Instruction) -> Vec<DraftId> {
 }
 
 /// Defines a request's node from the instruction's operands. It fails if the index cannot be mapped onto them.
-fn compute(builder: &mut Builder, instruction: &Instruction, request: &Request) -> bool {
+fn compute(builder: &mut PlanBuilder, instruction: &Instruction, request: &Request) -> bool {
     let (&Request { draft, ref index, node }, operands) = (request, &instruction.operands);
     let shape = builder.shape(instruction.results[0]);
     let source = match &instruction.op {
@@ -171,7 +171,7 @@ fn compute(builder: &mut Builder, instruction: &Instruction, request: &Request) 
     source.map(|(value, index)| builder.pass_on(Request { draft, index, node }, value)).is_some()
 }
 
-fn iota(builder: &mut Builder, request: &Request, dimension: usize, shape: &Shape) -> Option<()> {
+fn iota(builder: &mut PlanBuilder, request: &Request, dimension: usize, shape: &Shape) -> Option<()> {
     let draft = builder.draft(request.draft);
     let coordinate = draft.coordinates(&request.index, shape.dims())?.swap_remove(dimension);
     let counter = if i32::try_from(shape.dims()[dimension]).is_ok() { ElementType::I32 } else { ElementType::I64 };

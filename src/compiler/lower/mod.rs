@@ -16,7 +16,7 @@ mod task;
 use std::sync::Arc;
 
 use self::blocks::lower_block;
-use self::builder::Builder;
+use self::builder::PlanBuilder;
 use self::facts::Facts;
 pub(super) use self::ops::elementwise::elementwise_expr;
 use crate::diagnostic::Diagnostic;
@@ -33,7 +33,7 @@ pub(super) fn lower_function(
     target: Target,
 ) -> Result<Plan, Diagnostic> {
     let facts = Facts::of(function);
-    let mut builder = Builder::new(function, &facts);
+    let mut builder = PlanBuilder::new(function, &facts);
     let mut signature = Signature::default();
     let mut donations = Vec::new();
     for (number, &value) in function.body.parameters.iter().enumerate() {

@@ -3,7 +3,7 @@
 use super::builder::{DraftId, Time};
 use crate::plan::{BufferId, Origin, View, Work};
 
-pub(super) struct Body {
+pub(super) struct TaskBlock {
     pub tasks: Vec<Task>,
     /// Where the results go, all at once, after the tasks.
     pub moves: Vec<Transfer>,
@@ -28,17 +28,17 @@ pub(super) struct Transfer {
 pub(super) enum Job {
     Nests(Vec<DraftId>),
     Works(Vec<Work>),
-    While { test: Test, body: Body },
-    Case { selector: View, branches: Vec<Body> },
+    While { test: Test, body: TaskBlock },
+    Case { selector: View, branches: Vec<TaskBlock> },
 }
 
 pub(super) enum Test {
     Counted { trips: u64, counter: Option<View> },
-    Condition { body: Body, flag: View },
+    Condition { body: TaskBlock, flag: View },
 }
 
 impl Job {
-    pub(super) fn bodies(&self) -> impl Iterator<Item = &Body> {
+    pub(super) fn bodies(&self) -> impl Iterator<Item = &TaskBlock> {
         let (condition, bodies) = match self {
             Self::While { test: Test::Condition { body: condition, .. }, body } => {
                 (Some(condition), std::slice::from_ref(body))
@@ -51,7 +51,7 @@ impl Job {
     }
 }
 
-impl Body {
+impl TaskBlock {
     /// For each move, the buffer at the start of the chain of transfers that ends in its source.
     pub(super) fn chain_starts(&self) -> Vec<BufferId> {
         let mut starts = rustc_hash::FxHashMap::default();

@@ -27,7 +27,7 @@ pub(in crate::compiler) fn contract(function: &mut Function) -> Result<(), Diagn
 }
 
 /// What a sum becomes.
-struct Fusion {
+struct Contraction {
     signs: Signs,
     factors: [Value; 2],
     /// The views that lead from the product to the sum, the last one first. They are applied to each factor instead.
@@ -47,7 +47,7 @@ struct Finder<'f> {
     /// By value: the longest chain of operations that leads to it from its block's floating-point parameters.
     delays: Vec<usize>,
     /// By the sum's result.
-    fusions: FxHashMap<Value, Fusion>,
+    fusions: FxHashMap<Value, Contraction>,
 }
 
 impl<'f> Finder<'f> {
@@ -101,7 +101,7 @@ impl<'f> Finder<'f> {
         }
     }
 
-    fn fusion(&self, sum: &Instruction) -> Option<Fusion> {
+    fn fusion(&self, sum: &Instruction) -> Option<Contraction> {
         let Op::Binary(BinaryOp::Add | BinaryOp::Subtract) = sum.op else { return None };
         let (ElementType::F32 | ElementType::F64) = self.function.shape(sum.results[0]).element_type() else {
             return None;
@@ -113,7 +113,7 @@ impl<'f> Finder<'f> {
     }
 
     /// The fusion of one operand of a sum, if that is a product whose elements nothing else sees.
-    fn with_side(&self, sum: &Instruction, side: usize) -> Option<Fusion> {
+    fn with_side(&self, sum: &Instruction, side: usize) -> Option<Contraction> {
         let subtracts = sum.op == Op::Binary(BinaryOp::Subtract);
         let (mut negates_product, negates_addend) = (subtracts && side == 1, subtracts && side == 0);
         let (mut value, mut views) = (sum.operands[side], Vec::new());
@@ -139,7 +139,12 @@ impl<'f> Finder<'f> {
             (true, true) => return None,
         };
         let factors = [product.operands[0], product.operands[1]];
-        (!self.scales_a_kernel(factors)).then_some(Fusion { signs, factors, views, addend: sum.operands[1 - side] })
+        (!self.scales_a_kernel(factors)).then_some(Contraction {
+            signs,
+            factors,
+            views,
+            addend: sum.operands[1 - side],
+        })
     }
 
     /// Whether each element of a value has one use at most: the value has one, or only slices that do not overlap.
@@ -175,7 +180,7 @@ impl<'f> Finder<'f> {
     }
 }
 
-fn rewrite_block(out: &mut Emitter, block: &mut Block, fusions: &FxHashMap<Value, Fusion>) {
+fn rewrite_block(out: &mut Emitter, block: &mut Block, fusions: &FxHashMap<Value, Contraction>) {
     let start = out.open_block();
     for mut instruction in std::mem::take(&mut block.instructions) {
         for region in &mut instruction.regions {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::code::Code;
 use super::failure::Failure;
-use crate::codegen::{Address, Linked, Linker, Routine};
+use crate::codegen::{Address, LinkedRoutine, Linker, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::graph::ResourceUse;
 use crate::ops::LibraryOp;
@@ -40,7 +40,7 @@ impl CodeThunk {
             let (addresses, failures) = (region.addresses.clone(), region.failures.iter().map(Failure::new).collect());
             return Self::new(plan, work, Code::Region(Box::new(region), failures), &addresses);
         }
-        let Linked { routine, addresses } = linker.routine(work)?;
+        let LinkedRoutine { routine, addresses } = linker.routine(work)?;
         Self::new(plan, work, Code::Routine(routine), &addresses)
     }
 

@@ -9,7 +9,7 @@ mod timeline;
 
 use self::nests::Nests;
 pub(super) use self::nests::{DraftId, PlacedDraft, Request};
-pub(super) use self::storage::Buffer;
+pub(super) use self::storage::PlannedBuffer;
 use self::storage::Storage;
 pub(super) use self::timeline::Time;
 use self::timeline::Timeline;
@@ -22,7 +22,7 @@ use crate::ir::{Function, Instruction, Op, Value};
 use crate::plan::{BufferId, Expr, NodeId, Origin, StoreMode, View, Work};
 use crate::tensor::{AllocationKind, Shape};
 
-pub(super) struct Builder<'f> {
+pub(super) struct PlanBuilder<'f> {
     function: &'f Function,
     facts: &'f Facts<'f>,
     storage: Storage,
@@ -33,14 +33,14 @@ pub(super) struct Builder<'f> {
 }
 
 // The function, and the walk through it.
-impl<'f> Builder<'f> {
+impl<'f> PlanBuilder<'f> {
     pub(super) fn new(function: &'f Function, facts: &'f Facts<'f>) -> Self {
         let (storage, nests) = (Storage::new(function.values.len()), Nests::new(function.values.len()));
         Self { function, facts, storage, timeline: Timeline::default(), nests, depth: 0 }
     }
 
     /// Every buffer, and the finished nest of every draft.
-    pub(super) fn finish(self) -> (Vec<Buffer>, Vec<Work>) {
+    pub(super) fn finish(self) -> (Vec<PlannedBuffer>, Vec<Work>) {
         (self.storage.into_buffers(), self.nests.finish())
     }
 
@@ -108,13 +108,13 @@ impl<'f> Builder<'f> {
 }
 
 // Buffers.
-impl Builder<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn buffers(&self) -> &Storage {
         &self.storage
     }
 
     pub(super) fn new_buffer(&mut self, shape: &Shape, kind: AllocationKind) -> BufferId {
-        self.storage.add(Buffer { shape: shape.clone(), kind, depth: self.depth })
+        self.storage.add(PlannedBuffer { shape: shape.clone(), kind, depth: self.depth })
     }
 
     pub(super) fn temporary(&mut self, shape: &Shape) -> BufferId {
@@ -140,7 +140,7 @@ impl Builder<'_> {
             }
             _ => AllocationKind::Temporary,
         };
-        let buffer = self.storage.add(Buffer { shape: shape.clone(), kind, depth: self.facts.get(value).depth });
+        let buffer = self.storage.add(PlannedBuffer { shape: shape.clone(), kind, depth: self.facts.get(value).depth });
         self.storage.bind(value, buffer);
         buffer
     }
@@ -168,7 +168,7 @@ impl Builder<'_> {
 }
 
 // Nests.
-impl Builder<'_> {
+impl PlanBuilder<'_> {
     /// A new nest for the current task, unless it would have no points.
     pub(super) fn new_draft(&mut self, extents: &[usize], ordered: usize) -> Option<DraftId> {
         if extents.contains(&0) {

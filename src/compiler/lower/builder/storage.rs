@@ -5,7 +5,7 @@ use crate::ir::Value;
 use crate::plan::BufferId;
 use crate::tensor::{AllocationKind, Shape};
 
-pub(in crate::compiler::lower) struct Buffer {
+pub(in crate::compiler::lower) struct PlannedBuffer {
     pub shape: Shape,
     pub kind: AllocationKind,
     /// How many blocks enclose its definition.
@@ -13,7 +13,7 @@ pub(in crate::compiler::lower) struct Buffer {
 }
 
 pub(in crate::compiler::lower) struct Storage {
-    buffers: Vec<Buffer>,
+    buffers: Vec<PlannedBuffer>,
     /// By value: its buffer, once something needs it stored.
     stored: Vec<Option<BufferId>>,
     /// By value: the time of the earliest task that needs its buffer.
@@ -25,7 +25,7 @@ impl Storage {
         Self { buffers: Vec::new(), stored: vec![None; values], needed_at: vec![0; values] }
     }
 
-    pub(super) fn add(&mut self, buffer: Buffer) -> BufferId {
+    pub(super) fn add(&mut self, buffer: PlannedBuffer) -> BufferId {
         self.buffers.push(buffer);
         BufferId(self.buffers.len() as u32 - 1)
     }
@@ -38,11 +38,11 @@ impl Storage {
         self.needed_at[value.index()] = self.needed_at[value.index()].max(time);
     }
 
-    pub(super) fn into_buffers(self) -> Vec<Buffer> {
+    pub(super) fn into_buffers(self) -> Vec<PlannedBuffer> {
         self.buffers
     }
 
-    pub(in crate::compiler::lower) fn buffer(&self, id: BufferId) -> &Buffer {
+    pub(in crate::compiler::lower) fn buffer(&self, id: BufferId) -> &PlannedBuffer {
         &self.buffers[id.index()]
     }
 

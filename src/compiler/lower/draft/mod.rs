@@ -41,7 +41,7 @@ impl Index {
 }
 
 #[derive(Clone)]
-enum Entry {
+enum DraftNode {
     Reserved,
     Same(NodeId),
     Defined(Node),
@@ -54,7 +54,7 @@ pub(super) struct Draft {
     /// The axes, outermost first.
     order: Dims,
     ordered: usize,
-    entries: Vec<Entry>,
+    entries: Vec<DraftNode>,
     stores: Vec<Store>,
     /// The size of each added axis when it was added.
     split_sizes: Dims,
@@ -203,16 +203,16 @@ impl Draft {
     }
 
     pub(super) fn reserve(&mut self) -> NodeId {
-        self.entries.push(Entry::Reserved);
+        self.entries.push(DraftNode::Reserved);
         NodeId(self.entries.len() as u32 - 1)
     }
 
     pub(super) fn define(&mut self, node: NodeId, element: ElementType, expr: Expr) {
-        self.entries[node.index()] = Entry::Defined(Node { element, expr });
+        self.entries[node.index()] = DraftNode::Defined(Node { element, expr });
     }
 
     pub(super) fn define_as(&mut self, node: NodeId, same: NodeId) {
-        self.entries[node.index()] = Entry::Same(same);
+        self.entries[node.index()] = DraftNode::Same(same);
     }
 
     pub(super) fn push(&mut self, element: ElementType, expr: Expr) -> NodeId {
@@ -240,9 +240,9 @@ impl Draft {
                 }
             };
             match &self.entries[id.index()] {
-                Entry::Same(same) => await_operand(*same),
-                Entry::Defined(node) => node.expr.for_each_operand(await_operand),
-                Entry::Reserved => {}
+                DraftNode::Same(same) => await_operand(*same),
+                DraftNode::Defined(node) => node.expr.for_each_operand(await_operand),
+                DraftNode::Reserved => {}
             }
             if pending.len() > waiting {
                 pending[waiting..].reverse();
@@ -250,14 +250,14 @@ impl Draft {
             }
             pending.pop();
             // An entry is taken when it is placed, so a second visit finds it reserved.
-            match std::mem::replace(&mut self.entries[id.index()], Entry::Reserved) {
-                Entry::Same(same) => placed[id.index()] = placed[same.index()],
-                Entry::Defined(mut node) => {
+            match std::mem::replace(&mut self.entries[id.index()], DraftNode::Reserved) {
+                DraftNode::Same(same) => placed[id.index()] = placed[same.index()],
+                DraftNode::Defined(mut node) => {
                     node.expr.map_operands(|operand| placed[operand.index()].expect("every node is defined"));
                     placed[id.index()] = Some(NodeId(nest.nodes.len() as u32));
                     nest.nodes.push(node);
                 }
-                Entry::Reserved => {}
+                DraftNode::Reserved => {}
             }
         }
         for store in &mut nest.stores {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::merges::Merges;
-use crate::compiler::lower::builder::Buffer;
+use crate::compiler::lower::builder::PlannedBuffer;
 use crate::compiler::lower::draft::{Draft, Index};
 use crate::plan::{Expr, LoopTest, Step, StoreMode, Target, View, While, Work};
 use crate::tensor::{AllocationKind, BinaryOp, Scalar};
@@ -12,7 +12,7 @@ use crate::tensor::{AllocationKind, BinaryOp, Scalar};
 const MAX_STEPS: usize = 64;
 
 /// The work that replaces a loop in a block at `depth`.
-pub(super) fn alternate(repeat: While, buffers: &[Buffer], depth: usize, machine: Target) -> Vec<Work> {
+pub(super) fn alternate(repeat: While, buffers: &[PlannedBuffer], depth: usize, machine: Target) -> Vec<Work> {
     let is_whole = |view: &View, is_inner: bool| {
         let buffer = &buffers[view.buffer.index()];
         matches!(buffer.kind, AllocationKind::Temporary)

@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::alternate::alternate;
 use self::merges::Merges;
 use self::order::{Footprint, order};
-use super::builder::Buffer;
+use super::builder::PlannedBuffer;
 use super::draft::{as_copy, tidy};
-use super::task::{Body, Job, Task, Test, Transfer};
+use super::task::{Job, Task, TaskBlock, Test, Transfer};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{
     Access, Affine, BufferId, Expr, LoopTest, Nest, NodeId, Origin, Step, Store, StoreMode, Target, View, While, Work,
@@ -24,10 +24,10 @@ const MIN_RECYCLED_BYTES: usize = 2048;
 
 /// `donated` are the arguments that the function may overwrite, and `nests` the finished drafts.
 pub(super) fn resolve(
-    body: Body,
+    body: TaskBlock,
     donated: &[BufferId],
     nests: Vec<Work>,
-    buffers: &mut Vec<Buffer>,
+    buffers: &mut Vec<PlannedBuffer>,
     target: Target,
 ) -> Result<Vec<Step>, Diagnostic> {
     let nests = nests.into_iter().map(Some).collect();
@@ -50,13 +50,13 @@ fn use_copy_kernels(steps: &mut [Step]) {
 
 struct Resolver<'a> {
     nests: Vec<Option<Work>>,
-    buffers: &'a mut Vec<Buffer>,
+    buffers: &'a mut Vec<PlannedBuffer>,
     target: Target,
 }
 
 impl Resolver<'_> {
     /// `handed` are the buffers from outside that the block may overwrite.
-    fn body(&mut self, body: Body, mut handed: Vec<BufferId>, depth: usize) -> Result<Vec<Step>, Diagnostic> {
+    fn body(&mut self, body: TaskBlock, mut handed: Vec<BufferId>, depth: usize) -> Result<Vec<Step>, Diagnostic> {
         handed.sort_unstable();
         let footprint = |task: &Task| Footprint::of_job(&task.job, depth, &self.nests, self.buffers);
         let footprints: Vec<Footprint> = body.tasks.iter().map(footprint).collect();
@@ -163,7 +163,7 @@ impl Resolver<'_> {
             }
             Job::Case { selector, branches } => {
                 let kept = Merges(granted.iter().map(|transfer| (transfer.to, transfer.from)).collect());
-                let branch = |mut body: Body| {
+                let branch = |mut body: TaskBlock| {
                     body.moves.iter_mut().for_each(|end| end.to = kept.find(end.to));
                     self.body(body, taken.iter().copied().collect(), depth + 1)
                 };
@@ -178,7 +178,7 @@ impl Resolver<'_> {
     }
 
     fn temporary(&mut self, shape: Shape) -> BufferId {
-        self.buffers.push(Buffer { shape, kind: AllocationKind::Temporary, depth: usize::MAX });
+        self.buffers.push(PlannedBuffer { shape, kind: AllocationKind::Temporary, depth: usize::MAX });
         BufferId(self.buffers.len() as u32 - 1)
     }
 

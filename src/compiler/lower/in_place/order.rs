@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
-use crate::compiler::lower::builder::Buffer;
-use crate::compiler::lower::task::{Body, Job, Task, Test};
+use crate::compiler::lower::builder::PlannedBuffer;
+use crate::compiler::lower::task::{Job, Task, TaskBlock, Test};
 use crate::plan::{BufferId, Work};
 
 /// Copying this much is cheaper than what reordering costs in registers.
@@ -21,7 +21,7 @@ pub(super) struct Footprint {
 
 impl Footprint {
     /// Leaves out the task's own transfers, and the buffers that are defined deeper than `depth`.
-    pub(super) fn of_job(job: &Job, depth: usize, nests: &[Option<Work>], buffers: &[Buffer]) -> Self {
+    pub(super) fn of_job(job: &Job, depth: usize, nests: &[Option<Work>], buffers: &[PlannedBuffer]) -> Self {
         let mut footprint = Self::default();
         footprint.add_job(job, nests);
         for list in [&mut footprint.reads, &mut footprint.writes] {
@@ -58,7 +58,12 @@ impl Footprint {
 }
 
 /// The positions of the tasks in the order to run them. `handed` are the buffers that the block may overwrite.
-pub(super) fn order(body: &Body, footprints: &[Footprint], handed: &[BufferId], buffers: &[Buffer]) -> Vec<usize> {
+pub(super) fn order(
+    body: &TaskBlock,
+    footprints: &[Footprint],
+    handed: &[BufferId],
+    buffers: &[PlannedBuffer],
+) -> Vec<usize> {
     let reads = |task: usize| {
         let sources = body.tasks[task].transfers.iter().map(|transfer| transfer.from);
         footprints[task].reads.iter().copied().chain(sources)

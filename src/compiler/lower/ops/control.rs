@@ -1,8 +1,8 @@
 //! Lowers loops and branches.
 
 use crate::compiler::lower::blocks::{lower_block, lower_block_ending};
-use crate::compiler::lower::builder::Builder;
-use crate::compiler::lower::task::{Body, Job, Test, Transfer};
+use crate::compiler::lower::builder::PlanBuilder;
+use crate::compiler::lower::task::{Job, TaskBlock, Test, Transfer};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Instruction, Op};
 use crate::plan::BufferId;
@@ -11,7 +11,7 @@ type Lowered = Result<(Job, Vec<Transfer>), Diagnostic>;
 
 /// The loop's results are its state, and so are its regions' parameters.
 pub(in crate::compiler::lower) fn lower_loop(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     repeat: &Instruction,
     state: &[BufferId],
 ) -> Lowered {
@@ -36,7 +36,7 @@ pub(in crate::compiler::lower) fn lower_loop(
     Ok((job, repeat.operands.iter().zip(state).map(|(&initial, &to)| builder.transfer(initial, to)).collect()))
 }
 
-fn lower_condition(builder: &mut Builder, condition: &Block) -> Result<Test, Diagnostic> {
+fn lower_condition(builder: &mut PlanBuilder, condition: &Block) -> Result<Test, Diagnostic> {
     let mut flag = None;
     let body = lower_block_ending(builder, condition, |builder| {
         flag = Some(builder.whole_view(condition.results[0]));
@@ -46,17 +46,17 @@ fn lower_condition(builder: &mut Builder, condition: &Block) -> Result<Test, Dia
 }
 
 pub(in crate::compiler::lower) fn lower_case(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     case: &Instruction,
     results: &[BufferId],
 ) -> Lowered {
     let selector = builder.whole_view(case.operands[0]);
-    let branches: Result<Vec<Body>, _> =
+    let branches: Result<Vec<TaskBlock>, _> =
         builder.nested(|builder| case.regions.iter().map(|branch| lower_block(builder, branch, results)).collect());
     let branches = branches?;
     // A result that some branch passes on, or updates in place, would best stay in the buffer that it came in.
     let mut offers: Vec<Transfer> = Vec::new();
-    for starts in branches.iter().map(Body::chain_starts) {
+    for starts in branches.iter().map(TaskBlock::chain_starts) {
         let is_outer = |from: BufferId| builder.buffers().buffer(from).depth <= builder.depth();
         let outer = starts.into_iter().zip(results).filter(|&(from, _)| is_outer(from));
         offers.extend(outer.map(|(from, &to)| Transfer { from, to }));

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::compiler::analysis::{is_view, splat};
-use crate::compiler::lower::builder::{Builder, DraftId};
+use crate::compiler::lower::builder::{DraftId, PlanBuilder};
 use crate::compiler::lower::draft::Index;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Op, Value};
@@ -30,7 +30,7 @@ pub(in crate::compiler) fn elementwise_expr(op: &Op, operands: &[NodeId]) -> Opt
 
 /// Applies a region to scalars.
 pub(in crate::compiler::lower) fn apply_region(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     draft: DraftId,
     region: &Block,
     arguments: &[NodeId],
@@ -41,13 +41,13 @@ pub(in crate::compiler::lower) fn apply_region(
 
 /// The nodes for some of a region's values. Instructions that need an unknown parameter are passed over.
 pub(in crate::compiler::lower) fn evaluate_region(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     draft: DraftId,
     region: &Block,
     mut known: FxHashMap<Value, NodeId>,
     wanted: &[Value],
 ) -> Result<Vec<NodeId>, Diagnostic> {
-    let node_of = |builder: &mut Builder, known: &FxHashMap<Value, NodeId>, value: Value| {
+    let node_of = |builder: &mut PlanBuilder, known: &FxHashMap<Value, NodeId>, value: Value| {
         let is_outer = builder.facts().get(value).depth <= builder.depth();
         known.get(&value).copied().or_else(|| is_outer.then(|| builder.request(draft, value, Index::default())))
     };

@@ -2,7 +2,7 @@
 
 use super::elementwise::apply_region;
 use crate::compiler::analysis::combiner;
-use crate::compiler::lower::builder::{Builder, DraftId, Request};
+use crate::compiler::lower::builder::{DraftId, PlanBuilder, Request};
 use crate::compiler::lower::draft::Index;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Gather, Indexing, Instruction, Op, Value};
@@ -10,7 +10,13 @@ use crate::plan::{BufferId, Expr, NodeId, StoreMode};
 use crate::tensor::{BinaryOp, Comparison, Dims, ElementType, Relation, Scalar, Strides, row_major_strides};
 
 /// An element of an integer tensor as an `i32` or `i64` node, with its type. One that is above `max` stays so.
-fn index_node(builder: &mut Builder, draft: DraftId, indices: Value, at: Index, max: usize) -> (NodeId, ElementType) {
+fn index_node(
+    builder: &mut PlanBuilder,
+    draft: DraftId,
+    indices: Value,
+    at: Index,
+    max: usize,
+) -> (NodeId, ElementType) {
     let (mut node, element) = (builder.request(draft, indices, at), builder.shape(indices).element_type());
     let draft = builder.draft(draft);
     // Narrow indices fill twice as many lanes.
@@ -25,7 +31,7 @@ fn index_node(builder: &mut Builder, draft: DraftId, indices: Value, at: Index, 
 }
 
 /// An element of an integer tensor, clamped to `0..=max`.
-fn start_index(builder: &mut Builder, draft: DraftId, indices: Value, at: Index, max: usize) -> Index {
+fn start_index(builder: &mut PlanBuilder, draft: DraftId, indices: Value, at: Index, max: usize) -> Index {
     match builder.facts().definitions.splat(builder.facts().root(indices)).and_then(Scalar::integer) {
         _ if max == 0 => Index::default(),
         Some(start) => Index::constant(start.clamp(0, max as i128) as i64),
@@ -35,7 +41,7 @@ fn start_index(builder: &mut Builder, draft: DraftId, indices: Value, at: Index,
 
 /// The position in a tensor of a point of the window that starts at `starts`.
 fn in_window(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     draft: DraftId,
     whole: &[usize],
     window: &[usize],
@@ -49,7 +55,7 @@ fn in_window(
 }
 
 pub(in crate::compiler::lower) fn dynamic_slice_index(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     slice: &Instruction,
     request: &Request,
 ) -> Option<Index> {
@@ -59,7 +65,7 @@ pub(in crate::compiler::lower) fn dynamic_slice_index(
 }
 
 pub(in crate::compiler::lower) fn lower_update_slice(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     update: &Instruction,
     result: BufferId,
 ) -> Vec<DraftId> {
@@ -73,7 +79,7 @@ pub(in crate::compiler::lower) fn lower_update_slice(
 }
 
 pub(in crate::compiler::lower) fn gather_index(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     instruction: &Instruction,
     gather: &Gather,
     request: &Request,
@@ -99,7 +105,7 @@ pub(in crate::compiler::lower) fn gather_index(
 
 /// The first value and the step along each batch dimension, if a component of constant indices is affine.
 fn evenly_spaced(
-    builder: &Builder,
+    builder: &PlanBuilder,
     indices: Value,
     lookup: &Lookup,
     component: usize,
@@ -126,7 +132,7 @@ fn evenly_spaced(
 
 /// As XLA does, this drops a whole window if any of it is out of bounds.
 pub(in crate::compiler::lower) fn lower_scatter(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     scatter: &Instruction,
     indexing: &Indexing,
     results: &[BufferId],

@@ -1,7 +1,7 @@
 //! Lowers the operations that precompiled kernels or the host perform, on views of their operands.
 
 use crate::compiler::analysis::{is_elementwise, is_view};
-use crate::compiler::lower::builder::Builder;
+use crate::compiler::lower::builder::PlanBuilder;
 use crate::compiler::lower::draft::Draft;
 use crate::compiler::lower::fuse::viewed_index;
 use crate::diagnostic::Diagnostic;
@@ -11,7 +11,7 @@ use crate::plan::{Convolution, Dot, Epilogue, View, Work};
 use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, Strides};
 
 /// The value that this one is a strided view of, with the offset and the strides.
-fn trace_view(builder: &Builder, value: Value) -> (Value, usize, Strides) {
+fn trace_view(builder: &PlanBuilder, value: Value) -> (Value, usize, Strides) {
     let mut draft = Draft::new(builder.shape(value).dims(), 0);
     let (mut base, mut index) = (value, draft.identity());
     while let Some(view) =
@@ -28,7 +28,7 @@ fn trace_view(builder: &Builder, value: Value) -> (Value, usize, Strides) {
 }
 
 /// A value where it lies, if transposes, slices and broadcasts are all that separate it from a stored one.
-fn view_if(builder: &mut Builder, value: Value, suits: impl Fn(&View) -> bool) -> View {
+fn view_if(builder: &mut PlanBuilder, value: Value, suits: impl Fn(&View) -> bool) -> View {
     let (base, offset, strides) = trace_view(builder, value);
     let view = View { buffer: crate::plan::BufferId(0), shape: builder.shape(value).clone(), offset, strides };
     match builder.facts().root(base) != builder.facts().root(value) && suits(&view) {
@@ -37,16 +37,16 @@ fn view_if(builder: &mut Builder, value: Value, suits: impl Fn(&View) -> bool) -
     }
 }
 
-fn strided_view(builder: &mut Builder, value: Value) -> View {
+fn strided_view(builder: &mut PlanBuilder, value: Value) -> View {
     view_if(builder, value, |_| true)
 }
 
-fn dense_views(builder: &mut Builder, values: &[Value]) -> Vec<View> {
+fn dense_views(builder: &mut PlanBuilder, values: &[Value]) -> Vec<View> {
     values.iter().map(|&value| view_if(builder, value, View::is_dense)).collect()
 }
 
 pub(in crate::compiler::lower) fn library_call(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     instruction: &Instruction,
 ) -> Result<Work, Diagnostic> {
     if let Some(product) = product_work(builder, instruction, instruction.results.first().copied(), Epilogue::default())
@@ -70,7 +70,7 @@ pub(in crate::compiler::lower) fn library_call(
 
 /// The work of a dot or a convolution, if the instruction is one.
 fn product_work(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     instruction: &Instruction,
     result: Option<Value>,
     epilogue: Epilogue,
@@ -92,7 +92,7 @@ fn product_work(
 }
 
 /// One kernel for `max(product * scale + bias, 0)` or any part of that, if the instruction is its last step.
-pub(in crate::compiler::lower) fn product_with_epilogue(builder: &mut Builder, last: &Instruction) -> Option<Work> {
+pub(in crate::compiler::lower) fn product_with_epilogue(builder: &mut PlanBuilder, last: &Instruction) -> Option<Work> {
     let element = builder.shape(last.results[0]).element_type();
     if !matches!(element, ElementType::F32 | ElementType::F64) {
         return None;
@@ -115,7 +115,7 @@ pub(in crate::compiler::lower) fn product_with_epilogue(builder: &mut Builder, l
 
 /// If the instruction applies `op`: each operand's definition that nothing else uses, with the other operand.
 fn sides<'f>(
-    builder: &Builder<'f>,
+    builder: &PlanBuilder<'f>,
     instruction: &'f Instruction,
     op: BinaryOp,
 ) -> impl Iterator<Item = (&'f Instruction, Value)> {
@@ -128,7 +128,7 @@ fn sides<'f>(
     })
 }
 
-fn is_stored_anyway(builder: &Builder, value: Value) -> bool {
+fn is_stored_anyway(builder: &PlanBuilder, value: Value) -> bool {
     let (base, ..) = trace_view(builder, value);
     let is_fusible = builder.facts().definitions.get(base).is_some_and(|definition| is_elementwise(&definition.op));
     !is_fusible || builder.facts().get(base).uses > 1 || builder.shape(base).len() < builder.shape(value).len()

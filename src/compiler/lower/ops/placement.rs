@@ -1,13 +1,13 @@
 //! Lowers the operations that put their operands at known places in a larger result: pad and concatenate.
 
-use crate::compiler::lower::builder::{Builder, DraftId, Request};
+use crate::compiler::lower::builder::{DraftId, PlanBuilder, Request};
 use crate::compiler::lower::draft::Index;
 use crate::ir::{Instruction, Value};
 use crate::plan::{BufferId, StoreMode};
 use crate::tensor::{Dims, Strides, row_major_strides};
 
 pub(in crate::compiler::lower) fn lower_pad(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     pad: &Instruction,
     low: &[i64],
     interior: &[usize],
@@ -53,7 +53,7 @@ pub(in crate::compiler::lower) fn lower_pad(
 
 /// A nest that copies a box from a value to a buffer. Each side has an offset and strides; missing ones are zero.
 fn copy_box(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     extents: &[usize],
     from: (Value, i64, &[i64]),
     to: (BufferId, i64, &[i64]),
@@ -68,7 +68,7 @@ fn copy_box(
 }
 
 pub(in crate::compiler::lower) fn lower_concatenate(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     joined: &Instruction,
     dimension: usize,
     result: BufferId,
@@ -90,7 +90,7 @@ pub(in crate::compiler::lower) fn lower_concatenate(
 
 /// The operand of a concatenation that holds all that a request reads, if one does, and where.
 pub(in crate::compiler::lower) fn concatenated_part(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     joined: &Instruction,
     dimension: usize,
     request: &Request,

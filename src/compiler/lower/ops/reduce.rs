@@ -3,7 +3,7 @@
 use super::elementwise::apply_region;
 use super::scan::lower_scan;
 use crate::compiler::analysis::{combiner, region_rounds};
-use crate::compiler::lower::builder::{Builder, DraftId};
+use crate::compiler::lower::builder::{DraftId, PlanBuilder};
 use crate::compiler::lower::draft::{Draft, Index};
 use crate::compiler::passes::running_dimension;
 use crate::diagnostic::Diagnostic;
@@ -43,14 +43,14 @@ fn positions(draft: &Draft, axes: &[Axis], [source, target]: [i64; 2]) -> [Index
     [source, draft.sum(target, at.iter().zip(axes.iter().map(|axis| axis.target.unwrap_or(0))))]
 }
 
-pub(in crate::compiler::lower) type Nests = Result<Vec<DraftId>, Diagnostic>;
+pub(in crate::compiler::lower) type Drafted = Result<Vec<DraftId>, Diagnostic>;
 
 pub(in crate::compiler::lower) fn lower_reduce(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     reduce: &Instruction,
     dimensions: &[usize],
     results: &[BufferId],
-) -> Nests {
+) -> Drafted {
     let dims = builder.shape(reduce.operands[0]).dims();
     let mut targets = row_major_strides(builder.shape(reduce.results[0]).dims()).into_iter();
     let axis = |(dim, source)| Axis {
@@ -63,11 +63,11 @@ pub(in crate::compiler::lower) fn lower_reduce(
 }
 
 pub(in crate::compiler::lower) fn lower_reduce_window(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     reduce: &Instruction,
     window: &[WindowDimension],
     results: &[BufferId],
-) -> Nests {
+) -> Drafted {
     let (from, dims) = (builder.shape(reduce.operands[0]).dims(), builder.shape(reduce.results[0]).dims());
     if let Some((dimension, backwards)) = running_dimension(window, from) {
         return lower_scan(builder, reduce, dimension, backwards, results);
@@ -84,7 +84,7 @@ pub(in crate::compiler::lower) fn lower_reduce_window(
     reduce_axes(builder, reduce, window.iter().enumerate().flat_map(both).collect(), results)
 }
 
-fn reduce_axes(builder: &mut Builder, reduce: &Instruction, mut axes: Vec<Axis>, results: &[BufferId]) -> Nests {
+fn reduce_axes(builder: &mut PlanBuilder, reduce: &Instruction, mut axes: Vec<Axis>, results: &[BufferId]) -> Drafted {
     let (operands, initials) = reduce.operands.split_at(results.len());
     let shape = builder.shape(reduce.results[0]);
     if let Some(op) = combiner(&reduce.regions[0]).filter(|op| op.is_reduction())
@@ -95,7 +95,7 @@ fn reduce_axes(builder: &mut Builder, reduce: &Instruction, mut axes: Vec<Axis>,
         let constant = builder.facts().definitions.splat(builder.facts().root(initials[0]));
         let initial = constant.unwrap_or(Scalar::identity(op, element));
         builder.draft(draft).store(results[0], target, value, StoreMode::Reduce { op, initial });
-        let add_initial = |builder: &mut Builder, draft, at: Index| {
+        let add_initial = |builder: &mut PlanBuilder, draft, at: Index| {
             let total = builder.load_results(draft, reduce, results, &at)[0];
             let initial = builder.request(draft, initials[0], Index::default());
             builder.draft(draft).push(element, Expr::Binary(op, initial, total))
@@ -120,7 +120,7 @@ fn reduce_axes(builder: &mut Builder, reduce: &Instruction, mut axes: Vec<Axis>,
 /// Reduces each block of the innermost reduced axis by itself, and leaves `axes` describing the blocks' totals.
 /// A block starts from its first term, so the initial value is still taken in only once, and the order is kept.
 fn reduce_blocks(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     reduce: &Instruction,
     terms: &Terms,
     axes: &mut [Axis],
@@ -159,7 +159,7 @@ fn reduce_blocks(
 
 /// A nest that takes terms into `totals` one after another. `starts` are the first positions in both.
 fn accumulate(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     reduce: &Instruction,
     terms: &Terms,
     mut axes: Vec<Axis>,
@@ -179,7 +179,7 @@ fn accumulate(
 
 /// One node for each of a reduction's operands.
 pub(super) fn terms_at(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     draft: DraftId,
     reduce: &Instruction,
     terms: &Terms,
@@ -192,7 +192,13 @@ pub(super) fn terms_at(
     }
 }
 
-pub(super) fn assign_all(builder: &mut Builder, draft: DraftId, buffers: &[BufferId], at: &Index, values: Vec<NodeId>) {
+pub(super) fn assign_all(
+    builder: &mut PlanBuilder,
+    draft: DraftId,
+    buffers: &[BufferId],
+    at: &Index,
+    values: Vec<NodeId>,
+) {
     for (&buffer, value) in buffers.iter().zip(values) {
         builder.draft(draft).store(buffer, at.clone(), value, StoreMode::Assign);
     }

@@ -5,9 +5,9 @@
 //! the blocks' last elements are scanned where they lie, and then each block takes in the total of those before it.
 
 use super::elementwise::apply_region;
-use super::reduce::{Nests, Terms, assign_all, terms_at};
+use super::reduce::{Drafted, Terms, assign_all, terms_at};
 use crate::compiler::analysis::{combiner, region_rounds};
-use crate::compiler::lower::builder::{Builder, DraftId};
+use crate::compiler::lower::builder::{DraftId, PlanBuilder};
 use crate::compiler::lower::draft::Index;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Instruction;
@@ -43,12 +43,12 @@ struct Scan<'a> {
 }
 
 pub(super) fn lower_scan(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     reduce: &Instruction,
     dimension: usize,
     backwards: bool,
     results: &[BufferId],
-) -> Nests {
+) -> Drafted {
     let shape = builder.shape(reduce.results[0]);
     let (mut extents, mut strides) = (Dims::from(shape.dims()), row_major_strides(shape.dims()));
     let (length, unit) = (extents.remove(dimension), strides.remove(dimension));
@@ -76,13 +76,13 @@ pub(super) fn lower_scan(
     Ok(scan.nests)
 }
 
-fn would_drift(builder: &Builder, scan: &Scan, line: Line) -> bool {
+fn would_drift(builder: &PlanBuilder, scan: &Scan, line: Line) -> bool {
     line.length > LONGEST_CHAIN && region_rounds(builder.function(), &scan.reduce.regions[0])
 }
 
 /// Scans with a total in a wider type. A running sum of terms of one sign then stays sorted, as a search needs.
 fn scan_widely(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     scan: &mut Scan,
     line: Line,
     op: BinaryOp,
@@ -110,7 +110,7 @@ fn scan_widely(
 }
 
 /// Fills in a line of the results whose first element is there already.
-fn scan_line(builder: &mut Builder, scan: &mut Scan, line: Line, terms: &Terms) -> Result<(), Diagnostic> {
+fn scan_line(builder: &mut PlanBuilder, scan: &mut Scan, line: Line, terms: &Terms) -> Result<(), Diagnostic> {
     let mut done = 1;
     if would_drift(builder, scan, line) {
         let (blocks, across) = (line.length / BLOCK_TERMS, line.step * BLOCK_TERMS as i64);
@@ -132,7 +132,7 @@ fn scan_line(builder: &mut Builder, scan: &mut Scan, line: Line, terms: &Terms) 
 }
 
 /// Scans each whole block of a line by itself.
-fn scan_blocks(builder: &mut Builder, scan: &mut Scan, line: Line, terms: &Terms) -> Result<(), Diagnostic> {
+fn scan_blocks(builder: &mut PlanBuilder, scan: &mut Scan, line: Line, terms: &Terms) -> Result<(), Diagnostic> {
     let blocks = line.length / BLOCK_TERMS;
     if let Terms::Operands = terms
         && let Some(draft) = scan_nest(builder, scan, &[blocks - 1], 0)
@@ -152,7 +152,7 @@ fn scan_blocks(builder: &mut Builder, scan: &mut Scan, line: Line, terms: &Terms
 
 /// Makes elements of a line, from number `start` on, each from the one before it.
 fn follow_on(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     scan: &mut Scan,
     line: Line,
     start: usize,
@@ -169,7 +169,7 @@ fn follow_on(
 
 /// Stores a total combined with the term at a position. The region always sees the lower index first.
 fn extend_total(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     draft: DraftId,
     scan: &Scan,
     total: Vec<NodeId>,
@@ -184,14 +184,14 @@ fn extend_total(
 }
 
 /// A new nest with these axes, and then those that are not scanned.
-fn scan_nest(builder: &mut Builder, scan: &mut Scan, extents: &[usize], ordered: usize) -> Option<DraftId> {
+fn scan_nest(builder: &mut PlanBuilder, scan: &mut Scan, extents: &[usize], ordered: usize) -> Option<DraftId> {
     let draft = builder.new_draft(&[extents, &scan.extents].concat(), ordered)?;
     scan.nests.push(draft);
     Some(draft)
 }
 
 /// The position that starts at `first`, and moves by `steps` along the axes that [`scan_nest`] was given.
-fn scan_position(builder: &mut Builder, draft: DraftId, scan: &Scan, first: i64, steps: &[i64]) -> Index {
+fn scan_position(builder: &mut PlanBuilder, draft: DraftId, scan: &Scan, first: i64, steps: &[i64]) -> Index {
     let draft = builder.draft(draft);
     draft.sum(first, draft.point().iter().zip(steps.iter().chain(&scan.strides).copied()))
 }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::elementwise::evaluate_region;
 use crate::compiler::analysis::for_each_use;
-use crate::compiler::lower::builder::Builder;
+use crate::compiler::lower::builder::PlanBuilder;
 use crate::compiler::lower::draft::Index;
 use crate::compiler::lower::task::{Job, Transfer};
 use crate::diagnostic::Diagnostic;
@@ -16,7 +16,7 @@ use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar};
 const MAX_KEYS: usize = 8;
 
 /// What a comparator orders by.
-struct Key {
+struct SortKey {
     /// The value that it computes from the left elements.
     value: Value,
     descending: bool,
@@ -25,7 +25,7 @@ struct Key {
 }
 
 pub(in crate::compiler::lower) fn lower_sort(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     sort: &Instruction,
     dimension: usize,
     stable: bool,
@@ -60,7 +60,7 @@ pub(in crate::compiler::lower) fn lower_sort(
 }
 
 /// The keys, most significant first, if the comparator is `first < first' or (first == first' and …)`.
-fn sort_keys(builder: &Builder, comparator: &Block) -> Option<Vec<Key>> {
+fn sort_keys(builder: &PlanBuilder, comparator: &Block) -> Option<Vec<SortKey>> {
     let applying =
         |value: Value, op| builder.facts().definitions.get(value).filter(|definition| definition.op == Op::Binary(op));
     let (mut keys, mut rest) = (Vec::new(), comparator.results[0]);
@@ -82,7 +82,7 @@ fn sort_keys(builder: &Builder, comparator: &Block) -> Option<Vec<Key>> {
 }
 
 /// The key, if a verdict is `f(left) < f(right)` or `f(left) > f(right)`.
-fn sort_key(builder: &Builder, comparator: &Block, verdict: Value) -> Option<Key> {
+fn sort_key(builder: &PlanBuilder, comparator: &Block, verdict: Value) -> Option<SortKey> {
     let last = builder.facts().definitions.get(verdict)?;
     let Op::Compare(comparison) = last.op else { return None };
     let element = builder.shape(last.operands[0]).element_type();
@@ -94,11 +94,11 @@ fn sort_key(builder: &Builder, comparator: &Block, verdict: Value) -> Option<Key
         .into_iter()
         .find_map(|(left, right, swapped)| mirrors(builder, comparator, left, right).then_some((left, swapped)))?;
     let descending = (comparison.relation == Relation::Greater) != swapped;
-    Some(Key { value, descending, zeros_tie: element.is_float() && !comparison.total_order })
+    Some(SortKey { value, descending, zeros_tie: element.is_float() && !comparison.total_order })
 }
 
 /// Whether `right` is to the right elements what `left` is to the left ones.
-fn mirrors(builder: &Builder, comparator: &Block, left: Value, right: Value) -> bool {
+fn mirrors(builder: &PlanBuilder, comparator: &Block, left: Value, right: Value) -> bool {
     let (mut pending, mut seen) = (vec![(left, right)], FxHashSet::default());
     while let Some((left, right)) = pending.pop() {
         let is_outer = left == right && builder.facts().get(left).depth <= builder.depth();
@@ -118,7 +118,7 @@ fn mirrors(builder: &Builder, comparator: &Block, left: Value, right: Value) -> 
     true
 }
 
-fn captured_values(builder: &Builder, sort: &Instruction) -> Vec<Value> {
+fn captured_values(builder: &PlanBuilder, sort: &Instruction) -> Vec<Value> {
     let mut captured = Vec::new();
     let comparator = &sort.regions[0];
     comparator.instructions.iter().for_each(|instruction| for_each_use(instruction, &mut |value| captured.push(value)));
@@ -133,7 +133,7 @@ fn captured_values(builder: &Builder, sort: &Instruction) -> Vec<Value> {
 
 /// A further tensor to sort, which holds what `value` is when each element is the comparator's left one.
 fn extra_operand(
-    builder: &mut Builder,
+    builder: &mut PlanBuilder,
     sort: &Instruction,
     value: Value,
     zeros_tie: bool,
@@ -161,7 +161,11 @@ fn extra_operand(
     Ok(View::dense(to, shape))
 }
 
-fn comparator_order(builder: &mut Builder, comparator: &Block, captured: &[Value]) -> Result<SortOrder, Diagnostic> {
+fn comparator_order(
+    builder: &mut PlanBuilder,
+    comparator: &Block,
+    captured: &[Value],
+) -> Result<SortOrder, Diagnostic> {
     let draft = builder.new_draft(&[], 0).expect("a box with no axes has one point");
     let slot = |number: usize| Index::default().within(BufferId(number as u32));
     let count = comparator.parameters.len();

@@ -60,7 +60,7 @@ struct Scope {
 
 /// Where a new value is defined.
 #[derive(Clone, Copy)]
-struct Site {
+struct DefinedAt {
     depth: usize,
     /// The position in its scope. A parameter has none.
     instruction: Option<usize>,
@@ -74,7 +74,7 @@ struct Simplifier<'f> {
     /// The new value for each old one.
     renamed: Vec<Value>,
     new: Function,
-    sites: Vec<Site>,
+    sites: Vec<DefinedAt>,
     scopes: Vec<Scope>,
     place: Place,
     evaluator: Option<Evaluator>,
@@ -114,9 +114,9 @@ impl<'f> Simplifier<'f> {
     }
 
     /// Starts a block, and returns the site of its parameters.
-    fn open_scope(&mut self, kind: ScopeKind) -> Site {
+    fn open_scope(&mut self, kind: ScopeKind) -> DefinedAt {
         self.scopes.push(Scope { kind, instructions: Vec::new(), known: FxHashMap::default() });
-        Site { depth: self.scopes.len() - 1, instruction: None, constant: false }
+        DefinedAt { depth: self.scopes.len() - 1, instruction: None, constant: false }
     }
 
     fn close_scope(&mut self) -> Vec<Instruction> {
@@ -174,7 +174,7 @@ impl<'f> Simplifier<'f> {
         Ok(results)
     }
 
-    fn new_value(&mut self, shape: Shape, site: Site) -> Value {
+    fn new_value(&mut self, shape: Shape, site: DefinedAt) -> Value {
         self.sites.push(site);
         self.new.new_value(shape)
     }
@@ -195,7 +195,7 @@ impl<'f> Simplifier<'f> {
         let region = instruction.regions.first().and_then(combiner);
         let shareable =
             !shapes.is_empty() && (instruction.regions.is_empty() || region.is_some()) && is_pure(&instruction);
-        let mut site = Site { depth: self.scopes.len() - 1, instruction: None, constant: false };
+        let mut site = DefinedAt { depth: self.scopes.len() - 1, instruction: None, constant: false };
         let mut key = None;
         if shareable {
             let operand_sites = || instruction.operands.iter().map(|operand| self.sites[operand.index()]);

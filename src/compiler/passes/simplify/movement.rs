@@ -2,13 +2,12 @@
 
 use smallvec::smallvec;
 
+use super::arithmetic::Simpler;
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{combiner, is_view};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Indexing, Instruction, Op, Value, Values};
 use crate::tensor::{Dims, ElementType, Shape};
-
-type Simpler = Result<Option<Value>, Diagnostic>;
 
 /// A reduction of this few elements, such as the three of a position, fuses better as element-wise operations.
 const SHORT_REDUCTION: usize = 4;

@@ -1,0 +1,130 @@
+//! Emits the instructions for operations on scalars. It knows nothing of buffers, nests or steps.
+//!
+//! Constants are folded, equal values are shared and the bounds of integers are followed as each value is made.
+
+#![forbid(unsafe_code)]
+
+mod arithmetic;
+mod bounds;
+mod division;
+mod floats;
+mod maths;
+mod power;
+mod values;
+
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
+use cranelift_frontend::FunctionBuilder;
+use rustc_hash::FxHashMap;
+use thunkrt_kernels::Isa;
+
+pub(super) use self::arithmetic::{is_native, is_supported, machine_type};
+pub(super) use self::bounds::Bounds;
+pub(super) use self::values::Val;
+use self::values::Values;
+use super::POINTER;
+use super::machine::Machine;
+use crate::tensor::Scalar;
+
+pub(super) struct Scalars<'a> {
+    pub builder: FunctionBuilder<'a>,
+    pub values: Values,
+    machine: &'static Machine,
+    isa: Isa,
+    /// Whether there is a fused multiply-add.
+    fuses: bool,
+    /// The address of the function's constants.
+    constants: ir::Value,
+    signatures: FxHashMap<ir::Signature, ir::SigRef>,
+    /// The word of the constants that is to hold the address of [`Machine::saving_stub`], once a call needs it.
+    stub_word: Option<usize>,
+    slow_call: Option<ir::StackSlot>,
+    /// By exponent: the word of the constants where its tables start.
+    power_tables: FxHashMap<Scalar, usize>,
+    /// How many loops enclose the code that is being emitted.
+    loop_depth: usize,
+    inlined_outside_loops: usize,
+}
+
+/// The words that a function reads its constants from.
+pub(super) struct Constants {
+    pub words: Vec<u64>,
+    /// The word that has yet to be given the address of [`Machine::saving_stub`].
+    pub stub_word: Option<usize>,
+}
+
+impl<'a> Scalars<'a> {
+    pub(super) fn new(builder: FunctionBuilder<'a>, machine: &'static Machine, isa: Isa, constants: ir::Value) -> Self {
+        Self {
+            builder,
+            values: Values::default(),
+            machine,
+            isa,
+            fuses: machine.has_fma() && thunkrt_kernels::maths::has_fma(isa),
+            constants,
+            signatures: FxHashMap::default(),
+            stub_word: None,
+            slow_call: None,
+            power_tables: FxHashMap::default(),
+            loop_depth: 0,
+            inlined_outside_loops: 0,
+        }
+    }
+
+    pub(super) fn finish(self) -> Constants {
+        self.machine.finish(self.builder);
+        Constants { words: self.values.into_pool(), stub_word: self.stub_word }
+    }
+
+    /// Whether there is a fused multiply-add.
+    pub(super) fn fuses(&self) -> bool {
+        self.fuses
+    }
+
+    /// Maths functions are inlined without limit between this and [`Self::leave_loop`].
+    pub(super) fn enter_loop(&mut self) {
+        self.loop_depth += 1;
+    }
+
+    pub(super) fn leave_loop(&mut self) {
+        self.loop_depth -= 1;
+    }
+
+    pub(super) fn address_of<T>(&mut self, pointer: *const T) -> ir::Value {
+        self.builder.ins().iconst(POINTER, pointer.expose_provenance() as i64)
+    }
+
+    fn call_with(&mut self, signature: ir::Signature, callee: ir::Value, arguments: &[ir::Value]) -> Option<ir::Value> {
+        let builder = &mut self.builder;
+        let signature = *self
+            .signatures
+            .entry(signature)
+            .or_insert_with_key(|signature| builder.import_signature(signature.clone()));
+        let call = self.builder.ins().call_indirect(signature, callee, arguments);
+        self.builder.inst_results(call).first().copied()
+    }
+
+    /// Calls an `extern "C"` function.
+    pub(super) fn call(
+        &mut self,
+        callee: *const (),
+        arguments: &[ir::Value],
+        results: &[ir::Type],
+    ) -> Option<ir::Value> {
+        let parameters: Vec<_> = arguments.iter().map(|&argument| self.builder.func.dfg.value_type(argument)).collect();
+        let callee = self.address_of(callee);
+        self.call_with(self.machine.signature(&parameters, results), callee, arguments)
+    }
+
+    /// Calls an `extern "C"` function of one pointer through a stub that saves every register, so that a call on a
+    /// rare path does not push the common path's values out to the stack.
+    pub(super) fn call_rarely(&mut self, callee: *const (), argument: ir::Value) {
+        if self.machine.saving_stub().is_none() {
+            self.call(callee, &[argument], &[]);
+            return;
+        }
+        let word = *self.stub_word.get_or_insert_with(|| self.values.add_table([0].into_iter()));
+        let stub = self.builder.ins().load(POINTER, MemFlagsData::trusted(), self.constants, word as i32 * 8);
+        let callee = self.address_of(callee);
+        self.call_with(Machine::saving_signature(), stub, &[argument, callee]);
+    }
+}

@@ -1,0 +1,172 @@
+//! Chooses and builds the routine for each computing step.
+
+pub(super) mod callees;
+pub(super) mod journal;
+mod library;
+mod nest;
+#[cfg(feature = "compiler")]
+pub(super) mod once;
+pub(super) mod region;
+mod rows;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use thunkrt_kernels::Isa;
+
+use super::Routine;
+#[cfg(feature = "jit")]
+use super::code_heap::CodeHeap;
+use crate::diagnostic::Diagnostic;
+use crate::plan::{BufferId, BufferTable, Dot, Nest, View, Work};
+use crate::tensor::AllocationKind;
+
+/// Where one of a routine's pointers points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub buffer: BufferId,
+    pub byte_offset: usize,
+}
+
+/// A routine, with the addresses that it takes.
+pub(crate) struct LinkedRoutine {
+    pub routine: Arc<dyn Routine>,
+    pub addresses: Vec<Address>,
+}
+
+/// Links the steps of one plan. Nothing that it returns may run until [`Linker::finish`] has succeeded.
+pub(crate) struct Linker<'plan> {
+    table: BufferTable<'plan>,
+    pub(super) isa: Isa,
+    /// Repeated layers share their code, which saves compiling it and room in the instruction cache.
+    nests: FxHashMap<Nest, Arc<dyn Routine>>,
+    /// They share their products' plans too, which spares the data cache.
+    dots: FxHashMap<Dot, Arc<dyn Routine>>,
+    /// `None` if no code is to be generated.
+    #[cfg(feature = "jit")]
+    pub(super) code: Option<CodeHeap>,
+}
+
+impl<'plan> Linker<'plan> {
+    /// `native` allows generated code, where the build and the system do too.
+    pub(crate) fn new(table: impl Into<BufferTable<'plan>>, native: bool) -> Result<Self, Diagnostic> {
+        #[cfg(not(feature = "jit"))]
+        let _ = native;
+        Ok(Self {
+            table: table.into(),
+            nests: FxHashMap::default(),
+            dots: FxHashMap::default(),
+            isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,
+            #[cfg(feature = "jit")]
+            code: native.then(CodeHeap::new).flatten(),
+        })
+    }
+
+    /// Links a nest, a copy, a dot, a convolution, a sort, a save or another library op.
+    pub(crate) fn routine(&mut self, work: &Work) -> Result<LinkedRoutine, Diagnostic> {
+        // A thunk that is built by hand has not been through the plan's verifier.
+        work.check_shapes()?;
+        let routine = match work {
+            Work::Nest { nest, buffers } => {
+                let addresses = buffers.iter().map(|&buffer| Address { buffer, byte_offset: 0 }).collect();
+                return Ok(LinkedRoutine { routine: self.nest(nest)?, addresses });
+            }
+            Work::Rows(rows) => return rows::link(rows, self),
+            Work::Copy { source, .. } => library::copy::link(self, source)?,
+            Work::Dot(dot) => self.dot(dot)?,
+            Work::Sort(sort) => library::sort::link(self, sort)?,
+            Work::Library(call) => library::link(self, call)?,
+            Work::Convolution(convolution) => library::convolution::link(self, convolution)?,
+            Work::Save(save) => journal::link(save, work.nanoseconds(super::TARGET)),
+            _ => return Err(Diagnostic::new("this step is not a routine")),
+        };
+        let addresses =
+            work.views().into_iter().map(|(view, _)| Address { buffer: view.buffer, byte_offset: view.span().start });
+        Ok(LinkedRoutine { routine, addresses: addresses.collect() })
+    }
+
+    pub(super) fn nest(&mut self, nest: &Nest) -> Result<Arc<dyn Routine>, Diagnostic> {
+        if let Some(routine) = self.nests.get(nest) {
+            return Ok(routine.clone());
+        }
+        let routine = nest::link(nest, self)?;
+        self.nests.insert(nest.clone(), routine.clone());
+        Ok(routine)
+    }
+
+    fn dot(&mut self, dot: &Dot) -> Result<Arc<dyn Routine>, Diagnostic> {
+        // A routine is told where its tensors are when it runs, but it may hold a packed copy of a constant.
+        let mut key = dot.clone();
+        let Dot { lhs, rhs, output, epilogue, .. } = &mut key;
+        let variables = [lhs, rhs].into_iter().filter(|operand| self.constant(operand).is_none());
+        for view in variables.chain([output]).chain(&mut epilogue.bias) {
+            (view.buffer, view.offset) = (BufferId(u32::MAX), 0);
+        }
+        if let Some(routine) = self.dots.get(&key) {
+            return Ok(routine.clone());
+        }
+        let routine = library::dot::link(self, dot)?;
+        self.dots.insert(key, routine.clone());
+        Ok(routine)
+    }
+
+    pub(super) fn table(&self) -> BufferTable<'plan> {
+        self.table
+    }
+
+    /// The bytes from a view's first element on, if they are constant.
+    pub(super) fn constant(&self, view: &View) -> Option<&'plan [u8]> {
+        let slice = self.table.buffers[view.buffer.index()];
+        match self.table.allocations[slice.allocation()].kind() {
+            AllocationKind::Constant(tensor) => tensor.bytes()[slice.offset()..].get(view.span()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<(), Diagnostic> {
+        #[cfg(feature = "jit")]
+        if let Some(code) = self.code {
+            code.seal().map_err(|error| Diagnostic::new(format!("cannot make generated code executable: {error}")))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::{Devices, DotDimensions};
+    use crate::plan::{Epilogue, Plan, Signature};
+    use crate::tensor::{Allocation, ElementType, Shape, Slice, Tensor};
+
+    #[test]
+    fn products_share_a_routine_unless_their_constants_or_layouts_differ() {
+        let constant = |value: f32| AllocationKind::Constant(Arc::new(Tensor::from_slice(&[4], &[value; 4]).unwrap()));
+        let mut kinds = vec![constant(1.0), constant(2.0)];
+        kinds.resize(6, AllocationKind::Temporary);
+        let plan = Plan {
+            name: String::new(),
+            signature: Signature::default(),
+            buffers: (0..kinds.len()).map(|number| Slice::new(number, 0, 16)).collect(),
+            allocations: kinds.into_iter().map(|kind| Allocation::new(16, kind)).collect(),
+            steps: Vec::new(),
+            devices: Devices::default(),
+        };
+        let mut linker = Linker::new(&plan, false).unwrap();
+        let mut link = |buffers: [u32; 3], rhs_strides: [i64; 2]| {
+            let shape = Shape::new(ElementType::F32, &[2, 2]).unwrap();
+            let [lhs, mut rhs, output] = buffers.map(|buffer| View::dense(BufferId(buffer), shape.clone()));
+            rhs.strides = rhs_strides[..].into();
+            let (lhs_contracting, rhs_contracting) = ([1][..].into(), [0][..].into());
+            let dimensions = DotDimensions { lhs_contracting, rhs_contracting, ..DotDimensions::default() };
+            let routine = linker.dot(&Dot { lhs, rhs, output, dimensions, epilogue: Epilogue::default() });
+            Arc::as_ptr(&routine.unwrap()).addr()
+        };
+        let (rows, columns) = ([2, 1], [1, 2]);
+        assert_eq!(link([2, 3, 4], rows), link([4, 5, 2], rows));
+        assert_ne!(link([2, 3, 4], rows), link([2, 3, 4], columns));
+        assert_eq!(link([2, 0, 4], rows), link([3, 0, 5], rows));
+        assert_ne!(link([2, 0, 4], rows), link([2, 1, 4], rows));
+        assert_ne!(link([2, 0, 4], rows), link([2, 3, 4], rows));
+    }
+}

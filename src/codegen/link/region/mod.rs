@@ -1,0 +1,107 @@
+//! Links a region: small steps, with their loops and branches, that run on one thread as one kernel.
+
+pub(in crate::codegen) mod layout;
+mod stepper;
+
+use self::layout::Layout;
+use self::stepper::Stepper;
+use crate::codegen::TARGET;
+#[cfg(feature = "jit")]
+use crate::codegen::cranelift;
+use crate::codegen::{Address, Linker, Memory, Scratch};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{Region, Step, Work};
+
+/// About how long a region runs before it asks whether to stop.
+pub(in crate::codegen) const POLL_NANOSECONDS: i64 = 10_000;
+
+/// How a region's run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done,
+    Stopped,
+    /// With this entry of [`LinkedRegion::failures`].
+    Failed(usize),
+}
+
+pub(crate) struct LinkedRegion {
+    /// One for each allocation that the region uses. It reaches the others of its buffers there by offset.
+    pub addresses: Vec<Address>,
+    pub failures: Vec<Diagnostic>,
+    scratch: Scratch,
+    nanoseconds: u64,
+    code: RegionCode,
+}
+
+enum RegionCode {
+    Stepped(Stepper),
+    #[cfg(feature = "jit")]
+    Native(cranelift::Native),
+}
+
+impl Linker<'_> {
+    pub(crate) fn region(&mut self, region: &Region) -> Result<LinkedRegion, Diagnostic> {
+        #[cfg(feature = "jit")]
+        if cranelift::is_worthwhile(&region.steps) {
+            for holding in [cranelift::Holding::Everything, cranelift::Holding::Little] {
+                let mut layout = Layout::new(self.table(), &region.steps);
+                if let Some(native) = cranelift::Native::new(self, &mut layout, region, holding)? {
+                    return Ok(LinkedRegion::new(layout, &region.steps, RegionCode::Native(native)));
+                }
+            }
+        }
+        self.stepped(&region.steps)
+    }
+
+    /// Links any steps without external work to run one by one.
+    pub(super) fn stepped(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
+        let mut layout = Layout::new(self.table(), steps);
+        let stepper = Stepper::new(self, &mut layout, steps)?;
+        Ok(LinkedRegion::new(layout, steps, RegionCode::Stepped(stepper)))
+    }
+}
+
+impl LinkedRegion {
+    fn new(layout: Layout, steps: &[Step], code: RegionCode) -> Self {
+        let nanoseconds = steps.iter().map(|step| step.work.nanoseconds(TARGET)).fold(0, u64::saturating_add);
+        let mut scratch = layout.space.scratch();
+        scratch.private += layout.counters * size_of::<u64>();
+        Self { scratch, addresses: layout.addresses, failures: layout.failures, nanoseconds, code }
+    }
+
+    pub(crate) fn scratch(&self) -> Scratch {
+        self.scratch
+    }
+
+    /// A rough estimate of a run's time.
+    pub(crate) fn nanoseconds(&self) -> u64 {
+        self.nanoseconds
+    }
+
+    /// Runs the region, calling `should_stop` between loop trips about every [`POLL_NANOSECONDS`]. It must not unwind.
+    ///
+    /// # Safety
+    ///
+    /// The linker has finished. `memory.buffers` holds a pointer for each of [`Self::addresses`], through which the
+    /// rest of its allocation can be reached. No other thread writes what the region uses, or reads what it writes.
+    /// The scratch space is as [`super::Routine::run`] needs it.
+    pub(crate) unsafe fn run(&self, memory: Memory, should_stop: &dyn Fn() -> bool) -> Exit {
+        match &self.code {
+            // SAFETY: the stepper was linked with this region's addresses and scratch space, which the caller provides.
+            RegionCode::Stepped(stepper) => unsafe { stepper.run(memory, should_stop) },
+            #[cfg(feature = "jit")]
+            // SAFETY: the code was compiled for the same addresses and scratch space, and the finished linker has sealed it.
+            RegionCode::Native(native) => unsafe { native.run(memory, should_stop) },
+        }
+    }
+}
+
+/// What a trip of a loop counts towards the next poll. Inner loops count their own trips.
+pub(in crate::codegen) fn trip_nanoseconds(repeat: &Work, step_overhead: u64) -> i64 {
+    let cost = |step: &Step| match step.work {
+        Work::While(_) => 0,
+        Work::Conditional { .. } => trip_nanoseconds(&step.work, step_overhead) as u64,
+        _ => step.work.nanoseconds(TARGET).saturating_add(step_overhead),
+    };
+    repeat.sequences().into_iter().flatten().map(cost).fold(1, u64::saturating_add).min(POLL_NANOSECONDS as u64) as i64
+}
