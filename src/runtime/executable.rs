@@ -1,12 +1,14 @@
 //! A linked program, shared by its runners.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::flatten::Flattened;
-use super::linked::Linked;
-use super::state::Protection;
+use super::link::flatten::Flattened;
+use super::link::linked::Linked;
+use super::link::state::Protection;
 use super::{
     CompileOptions, ExecutableBuilder, Input, InputKey, Output, OutputKey, Program, Runner, RunnerOptions, Signature,
 };

@@ -1,31 +1,21 @@
 //! What embedders hold: programs, executables and runners.
+//!
+//! A program is read by [`load`], lowered to a plan by `compile`, made an executable by [`link`], and run by [`run`].
 
-mod arena;
-mod binding;
-mod builder;
 #[cfg(feature = "compiler")]
 pub mod compile;
 mod executable;
-mod flatten;
 mod link;
-mod linked;
-mod nodes;
+mod load;
 mod options;
-mod ports;
-mod profile;
-mod program;
-mod runner;
-mod saved;
+mod run;
 mod signature;
-mod state;
-mod succession;
 
-pub use binding::Binding;
-pub use builder::ExecutableBuilder;
 pub use executable::{Executable, MemoryUse};
+pub use link::by_hand::ExecutableBuilder;
+pub use load::program::Program;
 pub use options::{CompileOptions, RunnerOptions};
-pub use profile::ThunkProfile;
-pub use program::Program;
-pub use runner::Runner;
-
+pub use run::binding::Binding;
+pub use run::profile::ThunkProfile;
+pub use run::runner::Runner;
 pub use signature::{Input, InputKey, Key, Output, OutputKey, Port, Signature};

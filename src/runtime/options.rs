@@ -1,5 +1,7 @@
 //! Choices made when compiling a program and when making a runner.
 
+#![forbid(unsafe_code)]
+
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! The inputs and outputs of a program, and the ways of naming one.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;

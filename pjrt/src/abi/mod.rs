@@ -123,7 +123,7 @@ pub struct Lent<T>(*const T);
 
 // SAFETY: the pointer is never followed in Rust.
 unsafe impl<T> Send for Lent<T> {}
-// SAFETY: as above.
+// SAFETY: sharing it gives access to the address alone.
 unsafe impl<T> Sync for Lent<T> {}
 
 impl<T> Lent<T> {

@@ -4,4 +4,4 @@ mod heap;
 mod instruction_cache;
 mod pages;
 
-pub(super) use heap::{MachineCode, CodeHeap};
+pub(super) use heap::{CodeHeap, MachineCode};

@@ -20,6 +20,8 @@
 //! # Ok::<(), thunkrt::Error>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 pub(super) mod partial;
 mod phases;
 mod registry;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 use crate::plan::format;
-use crate::runtime::program::Body;
+use crate::runtime::load::program::ProgramBody;
 use crate::stack::with_room;
 use crate::tensor::{Shape, Tensor};
 use crate::{Error, Limits, Program, ir};
@@ -37,22 +37,22 @@ enum Format<'a> {
 impl Program {
     /// A program in a format of your own, for a phase of your own to read.
     pub fn in_format(format: impl Into<String>, contents: impl Into<Vec<u8>>) -> Self {
-        Self::new(None, Body::Other { format: format.into(), contents: contents.into() })
+        Self::new(None, ProgramBody::Other { format: format.into(), contents: contents.into() })
     }
 
     /// `module` before the phase `lower` and `plan` after it, or the name given to [`Self::in_format`].
     pub fn format(&self) -> &str {
         match &*self.body {
-            Body::Module(_) => "module",
-            Body::Plan(..) => "plan",
-            Body::Other { format, .. } => format,
+            ProgramBody::Module(_) => "module",
+            ProgramBody::Plan(..) => "plan",
+            ProgramBody::Other { format, .. } => format,
         }
     }
 
     /// The contents given to [`Self::in_format`].
     pub fn contents(&self) -> Option<&[u8]> {
         match &*self.body {
-            Body::Other { contents, .. } => Some(contents),
+            ProgramBody::Other { contents, .. } => Some(contents),
             _ => None,
         }
     }
@@ -72,15 +72,15 @@ impl Program {
         let failed = |error: &dyn std::fmt::Display| Error::argument(format!("cannot serialise the program: {error}"));
         let mut encoded = Vec::new();
         let (format, body) = match &*self.body {
-            Body::Module(module) => {
+            ProgramBody::Module(module) => {
                 encoded = with_room(|| module.to_bytes());
                 (Format::Module, &encoded)
             }
-            Body::Plan(plan, warnings) => {
+            ProgramBody::Plan(plan, warnings) => {
                 with_room(|| format::write(plan, warnings, &mut encoded)).map_err(|error| failed(&error))?;
                 (Format::Plan, &encoded)
             }
-            Body::Other { format, contents } => (Format::Other(format), contents),
+            ProgramBody::Other { format, contents } => (Format::Other(format), contents),
         };
         let frozen = self.frozen.iter().map(|(index, value)| (*index, value.shape().clone(), value.bytes())).collect();
         let contents = Contents { file: self.file.as_deref(), phases: self.phases.clone(), frozen, format, body };
@@ -102,13 +102,13 @@ pub(in crate::runtime) fn decode(bytes: &[u8], limits: &Limits) -> Result<Progra
     }
     let Contents { file, phases, frozen, format, body } = postcard::from_bytes(rest).map_err(|_| damaged())?;
     let body = match format {
-        Format::Module => Body::Module(ir::Module::from_bytes(body, limits)?),
+        Format::Module => ProgramBody::Module(ir::Module::from_bytes(body, limits)?),
         Format::Plan => {
             let (plan, warnings) =
                 format::read(&mut &*body, body.len() as u64, limits).map_err(|problem| vec![problem])?;
-            Body::Plan(plan, warnings)
+            ProgramBody::Plan(plan, warnings)
         }
-        Format::Other(format) => Body::Other { format: format.to_owned(), contents: body.to_vec() },
+        Format::Other(format) => ProgramBody::Other { format: format.to_owned(), contents: body.to_vec() },
     };
     let program = Program { phases, ..Program::new(file.map(Arc::from), body) };
     let signature = program.signature();

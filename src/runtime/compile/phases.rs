@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Compiler, Topology};
 use crate::compiler::{self, Compiled, PHASES};
-use crate::runtime::program::Body;
+use crate::runtime::load::program::ProgramBody;
 use crate::stack::{Deep, with_room};
 use crate::{CompileOptions, Error, ErrorKind, Executable, Pool, Program};
 
@@ -174,7 +174,9 @@ fn validate_standard(index: usize, program: &Program) -> Result<(), Error> {
     let problem = match program.phases.iter().filter_map(|name| standard_index(name)).max() {
         None if index > 0 => format!("needs the phase `{}` first", PHASES[0].name),
         Some(latest) if latest > index => format!("cannot run after the phase `{}`", PHASES[latest].name),
-        Some(latest) if latest == index && matches!(*program.body, Body::Plan(..)) => "cannot run twice".to_owned(),
+        Some(latest) if latest == index && matches!(*program.body, ProgramBody::Plan(..)) => {
+            "cannot run twice".to_owned()
+        }
         _ => return Ok(()),
     };
     Err(Error::argument(format!("the phase `{}` {problem}", PHASES[index].name)))
@@ -182,13 +184,13 @@ fn validate_standard(index: usize, program: &Program) -> Result<(), Error> {
 
 fn run_standard(index: usize, mut program: Program, options: &CompileOptions) -> Result<Program, Error> {
     // The first phase puts the frozen values in, so the later ones must see those whatever options they are given.
-    if !program.phases.iter().any(|name| name == PHASES[0].name) && matches!(*program.body, Body::Module(_)) {
+    if !program.phases.iter().any(|name| name == PHASES[0].name) && matches!(*program.body, ProgramBody::Module(_)) {
         program.frozen = options.frozen_inputs(&program.signature())?;
     }
     let input = match program.body.into_inner() {
-        Body::Module(module) => compiler::Program::Module(module),
-        Body::Plan(plan, warnings) => compiler::Program::Plan(Compiled { plan, warnings }),
-        Body::Other { format, .. } => {
+        ProgramBody::Module(module) => compiler::Program::Module(module),
+        ProgramBody::Plan(plan, warnings) => compiler::Program::Plan(Compiled { plan, warnings }),
+        ProgramBody::Other { format, .. } => {
             return Err(Error::argument(format!(
                 "the phase `{}` cannot read the format `{format}`",
                 PHASES[index].name
@@ -196,9 +198,11 @@ fn run_standard(index: usize, mut program: Program, options: &CompileOptions) ->
         }
     };
     match (PHASES[index].run)(input, &options.for_passes(program.frozen.clone(), program.limits)) {
-        Ok(compiler::Program::Module(module)) => Ok(Program { body: Deep::new(Body::Module(module)), ..program }),
+        Ok(compiler::Program::Module(module)) => {
+            Ok(Program { body: Deep::new(ProgramBody::Module(module)), ..program })
+        }
         Ok(compiler::Program::Plan(Compiled { plan, warnings })) => {
-            Ok(Program { body: Deep::new(Body::Plan(plan, warnings)), frozen: Vec::new(), ..program })
+            Ok(Program { body: Deep::new(ProgramBody::Plan(plan, warnings)), frozen: Vec::new(), ..program })
         }
         Err(problems) => Err(Error::program(program.file, problems)),
     }

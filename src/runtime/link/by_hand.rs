@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Executable;
 use super::linked::Linked;
 use super::state::Protections;
 use crate::Error;
 use crate::ops::Devices;
 use crate::plan;
+use crate::runtime::Executable;
 use crate::stack::with_room;
 use crate::tensor::{Allocation, AllocationKind, Shape, Slice, Tensor};
 use crate::thunk::{Buffer, ThunkSequence};
@@ -24,7 +24,7 @@ pub struct ExecutableBuilder {
 }
 
 impl ExecutableBuilder {
-    pub(super) fn new(name: String) -> Self {
+    pub(in crate::runtime) fn new(name: String) -> Self {
         Self { name, allocations: Vec::new(), ports: plan::Signature::default(), devices: Devices::default() }
     }
 

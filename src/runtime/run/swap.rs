@@ -1,12 +1,14 @@
 //! What one runner inherits from another in a hot swap.
 
+#![forbid(unsafe_code)]
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Executable, Port, Runner};
+use crate::runtime::{Executable, Port, Runner};
 use crate::sched::{Succession, SwapError, Swappable};
 use crate::thunk::ThunkKind;
 

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Signature;
 use super::flatten::Flattened;
 use super::state::{self, Protection, Protections};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::limits::MAX_LAUNCH_DEVICES;
 use crate::ops::Devices;
 use crate::plan::{self, Plan};
+use crate::runtime::Signature;
 use crate::stack::with_room;
 use crate::tensor::{ALIGNMENT, Allocation, AllocationKind};
 use crate::thunk::{SliceUse, ThunkSequence, allocation_of};
 use crate::{Error, Message};
 
-pub(super) struct Linked {
+pub(in crate::runtime) struct Linked {
     pub name: String,
     pub signature: Signature,
     pub allocations: Vec<Allocation>,
@@ -41,7 +41,7 @@ pub(super) struct Linked {
 
 impl Linked {
     /// Checks every thunk's uses of memory against the allocations, which is what makes running them sound.
-    pub(super) fn new(
+    pub(in crate::runtime) fn new(
         name: String,
         ports: &plan::Signature,
         allocations: Vec<Allocation>,
@@ -122,7 +122,7 @@ impl Drop for Linked {
 }
 
 /// The allocations that a runner may lay over a donated input, each with that input's.
-pub(super) fn aliases(protections: &Protections) -> FxHashMap<usize, usize> {
+pub(in crate::runtime) fn aliases(protections: &Protections) -> FxHashMap<usize, usize> {
     let alias = |(&input, protection): (&usize, &Protection)| match *protection {
         Protection::Alternate { before } => Some((before, input)),
         _ => None,
@@ -130,7 +130,7 @@ pub(super) fn aliases(protections: &Protections) -> FxHashMap<usize, usize> {
     protections.iter().filter_map(alias).collect()
 }
 
-pub(super) fn signature_of(ports: &plan::Signature, allocations: &[Allocation]) -> Signature {
+pub(in crate::runtime) fn signature_of(ports: &plan::Signature, allocations: &[Allocation]) -> Signature {
     let describe = |port: &plan::Port| (port.name.clone(), port.shape.clone());
     let mut signature = Signature::new(ports.parameters.iter().map(describe), ports.results.iter().map(describe));
     let results: FxHashMap<_, _> = ports.results.iter().map(|port| port.allocation).zip(0..).collect();

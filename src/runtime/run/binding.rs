@@ -1,8 +1,8 @@
 //! One run on the caller's own slices.
 
-use super::{InputKey, Key, OutputKey, Port, Runner};
 use crate::Error;
 use crate::diagnostic::PortProblem;
+use crate::runtime::{InputKey, Key, OutputKey, Port, Runner};
 use crate::sched::{Parent, RunError};
 use crate::tensor::Element;
 

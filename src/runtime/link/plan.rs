@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::linked::Linked;
-use super::{CompileOptions, Executable, state};
+use super::state;
 use crate::codegen::Linker;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
 use crate::ops::{Alias, External};
 use crate::plan::{LoopTest, Plan, Step, View, Work};
+use crate::runtime::{CompileOptions, Executable};
 use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
 use crate::{Error, Limits};
 
-pub(super) fn link(
+pub(in crate::runtime) fn link(
     file: Option<Arc<str>>,
     plan: Plan,
     warnings: Vec<Diagnostic>,

@@ -39,7 +39,7 @@ fn run_tour(executable: &Executable) -> Vec<f32> {
 #[test]
 fn a_file_of_format_1_gives_the_results_of_jax() {
     let expected: Vec<f32> =
-        include_str!("../../../tests/saved/tour.txt").lines().map(|line| line.parse().unwrap()).collect();
+        include_str!("../../../../tests/saved/tour.txt").lines().map(|line| line.parse().unwrap()).collect();
     let found = run_tour(&load(format_1()));
     assert_eq!(found.len(), expected.len());
     assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4 * (1.0 + b.abs())), "{found:?}");
@@ -59,7 +59,7 @@ fn a_file_of_format_2_runs_its_loop_and_its_logarithm() {
 #[cfg(feature = "compiler")]
 #[test]
 fn saving_keeps_the_bits_and_the_frozen_inputs() {
-    let program = Program::parse(include_bytes!("../../../tests/saved/tour.mlir")).unwrap();
+    let program = Program::parse(include_bytes!("../../../../tests/saved/tour.mlir")).unwrap();
     for (options, frozen) in [(options(), false), (options().freeze(0, tour_input()), true)] {
         let (original, mut file) = (program.clone().compile(&options).unwrap(), Vec::new());
         original.write_to(&mut file).unwrap();

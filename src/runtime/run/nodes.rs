@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Executable;
 use super::arena::Arena;
 use super::profile::Timers;
 use crate::Error;
 use crate::codegen::{Memory, Routine};
+use crate::runtime::Executable;
 use crate::sched::{Entry, NodeContext, Nodes, RunError, Step, contain};
 use crate::sync::{AddressCell, Guarded};
 use crate::tensor::Slice;

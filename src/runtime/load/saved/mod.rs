@@ -1,14 +1,12 @@
 //! Saves an executable. [`crate::plan::format`] defines the file.
 
-#![forbid(unsafe_code)]
-
 #[cfg(test)]
 mod tests;
 
 use std::io::{self, Write};
 
-use super::Executable;
 use crate::plan::format;
+use crate::runtime::Executable;
 use crate::stack::with_room;
 
 impl Executable {

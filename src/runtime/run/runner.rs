@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::arena::Placement;
 use super::nodes::NodeTable;
 use super::ports::{Ports, PortsBuilder};
-use super::succession::StateInputs;
-use super::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
+use super::swap::StateInputs;
 use crate::diagnostic::PortProblem;
+use crate::runtime::{Binding, Executable, InputKey, Key, OutputKey, RunnerOptions, Signature, ThunkProfile};
 use crate::sched::{
     Parent, Pool, RunError, RunErrorKind, RunFuture, RunState, Startable, Trace, Workload, run_controls,
 };
@@ -21,14 +21,14 @@ use crate::{Error, ErrorKind};
 /// Inputs start as zeros, and keep their values from run to run. A donated input is replaced by its output,
 /// unless the run fails.
 pub struct Runner {
-    pub(super) state: RunState,
+    pub(in crate::runtime) state: RunState,
     pub(super) ports: Ports,
     pub(super) table: Arc<NodeTable>,
     pub(super) state_inputs: StateInputs,
 }
 
 impl Runner {
-    pub(super) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
+    pub(in crate::runtime) fn new(executable: &Executable, pool: &Pool, options: RunnerOptions) -> Result<Self, Error> {
         let linked = &*executable.0;
         let RunnerOptions { assignment, communicator, context, feed_depth, lazy_ports, loses_donated, random_stream } =
             options;
@@ -59,7 +59,7 @@ impl Runner {
     }
 
     #[inline]
-    pub(super) fn signature(&self) -> &Signature {
+    pub(in crate::runtime) fn signature(&self) -> &Signature {
         &self.table.executable.0.signature
     }
 
@@ -97,7 +97,7 @@ impl Runner {
 
     /// Ends a run before it begins, because this donated input has been lost.
     #[cold]
-    pub(super) fn refuse(&mut self, input: usize) -> RunError {
+    pub(in crate::runtime) fn refuse(&mut self, input: usize) -> RunError {
         self.state.refuse();
         let error =
             RunError::formatted(format_args!("argument {input} was donated to an earlier run and must be set again"));

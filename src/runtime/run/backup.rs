@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use super::Protection;
 use crate::codegen::Journal;
-use crate::runtime::arena::Arena;
+use crate::runtime::link::state::Protection;
+use crate::runtime::run::arena::Arena;
 use crate::tensor::{Allocation, TensorError};
 
 /// The runner's own memory for an input or an output.
-pub(in crate::runtime) struct Home {
+pub(super) struct Home {
     pub start: *mut u8,
     /// State has memory of its own and not the arena's, so that it can move to another runner.
     pub owner: Option<Arena>,
@@ -22,7 +22,7 @@ impl From<Arena> for Home {
 }
 
 /// The memory behind a [`Protection`].
-pub(in crate::runtime) enum Backup {
+pub(super) enum Backup {
     /// A failed run loses the input.
     None,
     Copy {
@@ -41,7 +41,7 @@ pub(in crate::runtime) enum Backup {
 
 impl Backup {
     /// `bases` has the first device's address for each allocation, and `allocate` makes memory for ports.
-    pub(in crate::runtime) fn new(
+    pub(super) fn new(
         protection: &Protection,
         allocations: &[Allocation],
         bases: &[*mut u8],
@@ -58,7 +58,7 @@ impl Backup {
     }
 
     /// Copies all of an input, whatever the program does to it.
-    pub(in crate::runtime) fn whole(size: usize) -> Result<Self, TensorError> {
+    pub(super) fn whole(size: usize) -> Result<Self, TensorError> {
         Ok(Self::Copy { ranges: std::iter::once(0..size).collect(), memory: Arena::new(size)? })
     }
 
@@ -69,7 +69,7 @@ impl Backup {
     /// The home, and the loan if there is one, hold the `size` bytes of the input that this was made for. Nothing else
     /// uses them or the runner's arena meanwhile.
     #[inline]
-    pub(in crate::runtime) unsafe fn begin(&mut self, home: &mut Home, loan: *mut u8, size: usize) -> *mut u8 {
+    pub(super) unsafe fn begin(&mut self, home: &mut Home, loan: *mut u8, size: usize) -> *mut u8 {
         let state = if loan.is_null() { home.start } else { loan };
         match self {
             Self::None => {}
@@ -103,7 +103,7 @@ impl Backup {
     /// # Safety
     ///
     /// The arguments are those of the last `begin`, the loan is still borrowed, and the run is over.
-    pub(in crate::runtime) unsafe fn restore(&mut self, home: &mut Home, loan: *mut u8, size: usize) -> bool {
+    pub(super) unsafe fn restore(&mut self, home: &mut Home, loan: *mut u8, size: usize) -> bool {
         let state = if loan.is_null() { home.start } else { loan };
         match self {
             Self::None => return false,

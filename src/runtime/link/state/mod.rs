@@ -5,7 +5,6 @@
 //! are one, and no journal is ever opened.
 
 mod alternate;
-mod backup;
 mod journal;
 mod stage;
 
@@ -13,7 +12,6 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub(super) use self::backup::{Backup, Home};
 use crate::plan::{BufferId, Plan};
 use crate::tensor::{Allocation, AllocationKind, Slice};
 
@@ -23,7 +21,7 @@ const ALWAYS_COPIED_BYTES: usize = 256;
 /// Copying this much costs no more than a few steps that save slices.
 const NEVER_JOURNALED_BYTES: usize = 4 << 10;
 
-pub(super) enum Protection {
+pub(in crate::runtime) enum Protection {
     /// These bytes, which are all that any thunk writes, are copied before each run.
     Copy(Vec<Range<usize>>),
     /// The first write replaces everything. Until then the program reads the allocation `before`, which it never writes.
@@ -37,7 +35,7 @@ pub(super) type Protections = BTreeMap<usize, Protection>;
 
 impl Protection {
     /// The allocation that was added to the plan for it.
-    pub(super) fn allocation(&self) -> Option<usize> {
+    pub(in crate::runtime) fn allocation(&self) -> Option<usize> {
         match *self {
             Self::Copy(_) => None,
             Self::Alternate { before: allocation } | Self::Journal { allocation, .. } => Some(allocation),
@@ -45,7 +43,7 @@ impl Protection {
     }
 
     /// The memory that it takes in a runner.
-    pub(super) fn bytes(&self, allocations: &[Allocation]) -> usize {
+    pub(in crate::runtime) fn bytes(&self, allocations: &[Allocation]) -> usize {
         match self {
             Self::Copy(ranges) => ranges.iter().map(Range::len).sum(),
             Self::Alternate { before: allocation } | Self::Journal { allocation, .. } => {

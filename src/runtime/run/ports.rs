@@ -7,13 +7,13 @@ use std::ptr::{self, null_mut};
 
 use rustc_hash::FxHashMap;
 
-use super::Port;
 use super::arena::Arena;
-use super::linked::{Linked, aliases};
+use super::backup::{Backup, Home};
 use super::nodes::NodeTable;
-use super::state::{Backup, Home};
 use crate::Error;
 use crate::diagnostic::PortProblem;
+use crate::runtime::Port;
+use crate::runtime::link::linked::{Linked, aliases};
 use crate::tensor::AllocationKind;
 
 const LOST: &str = "was donated to a run that failed or gave its memory away, and must be set again";

@@ -2,9 +2,10 @@
 
 use memmap2::MmapMut;
 
-use super::linked::{Linked, aliases};
-use super::state::{Backup, Protection};
+use super::backup::Backup;
 use crate::codegen::Journal;
+use crate::runtime::link::linked::{Linked, aliases};
+use crate::runtime::link::state::Protection;
 use crate::tensor::{ALIGNMENT, AllocationKind, Bytes, TensorError};
 use crate::thunk::ScratchSpace;
 
@@ -25,7 +26,7 @@ enum Owner {
 
 // SAFETY: an arena owns its memory, and never reads or writes it once it is made.
 unsafe impl Send for Arena {}
-// SAFETY: as above.
+// SAFETY: a shared arena only gives out addresses, and touches no memory itself.
 unsafe impl Sync for Arena {}
 
 impl Arena {

@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-#[cfg(feature = "compiler")]
-use super::compile::partial;
-use super::linked::signature_of;
-use super::{CompileOptions, Executable, Signature, link};
 use crate::diagnostic::{Diagnostic, PortProblem};
 #[cfg(feature = "compiler")]
 use crate::ir;
 use crate::plan::{Plan, format};
+#[cfg(feature = "compiler")]
+use crate::runtime::compile::partial;
+use crate::runtime::link::linked::signature_of;
+use crate::runtime::link::plan::link;
+use crate::runtime::{CompileOptions, Executable, Signature};
 use crate::stack::{Deep, with_room};
 use crate::tensor::{Allocation, AllocationKind};
 use crate::{Error, Limits};
@@ -23,18 +24,18 @@ use crate::{Error, Limits};
 /// A program at any point between parsing and linking. It displays as its operations, or as its plan once lowered.
 #[derive(Clone)]
 pub struct Program {
-    pub(super) file: Option<Arc<str>>,
-    pub(super) body: Deep<Body>,
-    pub(super) limits: Limits,
+    pub(in crate::runtime) file: Option<Arc<str>>,
+    pub(in crate::runtime) body: Deep<ProgramBody>,
+    pub(in crate::runtime) limits: Limits,
     #[cfg(feature = "compiler")]
-    pub(super) phases: Vec<String>,
+    pub(in crate::runtime) phases: Vec<String>,
     /// The inputs that the first phase has put into a module.
     #[cfg(feature = "compiler")]
-    pub(super) frozen: Vec<(usize, Arc<crate::tensor::Tensor>)>,
+    pub(in crate::runtime) frozen: Vec<(usize, Arc<crate::tensor::Tensor>)>,
 }
 
 #[derive(Clone)]
-pub(super) enum Body {
+pub(in crate::runtime) enum ProgramBody {
     #[cfg(feature = "compiler")]
     Module(ir::Module),
     Plan(Plan, Vec<Diagnostic>),
@@ -118,7 +119,7 @@ impl Program {
         }
     }
 
-    pub(super) fn new(file: Option<Arc<str>>, body: Body) -> Self {
+    pub(in crate::runtime) fn new(file: Option<Arc<str>>, body: ProgramBody) -> Self {
         Self {
             file,
             body: Deep::new(body),
@@ -133,7 +134,7 @@ impl Program {
     /// A module that has been verified.
     #[cfg(feature = "compiler")]
     pub(crate) fn from_module(file: Option<Arc<str>>, module: ir::Module) -> Self {
-        Self::new(file, Body::Module(module))
+        Self::new(file, ProgramBody::Module(module))
     }
 
     /// A plan that has been through every phase.
@@ -141,7 +142,7 @@ impl Program {
         Self {
             #[cfg(feature = "compiler")]
             phases: crate::compiler::PHASES.iter().map(|phase| phase.name.to_owned()).collect(),
-            ..Self::new(file, Body::Plan(plan, warnings))
+            ..Self::new(file, ProgramBody::Plan(plan, warnings))
         }
     }
 
@@ -149,10 +150,10 @@ impl Program {
     pub fn signature(&self) -> Signature {
         match &*self.body {
             #[cfg(feature = "compiler")]
-            Body::Module(module) => module_signature(module, &self.frozen),
+            ProgramBody::Module(module) => module_signature(module, &self.frozen),
             #[cfg(feature = "compiler")]
-            Body::Other { .. } => Signature::new([], []),
-            Body::Plan(plan, _) => signature_of(&plan.signature, &plan.allocations),
+            ProgramBody::Other { .. } => Signature::new([], []),
+            ProgramBody::Plan(plan, _) => signature_of(&plan.signature, &plan.allocations),
         }
     }
 
@@ -160,7 +161,7 @@ impl Program {
     pub fn unused_inputs(&self) -> Vec<usize> {
         let is_used: Vec<bool> = match &*self.body {
             #[cfg(feature = "compiler")]
-            Body::Module(module) => {
+            ProgramBody::Module(module) => {
                 let (body, mut read) = (&module.functions[module.main.index()].body, FxHashSet::<ir::Value>::default());
                 let mut blocks = vec![body];
                 while let Some(block) = blocks.pop() {
@@ -170,8 +171,8 @@ impl Program {
                 body.parameters.iter().map(|parameter| read.contains(parameter)).collect()
             }
             #[cfg(feature = "compiler")]
-            Body::Other { .. } => Vec::new(),
-            Body::Plan(plan, _) => {
+            ProgramBody::Other { .. } => Vec::new(),
+            ProgramBody::Plan(plan, _) => {
                 let mut read: FxHashSet<_> = plan.signature.results.iter().map(|port| port.allocation).collect();
                 with_room(|| {
                     for step in &plan.steps {
@@ -196,11 +197,11 @@ impl Program {
 
     fn finish_and_link(self, options: &CompileOptions) -> Result<Executable, Error> {
         #[cfg(feature = "compiler")]
-        let Self { file, body, limits, .. } = super::compile::finish_standard_phases(self, options)?;
+        let Self { file, body, limits, .. } = crate::runtime::compile::finish_standard_phases(self, options)?;
         #[cfg(not(feature = "compiler"))]
         let Self { file, body, limits } = self;
         match body.into_inner() {
-            Body::Plan(plan, warnings) => link::link(file, freeze(plan, options)?, warnings, options, &limits),
+            ProgramBody::Plan(plan, warnings) => link(file, freeze(plan, options)?, warnings, options, &limits),
             #[cfg(feature = "compiler")]
             _ => Err(Error::argument("the program's last phase did not leave a plan")),
         }
@@ -260,10 +261,10 @@ impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.body {
             #[cfg(feature = "compiler")]
-            Body::Module(module) => with_room(|| fmt::Display::fmt(module, f)),
+            ProgramBody::Module(module) => with_room(|| fmt::Display::fmt(module, f)),
             #[cfg(feature = "compiler")]
-            Body::Other { contents, .. } => f.write_str(&String::from_utf8_lossy(contents)),
-            Body::Plan(plan, _) => with_room(|| fmt::Display::fmt(plan, f)),
+            ProgramBody::Other { contents, .. } => f.write_str(&String::from_utf8_lossy(contents)),
+            ProgramBody::Plan(plan, _) => with_room(|| fmt::Display::fmt(plan, f)),
         }
     }
 }

@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 256;
 
 /// One device's copy of a program, ready to be scheduled.
 #[derive(Default)]
-pub(super) struct Flattened {
+pub(in crate::runtime) struct Flattened {
     /// The members of each sequence are consecutive.
     pub thunks: Vec<SequencedThunk>,
     /// The positions in `thunks` in program order, each with its depth.
@@ -39,7 +39,7 @@ struct Sequence {
 
 impl Flattened {
     /// The thunks are ordered as if each allocation in `aliases` were the one that it maps to.
-    pub(super) fn new(thunks: &ThunkSequence, aliases: &FxHashMap<usize, usize>) -> Result<Self, Error> {
+    pub(in crate::runtime) fn new(thunks: &ThunkSequence, aliases: &FxHashMap<usize, usize>) -> Result<Self, Error> {
         let mut flattened = Self::default();
         flattened.width = flattened.add(thunks, aliases, 0, 0)?;
         Ok(flattened)
@@ -83,14 +83,14 @@ impl Flattened {
     }
 
     /// The node of [`Self::schedule`] that runs the thunk at `position` on one of `devices`.
-    pub(super) fn node(&self, devices: usize, device: usize, position: usize) -> usize {
+    pub(in crate::runtime) fn node(&self, devices: usize, device: usize, position: usize) -> usize {
         let launches = if devices == 1 { 0 } else { devices };
         launches + device * self.thunks.len() + position
     }
 
     /// The schedule of a launch. With several devices its first nodes are one for each, which enters that device's
     /// copy. The copies follow, each numbered as `thunks` is.
-    pub(super) fn schedule(&self, devices: usize) -> Result<Arc<Schedule>, Error> {
+    pub(in crate::runtime) fn schedule(&self, devices: usize) -> Result<Arc<Schedule>, Error> {
         let costs = |sequence: &Sequence| {
             self.thunks[sequence.first..][..sequence.graph.len()].iter().map(|thunk| thunk.cost().map(nanoseconds))
         };

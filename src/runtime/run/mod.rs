@@ -1,0 +1,10 @@
+//! A runner and its memory. All of it is allocated when the runner is made, and a run only follows its tables.
+
+mod arena;
+mod backup;
+pub(super) mod binding;
+mod nodes;
+mod ports;
+pub(super) mod profile;
+pub(super) mod runner;
+mod swap;
