@@ -80,6 +80,7 @@ fn scalar(element: ElementType, bytes: &[u8]) -> String {
             format!("{real}{}{imaginary}j", if imaginary.starts_with('-') { "" } else { "+" })
         }
         _ => {
+            assert!(element.is_integer(), "there is no way to print {element}");
             let negative = element.is_signed() && bytes[bytes.len() - 1] >= 0x80;
             bytes.iter().rev().fold(-i128::from(negative), |value, &byte| value << 8 | i128::from(byte)).to_string()
         }

@@ -1,34 +1,41 @@
 //! Rough times for work that is not linked yet. They decide what is grouped and what is kept apart, never a result.
 
 use super::library::shapes;
-use super::{Expr, LoopTest, Nest, Step, Target, Work};
+use super::{Expr, LoopTest, Nest, Node, Step, Target, Work};
 use crate::ops::{self, product_nanoseconds};
-use crate::tensor::{BinaryOp, UnaryOp};
+use crate::tensor::Cost;
 
 /// What a loop whose trip count depends on its data is assumed to make.
 pub(crate) const ASSUMED_TRIPS: u64 = 1000;
 
-const FUNCTION_INSTRUCTIONS: u64 = 24;
-
 impl Expr {
-    /// About how many instructions it takes.
+    /// What it costs, if it computes something from its operands.
+    pub(crate) fn cost(&self) -> Option<Cost> {
+        match *self {
+            Self::Constant(_) | Self::Load(_) => None,
+            Self::Unary(op, _) => Some(op.cost()),
+            Self::Binary(op, ..) => Some(op.cost()),
+            Self::ReducePrecision { .. } => Some(Cost::SCALAR_BITS),
+            Self::Index(_) | Self::Compare(..) | Self::Select(..) | Self::Convert(_) | Self::Bitcast(_) => {
+                Some(Cost::TRIVIAL)
+            }
+            Self::Fma(..) | Self::MultiplyAdd(..) => Some(Cost::TRIVIAL),
+        }
+    }
+
+    /// About how many instructions it takes in scalar code.
     pub(crate) fn instructions(&self) -> u64 {
-        use {BinaryOp::*, UnaryOp::*};
         match self {
-            Self::Constant(_) => 0,
+            // Each indirect index is clamped, scaled and added.
             Self::Load(access) => 1 + 3 * access.indirect.len() as u64,
-            Self::Unary(Abs | Ceil | Floor | Imag | IsFinite | Negate | Not | Real | RoundEven, _) => 1,
-            Self::Unary(CountLeadingZeros | PopCount | RoundAway | Rsqrt | Sign | Sqrt, _) => 4,
-            Self::Binary(Divide | NextAfter, ..) => 4,
-            Self::Unary(..) | Self::Binary(Atan2 | Polygamma | Power | Remainder | Zeta, ..) => FUNCTION_INSTRUCTIONS,
-            _ => 1,
+            _ => self.cost().map_or(0, |cost| cost.scalar_instructions),
         }
     }
 
     /// Whether it is a function such as `exp`, which no CPU has an instruction for.
     #[cfg(feature = "compiler")]
     pub(crate) fn is_maths_function(&self) -> bool {
-        self.instructions() >= FUNCTION_INSTRUCTIONS
+        self.cost().is_some_and(Cost::is_maths_function)
     }
 }
 
@@ -42,7 +49,12 @@ impl Nest {
         let widest = self.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
         let lanes = (target.vector_bytes / widest.max(4)).min(self.width()).max(1);
         // A core does about six vector instructions in a nanosecond.
-        (self.points().div_ceil(lanes) as u64).saturating_mul(self.instructions()) / 6 + 1
+        let in_vectors = (self.points().div_ceil(lanes) as u64).saturating_mul(self.instructions()) / 6;
+        // An op that is not vectorised makes a call at every point, however wide the vectors are.
+        let call =
+            |node: &Node| Some(node.expr.cost().filter(|cost| !cost.is_vectorised)?.picoseconds(node.element, 0));
+        let in_calls = (self.points() as u64).saturating_mul(self.nodes.iter().filter_map(call).sum()) / 1000;
+        in_vectors + in_calls + 1
     }
 
     /// How many points can be computed side by side.

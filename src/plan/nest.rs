@@ -194,7 +194,9 @@ impl Store {
     /// Replaces every node that the store reads.
     pub(crate) fn map_operands(&mut self, mut map: impl FnMut(NodeId) -> NodeId) {
         self.value = map(self.value);
-        self.target.indirect.iter_mut().for_each(|term| term.index = map(term.index));
+        for term in &mut self.target.indirect {
+            term.index = map(term.index);
+        }
         if let StoreMode::Scatter { guard: Some(guard), .. } = &mut self.mode {
             *guard = map(*guard);
         }
@@ -241,7 +243,9 @@ impl Nest {
             if is_used[id] {
                 expr.for_each_operand(|operand| is_used[operand.index()] = true);
                 if let Expr::Index(position) | Expr::Load(Access { position, .. }) = expr {
-                    varies.iter_mut().zip(&position.strides).for_each(|(varies, &stride)| *varies |= stride != 0);
+                    for (varies, &stride) in varies.iter_mut().zip(&position.strides) {
+                        *varies |= stride != 0;
+                    }
                 }
             }
         }

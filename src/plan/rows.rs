@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{BufferId, Expr, Nest, StoreMode};
 
-/// Nests that give the results of running in order when each is run for one block of rows before the next block.
+/// Nests that all run on one block of rows, and then on the next. The results are those of running each whole in turn.
 #[derive(Clone, Debug)]
 pub(crate) struct Rows {
     /// It divides the first extent of every nest.
@@ -13,36 +13,48 @@ pub(crate) struct Rows {
     pub nests: Vec<(Nest, Vec<BufferId>)>,
 }
 
+/// For each buffer that some nest stores to, the bytes from one row to the next, once an access has shown them.
+type WrittenPitches = FxHashMap<BufferId, Option<usize>>;
+
 impl Rows {
     /// For each nest and slot, the bytes from one row to the next. `None` if a row could see another's stores.
     pub(crate) fn pitches(&self) -> Option<Vec<Vec<usize>>> {
-        let stores =
-            self.nests.iter().flat_map(|(nest, buffers)| nest.stores.iter().map(|store| buffers[store.target.slot]));
-        let mut written: FxHashMap<BufferId, Option<usize>> = stores.map(|buffer| (buffer, None)).collect();
-        let pitches_of = |(nest, buffers): &(Nest, Vec<BufferId>)| {
-            let mut row = nest.extents.clone();
-            let steps = row.first_mut()?;
-            *steps = steps.checked_div(self.count).filter(|&per_row| per_row * self.count == *steps)?;
-            let counts_rows =
-                nest.nodes.iter().any(|node| matches!(&node.expr, Expr::Index(index) if index.strides[0] != 0));
-            let scatters = nest.stores.iter().any(|store| matches!(store.mode, StoreMode::Scatter { .. }));
-            if nest.ordered > 0 || counts_rows || scatters {
+        let mut written = WrittenPitches::default();
+        for (nest, buffers) in &self.nests {
+            written.extend(nest.stores.iter().map(|store| (buffers[store.target.slot], None)));
+        }
+        self.nests.iter().map(|(nest, buffers)| self.pitches_of(nest, buffers, &mut written)).collect()
+    }
+
+    fn pitches_of(&self, nest: &Nest, buffers: &[BufferId], written: &mut WrittenPitches) -> Option<Vec<usize>> {
+        let first_extent = *nest.extents.first()?;
+        if self.count == 0 || !first_extent.is_multiple_of(self.count) {
+            return None;
+        }
+        // A block runs as if it were the first, with its pointers moved, so no value may depend on the row's number.
+        let counts_rows =
+            nest.nodes.iter().any(|node| matches!(&node.expr, Expr::Index(index) if index.strides[0] != 0));
+        let scatters = nest.stores.iter().any(|store| matches!(store.mode, StoreMode::Scatter { .. }));
+        if nest.ordered > 0 || counts_rows || scatters {
+            return None;
+        }
+
+        let mut one_row = nest.extents.clone();
+        one_row[0] = first_extent / self.count;
+        let mut pitches = vec![None; buffers.len()];
+        for (access, element, _) in nest.accesses() {
+            let pitch = usize::try_from(access.position.strides[0]).ok()?.checked_mul(one_row[0] * element.size())?;
+            // A slot has one pointer, so all its accesses must move alike.
+            if *pitches[access.slot].get_or_insert(pitch) != pitch {
                 return None;
             }
-            let mut pitches = vec![None; buffers.len()];
-            for (access, element, _) in nest.accesses() {
-                let pitch = usize::try_from(access.position.strides[0]).ok()?.checked_mul(row[0] * element.size())?;
-                let stays_in_row = |agreed: &mut Option<usize>| {
-                    *agreed.get_or_insert(pitch) == pitch && access.span(&row, element).end <= pitch
-                };
-                if *pitches[access.slot].get_or_insert(pitch) != pitch
-                    || !written.get_mut(&buffers[access.slot]).is_none_or(stays_in_row)
-                {
-                    return None;
-                }
+            // In a buffer that is written, all the nests must agree on where a row's bytes are, and keep to them.
+            if let Some(agreed) = written.get_mut(&buffers[access.slot])
+                && (*agreed.get_or_insert(pitch) != pitch || access.span(&one_row, element).end > pitch)
+            {
+                return None;
             }
-            Some(pitches.into_iter().map(Option::unwrap_or_default).collect())
-        };
-        self.nests.iter().map(pitches_of).collect()
+        }
+        Some(pitches.into_iter().map(Option::unwrap_or_default).collect())
     }
 }

@@ -18,8 +18,9 @@ impl Plan {
 
     /// Checks what importing checks of a module, for a plan that was saved.
     pub(crate) fn check_limits(&self, limits: &Limits) -> Result<(), Diagnostic> {
-        let mut ports = self.signature.parameters.iter().chain(&self.signature.results);
-        ports.try_for_each(|port| limits.admit_shape(&port.shape))?;
+        for port in self.signature.parameters.iter().chain(&self.signature.results) {
+            limits.admit_shape(&port.shape)?;
+        }
         limits.admit_operations(count_steps(&self.steps, 0, limits)?)
     }
 }
@@ -28,9 +29,10 @@ fn count_steps(steps: &[Step], depth: usize, limits: &Limits) -> Result<usize, D
     limits.admit_nesting(depth)?;
     let mut count = steps.len();
     for Step { work, origin } in steps {
-        let checked = work.views().into_iter().try_for_each(|(view, _)| limits.admit_shape(&view.shape));
-        checked.map_err(|problem| problem.or_at(&origin.place))?;
-        // A region is the compiler's own grouping, and none holds another.
+        for (view, _) in work.views() {
+            limits.admit_shape(&view.shape).map_err(|problem| problem.or_at(&origin.place))?;
+        }
+        // A region is no level of the user's program, and regions do not nest, so it is not counted.
         let depth = depth + usize::from(!matches!(work, Work::Region(_)));
         for inner in work.sequences() {
             count += count_steps(inner, depth, limits)?;

@@ -17,7 +17,7 @@ pub(crate) use allocation::AllocationKind;
 pub(crate) use bytes::{ALIGNMENT, Bytes};
 pub(crate) use scalar::Scalar;
 pub(crate) use shape::{Dims, Strides, row_major_strides};
-pub(crate) use thunkrt_kernels::ops::{BinaryOp, Comparison, Relation, UnaryOp};
+pub(crate) use thunkrt_kernels::ops::{BinaryOp, Comparison, Cost, Relation, UnaryOp};
 
 /// Whether numbers are only kept in a type, and are converted to `f32` for arithmetic.
 pub(crate) fn is_storage_type(element: ElementType) -> bool {

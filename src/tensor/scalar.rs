@@ -49,7 +49,10 @@ impl Scalar {
             ElementType::BF16 => bf16::from_f64(value).to_bits().into(),
             ElementType::F32 => (value as f32).to_bits().into(),
             ElementType::F64 => value.to_bits().into(),
-            _ => return Self::from_integer(element, value as i128),
+            _ => {
+                assert!(!element.real().is_float(), "there is no rounding to {element}");
+                return Self::from_integer(element, value as i128);
+            }
         };
         Self::from_bits(element, bits)
     }
@@ -66,7 +69,11 @@ impl Scalar {
             BinaryOp::Minimum if element.is_signed() => Self::from_bits(element, (1 << (bits - 1)) - 1),
             BinaryOp::Minimum | BinaryOp::And => Self::from_integer(element, -1),
             BinaryOp::Multiply => Self::from_integer(element, 1),
-            _ => Self::zero(element),
+            BinaryOp::Add | BinaryOp::Maximum | BinaryOp::Or | BinaryOp::Xor => Self::zero(element),
+            _ => {
+                assert!(!op.is_reduction(), "the reduction `{}` needs an identity", op.name());
+                Self::zero(element)
+            }
         }
     }
 
@@ -105,7 +112,10 @@ impl Scalar {
             ElementType::BF16 => Some(bf16::from_bits(self.bits() as u16).to_f64()),
             ElementType::F32 => Some(f32::from_bits(self.bits() as u32).into()),
             ElementType::F64 => Some(f64::from_bits(self.bits() as u64)),
-            _ => None,
+            other => {
+                assert!(!other.is_float(), "there is no widening of {other}");
+                None
+            }
         }
     }
 

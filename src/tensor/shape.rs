@@ -112,7 +112,7 @@ impl Shape {
         self.len() * self.element.size()
     }
 
-    /// The same dimensions with another element type, which the margin in `MAX_BYTES` always has room for.
+    /// The same dimensions with another element type. `MAX_BYTES` is small enough that a wider one cannot overflow.
     pub(crate) fn with_element(&self, element: ElementType) -> Self {
         Self { element, dims: self.dims.clone() }
     }

@@ -1,8 +1,15 @@
 //! Element-wise ops, and the ops that round.
 
 use thunkrt::tensor::ElementType::{self, *};
+use thunkrt_kernels::ops::UnaryOp;
 
 use crate::generator::{Generator, SMALL, UNBOUNDED, Value, array, like, limit};
+
+/// The functions of one float whose results are rounded, and so are compared with a tolerance.
+fn rounded_functions() -> Vec<UnaryOp> {
+    let is_rounded = |op: &UnaryOp| op.cost().is_maths_function() || matches!(op, UnaryOp::Sqrt | UnaryOp::Rsqrt);
+    UnaryOp::ALL.iter().copied().filter(is_rounded).collect()
+}
 
 impl Generator {
     pub fn unary(&mut self, op: &str, x: &Value) -> Value {
@@ -207,13 +214,9 @@ impl Generator {
                 self.binary(op, &x, &y)
             }
             _ => {
-                let (settled, op) = (self.settled(&x), self.random.word(
-                    "exponential exponential_minus_one log log_plus_one logistic tanh sine cosine tan sqrt rsqrt cbrt chlo.erf \
-                     chlo.erfc chlo.erf_inv chlo.asin chlo.acos chlo.atan chlo.sinh chlo.cosh chlo.asinh chlo.acosh \
-                     chlo.atanh chlo.lgamma chlo.digamma chlo.bessel_i1e",
-                ));
+                let (settled, op) = (self.settled(&x), self.random.pick(&rounded_functions()));
                 let scaled = self.with_number("multiply", &settled, 0.375);
-                self.unary(op, &scaled)
+                self.unary(&format!("chlo.{}", op.name()), &scaled)
             }
         };
         let result = if self.random.one_in(2) { self.view(&result) } else { result };

@@ -12,15 +12,15 @@ use super::{Borrowed, NotNumbers};
 /// NumPy has the same limit.
 const MAX_HEADER: usize = 10_000;
 
-/// NumPy's code for a type, without the byte order. It has no `bf16`, and stores one as two opaque bytes.
+/// NumPy's code for a type, without the byte order. It stores a type that it lacks, such as `bf16`, as opaque bytes.
 fn code(element: ElementType) -> String {
     let kind = match element {
         ElementType::Bool => 'b',
-        ElementType::BF16 => 'V',
         _ if element.is_signed() => 'i',
         _ if element.is_unsigned() => 'u',
         _ if element.is_complex() => 'c',
-        _ => 'f',
+        ElementType::F16 | ElementType::F32 | ElementType::F64 => 'f',
+        _ => 'V',
     };
     format!("{kind}{}", element.size())
 }

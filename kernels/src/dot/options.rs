@@ -133,7 +133,7 @@ impl<'a> ProductOptions<'a> {
             // A count of true terms must not wrap to zero.
             Bool if terms >= i32::MAX as usize => I64,
             I64 | U64 => I64,
-            _ => I32,
+            Bool | I8 | I16 | I32 | U8 | U16 | U32 => I32,
         })
     }
 }

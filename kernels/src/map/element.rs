@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
 use super::{Kind, Operation};
-use crate::ElementType::{self, BF16, Bool, C64, F16, F32, F64};
+use crate::ElementType::{self, *};
 use crate::maths::{self, complex};
 use crate::ops::{BinaryOp, Comparison, Relation, UnaryOp};
 
@@ -96,7 +96,8 @@ fn to_float(element: ElementType, bits: u128) -> f64 {
         F16 => f16::from_bits(bits as u16).to_f64(),
         BF16 => bf16::from_bits(bits as u16).to_f64(),
         F32 => f32::from_bits(bits as u32).into(),
-        _ => f64::from_bits(bits as u64),
+        F64 => f64::from_bits(bits as u64),
+        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | C64 | C128 => unreachable!("{element} is no real float"),
     }
 }
 
@@ -105,7 +106,8 @@ fn from_float(element: ElementType, value: f64) -> u128 {
         F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
         BF16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
         F32 => (value as f32).to_bits().into(),
-        _ => value.to_bits().into(),
+        F64 => value.to_bits().into(),
+        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | C64 | C128 => unreachable!("{element} is no real float"),
     }
 }
 
@@ -130,6 +132,12 @@ fn from_complex(element: ElementType, value: Complex64) -> u128 {
     from_float(part, value.re) | from_float(part, value.im) << width(part)
 }
 
+/// The arbitrary result of an op on a type that it does not take. If the table gives it a result, code is missing.
+fn no_definition(op: &str, result: Option<ElementType>) -> u128 {
+    assert!(result.is_none(), "the table of ops lets `{op}` take integers, but it is not defined on them");
+    0
+}
+
 fn integer_unary(op: UnaryOp, element: ElementType, a: u128) -> u128 {
     let x = to_integer(element, a);
     match op {
@@ -140,7 +148,7 @@ fn integer_unary(op: UnaryOp, element: ElementType, a: u128) -> u128 {
         UnaryOp::Not => !a,
         UnaryOp::PopCount => a.count_ones().into(),
         UnaryOp::CountLeadingZeros => a.leading_zeros().wrapping_sub(128 - width(element)).into(),
-        _ => 0,
+        _ => no_definition(op.name(), op.result_type(element)),
     }
 }
 
@@ -167,7 +175,7 @@ fn integer_binary(op: BinaryOp, element: ElementType, a: u128, b: u128) -> u128 
         BinaryOp::ShiftLeft => a << shift,
         BinaryOp::ShiftRightLogical => a >> shift,
         BinaryOp::ShiftRightArithmetic => (sign_extend(element, a) >> shift) as u128,
-        _ => 0,
+        _ => no_definition(op.name(), op.result_type(element)),
     }
 }
 
@@ -232,7 +240,8 @@ fn reduce_precision(element: ElementType, mut bits: u128, exponent_bits: u32, ma
         F16 => 10,
         BF16 => 7,
         F32 => 23,
-        _ => 52,
+        F64 => 52,
+        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | C64 | C128 => unreachable!("{element} is no real float"),
     };
     let exponent = width(element).saturating_sub(mantissa + 1);
     if mantissa_bits < mantissa {

@@ -14,7 +14,7 @@ pub use blocks::{Arguments, BLOCK, Map};
 pub use fold::{Along, BLOCK_TERMS, Fold, LONGEST_CHAIN};
 pub use moves::{Grid, Place, gather, scatter};
 
-use crate::ops::{BinaryOp, Comparison, UnaryOp};
+use crate::ops::{BinaryOp, Comparison, Cost, UnaryOp};
 use crate::{ElementType, Isa};
 
 /// What an [`Operation`] computes.
@@ -56,9 +56,20 @@ impl Kind {
             Self::Select | Self::Fma | Self::FusedSubtract | Self::FusedSubtractFrom => 3,
         }
     }
+
+    /// What it costs on real floats.
+    pub fn cost(self) -> Cost {
+        match self {
+            Self::Unary(op) => op.cost(),
+            Self::Binary(op) => op.cost(),
+            Self::ReducePrecision { .. } => Cost::SCALAR_BITS,
+            Self::Compare(_) | Self::Select | Self::Convert | Self::Bitcast => Cost::TRIVIAL,
+            Self::Fma | Self::FusedSubtract | Self::FusedSubtractFrom => Cost::TRIVIAL,
+        }
+    }
 }
 
-/// An element-wise operation with its types. If they do not suit it, the results are arbitrary.
+/// An element-wise operation with its types. If they do not suit it, the results are arbitrary or it panics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Operation {
     /// What is computed.

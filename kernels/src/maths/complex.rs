@@ -7,6 +7,7 @@ use libm::{atan2, cos, cosh, hypot, sin, sinh};
 use num_complex::Complex64 as Complex;
 
 use super::special::pow;
+use crate::ElementType;
 use crate::ops::{BinaryOp, UnaryOp};
 
 const ONE: Complex = Complex::new(1.0, 0.0);
@@ -55,7 +56,7 @@ pub(crate) fn unary(op: UnaryOp, z: Complex) -> Complex {
             Complex::new(angle.im.abs(), angle.re.copysign(z.im))
         }
         UnaryOp::Atanh => atanh(z),
-        _ => Complex::new(f64::NAN, f64::NAN),
+        _ => no_definition(op.name(), op.result_type(ElementType::C128)),
     }
 }
 
@@ -75,7 +76,7 @@ pub(crate) fn binary(op: BinaryOp, a: Complex, b: Complex) -> Complex {
             let angle = log(divide(b + Complex::new(-a.im, a.re), sqrt(a * a + b * b)));
             Complex::new(angle.im, -angle.re)
         }
-        _ => Complex::new(f64::NAN, f64::NAN),
+        _ => no_definition(op.name(), op.result_type(ElementType::C128)),
     }
 }
 
@@ -259,4 +260,10 @@ fn atanh(z: Complex) -> Complex {
     let (x, y) = (z.re.abs(), z.im);
     let real = 0.25 * libm::log1p(4.0 * x / ((1.0 - x) * (1.0 - x) + y * y));
     Complex::new(real.copysign(z.re), 0.5 * atan2(2.0 * y, (1.0 - x) * (1.0 + x) - y * y))
+}
+
+/// The arbitrary result of an op that takes no complex numbers. If the table gives it a result, code is missing.
+fn no_definition(op: &str, result: Option<ElementType>) -> Complex {
+    assert!(result.is_none(), "the table of ops lets `{op}` take complex numbers, but it is not defined on them");
+    Complex::new(f64::NAN, f64::NAN)
 }

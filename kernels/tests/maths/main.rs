@@ -143,6 +143,15 @@ fn ulps(actual: f64, exact: Wide, double: bool, least: f64) -> f64 {
 }
 
 #[test]
+fn every_vectorised_function_in_the_table_of_ops_has_a_bound() {
+    let unary = UnaryOp::ALL.iter().copied().map(Kind::Unary);
+    for kind in unary.chain(BinaryOp::ALL.iter().copied().map(Kind::Binary)) {
+        let needs_bound = kind.cost().is_maths_function() && kind.cost().is_vectorised;
+        assert!(!needs_bound || FUNCTIONS.iter().any(|&(listed, ..)| listed == kind), "{kind:?}");
+    }
+}
+
+#[test]
 fn every_function_is_within_its_bound() {
     let mut failures = Vec::new();
     for (kind, range, bounds) in FUNCTIONS {

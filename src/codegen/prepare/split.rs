@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::body::{Role, role, scatters};
 use crate::codegen::{SCRATCH_ALIGNMENT, Stage};
 use crate::plan::{Access, Affine, Expr, Nest, Node, NodeId, Store, StoreMode};
-use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides, UnaryOp};
+use crate::tensor::{Dims, Scalar, Strides};
 
 /// The slot that stands for the shared scratch space, which holds each chunk's part of a reduction.
 pub(in crate::codegen) const PARTIALS: usize = usize::MAX;
@@ -175,10 +175,11 @@ fn nanoseconds(nest: &Nest, native: bool) -> u64 {
         let stride = innermost.map_or(0, |axis| access.position.strides[axis]);
         if stride.unsigned_abs() > 1 || (stride == 0 && !access.indirect.is_empty()) { 200 } else { 40 }
     };
+    // The interpreter passes each result through memory.
+    let overhead = if native { 0 } else { 30 };
     let nodes = nest.nodes.iter().map(|node| match &node.expr {
-        Expr::Constant(_) => 0,
         Expr::Load(access) => moving(access) * node.element.size().div_ceil(4) as u64,
-        expr => picoseconds(expr, node.element, native),
+        expr => expr.cost().map_or(0, |cost| cost.picoseconds(node.element, overhead)),
     });
     let stores = nest.stores.iter().map(|store| match store.mode {
         StoreMode::Reduce { .. } => 30,
@@ -188,27 +189,4 @@ fn nanoseconds(nest: &Nest, native: bool) -> u64 {
     let steps: usize = nest.extents[..nest.ordered].iter().product();
     let step = (nest.nodes.len() + nest.stores.len()) as u64 * if native { 1 } else { 5 };
     ((nest.points() as u64).saturating_mul(point) / 1000).saturating_add(step.saturating_mul(steps as u64))
-}
-
-/// The time of an operation at one point.
-fn picoseconds(expr: &Expr, element: ElementType, native: bool) -> u64 {
-    use UnaryOp::*;
-    const SCALAR: u64 = 10_000;
-    let vector = match *expr {
-        Expr::Unary(Exp | Expm1 | Log | Log1p | Log2 | Logistic | Tanh | Sin | Cos | Erf | Erfc | ErfInv, _) => 450,
-        Expr::Unary(Acos | Asin | Atan | Tan, _) | Expr::Binary(BinaryOp::Atan2, ..) => 600,
-        Expr::Unary(Sqrt | Rsqrt, _) => 250,
-        Expr::Unary(Abs | Negate | Not | Sign | Floor | Ceil | RoundEven | RoundAway | IsFinite | Real | Imag, _) => 20,
-        Expr::Unary(..) | Expr::ReducePrecision { .. } => return SCALAR,
-        Expr::Binary(BinaryOp::Divide, ..) if element.is_float() => 150,
-        Expr::Binary(BinaryOp::Divide | BinaryOp::Remainder | BinaryOp::Power, ..) => 1500,
-        Expr::Binary(BinaryOp::NextAfter | BinaryOp::Polygamma | BinaryOp::Zeta, ..) => {
-            return SCALAR;
-        }
-        _ => 20,
-    };
-    if element.is_complex() && vector > 20 {
-        return 3 * SCALAR;
-    }
-    (vector + if native { 0 } else { 30 }) * element.size().div_ceil(4) as u64
 }

@@ -2,7 +2,7 @@
 
 use thunkrt_kernels::map::{Kind, Operation};
 
-use crate::tensor::{BinaryOp, ElementType, UnaryOp};
+use crate::tensor::{BinaryOp, ElementType};
 
 /// The same operation on wider integers, if there is one whose narrowed result is the same.
 pub(in crate::codegen) fn widened(operation: &Operation) -> Option<Operation> {
@@ -19,11 +19,13 @@ fn survives_widening(operation: &Operation) -> bool {
     match kind {
         // A float must saturate at the narrow type's own limits.
         Kind::Convert => !operand.is_float(),
+        // These hold if widening fills the new bits with what the shift would bring in.
         Kind::Binary(BinaryOp::ShiftRightArithmetic) => operand.is_signed(),
         Kind::Binary(BinaryOp::ShiftRightLogical) => operand.is_unsigned(),
-        Kind::Binary(BinaryOp::MultiplyHigh) => false,
-        Kind::Unary(UnaryOp::CountLeadingZeros | UnaryOp::PopCount) => false,
-        Kind::Unary(_) | Kind::Binary(_) | Kind::Compare(_) => true,
-        _ => false,
+        Kind::Binary(op) => !op.depends_on_width(),
+        Kind::Unary(op) => !op.depends_on_width(),
+        Kind::Compare(_) => true,
+        Kind::Select | Kind::Bitcast | Kind::ReducePrecision { .. } => false,
+        Kind::Fma | Kind::FusedSubtract | Kind::FusedSubtractFrom => false,
     }
 }

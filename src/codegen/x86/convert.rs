@@ -7,7 +7,7 @@ use thunkrt_kernels::map::Operation;
 use super::instructions::*;
 use super::ir::{CodeBuilder, Group, Op, Value};
 use crate::codegen::prepare::widened;
-use crate::tensor::ElementType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+use crate::tensor::ElementType::{self, BF16, Bool, C64, C128, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use crate::tensor::{Comparison, Relation, Scalar};
 
 /// An integer below this, placed in its mantissa, is added to it.
@@ -21,12 +21,14 @@ impl CodeBuilder {
             (_, Some(integer), _) => integer as u64,
             (F16, ..) => half::f16::from_bits(value.bits() as u16).to_f32().to_bits().into(),
             (BF16, ..) => (value.bits() as u64) << 16,
-            _ => value.bits() as u64,
+            (F32 | F64 | C64 | C128, ..) => value.bits() as u64,
+            _ => unreachable!("{element} has no form in a lane"),
         };
         self.splat(bits, element.size() == 8)
     }
 
     /// An element, from a lane whose low bytes hold it as it is stored.
+    #[deny(clippy::wildcard_enum_match_arm, reason = "it points out a new element type")]
     pub(super) fn decode(&mut self, stored: Group, element: ElementType) -> Group {
         let spare = 32_u8.saturating_sub(8 * element.size() as u8);
         match element {
@@ -47,11 +49,13 @@ impl CodeBuilder {
                 self.remember_stored(decoded, stored);
                 decoded
             }
-            _ => stored,
+            I32 | U32 | I64 | U64 | F32 | F64 | C64 | C128 => stored,
+            _ => unreachable!("{element} has no form in a lane"),
         }
     }
 
     /// The inverse of [`Self::decode`]. The other bytes of a lane are arbitrary.
+    #[deny(clippy::wildcard_enum_match_arm, reason = "it points out a new element type")]
     pub(super) fn encode(&mut self, value: Group, element: ElementType) -> Group {
         match element {
             Bool => self.apply_bits(AND, value, 1, false),
@@ -62,7 +66,8 @@ impl CodeBuilder {
                     builder.one(SPREAD_16, &[packed])
                 })
             }),
-            _ => value,
+            I8 | U8 | I16 | U16 | I32 | U32 | I64 | U64 | F32 | F64 | C64 | C128 => value,
+            _ => unreachable!("{element} has no form in a lane"),
         }
     }
 
@@ -84,6 +89,7 @@ impl CodeBuilder {
     }
 
     /// Wraps or rounds 32 bits into an element, which is held as 32 bits again.
+    #[deny(clippy::wildcard_enum_match_arm, reason = "it points out a new element type")]
     pub(super) fn narrow(&mut self, value: Group, element: ElementType) -> Group {
         match element {
             I8 | I16 | U8 | U16 => self.decode(value, element),
@@ -99,7 +105,8 @@ impl CodeBuilder {
                 }
                 self.apply_bits(AND, rounded, 0xffff_0000, false)
             }
-            _ => value,
+            Bool | I32 | U32 | I64 | U64 | F32 | F64 | C64 | C128 => value,
+            _ => unreachable!("{element} has no form in a lane"),
         }
     }
 

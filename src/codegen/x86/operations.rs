@@ -40,7 +40,9 @@ impl CodeBuilder {
             (Kind::Unary(UnaryOp::Not), Bool) => Some(self.not(a)),
             (Kind::Binary(BinaryOp::Xor), Bool) => Some(self.apply(XOR, [a, b])),
             (Kind::Binary(BinaryOp::Or | BinaryOp::Add | BinaryOp::Maximum), Bool) => Some(self.apply(OR, [a, b])),
-            (Kind::Binary(_), Bool) => Some(self.apply(AND, [a, b])),
+            (Kind::Binary(BinaryOp::And | BinaryOp::Multiply | BinaryOp::Minimum), Bool) => {
+                Some(self.apply(AND, [a, b]))
+            }
             (Kind::Fma, F32 | F64) => Some(self.apply(of(FMA, wide), [a, b, operands[2]])),
             (Kind::FusedSubtract, F32 | F64) => Some(self.apply(of(FMS, wide), [a, b, operands[2]])),
             (Kind::FusedSubtractFrom, F32 | F64) => Some(self.apply(of(FNMA, wide), [a, b, operands[2]])),

@@ -5,12 +5,10 @@
 use std::cmp::Reverse;
 
 use smallvec::SmallVec;
-use thunkrt_kernels::map::Kind;
 
 use super::ir::MEMBERS;
 use crate::codegen::prepare::{Body, Computed, Role};
 use crate::plan::{Access, StoreMode};
-use crate::tensor::{BinaryOp, UnaryOp};
 
 /// A loop whose copies come to no more instructions than this is unrolled.
 const UNROLLED_INSTRUCTIONS: usize = 100;
@@ -101,25 +99,13 @@ fn longest_chain(body: &Body) -> usize {
     for node in &body.nodes {
         chains.push(match node {
             Computed::Operation(operation, operands) => {
-                instructions(operation.kind) + operands.iter().map(|operand| chains[operand.index()]).max().unwrap_or(0)
+                operation.kind.cost().vector_instructions
+                    + operands.iter().map(|operand| chains[operand.index()]).max().unwrap_or(0)
             }
             _ => 0,
         });
     }
     chains.into_iter().max().unwrap_or(0)
-}
-
-/// Roughly how many instructions an operation takes.
-fn instructions(kind: Kind) -> usize {
-    use UnaryOp::*;
-    match kind {
-        Kind::Unary(Abs | Negate | Not | Sign | Floor | Ceil | RoundEven | RoundAway | IsFinite) => 1,
-        Kind::Unary(Sqrt | Rsqrt) | Kind::Binary(BinaryOp::Divide | BinaryOp::Remainder) => 6,
-        Kind::Binary(BinaryOp::Maximum | BinaryOp::Minimum) => 3,
-        Kind::Binary(BinaryOp::Power) => 80,
-        Kind::Unary(_) | Kind::Binary(BinaryOp::Atan2) => 22,
-        _ => 1,
-    }
 }
 
 /// Estimates in instructions, for one choice of the vector axis.
@@ -163,10 +149,10 @@ impl Costs<'_> {
             Computed::Unused | Computed::Constant(_) => (0, 0),
             Computed::Index(_) => (varies, 2),
             Computed::Load(access) => (varies, self.access(access, false)),
-            Computed::Operation(operation, _) => (varies, instructions(operation.kind)),
+            Computed::Operation(operation, _) => (varies, operation.kind.cost().vector_instructions),
         });
         let stores = self.body.nest.stores.iter().map(|store| match store.mode {
-            StoreMode::Reduce { op, .. } => (u64::MAX, instructions(Kind::Binary(op))),
+            StoreMode::Reduce { op, .. } => (u64::MAX, op.cost().vector_instructions),
             _ => (u64::MAX, self.access(&store.target, true)),
         });
         nodes.chain(stores)
@@ -187,7 +173,7 @@ impl Costs<'_> {
         let totals = self.body.nest.stores.iter().filter_map(|store| {
             let StoreMode::Reduce { op, .. } = store.mode else { return None };
             let folds =
-                if self.body.roles[self.vector] == Role::Reduced { 4 + 3 * instructions(Kind::Binary(op)) } else { 0 };
+                if self.body.roles[self.vector] == Role::Reduced { 4 + 3 * op.cost().vector_instructions } else { 0 };
             Some((self.body.access_axes(&store.target), folds + self.access(&store.target, true)))
         });
         self.parts()

@@ -1,8 +1,9 @@
 //! What fusion knows about each value before it starts.
 
+use super::elementwise_expr;
 use crate::compiler::analysis::{Definitions, is_elementwise, is_view, splat};
 use crate::ir::{Block, Function, Instruction, Op, Value};
-use crate::tensor::{BinaryOp, UnaryOp};
+use crate::plan::NodeId;
 
 /// How many cheap operations are worth repeating to spare a large temporary.
 const MAX_REPEATED_OPS: usize = 4;
@@ -102,11 +103,8 @@ impl<'f> Facts<'f> {
     }
 }
 
+/// Whether an element-wise op is better repeated than stored.
 fn is_cheap(op: &Op) -> bool {
-    use BinaryOp::*;
-    match op {
-        Op::Unary(op) => matches!(op, UnaryOp::Abs | UnaryOp::Negate | UnaryOp::Not),
-        Op::Binary(op) => matches!(op, Add | Subtract | Multiply | Maximum | Minimum | And | Or | Xor),
-        _ => true,
-    }
+    let cost = elementwise_expr(op, &[NodeId(0); 3]).and_then(|expr| expr.cost());
+    cost.is_none_or(|cost| cost.is_worth_repeating)
 }

@@ -15,87 +15,15 @@ const RELATIONS: &[(&str, Relation)] = &[
     ("GE", Relation::GreaterOrEqual),
 ];
 
-fn unary_op(name: &str) -> Option<UnaryOp> {
-    use UnaryOp::*;
-    Some(match name {
-        "abs" => Abs,
-        "acos" => Acos,
-        "acosh" => Acosh,
-        "asin" => Asin,
-        "asinh" => Asinh,
-        "atan" => Atan,
-        "atanh" => Atanh,
-        "bessel_i1e" => BesselI1e,
-        "cbrt" => Cbrt,
-        "ceil" => Ceil,
-        "cosine" => Cos,
-        "cosh" => Cosh,
-        "count_leading_zeros" => CountLeadingZeros,
-        "digamma" => Digamma,
-        "erf" => Erf,
-        "erf_inv" => ErfInv,
-        "erfc" => Erfc,
-        "exponential" => Exp,
-        "exponential_minus_one" => Expm1,
-        "floor" => Floor,
-        "imag" => Imag,
-        "is_finite" => IsFinite,
-        "lgamma" => Lgamma,
-        "log" => Log,
-        "log2" => Log2,
-        "log_plus_one" => Log1p,
-        "logistic" => Logistic,
-        "negate" => Negate,
-        "not" => Not,
-        "popcnt" => PopCount,
-        "real" => Real,
-        "round_nearest_afz" => RoundAway,
-        "round_nearest_even" => RoundEven,
-        "rsqrt" => Rsqrt,
-        "sign" => Sign,
-        "sine" => Sin,
-        "sinh" => Sinh,
-        "sqrt" => Sqrt,
-        "tan" => Tan,
-        "tanh" => Tanh,
-        _ => return None,
-    })
-}
-
-pub(super) fn binary_op(name: &str) -> Option<BinaryOp> {
-    use BinaryOp::*;
-    Some(match name {
-        "add" => Add,
-        "and" => And,
-        "atan2" => Atan2,
-        "complex" => Complex,
-        "divide" => Divide,
-        "maximum" => Maximum,
-        "minimum" => Minimum,
-        "multiply" => Multiply,
-        "mulhi" => MultiplyHigh,
-        "next_after" => NextAfter,
-        "or" => Or,
-        "polygamma" => Polygamma,
-        "power" => Power,
-        "remainder" => Remainder,
-        "shift_left" => ShiftLeft,
-        "shift_right_arithmetic" => ShiftRightArithmetic,
-        "shift_right_logical" => ShiftRightLogical,
-        "subtract" => Subtract,
-        "xor" => Xor,
-        "zeta" => Zeta,
-        _ => return None,
-    })
-}
-
 /// The IR's own op of this name, if there is one for the node's operands.
 pub(super) fn native(emitter: &mut Emitter, node: &Node<'_>, name: &str) -> Option<Value> {
     match node.operands[..] {
-        [x] => unary_op(name).filter(|op| op.result_type(emitter.element(x)).is_some()).map(|op| emitter.unary(op, x)),
-        [x, y] if emitter.shape(x) == emitter.shape(y) => {
-            binary_op(name).filter(|op| op.result_type(emitter.element(x)).is_some()).map(|op| emitter.binary(op, x, y))
-        }
+        [x] => UnaryOp::named(name)
+            .filter(|op| op.result_type(emitter.element(x)).is_some())
+            .map(|op| emitter.unary(op, x)),
+        [x, y] if emitter.shape(x) == emitter.shape(y) => BinaryOp::named(name)
+            .filter(|op| op.result_type(emitter.element(x)).is_some())
+            .map(|op| emitter.binary(op, x, y)),
         _ => None,
     }
 }
@@ -108,8 +36,8 @@ pub(super) fn translate(emitter: &mut Emitter, node: &Node<'_>, kind: &str) -> R
     }
     let name = kind.strip_prefix("chlo.").unwrap_or(kind);
     let op = match name {
-        _ if let Some(op) = binary_op(name) => Op::Binary(op),
-        _ if let Some(op) = unary_op(name) => Op::Unary(op),
+        _ if let Some(op) = BinaryOp::named(name) => Op::Binary(op),
+        _ if let Some(op) = UnaryOp::named(name) => Op::Unary(op),
         "compare" => Op::Compare(Comparison {
             relation: node.choice("comparison_direction", RELATIONS)?,
             total_order: node.optional("compare_type", Attribute::text)? == Some("TOTALORDER"),

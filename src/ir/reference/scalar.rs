@@ -288,7 +288,8 @@ pub(super) fn reduce_precision(x: Scalar, exponent_bits: u32, mantissa_bits: u32
         ElementType::F16 => 10,
         ElementType::BF16 => 7,
         ElementType::F32 => 23,
-        _ => 52,
+        ElementType::F64 => 52,
+        other => unreachable!("the mantissa of {other} is not known"),
     };
     if float(x).is_nan() {
         return x;

@@ -93,7 +93,9 @@ impl<'a> Verifier<'a> {
                 if depth > MAX_PLAN_DEPTH { Err("steps nest too deep".to_owned()) } else { self.work(work, in_region) };
             checked.map_err(|problem| Diagnostic::at(&origin.place, format!("step `{}`: {problem}", origin.op)))?;
             let in_region = in_region || matches!(work, Work::Region(_));
-            work.sequences().into_iter().try_for_each(|steps| self.sequence(steps, depth + 1, in_region))?;
+            for nested in work.sequences() {
+                self.sequence(nested, depth + 1, in_region)?;
+            }
         }
         Ok(())
     }

@@ -109,7 +109,9 @@ struct PlacedAccess<'a> {
 impl Verifier<'_> {
     pub(super) fn nest(&self, nest: &Nest, buffers: &[BufferId]) -> Checked {
         check_body(nest)?;
-        buffers.iter().try_for_each(|&buffer| self.buffer(buffer).map(drop))?;
+        for &buffer in buffers {
+            self.buffer(buffer)?;
+        }
         // Stores come first, so that a store's number is its position in these lists.
         let stores = nest.stores.iter().map(|store| (&store.target, nest.element_of(store.value), true));
         let count = nest.stores.len() + nest.loads().count();

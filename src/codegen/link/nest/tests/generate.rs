@@ -7,31 +7,6 @@ use crate::plan::{Access, Affine, Expr, Indirect, Nest, Node, NodeId, Store, Sto
 use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32};
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Strides, UnaryOp};
 
-#[rustfmt::skip]
-const UNARY: [UnaryOp; 40] = {
-    use UnaryOp::*;
-    [
-        Abs, Acos, Acosh, Asin, Asinh, Atan, Atanh, BesselI1e, Cbrt, Ceil, Cos, Cosh, CountLeadingZeros, Digamma, Erf,
-        ErfInv, Erfc, Exp, Expm1, Floor, Imag, IsFinite, Lgamma, Log, Log1p, Logistic, Negate, Not, PopCount, Real,
-        RoundAway, RoundEven, Rsqrt, Sign, Sin, Sinh, Sqrt, Tan, Tanh, Log2,
-    ]
-};
-
-/// The reductions come first.
-#[rustfmt::skip]
-const BINARY: [BinaryOp; 20] = {
-    use BinaryOp::*;
-    [
-        Add, And, Maximum, Minimum, Multiply, Or, Xor, Atan2, Complex, Divide, MultiplyHigh, NextAfter, Polygamma,
-        Power, Remainder, ShiftLeft, ShiftRightArithmetic, ShiftRightLogical, Subtract, Zeta,
-    ]
-};
-
-const RELATIONS: [Relation; 6] = {
-    use Relation::*;
-    [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]
-};
-
 impl Random {
     pub(super) fn scalar(&mut self, element: ElementType) -> Scalar {
         if element.is_complex() {
@@ -180,16 +155,16 @@ impl Generator<'_> {
                 return Some(self.load(element, &indices));
             }
             7..10 => {
-                let op = Some(self.random.pick(&UNARY)).filter(|op| op.result_type(operand) == Some(element))?;
+                let op = Some(self.random.pick(UnaryOp::ALL)).filter(|op| op.result_type(operand) == Some(element))?;
                 Expr::Unary(op, self.value(operand, below))
             }
             10..14 => {
-                let op = Some(self.random.pick(&BINARY)).filter(|op| op.result_type(operand) == Some(element))?;
+                let op = Some(self.random.pick(BinaryOp::ALL)).filter(|op| op.result_type(operand) == Some(element))?;
                 Expr::Binary(op, self.value(operand, below), self.value(operand, below))
             }
             14 => {
                 let comparison =
-                    Comparison { relation: self.random.pick(&RELATIONS), total_order: self.random.one_in(4) };
+                    Comparison { relation: self.random.pick(Relation::ALL), total_order: self.random.one_in(4) };
                 let [a, b] = [(); 2]
                     .map(|()| if comparison.total_order { self.load(other, &[]) } else { self.value(other, below) });
                 let test = self.push(Bool, Expr::Compare(comparison, a, b));
@@ -221,7 +196,8 @@ impl Generator<'_> {
     /// An operation, with a value that it combines alike in any order.
     fn combination(&mut self) -> (BinaryOp, NodeId) {
         loop {
-            let (op, element) = (self.random.pick(&BINARY[..7]), self.element());
+            let reductions: Vec<_> = BinaryOp::ALL.iter().copied().filter(|op| op.is_reduction()).collect();
+            let (op, element) = (self.random.pick(&reductions), self.element());
             if op.result_type(element).is_none() || element.is_complex() || (element.is_float() && element.size() == 2)
             {
                 self.types.push(F32);
