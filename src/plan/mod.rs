@@ -30,15 +30,8 @@ pub(crate) use target::Target;
 pub(crate) use verify::verify;
 pub(crate) use view::{BufferId, View};
 
+use crate::ops::Devices;
 use crate::tensor::{Allocation, Shape, Slice};
-#[allow(unused_imports, reason = "these have moved, and their users are following")]
-pub(crate) use crate::{
-    diagnostic::{Diagnostic, Place, limits::MAX_DEVICES},
-    ops::{
-        Activation, Attribute, Collective, CollectiveKind, ConvolutionDimensions, Devices, DotDimensions, External,
-        FftKind, LinalgOp, Transposition, WindowDimension,
-    },
-};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {

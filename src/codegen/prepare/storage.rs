@@ -7,7 +7,7 @@
 use super::builder::NestBuilder;
 use crate::plan::{Expr, Nest, Node};
 use crate::tensor::ElementType::F32;
-use crate::tensor::{BinaryOp, is_storage_type};
+use crate::tensor::is_storage_type;
 
 pub(super) fn compute_in_f32(nest: &Nest) -> Nest {
     NestBuilder::rewrite(nest, |out, Node { element, mut expr }| {
@@ -19,8 +19,8 @@ pub(super) fn compute_in_f32(nest: &Nest) -> Nest {
                 let operand = if is_exact && from != element { out.convert(operand, F32) } else { operand };
                 return out.convert(operand, element);
             }
-            Expr::Binary(BinaryOp::NextAfter, ..) => false,
-            Expr::Unary(_, operand) | Expr::Binary(_, operand, _) => is_storage_type(out.element(operand)),
+            Expr::Unary(op, operand) => !op.depends_on_width() && is_storage_type(out.element(operand)),
+            Expr::Binary(op, operand, _) => !op.depends_on_width() && is_storage_type(out.element(operand)),
             // Converting quietens a NaN, which moves it in the total order.
             Expr::Compare(comparison, operand, _) => !comparison.total_order && is_storage_type(out.element(operand)),
             Expr::Constant(_)
