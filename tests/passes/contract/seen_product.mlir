@@ -11,3 +11,13 @@ func.func @main(%a: tensor<8xf32>, %b: tensor<8xf32>, %c: tensor<8xf32>) -> (ten
 }
 
 // after contract
+//   module main, entry @0
+//   @0 main(%0: f32[8], %1: f32[8], %2: f32[8]) {
+//     %3: f32[8] = multiply %0, %1
+//     %4: f32[8] = maximum %3, %2
+//     %5: f32[8] = subtract %3, %4
+//     %6: f32[8] = multiply %0, %2
+//     %7: f32[8] = barrier %6
+//     %8: f32[8] = add %7, %1
+//     return %5, %8
+//   }

@@ -11,3 +11,10 @@ func.func @main(%a: tensor<8xf32>, %b: tensor<8xf32>, %c: tensor<8xf32>) -> tens
 }
 
 // after contract
+//   module main, entry @0
+//   @0 main(%0: f32[8], %1: f32[8], %2: f32[8]) {
+//     %4: f32[8] = multiply_add (Add) %0, %1, %2
+//     %6: f32[8] = multiply_add (Subtract) %4, %1, %2
+//     %9: f32[8] = multiply_add (SubtractFrom) %6, %0, %2
+//     return %9
+//   }

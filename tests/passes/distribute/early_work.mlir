@@ -17,3 +17,18 @@ func.func @main(%xs: tensor<100xf32>, %start: tensor<1xf32>) -> tensor<1xf32> {
 }
 
 // after distribute
+//   module main, entry @0
+//   @0 main(%0: f32[100], %1: f32[1]) {
+//     %2: i32[] = constant 0
+//     %3: f32[100] = reverse { dimensions: [0] } %0
+//     %4: f32[100,1] = reshape %3
+//     %5: f32[100,1] = log %4
+//     %11: f32[1] = for { trips: 100 } %1
+//       (%7: f32[1], %6: i32[]) {
+//         %8: f32[1,1] = dynamic_slice %5, %6, %2
+//         %9: f32[1] = reshape %8
+//         %10: f32[1] = divide %9, %7
+//         return %10
+//       }
+//     return %11
+//   }

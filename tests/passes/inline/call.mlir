@@ -10,3 +10,9 @@ func.func private @twice(%x: tensor<4xf32>) -> tensor<4xf32> {
 }
 
 // after inline
+//   module main, entry @0
+//   @0 main(%0: f32[4]) {
+//     %1: f32[4] = add %0, %0
+//     %2: f32[4] = add %1, %1
+//     return %2
+//   }

@@ -14,3 +14,13 @@ func.func @main(%x: tensor<9xf32>) -> tensor<9xf32> {
 }
 
 // after simplify
+//   module main, entry @0
+//   @0 main(%0: f32[9]) {
+//     %1: f32[9] = constant 0.0
+//     %3: f32[9] = constant 3.0
+//     %5: f32[9] = add %0, %1
+//     %6: f32[9] = divide %5, %3
+//     %7: f32[9] = constant 0.25
+//     %8: f32[9] = multiply %6, %7
+//     return %8
+//   }
