@@ -1,64 +1,38 @@
-//! Reads the forms in which programs are saved.
+//! Reads the forms in which programs are saved, and writes each to the IR.
 //!
-//! Each reader produces the generic operations of [`syntax`], and [`translate`] alone turns those into the IR.
+//! [`import`] recognises the form. Each format has a folder, whose entry points return a verified module or a list of
+//! faults. An importer emits instructions with [`crate::ir::Emitter`] and [`crate::ir::expand`], and keeps only the
+//! reading of its own format.
 
-mod bytecode;
-mod cursor;
-mod exported;
+#![forbid(unsafe_code)]
+
+mod faults;
 mod hlo;
-mod literal;
-mod location;
-mod sharding;
-mod syntax;
-mod text;
-mod translate;
+mod stablehlo;
+mod xla_common;
 
 use std::borrow::Cow;
 
-use self::exported::Exported;
-use self::translate::translate;
-use crate::diagnostic::limits::MOST_NESTING;
-use crate::diagnostic::{Diagnostic, Limit, Limits};
+use crate::diagnostic::{Diagnostic, Limits};
 use crate::ir::{Module, ensure};
 #[cfg(feature = "test-oracle")]
 use crate::{ir::reference, tensor::Tensor};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-/// How far a reader recurses. A module, a function and an attribute take a few levels beyond those of the regions.
-const MAX_DEPTH: usize = MOST_NESTING + 8;
+/// A verified module, or every fault that was found.
+type Imported = std::result::Result<Module, Vec<Diagnostic>>;
 
-/// How many parts an attribute or a type may have, once those that it shares are written out.
-const MAX_NODES: usize = 1 << 20;
-
-fn too_deep(subject: &str) -> String {
-    Limit::Nesting.refusal_at_most(format_args!("{subject} more than {MAX_DEPTH} levels deep"))
-}
-
-/// Reads a program in any form, which is recognised by its content. The module has been verified.
-pub(crate) fn import(bytes: &[u8], limits: &Limits) -> std::result::Result<Module, Vec<Diagnostic>> {
-    let alone = |fault| vec![fault];
-    let from_bytecode =
-        |bytes, cpu| translate(&bytecode::File::read(bytes).map_err(alone)?.program().map_err(alone)?, limits, cpu);
-    if bytes.starts_with(bytecode::MAGIC) {
-        return from_bytecode(bytes, None);
+/// Reads a program in any form, which is recognised by its content.
+pub(crate) fn import(bytes: &[u8], limits: &Limits) -> Imported {
+    if stablehlo::is_bytecode(bytes) {
+        return stablehlo::import_bytecode(bytes, limits, None);
     }
-    if exported::is_exported(bytes) {
-        let exported = Exported::read(bytes).map_err(alone)?;
-        let mut module = from_bytecode(exported.bytecode().map_err(alone)?, Some(exported.cpu().map_err(alone)?))?;
-        return exported.restore_arguments(&mut module, limits).map(|()| module).map_err(alone);
+    if stablehlo::is_exported(bytes) {
+        return stablehlo::import_exported(bytes, limits);
     }
-    let text = decode(bytes).map_err(alone)?;
-    let program = if hlo::is_hlo(&text) { hlo::parse(&text) } else { text::parse(&text) };
-    translate(&program.map_err(|fault| alone(suspect_truncation(fault, &text)))?, limits, None)
-}
-
-/// A cut in the middle of a word shows as some other fault, but it leaves braces open.
-fn suspect_truncation(mut fault: Diagnostic, text: &str) -> Diagnostic {
-    if text.matches('{').count() > text.matches('}').count() && !fault.message.contains("truncated") {
-        fault.message += ". The file ends with braces open: it may be truncated";
-    }
-    fault
+    let text = decode(bytes).map_err(faults::alone)?;
+    if hlo::is_hlo(&text) { hlo::import(&text, limits) } else { stablehlo::import_text(&text, limits) }
 }
 
 /// The text of a file, in UTF-8 or, as Windows PowerShell redirects it, in UTF-16 with a byte-order mark.
@@ -69,7 +43,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let text = match bytes {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        // The strict check is several times faster.
+        // `from_utf8` is several times faster than `from_utf8_lossy`, so it is tried first.
         [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
             str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest), Cow::Borrowed)
         }
@@ -83,7 +57,8 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text)
 }
 
-/// Runs a program, in any form, on the reference interpreter. It is the oracle of the tests, and not a stable interface.
+/// Runs a program, in any form, on the reference interpreter. It is the oracle of the tests, and not a stable
+/// interface.
 ///
 /// # Errors
 ///

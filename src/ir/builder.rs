@@ -4,12 +4,12 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Block, Emitter, FunctionId, Module, Op, Parameter, Value, Values, ensure, verify};
+use super::{Block, Emitter, FunctionId, Module, Op, Parameter, Value, Values, expand, verify};
 use crate::Error;
 use crate::diagnostic::Diagnostic;
-use crate::ops::{Devices, DotDimensions, External};
+use crate::ops::{Devices, External};
 use crate::stack::{Deep, with_room};
-use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, Tensor, UnaryOp};
+use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, Shape, Tensor, UnaryOp};
 
 /// A verified computation. It converts into a [`Program`](crate::Program), to be compiled.
 #[derive(Clone, Debug)]
@@ -77,15 +77,12 @@ macro_rules! binary {
         $(#[$doc])*
         #[track_caller]
         pub fn $name(&mut self, x: Operand, y: Operand) -> Operand {
-            self.emit(&[x, y], |emitter, pair| spread(emitter, pair).map(|pair| emitter.$emit($op, pair[0], pair[1])))
+            self.emit(&[x, y], |emitter, pair| {
+                let pair = expand::broadcast::scalars(emitter, pair)?;
+                Ok(emitter.$emit($op, pair[0], pair[1]))
+            })
         }
     )*};
-}
-
-/// Gives the scalars among `values` the dimensions of the others.
-fn spread(emitter: &mut Emitter, values: &[Value]) -> Emitted<Values> {
-    let dims = values.iter().map(|&value| emitter.dims(value)).max_by_key(Dims::len).unwrap_or_default();
-    values.iter().map(|&value| emitter.spread(value, &dims)).collect()
 }
 
 impl ComputationBuilder {
@@ -110,7 +107,7 @@ impl ComputationBuilder {
         self.operand(Some(value))
     }
 
-    /// The shape of an operand, unless it comes of a mistake.
+    /// The shape of an operand, unless the operation that made it was a mistake.
     pub fn shape(&self, operand: Operand) -> Option<&Shape> {
         operand.value.filter(|_| operand.builder == self.id).map(|value| self.emitter.shape(value))
     }
@@ -178,7 +175,7 @@ impl ComputationBuilder {
     #[track_caller]
     pub fn select(&mut self, predicate: Operand, on_true: Operand, on_false: Operand) -> Operand {
         self.emit(&[predicate, on_true, on_false], |emitter, x| {
-            spread(emitter, x).map(|x| emitter.select(x[0], x[1], x[2]))
+            expand::broadcast::scalars(emitter, x).map(|x| emitter.select(x[0], x[1], x[2]))
         })
     }
 
@@ -221,14 +218,7 @@ impl ComputationBuilder {
     /// Sums products over the last dimension of `x` and the first of `y`.
     #[track_caller]
     pub fn matmul(&mut self, x: Operand, y: Operand) -> Operand {
-        self.emit(&[x, y], |emitter, pair| {
-            let (mut dims, columns) = (emitter.dims(pair[0]), emitter.dims(pair[1]));
-            ensure!(dims.pop().is_some() && !columns.is_empty(), "`matmul` cannot take a scalar");
-            let (lhs_contracting, rhs_contracting) = (Dims::from_slice(&[dims.len()]), Dims::from_slice(&[0]));
-            dims.extend_from_slice(&columns[1..]);
-            let dimensions = DotDimensions { lhs_contracting, rhs_contracting, ..DotDimensions::default() };
-            emitter.resized(Op::Dot(Box::new(dimensions)), pair, &dims)
-        })
+        self.emit(&[x, y], |emitter, pair| expand::linalg::matmul(emitter, pair[0], pair[1]))
     }
 
     /// The sum over some dimensions.
@@ -320,7 +310,7 @@ impl ComputationBuilder {
         Operand { builder: self.id, value }
     }
 
-    /// Notes the caller's place, and returns the values of operands, unless one comes of a mistake.
+    /// Notes the caller's place, and returns the values of operands, unless one is the result of a mistake.
     #[track_caller]
     fn values(&mut self, operands: &[Operand]) -> Option<Values> {
         self.emitter.place.source = Some(Location::caller().to_string().into());

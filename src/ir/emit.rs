@@ -1,6 +1,6 @@
 //! Writes instructions into a function, and works out the shapes of the common ones.
 //!
-//! It checks nothing that the verifier checks, but no arguments make it panic.
+//! It leaves the checking to the verifier, so it takes operands that do not fit their op, and must not panic on them.
 
 use std::sync::Arc;
 
@@ -48,7 +48,7 @@ impl Emitter {
         self.function.new_value(shape)
     }
 
-    /// The instruction of an open block that defines `value`. It takes time in proportion to the distance.
+    /// The instruction of an open block that defines `value`. The search goes backwards from the last one emitted.
     pub(crate) fn definition(&self, value: Value) -> Option<&Instruction> {
         self.open.iter().rev().find(|instruction| instruction.results.contains(&value))
     }

@@ -15,7 +15,7 @@ impl Module {
         postcard::to_stdvec(self).expect("every part of a module has a known length")
     }
 
-    /// Reads any bytes at all, and verifies the module.
+    /// Reads a module and verifies it. The bytes need not be trusted.
     pub(crate) fn from_bytes(bytes: &[u8], limits: &Limits) -> Result<Self, Vec<Diagnostic>> {
         let module = match postcard::take_from_bytes(bytes) {
             Ok((module, [])) => module,

@@ -107,6 +107,10 @@ pub(crate) enum Op {
 }
 
 impl Op {
+    pub(crate) fn external(op: External, ordered: bool) -> Self {
+        Self::External { op: Box::new(op), ordered }
+    }
+
     /// Whether the op's operands and results are a loop's state, and its last region the loop's body.
     pub(crate) fn is_loop(&self) -> bool {
         matches!(self, Self::While | Self::For { .. })

@@ -69,11 +69,17 @@ impl Display for Module {
         }
         writeln!(f)?;
         for (position, parameter) in self.parameters.iter().enumerate() {
-            parameter.name.iter().try_for_each(|name| writeln!(f, "argument {position} is named {name}"))?;
-            parameter.donation.iter().try_for_each(|to| writeln!(f, "argument {position} is donated: {to:?}"))?;
+            if let Some(name) = &parameter.name {
+                writeln!(f, "argument {position} is named {name}")?;
+            }
+            if let Some(to) = parameter.donation {
+                writeln!(f, "argument {position} is donated: {to:?}")?;
+            }
         }
         for (position, name) in self.result_names.iter().enumerate() {
-            name.iter().try_for_each(|name| writeln!(f, "result {position} is named {name}"))?;
+            if let Some(name) = name {
+                writeln!(f, "result {position} is named {name}")?;
+            }
         }
         self.functions.iter().enumerate().try_for_each(|(id, function)| write!(f, "\n@{id} {function}"))
     }

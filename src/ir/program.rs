@@ -28,7 +28,7 @@ pub(crate) struct Parameter {
     pub donation: Option<Donation>,
 }
 
-/// Leave for the program to overwrite an argument.
+/// Permission for the program to overwrite an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Donation {
     /// With this result, which has the same shape.
@@ -96,14 +96,15 @@ pub(crate) struct Instruction {
 }
 
 impl Instruction {
-    /// How many operations it counts as, without its regions.
+    /// How much it counts against the limit on operations, without its regions.
     pub(crate) fn weight(&self) -> usize {
         let payload = if let Op::External { op, .. } = &self.op { op.words() } else { 0 };
         weight(self.operands.len() + self.results.len() + payload)
     }
 }
 
-/// How many operations one with this many operands, results and words of attributes counts as. Each takes memory.
+/// How much an instruction counts against the limit on operations. `parts` is the number of its operands, results and
+/// words of attributes, which all take memory.
 pub(crate) fn weight(parts: usize) -> usize {
     1 + parts / 8
 }

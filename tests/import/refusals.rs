@@ -119,3 +119,10 @@ fn newer_files_say_so() {
     assert_says(replaced("tour/program.mlirbc", b"StableHLO_v1", b"StableHLO_v2"), &["newer", "StableHLO 2."]);
     assert_says(replaced("tour/program.exported", b"ML\xEFR", b"ML\xEFR\x0F"), &["newer", "version 7"]);
 }
+
+/// Release 0.1.0 wrote the file, with `thunkrt compile identity.mlir --phases inline -o`.
+#[test]
+fn a_partial_program_in_an_earlier_encoding_is_refused_by_its_version() {
+    let partial = include_bytes!("../saved/inlined-by-0.1.0.partial");
+    assert_says(partial, &["the partial program is from thunkrt 0.1.0, and", "compile it again"]);
+}

@@ -2,17 +2,17 @@
 
 use std::rc::Rc;
 
-use super::{Parser, name};
+use super::{HloParser, name};
 use crate::import::Result;
-use crate::import::cursor::{CURLY, Cursor, ROUND, SQUARE, lossy};
-use crate::import::location::Location;
-use crate::import::sharding::{Axis, Mesh, MeshGroups, counted_devices};
-use crate::import::syntax::{Attribute, Fields, Operation, field};
-use crate::import::text::attribute::{self as mlir, Aliases};
-use crate::import::text::{slice_attributes, slice_range};
+use crate::import::stablehlo::text::attribute::{self as mlir, Aliases};
+use crate::import::stablehlo::text::{slice_attributes, slice_range};
+use crate::import::xla_common::cursor::{CURLY, Cursor, ROUND, SQUARE, lossy};
+use crate::import::xla_common::location::Location;
+use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, counted_devices};
+use crate::import::xla_common::syntax::{Attribute, Fields, Operation, field};
 use crate::tensor::Strides;
 
-/// Reads a string, a number, a word or a list of integers, and passes anything else.
+/// Reads a string, a number, a word or a list of integers, and skips anything else.
 pub(super) fn plain<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
     let mut trial = cursor.clone();
     match cursor.peek() {
@@ -83,7 +83,7 @@ fn single_dimension_names(kind: &str) -> &'static [&'static str] {
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> HloParser<'a> {
     pub(super) fn module_attribute(&mut self, module: &mut Operation<'a>) -> Result<()> {
         let name = self.cursor.word();
         self.cursor.expect("=")?;
@@ -129,7 +129,9 @@ impl<'a> Parser<'a> {
             "dimensions" if !single_dimension_names(kind).is_empty() => {
                 cursor.expect("{")?;
                 let dimension = cursor.integer()?;
-                single_dimension_names(kind).iter().for_each(|name| operation.set(name, Attribute::Integer(dimension)));
+                for name in single_dimension_names(kind) {
+                    operation.set(name, Attribute::Integer(dimension));
+                }
                 cursor.expect("}")?;
             }
             "slice" => {
@@ -247,7 +249,11 @@ impl<'a> Parser<'a> {
                 false => mlir::attribute(&mut self.cursor, &Aliases::default()),
             };
             match value.map_err(|fault| self.cursor.error(fault.message))? {
-                Attribute::Dictionary(meshes) => meshes.iter().for_each(|(name, mesh)| self.define_mesh(name, mesh)),
+                Attribute::Dictionary(meshes) => {
+                    for (name, mesh) in meshes.iter() {
+                        self.define_mesh(name, mesh);
+                    }
+                }
                 value => operation.set(if name == "sharding" { "sdy.sharding" } else { name }, value),
             }
         }
@@ -357,7 +363,7 @@ fn groups<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
             cursor.list(SQUARE, |cursor| Ok((quoted(cursor)?, cursor.expect("=").and_then(|()| cursor.integer())?)))?;
         let mesh = Attribute::Mesh(Rc::new(Mesh { axes, device_ids: Vec::new() }));
         let axis = |cursor: &mut Cursor<'a>| {
-            Ok(Axis { name: quoted(cursor)?, part: cursor.eat(":").then(|| mlir::axis_part(cursor)).transpose()? })
+            Ok(MeshAxis { name: quoted(cursor)?, part: cursor.eat(":").then(|| mlir::axis_part(cursor)).transpose()? })
         };
         return Ok(Attribute::MeshGroups(Rc::new(MeshGroups { mesh, axes: cursor.list(CURLY, axis)? })));
     }

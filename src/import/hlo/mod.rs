@@ -1,4 +1,7 @@
-//! XLA's HLO text, read into the generic operations of StableHLO.
+//! XLA's HLO text.
+//!
+//! Its ops mean what StableHLO's do, so this folder only parses. It builds a syntax tree with StableHLO's names, and
+//! hands that to StableHLO's translation.
 
 mod attribute;
 
@@ -8,11 +11,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::cursor::{CURLY, Cursor, ROUND, SQUARE, is_word, lossy};
-use super::location::{Location, LocationId};
-use super::syntax::{Attribute, Fields, Operation, Program, Region, Type, ValueId, field};
-use super::{MAX_DEPTH, Result, literal, too_deep};
+use crate::Limits;
 use crate::diagnostic::{Diagnostic, Place};
+use crate::import::faults::alone;
+use crate::import::xla_common::cursor::{CURLY, Cursor, ROUND, SQUARE, is_word, lossy};
+use crate::import::xla_common::location::{Location, LocationId};
+use crate::import::xla_common::syntax::{Attribute, Fields, Operation, Region, SyntaxTree, Type, ValueId, field};
+use crate::import::xla_common::{MAX_DEPTH, literal, suspect_truncation, too_deep};
+use crate::import::{Imported, Result, stablehlo};
 use crate::tensor::ElementType;
 
 pub(super) fn is_hlo(text: &str) -> bool {
@@ -20,10 +26,15 @@ pub(super) fn is_hlo(text: &str) -> bool {
     cursor.eat_word("HloModule") || cursor.eat_word("ENTRY")
 }
 
-pub(super) fn parse(text: &str) -> Result<Program<'_>> {
-    let mut parser = Parser {
+pub(super) fn import(text: &str, limits: &Limits) -> Imported {
+    let program = parse(text).map_err(|fault| alone(suspect_truncation(fault, text)))?;
+    stablehlo::translate(&program, limits, None)
+}
+
+fn parse(text: &str) -> Result<SyntaxTree<'_>> {
+    let mut parser = HloParser {
         cursor: Cursor::new(text),
-        program: Program::default(),
+        program: SyntaxTree::default(),
         symbols: Vec::new(),
         computations: FxHashMap::default(),
         values: FxHashMap::default(),
@@ -50,7 +61,9 @@ pub(super) fn parse(text: &str) -> Result<Program<'_>> {
     while !parser.cursor.at_end() {
         let is_entry = parser.cursor.eat_word("ENTRY");
         let name = parser.computation(is_entry)?;
-        entry = entry.or(is_entry.then_some(name));
+        if is_entry && entry.is_none() {
+            entry = Some(name);
+        }
     }
     let entry = entry.ok_or_else(|| parser.cursor.expected("the `ENTRY` computation"))?;
     let is_compiled = module.get("is_scheduled").and_then(Attribute::integer) == Some(1) || entry.contains("_spmd");
@@ -65,12 +78,12 @@ pub(super) fn parse(text: &str) -> Result<Program<'_>> {
     module.set("entry", Attribute::word(entry));
     module.set("mhlo.num_partitions", Attribute::Integer(parser.partitions.max(parser.stated_partitions)));
     module.regions.push(Rc::new(Region { parameters: Vec::new(), operations: parser.symbols }));
-    Ok(Program { operations: vec![module], ..parser.program })
+    Ok(SyntaxTree { operations: vec![module], ..parser.program })
 }
 
-struct Parser<'a> {
+struct HloParser<'a> {
     cursor: Cursor<'a>,
-    program: Program<'a>,
+    program: SyntaxTree<'a>,
     /// The module's functions and meshes.
     symbols: Vec<Operation<'a>>,
     /// Each computation, with how deep its regions nest.
@@ -112,7 +125,8 @@ fn shape(cursor: &mut Cursor<'_>) -> Result<Type> {
         b'?' | b'<' => Ok(cursor.take_while(|byte| !b",]\n".contains(&byte))).map(|_| None),
         _ => Ok(Some(usize::try_from(cursor.integer()?).unwrap_or(usize::MAX))),
     })?;
-    // A layout makes no difference to the values. No space comes before it, as one does before a computation's body.
+    // A layout makes no difference to the values, so it is skipped. Its brace follows the shape directly, whereas the
+    // brace of a computation's body follows a space.
     if cursor.at("{") && cursor.follows(b']') {
         cursor.skip_group()?;
     }
@@ -148,7 +162,7 @@ fn kind(opcode: &str) -> &str {
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> HloParser<'a> {
     /// Reads the tables of files and stack frames that a module with debugging information starts with.
     fn source_tables(&mut self) -> Result<()> {
         for table in ["FileNames", "FunctionNames", "FileLocations", "StackFrames"] {
@@ -157,7 +171,9 @@ impl<'a> Parser<'a> {
                 let id = self.cursor.integer()?;
                 if self.cursor.at("\"") {
                     let text = lossy(self.cursor.string(8)?);
-                    self.files.extend((table == "FileNames").then_some((id, text)));
+                    if table == "FileNames" {
+                        self.files.insert(id, text);
+                    }
                     continue;
                 }
                 let fields = self.record()?;

@@ -80,7 +80,9 @@ pub(super) fn pick(values: &[usize], dimensions: &[usize]) -> Dims {
 pub(super) fn assemble(rank: usize, parts: &[(&[usize], &[usize])]) -> Dims {
     let mut index = Dims::from_elem(0, rank);
     for (dimensions, coordinates) in parts {
-        dimensions.iter().zip(*coordinates).for_each(|(&dimension, &coordinate)| index[dimension] = coordinate);
+        for (&dimension, &coordinate) in dimensions.iter().zip(*coordinates) {
+            index[dimension] = coordinate;
+        }
     }
     index
 }

@@ -53,11 +53,15 @@ impl Matrix {
     }
 
     fn swap_rows(&mut self, a: usize, b: usize) {
-        (0..self.columns).for_each(|j| self.values.swap(a * self.columns + j, b * self.columns + j));
+        for j in 0..self.columns {
+            self.values.swap(a * self.columns + j, b * self.columns + j);
+        }
     }
 
     fn swap_columns(&mut self, a: usize, b: usize) {
-        (0..self.rows).for_each(|i| self.values.swap(i * self.columns + a, i * self.columns + b));
+        for i in 0..self.rows {
+            self.values.swap(i * self.columns + a, i * self.columns + b);
+        }
     }
 }
 
@@ -169,7 +173,7 @@ fn cholesky(mut a: Matrix) -> (Matrix, usize) {
     (a, 0)
 }
 
-/// The first of the largest.
+/// Finds the largest, and of equals the first.
 fn best(candidates: std::ops::Range<usize>, size: impl Fn(usize) -> f64) -> usize {
     candidates.clone().fold(candidates.start, |best, next| if size(next) > size(best) { next } else { best })
 }
@@ -185,7 +189,9 @@ fn lu(mut a: Matrix) -> (Matrix, Vec<usize>, usize) {
         }
         for i in k + 1..a.rows {
             a[(i, k)] = a[(i, k)] / a[(k, k)];
-            (k + 1..a.columns).for_each(|j| a[(i, j)] = a[(i, j)] - a[(i, k)] * a[(k, j)]);
+            for j in k + 1..a.columns {
+                a[(i, j)] = a[(i, j)] - a[(i, k)] * a[(k, j)];
+            }
         }
     }
     (a, pivots, info.unwrap_or(0))
@@ -232,7 +238,9 @@ fn qr(mut a: Matrix, fixed: Option<&[C]>) -> (Matrix, Vec<usize>, Vec<C>) {
         }
         let diagonal = -norm(&a, k, k).copysign(top.re);
         scales.push((diagonal - top) / diagonal);
-        (k + 1..a.rows).for_each(|i| a[(i, k)] /= top - diagonal);
+        for i in k + 1..a.rows {
+            a[(i, k)] /= top - diagonal;
+        }
         a[(k, k)] = diagonal.into();
         let reflected = reflector(&a, k, scales[k].conj()).times(&a);
         a = Matrix::new(a.rows, a.columns, |i, j| if j > k { reflected[(i, j)] } else { a[(i, j)] });
@@ -246,7 +254,9 @@ fn tridiagonal_solve(operands: &[Matrix]) -> Vec<Vec<C>> {
     let diagonal = |i: usize, j: usize| (j + 1).checked_sub(i).filter(|&which| which < 3);
     let (factors, pivots, info) =
         lu(Matrix::new(b.rows, b.rows, |i, j| diagonal(i, j).map_or(C::ZERO, |which| operands[which].values[i])));
-    pivots.into_iter().enumerate().for_each(|(row, pivot)| b.swap_rows(row, pivot));
+    for (row, pivot) in pivots.into_iter().enumerate() {
+        b.swap_rows(row, pivot);
+    }
     let unit = Matrix::new(b.rows, b.rows, |i, j| if i == j { C::ONE } else { factors[(i, j)] });
     let x = substitute(&factors, false, substitute(&unit, true, b));
     vec![Vec::new(), Vec::new(), Vec::new(), x.values, numbers([info])]
@@ -272,9 +282,9 @@ fn eigh(lower: Matrix) -> (Vec<C>, Matrix) {
             let angle = (2.0 * size / (a[(q, q)].re - a[(p, p)].re)).atan() / 2.0;
             let (c, s) = (angle.cos(), C::from_polar(angle.sin(), phase));
             let rotate = |m: &mut Matrix| {
-                (0..n).for_each(|i| {
-                    (m[(i, p)], m[(i, q)]) = (m[(i, p)] * c - m[(i, q)] * s.conj(), m[(i, p)] * s + m[(i, q)] * c)
-                });
+                for i in 0..n {
+                    (m[(i, p)], m[(i, q)]) = (m[(i, p)] * c - m[(i, q)] * s.conj(), m[(i, p)] * s + m[(i, q)] * c);
+                }
             };
             rotate(&mut vectors);
             rotate(&mut a);

@@ -26,18 +26,18 @@ pub(crate) fn evaluate(module: &Module, arguments: &[Tensor]) -> Result<Vec<Tens
     let expected: Vec<&Shape> = main.body.parameters.iter().map(|&parameter| main.shape(parameter)).collect();
     let found: Vec<&Shape> = arguments.iter().map(Tensor::shape).collect();
     ensure!(expected == found, "the program takes {expected:?}, not {found:?}");
-    let results = Frame::new(module, main).block(&main.body, arguments.iter().map(Array::from_tensor).collect())?;
+    let results = CallFrame::new(module, main).block(&main.body, arguments.iter().map(Array::from_tensor).collect())?;
     results.iter().map(Array::to_tensor).collect()
 }
 
 /// One call of a function.
-struct Frame<'m> {
+struct CallFrame<'m> {
     module: &'m Module,
     function: &'m Function,
     values: Vec<Option<Array>>,
 }
 
-impl<'m> Frame<'m> {
+impl<'m> CallFrame<'m> {
     fn new(module: &'m Module, function: &'m Function) -> Self {
         Self { module, function, values: vec![None; function.values.len()] }
     }
@@ -46,11 +46,17 @@ impl<'m> Frame<'m> {
         values.iter().map(|value| self.values[value.index()].clone().expect("the module was verified")).collect()
     }
 
+    fn set(&mut self, values: &[super::Value], arrays: Vec<Array>) {
+        for (value, array) in values.iter().zip(arrays) {
+            self.values[value.index()] = Some(array);
+        }
+    }
+
     fn block(&mut self, block: &Block, arguments: Vec<Array>) -> Result<Vec<Array>> {
-        block.parameters.iter().zip(arguments).for_each(|(value, array)| self.values[value.index()] = Some(array));
+        self.set(&block.parameters, arguments);
         for instruction in &block.instructions {
             let results = self.instruction(instruction).map_err(|fault| fault.or_at(&instruction.place))?;
-            instruction.results.iter().zip(results).for_each(|(value, array)| self.values[value.index()] = Some(array));
+            self.set(&instruction.results, results);
         }
         Ok(self.get(&block.results))
     }
@@ -93,7 +99,7 @@ impl<'m> Frame<'m> {
             }
             Op::Call(id) => {
                 let callee = &self.module.functions[id.index()];
-                Frame::new(self.module, callee).block(&callee.body, operands)
+                CallFrame::new(self.module, callee).block(&callee.body, operands)
             }
             Op::Reduce { dimensions } => self.reduce(&operands, dimensions, &regions[0], &shapes),
             Op::ReduceWindow(window) => self.reduce_window(&operands, window, &regions[0], &shapes),
@@ -113,7 +119,7 @@ impl<'m> Frame<'m> {
     }
 }
 
-/// What reaches outside the program, where there is nothing but the one device.
+/// The ops that reach outside the program, as they behave when there is only one device.
 fn alone(op: &External, operands: Vec<Array>) -> Result<Vec<Array>> {
     match op {
         External::ReplicaId | External::PartitionId => Ok(vec![Array::scalar(Scalar::zero(ElementType::U32))]),
@@ -127,11 +133,11 @@ fn alone(op: &External, operands: Vec<Array>) -> Result<Vec<Array>> {
 }
 
 /// Gives each operand's element at one position.
-type Elements<'a> = &'a dyn Fn(usize) -> Scalar;
+type OperandElements<'a> = &'a dyn Fn(usize) -> Scalar;
 
 fn single_result(op: &Op, operands: &[Array], shape: &Shape) -> Array {
     let element = shape.element_type();
-    let map = |apply: &dyn Fn(Elements<'_>) -> Scalar| {
+    let map = |apply: &dyn Fn(OperandElements<'_>) -> Scalar| {
         Array::by_position(shape, |position| apply(&|operand| operands[operand].elements[position]))
     };
     match op {

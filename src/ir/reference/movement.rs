@@ -91,7 +91,9 @@ pub(super) fn locate(indexing: &Indexing, rank: usize, starts: &Array, index: &[
     let mut at = assemble(starts.shape.rank(), &[(&batch_dims, &batch)]);
     let mut start = vec![0; rank];
     for (component, &dimension) in indexing.index_map.iter().enumerate() {
-        at.get_mut(indexing.index_vector_dim).into_iter().for_each(|at| *at = component);
+        if let Some(coordinate) = at.get_mut(indexing.index_vector_dim) {
+            *coordinate = component;
+        }
         start[dimension] = integer(starts.at(&at));
     }
     for (&dimension, &paired) in indexing.operand_batching_dims.iter().zip(&indexing.indices_batching_dims) {

@@ -2,7 +2,7 @@
 
 use super::array::{Array, assemble, indices, others, pick, position};
 use super::movement::{locate, under_window, window_in_operand};
-use super::{Frame, Result};
+use super::{CallFrame, Result};
 use crate::ir::{Block, Indexing};
 use crate::ops::WindowDimension;
 use crate::tensor::{Dims, Scalar, Shape};
@@ -24,7 +24,7 @@ fn sizes(window: &[WindowDimension]) -> Dims {
     window.iter().map(|window| window.size).collect()
 }
 
-impl Frame<'_> {
+impl CallFrame<'_> {
     /// Folds, for each result index, the inputs at `source(index, offset)` for every offset in a box.
     fn fold(
         &mut self,
@@ -138,7 +138,9 @@ impl Frame<'_> {
                 }
                 sorted.insert(low, next);
             }
-            sorted.into_iter().enumerate().for_each(|(along, row)| rows[position(dims, &index(along))] = row);
+            for (along, row) in sorted.into_iter().enumerate() {
+                rows[position(dims, &index(along))] = row;
+            }
         }
         Ok(unzip(operands.iter().map(|operand| &operand.shape), &rows))
     }

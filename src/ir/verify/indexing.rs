@@ -1,12 +1,12 @@
 //! The rules of gather and scatter.
 
-use super::ops::Site;
+use super::ops::InstructionShapes;
 use super::{Result, are_dimensions};
 use crate::ir::{Gather, Indexing, ensure};
 use crate::tensor::{Dims, Shape};
 
-pub(super) fn gather(site: &Site<'_>, Gather { indexing, slice_sizes }: &Gather) -> Result {
-    let ([operand, indices], result) = (site.operands()?, site.result()?);
+pub(super) fn gather(shapes: &InstructionShapes<'_>, Gather { indexing, slice_sizes }: &Gather) -> Result {
+    let ([operand, indices], result) = (shapes.operands()?, shapes.result()?);
     let windowed = check(indexing, operand, indices, result)?;
     let fits = slice_sizes.len() == operand.rank() && slice_sizes.iter().zip(operand.dims()).all(|(a, b)| a <= b);
     ensure!(fits, "the slice sizes {slice_sizes:?} do not fit in the operand");
@@ -15,17 +15,19 @@ pub(super) fn gather(site: &Site<'_>, Gather { indexing, slice_sizes }: &Gather)
         ensure!(size == 1 || size == 0 && result.is_empty(), "the slice size of dimension {dimension} must be 1");
     }
     let mut dims = Dims::from_slice(result.dims());
-    indexing.window_dims.iter().zip(windowed).for_each(|(&to, from)| dims[to] = slice_sizes[from]);
-    site.gives(operand.element_type(), &dims)
+    for (&to, from) in indexing.window_dims.iter().zip(windowed) {
+        dims[to] = slice_sizes[from];
+    }
+    shapes.gives(operand.element_type(), &dims)
 }
 
-pub(super) fn scatter(site: &Site<'_>, indexing: &Indexing) -> Result {
-    let count = site.results.len();
+pub(super) fn scatter(shapes: &InstructionShapes<'_>, indexing: &Indexing) -> Result {
+    let count = shapes.results.len();
     ensure!(
-        count > 0 && site.operands.len() == 2 * count + 1,
+        count > 0 && shapes.operands.len() == 2 * count + 1,
         "it takes an input and an update for each result, and indices"
     );
-    let (inputs, indices, updates) = (&site.operands[..count], site.operands[count], &site.operands[count + 1..]);
+    let (inputs, indices, updates) = (&shapes.operands[..count], shapes.operands[count], &shapes.operands[count + 1..]);
     for (input, update) in inputs.iter().zip(updates) {
         let alike = input.dims() == inputs[0].dims() && update.dims() == updates[0].dims();
         ensure!(alike, "the inputs must have equal dimensions, and so must the updates");
@@ -37,8 +39,8 @@ pub(super) fn scatter(site: &Site<'_>, indexing: &Indexing) -> Result {
             "the update is larger than dimension {from} of the input"
         );
     }
-    site.combiner(0, inputs)?;
-    site.gives_each(inputs[0].dims())
+    shapes.combiner(0, inputs)?;
+    shapes.gives_each(inputs[0].dims())
 }
 
 /// Checks what both ops share, and returns the dimension of the operand that each window dimension runs along.

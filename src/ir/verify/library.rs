@@ -1,44 +1,44 @@
 //! Checks the ops that library kernels carry out, by their rules in [`crate::ops`], and those that reach outside.
 
 use super::Result;
-use super::ops::{Site, check_window_size};
+use super::ops::{InstructionShapes, check_window_size};
 use crate::diagnostic::{Diagnostic, ensure};
 use crate::ops::{Collective, CollectiveKind, ConvolutionDimensions, Devices, DotDimensions, External, LibraryOp};
 use crate::tensor::{Dims, ElementType};
 
-pub(super) fn dot(site: &Site<'_>, dimensions: &DotDimensions) -> Result {
-    let [lhs, rhs] = site.operands()?;
-    dimensions.check(lhs, rhs, site.result()?)
+pub(super) fn dot(shapes: &InstructionShapes<'_>, dimensions: &DotDimensions) -> Result {
+    let [lhs, rhs] = shapes.operands()?;
+    dimensions.check(lhs, rhs, shapes.result()?)
 }
 
-pub(super) fn convolution(site: &Site<'_>, dimensions: &ConvolutionDimensions) -> Result {
-    let [input, kernel] = site.operands()?;
-    dimensions.check(input, kernel, site.result()?)?;
+pub(super) fn convolution(shapes: &InstructionShapes<'_>, dimensions: &ConvolutionDimensions) -> Result {
+    let [input, kernel] = shapes.operands()?;
+    dimensions.check(input, kernel, shapes.result()?)?;
     let spatial: Dims = dimensions.input[2..].iter().map(|&dimension| input.dims()[dimension]).collect();
     check_window_size(&spatial, &dimensions.window)
 }
 
-pub(super) fn call(site: &Site<'_>, op: &LibraryOp) -> Result {
+pub(super) fn call(shapes: &InstructionShapes<'_>, op: &LibraryOp) -> Result {
     // The kernel takes any number of dimensions, but StableHLO does not.
     if let LibraryOp::Fft { lengths, .. } = op {
         ensure!(lengths.len() <= 3, "it transforms one to three of the operand's dimensions");
     }
-    op.check(&site.operands, &site.results)
+    op.check(&shapes.operands, &shapes.results)
 }
 
-pub(super) fn external(site: &Site<'_>, op: &External, devices: Devices) -> Result {
+pub(super) fn external(shapes: &InstructionShapes<'_>, op: &External, devices: Devices) -> Result {
     match op {
         External::CustomCall { .. } => Ok(()),
-        External::Infeed => site.operands::<0>().map(drop),
-        External::Outfeed => site.gives_all(&[]),
-        External::ReplicaId | External::PartitionId => site.operands::<0>().and(site.gives(ElementType::U32, &[])),
-        External::RngState { .. } => site.operands::<0>().and(site.gives(ElementType::U64, &[2])),
-        External::Collective(op) => collective(site, op, devices),
+        External::Infeed => shapes.operands::<0>().map(drop),
+        External::Outfeed => shapes.gives_all(&[]),
+        External::ReplicaId | External::PartitionId => shapes.operands::<0>().and(shapes.gives(ElementType::U32, &[])),
+        External::RngState { .. } => shapes.operands::<0>().and(shapes.gives(ElementType::U64, &[2])),
+        External::Collective(op) => collective(shapes, op, devices),
     }
 }
 
-fn collective(site: &Site<'_>, op: &Collective, devices: Devices) -> Result {
-    let [operand] = site.operands()?;
+fn collective(shapes: &InstructionShapes<'_>, op: &Collective, devices: Devices) -> Result {
+    let [operand] = shapes.operands()?;
     let Devices { replicas, partitions } = devices;
     // How many ids there are, and how many devices each stands for.
     let (ids, devices_each) = match (op.channel.is_some(), op.global_ids) {
@@ -60,7 +60,7 @@ fn collective(site: &Site<'_>, op: &Collective, devices: Devices) -> Result {
     if op.kind == CollectiveKind::Permute {
         ensure!(op.groups.iter().all(|pair| pair.len() == 2), "it takes pairs of a source and a target");
         (0..2).try_for_each(|side| distinct(&mut op.groups.iter().map(|pair| &pair[side])).map(drop))?;
-        return site.gives(operand.element_type(), &dims);
+        return shapes.gives(operand.element_type(), &dims);
     }
     let everyone = distinct(&mut op.groups.iter().flatten())? || op.groups.is_empty();
     ensure!(everyone || op.kind == CollectiveKind::Broadcast, "the groups must hold each of the {ids} devices");
@@ -84,5 +84,5 @@ fn collective(site: &Site<'_>, op: &Collective, devices: Devices) -> Result {
             _ => {}
         }
     }
-    site.gives(operand.element_type(), &dims)
+    shapes.gives(operand.element_type(), &dims)
 }

@@ -34,7 +34,7 @@ pub(crate) fn verify(module: &Module, limits: &Limits) -> std::result::Result<()
             module,
             limits,
             function,
-            states: vec![State::Unseen; function.values.len()],
+            states: vec![Visibility::Unseen; function.values.len()],
             faults: &mut faults,
         };
         if let Err(fault) = scopes.block(&function.body, 0) {
@@ -42,8 +42,10 @@ pub(crate) fn verify(module: &Module, limits: &Limits) -> std::result::Result<()
         }
     }
     if faults.is_empty() {
-        let mut calls = Calls { module, limits, extents: vec![None; module.functions.len()] };
-        faults.extend((0..module.functions.len()).find_map(|id| calls.function(FunctionId(id as u32), 0).err()));
+        let mut calls = CallGraph { module, limits, extents: vec![None; module.functions.len()] };
+        for id in 0..module.functions.len() {
+            calls.function(FunctionId(id as u32), 0).map_err(|fault| vec![fault])?;
+        }
     }
     if faults.is_empty() { Ok(()) } else { Err(faults) }
 }
@@ -69,7 +71,7 @@ fn signature(module: &Module) -> Result {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Visibility {
     Unseen,
     Visible,
     OutOfScope,
@@ -79,7 +81,7 @@ struct Scopes<'a> {
     module: &'a Module,
     limits: &'a Limits,
     function: &'a Function,
-    states: Vec<State>,
+    states: Vec<Visibility>,
     faults: &'a mut Vec<Diagnostic>,
 }
 
@@ -93,7 +95,7 @@ impl Scopes<'_> {
         }
         self.check_visible(&block.results)?;
         for value in block.instructions.iter().flat_map(|instruction| &instruction.results).chain(&block.parameters) {
-            self.states[value.index()] = State::OutOfScope;
+            self.states[value.index()] = Visibility::OutOfScope;
         }
         Ok(())
     }
@@ -109,19 +111,23 @@ impl Scopes<'_> {
     fn define(&mut self, values: &[Value]) -> Result {
         for &value in values {
             ensure!(
-                self.states.get(value.index()) == Some(&State::Unseen),
+                self.states.get(value.index()) == Some(&Visibility::Unseen),
                 "value %{} cannot be defined here",
                 value.0
             );
             self.limits.admit_shape(self.function.shape(value))?;
-            self.states[value.index()] = State::Visible;
+            self.states[value.index()] = Visibility::Visible;
         }
         Ok(())
     }
 
     fn check_visible(&self, values: &[Value]) -> Result {
         for value in values {
-            ensure!(self.states.get(value.index()) == Some(&State::Visible), "value %{} is not defined here", value.0);
+            ensure!(
+                self.states.get(value.index()) == Some(&Visibility::Visible),
+                "value %{} is not defined here",
+                value.0
+            );
         }
         Ok(())
     }
@@ -129,20 +135,20 @@ impl Scopes<'_> {
 
 /// The size of a function or a block once its calls are inlined.
 #[derive(Clone, Copy, Default)]
-struct Extent {
+struct InlinedSize {
     instructions: usize,
     depth: usize,
 }
 
-struct Calls<'a> {
+struct CallGraph<'a> {
     module: &'a Module,
     limits: &'a Limits,
     /// `Some(None)` while a function is being measured.
-    extents: Vec<Option<Option<Extent>>>,
+    extents: Vec<Option<Option<InlinedSize>>>,
 }
 
-impl Calls<'_> {
-    fn function(&mut self, id: FunctionId, depth: usize) -> Result<Extent> {
+impl CallGraph<'_> {
+    fn function(&mut self, id: FunctionId, depth: usize) -> Result<InlinedSize> {
         let function = &self.module.functions[id.index()];
         if let Some(known) = self.extents[id.index()] {
             return known
@@ -154,31 +160,31 @@ impl Calls<'_> {
         Ok(extent)
     }
 
-    fn block(&mut self, block: &Block, depth: usize) -> Result<Extent> {
+    fn block(&mut self, block: &Block, depth: usize) -> Result<InlinedSize> {
         let own = block.instructions.iter().map(Instruction::weight);
         let instructions = own.sum::<usize>() + weight(block.parameters.len() + block.results.len()) - 1;
         self.limits.admit_operations(instructions)?;
-        let mut total = Extent { instructions, depth: 0 };
+        let mut total = InlinedSize { instructions, depth: 0 };
         for instruction in &block.instructions {
             self.nested(instruction, depth, &mut total).map_err(|fault| fault.or_at(&instruction.place))?;
         }
         Ok(total)
     }
 
-    fn nested(&mut self, instruction: &Instruction, depth: usize, total: &mut Extent) -> Result {
+    fn nested(&mut self, instruction: &Instruction, depth: usize, total: &mut InlinedSize) -> Result {
         let limits = self.limits;
-        let mut add = |inner: Extent| {
+        let mut add = |inner: InlinedSize| {
             total.instructions += inner.instructions;
             total.depth = total.depth.max(inner.depth + 1);
             limits.admit_nesting(depth + total.depth)?;
             limits.admit_operations(total.instructions)
         };
         if let Op::Call(callee) = instruction.op {
-            add(Extent::default())?;
+            add(InlinedSize::default())?;
             add(self.function(callee, depth + 1)?)?;
         }
         instruction.regions.iter().try_for_each(|region| {
-            add(Extent::default())?;
+            add(InlinedSize::default())?;
             add(self.block(region, depth + 1)?)
         })
     }

@@ -14,7 +14,7 @@ pub(super) const MAX_STEP: usize = 1 << 31;
 type Shapes<'a> = SmallVec<[&'a Shape; 4]>;
 
 /// An instruction's shapes.
-pub(super) struct Site<'a> {
+pub(super) struct InstructionShapes<'a> {
     function: &'a Function,
     regions: &'a [Block],
     pub operands: Shapes<'a>,
@@ -27,9 +27,9 @@ fn shapes<'a>(function: &'a Function, values: &[Value]) -> Shapes<'a> {
 
 pub(super) fn check(module: &Module, function: &Function, instruction: &Instruction) -> Result {
     let (operands, results) = (shapes(function, &instruction.operands), shapes(function, &instruction.results));
-    let site = Site { function, regions: &instruction.regions, operands, results };
-    site.check(module, &instruction.op).map_err(|fault| {
-        let (name, operands, results) = (instruction.op.name(), list(site.operands), list(site.results));
+    let shapes = InstructionShapes { function, regions: &instruction.regions, operands, results };
+    shapes.check(module, &instruction.op).map_err(|fault| {
+        let (name, operands, results) = (instruction.op.name(), list(shapes.operands), list(shapes.results));
         Diagnostic::at(
             &instruction.place,
             format!("`{name}` of ({operands}) -> ({results}) is invalid: {}", fault.message),
@@ -37,7 +37,7 @@ pub(super) fn check(module: &Module, function: &Function, instruction: &Instruct
     })
 }
 
-impl<'a> Site<'a> {
+impl<'a> InstructionShapes<'a> {
     pub fn operands<const N: usize>(&self) -> Result<[&'a Shape; N]> {
         self.operands[..].try_into().map_err(|_| Diagnostic::new(format!("it takes {N} operands")))
     }

@@ -16,7 +16,9 @@ use crate::{Error, Limits, Program, ir};
 
 pub(in crate::runtime) const MAGIC: &[u8] = b"\x89partial";
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Postcard does not describe its data, so a module in another encoding could be misread as a different program. The
+/// suffix tells apart builds that have one version number: raise it when a type of the IR changes between releases.
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+ir.2");
 
 #[derive(Serialize, Deserialize)]
 struct Contents<'a> {
