@@ -24,17 +24,10 @@ pub(super) fn translate<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>
     let has_modes =
         matches!(kind, CollectiveKind::AllReduce(_) | CollectiveKind::ReduceScatter(_) | CollectiveKind::AllGather);
     let channel = Some(node.integer_or("handle", node.integer_or("channel_id", 0)?)?).filter(|&channel| channel > 0);
-    let groups = groups(
-        partitioning,
-        node,
-        if kind == CollectiveKind::Permute { "source_target_pairs" } else { "replica_groups" },
-    )?;
-    let op = Collective {
-        kind,
-        groups,
-        channel,
-        global_ids: if has_modes { Some(node.flag("use_global_device_ids")?) } else { None },
-    };
+    let table = if kind == CollectiveKind::Permute { "source_target_pairs" } else { "replica_groups" };
+    let groups = groups(partitioning, node, table)?;
+    let global_ids = if has_modes { Some(node.flag("use_global_device_ids")?) } else { None };
+    let op = Collective { kind, groups, channel, global_ids };
     ensure!(!node.flag("has_dynamic_root")?, "a root that is chosen at run time is not supported");
     if channel.is_some() {
         partitioning.note_collective();
@@ -104,7 +97,8 @@ fn groups<'p>(partitioning: &Partitioning<'p>, node: &OpNode<'p>, name: &str) ->
     Ok(rows.iter().map(|row| ids(row)).collect())
 }
 
-/// The one operation that a collective's region applies to its two parameters. Annotations emit nothing.
+/// The one operation that a collective's region applies to its two parameters. Sharding annotations may stand beside
+/// it, since they emit no instruction.
 fn reduction<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<BinaryOp> {
     let block = translation.block(node.region()?)?;
     if let (&[a, b], [only]) = (&block.parameters[..], &block.instructions[..])

@@ -55,7 +55,7 @@ fn shardings<'p>(
         ensure!(
             summed.is_empty() || sharding.is_sum && name == "out_shardings",
             "`{name}` has `unreduced` axes, which are supported only for partial sums that leave a map: \
-                 reduce them in the map that makes them"
+             reduce them in the map that makes them"
         );
         Ok(Spread { mesh, splits, summed })
     };
