@@ -25,6 +25,8 @@ SECONDS_PER_MODEL = 600
 FENCE_FOLLOWS = "the fence in pass_on_call follows and acquires too. It stays for ThreadSanitizer, which ignores fences"
 WAKER_LOCK = "it orders the waker's registration, and the model of atomic-waker does that with a lock"
 LOAD_BUFFERING = "it keeps a load of the inbox link from reading a later store, and loom never lets a load do that"
+FREED_SLOT = "it orders a canceller's use of a run slot before the slot is freed, and loom does not see frees"
+FORWARD_LINK = "it publishes a stop word's forward link, which is the standard library's OnceLock and hidden from loom"
 SURVIVORS = {
     "parker.rs register: Release to Relaxed": WAKER_LOCK,
     "parker.rs unpark_after_fence: Acquire to Relaxed": WAKER_LOCK,
@@ -33,6 +35,12 @@ SURVIVORS = {
     "share.rs enter: Acquire to Relaxed": FENCE_FOLLOWS,
     "seat.rs with_seat: Release to Relaxed": "a fence follows and hides it, and no three-thread model interleaves fences",
     "event.rs revoke_handles: no fence": "halting fences too, so it matters only if a third thread halts the run",
+    "stop.rs detach: AcqRel to Acquire": FREED_SLOT,
+    "stop.rs detach: AcqRel to Release": FREED_SLOT,
+    "stop.rs wake_drivers: Acquire to Relaxed": FREED_SLOT,
+    "stop.rs wake_drivers: Release to Relaxed": FREED_SLOT,
+    "stop.rs hand_over: Release to Relaxed": FORWARD_LINK,
+    "stop.rs apply: Acquire to Relaxed": FORWARD_LINK,
     "requests.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
     "requests.rs answer: Release to Relaxed": LOAD_BUFFERING,
     "requests.rs has_woken_worker: no fence": "only calls too small to wake a worker get here, and loom has none",

@@ -163,3 +163,13 @@ fn a_dropped_future_waits_for_its_running_task() {
         task.1.bump();
     });
 }
+
+#[test]
+fn a_failure_on_a_worker_wakes_a_driver_that_waits_for_a_handle() {
+    model(2, || {
+        let (mut graph, mut handles) = (TaskGraph::new(), Vec::new());
+        graph.deferred_task("never", (), move |handle, _| handles.push(handle));
+        graph.task("failing", (), |(), _| Err(RunError::new("no")));
+        assert_eq!(build(graph, &pool(2)).run(&()).unwrap_err().to_string(), "failing: no");
+    });
+}
