@@ -171,7 +171,7 @@ impl<T: FftNum + Pod> Routine for Passes<T> {
                 }
                 Lines::FromReal(fft) => {
                     let (len, bins) = (fft.len(), pass.staging);
-                    // SAFETY: as above.
+                    // SAFETY: the caller passes the planned buffers, and this job's line of each is this thread's alone.
                     let (from, to) = unsafe { (operand(memory, 0, job, len), result(memory, 1, job, bins)) };
                     let samples = &mut bytemuck::cast_slice_mut::<_, T>(staging)[..len];
                     samples.copy_from_slice(from);
@@ -204,7 +204,7 @@ impl<T: FftNum + Pod> Routine for Passes<T> {
                     }
                     fft.process_with_scratch(lines, work);
                     for row in 0..len {
-                        // SAFETY: as above.
+                        // SAFETY: these columns are in the result, and no other thread has them.
                         (0..columns).for_each(|at| unsafe { to.add(row * stride + at).write(lines[at * len + row]) });
                     }
                 }

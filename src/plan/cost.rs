@@ -42,7 +42,12 @@ impl Expr {
 impl Nest {
     /// About how many instructions one point takes.
     pub(crate) fn instructions(&self) -> u64 {
-        self.nodes.iter().map(|node| node.expr.instructions()).sum::<u64>() + self.stores.len() as u64
+        // A complex quotient or function is made of about four real ones.
+        let instructions = |node: &Node| match node.expr.instructions() {
+            several @ 4.. if node.element.is_complex() => 4 * several,
+            instructions => instructions,
+        };
+        self.nodes.iter().map(instructions).sum::<u64>() + self.stores.len() as u64
     }
 
     fn nanoseconds(&self, target: Target) -> u64 {

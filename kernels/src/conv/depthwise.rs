@@ -196,7 +196,7 @@ impl Depthwise {
     /// this thread's.
     pub unsafe fn run(&self, chunks: Range<usize>, tensors: [*mut u8; 4], scratch: *mut u8) {
         let owned = self.finisher.as_ref().map_or(scratch, |finisher| finisher.constants.address());
-        // SAFETY: the caller's promise. The calls touch one patch of the bias and the output, and the scratch space.
+        // SAFETY: the tensors are as planned and these chunks are ours. The calls touch one patch of the output, and the scratch space.
         let sink = &mut unsafe {
             Immediate::new([tensors[LHS], tensors[RHS], tensors[BIAS], tensors[OUTPUT], scratch, owned])
         };

@@ -61,7 +61,7 @@ pub(super) unsafe fn plan(
 
     let parts = phases.iter().map(|phases| {
         let (contraction, offsets) = contraction(&geometry, phases);
-        // SAFETY: the caller's promise. The phase reads a part of the kernel.
+        // SAFETY: the constant kernel is whole and the CPU has the instructions, as `plan` requires. The phase reads a part of it.
         let product =
             unsafe { Product::new(contraction, settings, [None, kernel.map(|at| at.wrapping_offset(offsets[RHS]))]) };
         Ok(Part { offsets, work: Work::Product(Box::new(product?)) })

@@ -141,7 +141,7 @@ impl Routine for Convolution {
         let copying = stage + 1 < self.stages.len();
         for (tensor, staging) in tensors.iter_mut().zip(&self.plan.stagings) {
             match staging {
-                // SAFETY: the caller's promise covers the tensor, the shared space and the chunks.
+                // SAFETY: the tensor is as planned, the shared space was sized for this copy, and no other thread has these chunks.
                 Some(staging) if copying => unsafe {
                     staging.run(chunks.clone(), self.stages[stage].chunks, *tensor, memory.shared)
                 },
@@ -154,7 +154,7 @@ impl Routine for Convolution {
             let end = first + part.work.stage().chunks;
             let own = chunks.start.clamp(first, end) - first..chunks.end.clamp(first, end) - first;
             let tensors = [0, 1, 2, 3].map(|tensor| tensors[tensor].wrapping_offset(part.offsets[tensor]));
-            // SAFETY: the caller's promise. The copies are complete, and the parts write disjoint outputs.
+            // SAFETY: the tensors are as planned, the stage before has finished the copies, and the parts write disjoint outputs.
             unsafe {
                 match &part.work {
                     _ if own.is_empty() => {}

@@ -188,7 +188,7 @@ impl Dot {
         if let Some(split) = unsafe { Split::new(&contraction, &settings, constants) }? {
             return Ok(Self { extents, scratch: split.scratch, plan: Plan::Split(Box::new(split)), shortcut: None });
         }
-        // SAFETY: as above.
+        // SAFETY: the CPU has the instruction set, and each constant was checked to hold its whole operand.
         let product = Box::new(unsafe { Product::new(contraction, &settings, constants) }?);
         let scratch = Scratch { shared: 0, private: product.scratch() };
         Ok(Self { extents, scratch, shortcut: product.shortcut(), plan: Plan::Whole(product) })
@@ -201,7 +201,7 @@ impl Dot {
     /// As for [`Routine::run_all`].
     #[inline(never)]
     unsafe fn run_plan(&self, buffers: *const *mut u8, shared: *mut u8, private: *mut u8) {
-        // SAFETY: the caller's promise, and the stages run in order.
+        // SAFETY: the buffers and the scratch spaces are as planned, this thread has every chunk, and the stages run in order.
         unsafe {
             if let Plan::Whole(product) = &self.plan {
                 return product.run_all(self.extents.tensors(buffers), private);
@@ -232,7 +232,7 @@ impl Routine for Dot {
     }
 
     unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
-        // SAFETY: the caller's promise is the one that both plans ask for.
+        // SAFETY: `Routine::run` provides the planned buffers and scratch spaces, and chunks that no other thread has.
         unsafe {
             let tensors = self.extents.tensors(memory.buffers);
             match &self.plan {
@@ -245,7 +245,7 @@ impl Routine for Dot {
 
     #[inline(always)]
     unsafe fn run_all(&self, memory: Memory) {
-        // SAFETY: the caller's promise is the one that both ask for.
+        // SAFETY: `Routine::run_all` provides the planned buffers and scratch spaces, and no other thread runs this product.
         unsafe {
             match &self.shortcut {
                 Some(shortcut) => shortcut.run(memory.buffers),

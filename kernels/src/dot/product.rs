@@ -67,7 +67,7 @@ impl Shortcut {
     /// `buffers` holds the two operands and the output, as planned.
     #[inline(always)]
     pub unsafe fn run(&self, buffers: *const *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `buffers` has three pointers, to tensors of the sizes that the call was planned for.
         unsafe { (self.kernel)(&self.call, *buffers.add(self.a), *buffers.add(self.a ^ 1), *buffers.add(2)) }
     }
 }
@@ -117,7 +117,7 @@ impl Product {
         product.cut(chunks_for(nanoseconds), strategy, settings.accumulator.size());
         for (operand, access) in [strategy.a, strategy.b].into_iter().enumerate() {
             if let (Access::Prepacked, Some(contents)) = (access, constants[operand]) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `contents` is the whole constant operand, which `new` requires to be readable.
                 unsafe { product.prepack(operand, contents) }?;
             }
         }
@@ -230,7 +230,7 @@ impl Product {
     /// As for [`Self::run`].
     #[inline(always)]
     pub unsafe fn run_all(&self, tensors: [*mut u8; 4], scratch: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: this thread has every chunk, and a recording makes the very calls that running them would.
         unsafe {
             match &self.recording {
                 Some(recording) if self.batch[OUTPUT].len == 1 => {
@@ -251,7 +251,7 @@ impl Product {
         let bases = self.bases(tensors, scratch);
         let (tall, each) = (self.rows.parts, self.rows.parts * self.columns.parts);
         if each == 1 {
-            // SAFETY: the caller's promise.
+            // SAFETY: each chunk is whole products of the batch, so threads with other chunks write other outputs.
             return unsafe { self.run_whole(share(self.batch[OUTPUT].len, self.stage.chunks, chunks), bases) };
         }
         let mut chunk = chunks.start;
@@ -259,7 +259,7 @@ impl Product {
             let (column, row, left) = (chunk % each / tall, chunk % tall, chunks.end - chunk);
             let rows = row..tall.min(row + left);
             let columns = column..self.columns.parts.min(column + if rows.len() == tall { left / tall } else { 1 });
-            // SAFETY: the caller's promise. The calls stay inside one product's matrices and the scratch space.
+            // SAFETY: no other thread has this block of the output. The calls stay inside one product's matrices and the scratch space.
             let sink = &mut unsafe { Immediate::new(self.select(bases, chunk / each)) };
             chunk += rows.len() * columns.len();
             self.blocks.run(sink, self.rows.range(rows), self.columns.range(columns));
@@ -272,7 +272,7 @@ impl Product {
     ///
     /// As for [`Self::run`].
     unsafe fn run_whole(&self, products: Range<usize>, bases: Bases) {
-        // SAFETY: the caller's promise. The calls stay inside these products' matrices and the scratch space.
+        // SAFETY: no other thread has these products. The calls stay inside their matrices and the scratch space.
         let sink = |index: usize| unsafe { Immediate::new(self.select(bases, index)) };
         match &self.recording {
             // Calls that use no scratch space can each loop over many products by themselves.

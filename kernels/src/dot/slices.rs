@@ -64,7 +64,7 @@ impl Extents {
     /// There is a buffer for each tensor that was planned.
     #[inline(always)]
     pub(crate) unsafe fn tensors(&self, buffers: *const *mut u8) -> [*mut u8; 4] {
-        // SAFETY: the caller's promise. Without a bias, the output stands in for it, and is not read.
+        // SAFETY: there are three pointers, and a fourth with a bias. Without one, the output stands in for it and is not read.
         unsafe { [*buffers, *buffers.add(1), *buffers.add(2), *buffers.add(2 + usize::from(self.bias.is_some()))] }
     }
 

@@ -76,7 +76,7 @@ impl Split {
         };
 
         let plain = Settings { scale: 1.0, biased: false, activation: None, ..*settings };
-        // SAFETY: the caller's promise. The parts together read just what the whole would.
+        // SAFETY: the constants are valid for the whole product, and the parts together read just what the whole would.
         let (partial, sum) =
             unsafe { (Product::new(partial, &plain, constants)?, Product::new(sum, settings, [None; 2])?) };
         let mut ones = Aligned::zeroed(parts * size).ok_or(ProductError::TooLarge)?;
@@ -96,7 +96,7 @@ impl Split {
             (tensors[LHS], tensors[RHS]) = (self.ones.address(), memory.shared);
             &self.sum
         };
-        // SAFETY: the caller's promise. The shared space holds the partial products.
+        // SAFETY: the tensors are as planned, and the shared space, which holds the partial products, was sized for them.
         unsafe { product.run(chunks, tensors, memory.private) }
     }
 }

@@ -73,6 +73,15 @@ impl Fold {
             (Add, ElementType::I16 | ElementType::U16) => with(isa, u16::wrapping_add),
             (Add, ElementType::F16) => with(isa, |a: half::f16, b| a + b),
             (Add, ElementType::BF16) => with(isa, |a: half::bf16, b| a + b),
+            (Multiply, F64) => with(isa, |a: f64, b| a * b),
+            (Multiply, I32 | U32) => with(isa, u32::wrapping_mul),
+            (Maximum, U32) => with(isa, u32::max),
+            (Maximum, I64) => with(isa, i64::max),
+            (Minimum, U32) => with(isa, u32::min),
+            (Minimum, I64) => with(isa, i64::min),
+            (And, I32 | U32) => with(isa, |a: u32, b| a & b),
+            (Or, I32 | U32) => with(isa, |a: u32, b| a | b),
+            (BinaryOp::Xor, I32 | U32) => with(isa, |a: u32, b| a ^ b),
             _ => by_element,
         };
         Self { kernel, operation: Operation { kind: Kind::Binary(op), operand: element, result: element, isa } }

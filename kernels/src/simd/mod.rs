@@ -40,7 +40,7 @@ pub(crate) trait Target {
     ///
     /// The CPU supports the set, and the conditions of [`Kernel::run`] hold.
     unsafe fn enter<K: Kernel>(call: &K::Call, a: *const u8, b: *const u8, c: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: this set enables no further instructions, so the kernel needs only its own conditions, which `enter` requires.
         unsafe { K::run(call, a, b, c) }
     }
 
