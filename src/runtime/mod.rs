@@ -19,3 +19,9 @@ pub use run::binding::Binding;
 pub use run::profile::ThunkProfile;
 pub use run::runner::Runner;
 pub use signature::{Input, InputKey, Key, Output, OutputKey, Port, Signature};
+
+/// Runs a stage of loading, so that its outcome does not depend on the calling thread. The stage has a stack that holds
+/// the deepest program, and computes constants in the default floating-point mode.
+fn loading<T>(stage: impl FnOnce() -> T) -> T {
+    crate::sched::in_default_float_mode(|| crate::stack::with_room(stage))
+}

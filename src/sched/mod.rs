@@ -32,6 +32,7 @@ pub use error::{RunError, RunErrorKind};
 pub(crate) use exec::Nodes;
 pub use exec::{Entry, Parent, Step};
 pub use options::{Mode, ReadyOrder, RunOptions, Spin};
+pub(crate) use platform::in_default_float_mode;
 pub(crate) use policy::nanoseconds;
 pub use pool::{HostJob, Pool, PoolBuilder, PoolError, TaskRunner};
 pub use roles::Canceller;

@@ -39,6 +39,12 @@ impl FloatMode {
     }
 }
 
+/// Calls `work` with subnormals kept and rounding to the nearest, whatever mode the calling thread is in.
+pub(crate) fn in_default_float_mode<T>(work: impl FnOnce() -> T) -> T {
+    let _restore = FloatMode(0).enter();
+    work()
+}
+
 /// Gives a thread its own mode back when it is dropped.
 pub(super) struct RestoreMode {
     before: control::Word,

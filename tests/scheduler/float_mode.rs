@@ -106,3 +106,24 @@ fn a_host_s_threads_get_their_own_mode_back() {
     let afterwards: Vec<_> = afterwards.iter().collect();
     assert!(afterwards.len() >= 2 && afterwards.iter().all(|&mode| mode == MODES[2]), "{afterwards:x?}");
 }
+
+#[cfg(feature = "compiler")]
+#[test]
+fn constants_are_folded_alike_whatever_mode_loads_the_program() {
+    let text = b"func.func @main() -> tensor<2xf32> {
+      %a = stablehlo.constant dense<[1.0e-30, 1.0]> : tensor<2xf32>
+      %b = stablehlo.constant dense<[1.0e-10, 1.0e-20]> : tensor<2xf32>
+      %product = stablehlo.multiply %a, %b : tensor<2xf32>
+      %c = stablehlo.constant dense<[0.0, 1.0]> : tensor<2xf32>
+      %sum = stablehlo.add %product, %c : tensor<2xf32>
+      return %sum : tensor<2xf32> }";
+    for loading in MODES {
+        set_mode(loading);
+        let executable = thunkrt::Executable::from_bytes(text).unwrap();
+        assert_eq!(mode(), loading);
+        set_mode(MODES[0]);
+        let mut runner = executable.runner(&Pool::inline()).unwrap();
+        runner.run().unwrap();
+        assert_eq!(runner.output::<f32>(0).unwrap(), [1e-30 * 1e-10, 1.0]);
+    }
+}

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::{Compiler, Topology};
 use crate::compiler::{self, Compiled, PHASES};
 use crate::runtime::load::program::ProgramBody;
-use crate::stack::{Deep, with_room};
+use crate::runtime::loading;
+use crate::stack::Deep;
 use crate::{CompileOptions, Error, ErrorKind, Executable, Pool, Program};
 
 type Validate = dyn Fn(&Program) -> Result<(), Error> + Send + Sync;
@@ -38,7 +39,7 @@ impl PhaseCompiler {
         let phase = |(index, phase): (usize, &compiler::Phase)| Phase {
             name: phase.name.to_owned(),
             validate: Arc::new(move |program| validate_standard(index, program)),
-            transform: Arc::new(move |program, options| with_room(|| run_standard(index, program, options))),
+            transform: Arc::new(move |program, options| loading(|| run_standard(index, program, options))),
         };
         Self { phases: PHASES.iter().enumerate().map(phase).collect() }
     }

@@ -16,6 +16,7 @@ use crate::plan::{Plan, format};
 use crate::runtime::compile::partial;
 use crate::runtime::link::linked::signature_of;
 use crate::runtime::link::plan::link;
+use crate::runtime::loading;
 use crate::runtime::{CompileOptions, Executable, Signature};
 use crate::stack::{Deep, with_room};
 use crate::tensor::{Allocation, AllocationKind};
@@ -108,7 +109,7 @@ impl Program {
             return Self::read_saved(file, &mut &*bytes, bytes.len() as u64, limits);
         }
         let program =
-            with_room(|| import(file.clone(), bytes, &limits)).map_err(|problems| Error::program(file, problems))?;
+            loading(|| import(file.clone(), bytes, &limits)).map_err(|problems| Error::program(file, problems))?;
         Ok(Self { limits, ..program })
     }
 
@@ -192,7 +193,7 @@ impl Program {
     ///
     /// If the options do not fit the program, or it needs something that is not supported or not registered.
     pub fn compile(self, options: &CompileOptions) -> Result<Executable, Error> {
-        with_room(|| self.finish_and_link(options))
+        loading(|| self.finish_and_link(options))
     }
 
     fn finish_and_link(self, options: &CompileOptions) -> Result<Executable, Error> {
