@@ -3,6 +3,8 @@
 //! A caller's may be as small as musl's 128 KiB. Switching stacks keeps the work on the caller's thread, and costs a
 //! mapping and the pages that are touched.
 
+#![forbid(unsafe_code)]
+
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 

@@ -18,7 +18,7 @@ pub(crate) use link::journal::Journal;
 pub(crate) use link::once::run_once;
 pub(crate) use link::region::{Exit, LinkedRegion};
 pub(crate) use link::{Address, LinkedRoutine, Linker};
-#[cfg(any(feature = "compiler", feature = "jit"))]
+#[cfg(feature = "compiler")]
 pub(crate) use prepare::evaluate;
 pub(crate) use thunkrt_kernels::routine::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
 

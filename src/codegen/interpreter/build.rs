@@ -111,8 +111,8 @@ impl TileBuilder<'_> {
         Operand { value: self.spread(value, span), mask: usize::MAX }
     }
 
-    /// A spread need not run again when the axis that it adds moves, since no tile is larger than the first.
-    /// Only a tile of one row has columns that move.
+    /// Repeats a value along the tile's axes that it lacks. The copies need not be made again when such an axis moves:
+    /// they are all equal, and no later tile is larger than the first.
     fn spread(&mut self, value: Value, span: TileAxes) -> Value {
         let Instruction { depends, span: from, size, .. } = self.instructions[value];
         if from == span {

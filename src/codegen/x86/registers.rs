@@ -377,7 +377,7 @@ impl Allocator<'_> {
         for (index, value) in each.carried.iter().enumerate().rev() {
             let repeated = each.carried[..index].iter().any(|other| other.initial == value.initial);
             if repeated {
-                // Its use by this op is not over.
+                // Another carried value starts from it too, so it must not look dead, or its register would be overwritten.
                 self.usage.values[value.initial.index()].positions.push(self.position as u32);
             }
             let register = self.writable(value.initial);
@@ -424,12 +424,16 @@ impl Allocator<'_> {
             let now = self.resident(value.next);
             if now != place.register && carried.iter().any(|other| other.register == now) && place.home.is_none() {
                 self.save(value.next);
-                now.into_iter().for_each(|register| self.release(register));
+                if let Some(register) = now {
+                    self.release(register);
+                }
             }
         }
-        pairs().for_each(|(value, place)| {
-            place.register.into_iter().for_each(|register| self.copy_into(register, value.next))
-        });
+        for (value, place) in pairs() {
+            if let Some(register) = place.register {
+                self.copy_into(register, value.next);
+            }
+        }
         self.assembler.end(each, start);
         for register in 0..REGISTERS as u8 {
             let stays = self.locked >> register & 1 == 1
@@ -441,7 +445,9 @@ impl Allocator<'_> {
         self.locked = 0;
         for (value, place) in pairs() {
             self.places[value.result.index()].home = place.home;
-            place.register.into_iter().for_each(|register| self.hold(register, value.result));
+            if let Some(register) = place.register {
+                self.hold(register, value.result);
+            }
         }
     }
 }

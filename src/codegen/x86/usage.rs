@@ -91,7 +91,9 @@ impl Usage {
             } else {
                 address.and_then(|address| Some(address.dynamic?.0))
             };
-            lane.iter().for_each(|lane| values[lane.value.index()].by_lane = true);
+            if let Some(lane) = lane {
+                values[lane.value.index()].by_lane = true;
+            }
             let used = match op {
                 Op::Word(word) => [Some(word), None],
                 Op::End(index) => [Some(program.loops[index as usize].counter); 2],

@@ -356,7 +356,9 @@ impl Walk<'_> {
         for (store, totals) in self.body.nest.stores.iter().zip(&mut self.totals) {
             if let Some((op, initial)) = reduction(store) {
                 let identity = self.builder.scalar(Scalar::identity(op, initial.element_type()))[0];
-                self.members.iter().for_each(|member| _ = totals[member.total].get_or_insert(identity));
+                for member in &self.members {
+                    totals[member.total].get_or_insert(identity);
+                }
             }
         }
     }

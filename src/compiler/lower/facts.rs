@@ -15,7 +15,7 @@ pub(super) struct Fact {
     pub uses: usize,
     /// Whether something would like to update it in place.
     pub overwritten: bool,
-    /// Whether its first operand is one that an earlier instruction would like to update in place.
+    /// Whether it reads from a tensor that an earlier instruction would like to update in place.
     pub follows_update: bool,
     /// How many stored elements it takes to compute the value, and how many operations for each of its elements.
     sources: usize,

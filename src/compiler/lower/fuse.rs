@@ -97,14 +97,15 @@ fn is_worth_fusing(builder: &PlanBuilder, instruction: &Instruction, requests: &
         && drafts().all(|placed| placed.draft.node_count() < MAX_NODES)
 }
 
-/// Whether this is a small part of a tensor that is updated in place, which a late consumer would have copied whole.
+/// Whether this is a small part of a tensor that is updated in place before a consumer reads the part. If the part were
+/// fused into that consumer, the whole tensor would have to be copied to keep its old contents, so it is stored instead.
 fn would_outlive_update(builder: &PlanBuilder, instruction: &Instruction, requests: &[Request]) -> bool {
     if !matches!(instruction.op, Op::Slice { .. } | Op::DynamicSlice | Op::Gather(_)) || requests.is_empty() {
         return false;
     }
     let whole = builder.facts().root(instruction.operands[0]);
     let is_small_part = builder.shape(instruction.results[0]).len() * 4 <= builder.shape(whole).len();
-    // An update that has been lowered comes later, and has asked for the buffer.
+    // Lowering goes backwards, so an update that has already asked for the buffer runs after this instruction.
     let is_read_late = |request: &Request| builder.placed(request.draft).time < builder.buffers().needed_at(whole);
     let is_late = builder.facts().get(instruction.results[0]).follows_update || requests.iter().any(is_read_late);
     is_small_part && builder.facts().get(whole).overwritten && is_late

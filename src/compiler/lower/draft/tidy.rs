@@ -65,7 +65,9 @@ fn merge_axes(nest: &mut Nest) {
 fn remove_axis(nest: &mut Nest, axis: usize) {
     nest.extents.remove(axis);
     nest.ordered -= usize::from(axis < nest.ordered);
-    nest.affines_mut().for_each(|position| _ = position.strides.remove(axis));
+    for position in nest.affines_mut() {
+        position.strides.remove(axis);
+    }
 }
 
 /// The copy that a nest amounts to, if it is one block of memory or a transposition.

@@ -169,7 +169,9 @@ impl Split {
             } else if self.can_leave(function, instruction) && !needed.contains(&instruction.results[0]) {
                 candidates.push((instruction, Part::Late));
             } else {
-                for_each_use(instruction, &mut |value| _ = needed.insert(value));
+                for_each_use(instruction, &mut |value| {
+                    needed.insert(value);
+                });
             }
         }
         for (instruction, part) in candidates.into_iter().rev() {
@@ -190,7 +192,9 @@ impl Split {
         for instruction in body.instructions.iter().rev() {
             let (part, operands) = (self.part_of(instruction), &instruction.operands[..]);
             if part.is_none() {
-                for_each_use(instruction, &mut |value| _ = in_loop.insert(value));
+                for_each_use(instruction, &mut |value| {
+                    in_loop.insert(value);
+                });
                 continue;
             }
             let (result, own) = (instruction.results[0], self.saving(function, instruction));
