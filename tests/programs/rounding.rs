@@ -84,7 +84,9 @@ const TENTH: f64 = 0.1_f32 as f64;
 
 #[test]
 fn long_sums_do_not_drift_along_any_axis() {
-    let cases: [(&[usize], &[usize]); 7] = [
+    let cases: [(&[usize], &[usize]); 9] = [
+        (&[32, 96], &[0]),
+        (&[301, 83], &[0]),
         (&[3_000_017], &[0]),
         (&[3, 200_003], &[1]),
         (&[70_001, 3], &[0]),

@@ -11,7 +11,7 @@ use super::instructions::{Instruction, SELECT};
 use crate::tensor::Strides;
 
 /// The most vectors that are computed side by side.
-pub(super) const MEMBERS: usize = 8;
+pub(super) const MEMBERS: usize = 12;
 
 /// An index into [`VectorCode::ops`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -20,7 +20,7 @@ use super::usage::Usage;
 const REGISTERS: usize = 16;
 
 /// Further carried values stay in the frame.
-const CARRIED_REGISTERS: usize = 10;
+const CARRIED_REGISTERS: usize = 12;
 
 pub(super) fn assemble(program: &VectorCode) -> Result<Assembled, IcedError> {
     let usage = Usage::new(program);

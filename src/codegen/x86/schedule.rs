@@ -16,6 +16,9 @@ const UNROLLED_INSTRUCTIONS: usize = 100;
 /// An axis this short is unrolled within a larger limit, since its copies tend to share work.
 const SHORT_AXIS: usize = 4;
 
+/// This many running totals keep two FMA units with a latency of four cycles busy.
+const BUSY_MEMBERS: usize = 8;
+
 /// A body of no more chains than this waits on their latency however long it is, unless vectors go side by side.
 const MAX_CHAINS: usize = 2;
 
@@ -53,6 +56,12 @@ pub(super) fn choose(body: &Body) -> Schedule {
     let others = free.rev().filter(|&axis| axis != costs.vector);
     let other = others.min_by_key(|&axis| (body.roles[axis], Reverse(extents[axis].min(members)), unshared(axis)));
     let transposed = body.accesses().find_map(|(access, ..)| costs.transposed_axis(access));
+    // A few vectors that are left over would be summed in a loop of their own, which waits on latency as long as a full
+    // one. So a matrix of up to `MEMBERS` vectors' width is summed in one loop.
+    let fits_whole = body.roles[costs.vector] == Role::Parallel && costs.steps(costs.vector) <= MEMBERS;
+    if members == BUSY_MEMBERS && transposed.is_none() && fits_whole {
+        members = members.max(costs.steps(costs.vector));
+    }
     let short_row = body.roles[costs.vector] == Role::Reduced && costs.steps(costs.vector) <= 64;
     // Members go to the vector axis, and then to the axis along which they share most. A short row that is reduced
     // takes the other first, so that it has a single total to fold.
@@ -85,7 +94,7 @@ pub(super) fn choose(body: &Body) -> Schedule {
 fn member_limit(body: &Body, size: usize) -> usize {
     let totals = body.nest.stores.iter().filter(|store| matches!(store.mode, StoreMode::Reduce { .. })).count();
     match (size, totals) {
-        (..=4, 1) => MEMBERS,
+        (..=4, 1) => BUSY_MEMBERS,
         (..=140, ..=2) => 4,
         (_, ..=2) if size <= MAX_CHAINS * longest_chain(body) => 4,
         (..=400, ..=5) => 2,
