@@ -40,7 +40,7 @@ def write_layer_inputs() -> None:
 
 def write_every_type() -> None:
     types = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", ml_dtypes.bfloat16, "f4", "f8", "c8", "c16"]
-    arrays = [np.arange(6).reshape(2, 3).astype(dtype) for dtype in types]
+    arrays: list[np.ndarray] = [np.arange(6).reshape(2, 3).astype(dtype) for dtype in types]
     arrays += [np.array(-7, np.int32), np.zeros((0, 2), np.float32)]
     np.savez_compressed(HERE / "types.npz", *arrays)
     (HERE / "types.mlir").write_text(jax.jit(lambda *arrays: arrays).lower(*arrays).as_text())
