@@ -8,11 +8,15 @@
 
 mod faults;
 mod hlo;
+mod interface;
+mod options;
 mod stablehlo;
 mod xla_common;
 
 use std::borrow::Cow;
 
+pub(crate) use self::interface::{DeclaredPort, Dimension, Fixed, Interface};
+pub(crate) use self::options::{Options, PortKey};
 use crate::diagnostic::{Diagnostic, Limits};
 use crate::ir::{Module, ensure};
 #[cfg(feature = "test-oracle")]
