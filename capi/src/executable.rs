@@ -1,15 +1,16 @@
 //! Loading a program, and asking what it takes and gives.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::path::Path;
 use std::ptr::null;
 
 use thunkrt::tensor::ElementType;
-use thunkrt::{CompileOptions, Limits, Program, Signature};
+use thunkrt::{Limits, Program, Signature};
 
+use crate::options::Options;
 use crate::status::{Failure, Status, guard};
-use crate::{bytes, destroy, required};
+use crate::{bytes, c_text, destroy, required, utf8};
 
 /// A flag for loading: generate no native code.
 pub const THUNKRT_NO_NATIVE_CODE: u32 = 1;
@@ -77,6 +78,8 @@ pub struct Port {
     pub frozen: bool,
     /// Whether a run overwrites the input.
     pub donated: bool,
+    /// Whether the program feeds an output back to the input, in every runner.
+    pub fed_back: bool,
 }
 
 /// A program that is ready to run.
@@ -93,11 +96,13 @@ fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', " ")).unwrap_or_default()
 }
 
-fn compile(program: Program, flags: u32) -> Result<Box<Executable>, Failure> {
+fn compile(program: Program, flags: u32, options: Option<&Options>) -> Result<Box<Executable>, Failure> {
     if flags & !(THUNKRT_NO_NATIVE_CODE | THUNKRT_DROP_CALLBACKS) != 0 {
         return Err(Failure::argument(format_args!("`flags` is {flags:#x}, which has an unknown bit")));
     }
-    let options = CompileOptions::new()
+    let options = options
+        .unwrap_or(&Options::default())
+        .for_program(&program.signature())?
         .native_code(flags & THUNKRT_NO_NATIVE_CODE == 0)
         .drop_callbacks(flags & THUNKRT_DROP_CALLBACKS != 0);
     let (inner, mut names) = (program.compile(&options)?, Vec::new());
@@ -111,24 +116,13 @@ fn compile(program: Program, flags: u32) -> Result<Box<Executable>, Failure> {
             size: shape.byte_len(),
             frozen: port.is_frozen(),
             donated: port.is_donated(),
+            fed_back: port.fed_by().is_some(),
         })
     };
     let inputs = inner.signature().inputs().iter().map(&mut describe).collect::<Result<_, Failure>>()?;
     let outputs = inner.signature().outputs().iter().map(&mut describe).collect::<Result<_, Failure>>()?;
     let warnings = inner.warnings().iter().map(|warning| c_string(&warning.to_string())).collect();
     Ok(Box::new(Executable { inner, inputs, outputs, warnings, _names: names }))
-}
-
-/// # Safety
-///
-/// `text` is null or a terminated string, which lasts for `'a`.
-unsafe fn c_text<'a>(text: *const c_char, name: &str) -> Result<&'a CStr, Failure> {
-    // SAFETY: the caller vouches for the string.
-    required((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }), name)
-}
-
-fn utf8(text: &CStr) -> Result<&str, Failure> {
-    text.to_str().map_err(|_| Failure::argument(format_args!("{text:?} is not UTF-8")))
 }
 
 /// Reads and compiles a program in any form. `flags` is 0, or flags for loading joined with `|`.
@@ -138,6 +132,18 @@ pub unsafe extern "C" fn thunkrt_executable_load(
     flags: u32,
     executable: Option<&mut MaybeUninit<Box<Executable>>>,
 ) -> Status {
+    // SAFETY: the caller vouches for the string.
+    unsafe { thunkrt_executable_load_with(path, flags, None, executable) }
+}
+
+/// As `thunkrt_executable_load`, with options, which may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_load_with(
+    path: *const c_char,
+    flags: u32,
+    options: Option<&Options>,
+    executable: Option<&mut MaybeUninit<Box<Executable>>>,
+) -> Status {
     guard(|| {
         // SAFETY: the caller vouches for the string.
         let path = unsafe { c_text(path, "path") }?;
@@ -145,8 +151,11 @@ pub unsafe extern "C" fn thunkrt_executable_load(
         let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path.to_bytes());
         #[cfg(not(unix))]
         let path = utf8(path)?;
-        required(executable, "executable")?
-            .write(compile(Program::read_with(Path::new(path), Limits::from_env()?)?, flags)?);
+        required(executable, "executable")?.write(compile(
+            Program::read_with(Path::new(path), Limits::from_env()?)?,
+            flags,
+            options,
+        )?);
         Ok(())
     })
 }
@@ -159,10 +168,27 @@ pub unsafe extern "C" fn thunkrt_executable_from_bytes(
     flags: u32,
     executable: Option<&mut MaybeUninit<Box<Executable>>>,
 ) -> Status {
+    // SAFETY: the caller vouches for the bytes.
+    unsafe { thunkrt_executable_from_bytes_with(data, size, flags, None, executable) }
+}
+
+/// As `thunkrt_executable_from_bytes`, with options, which may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_from_bytes_with(
+    data: *const c_void,
+    size: usize,
+    flags: u32,
+    options: Option<&Options>,
+    executable: Option<&mut MaybeUninit<Box<Executable>>>,
+) -> Status {
     guard(|| {
         // SAFETY: the caller vouches for the bytes.
         let data = unsafe { bytes(data, size, "data") }?;
-        required(executable, "executable")?.write(compile(Program::parse_with(data, Limits::from_env()?)?, flags)?);
+        required(executable, "executable")?.write(compile(
+            Program::parse_with(data, Limits::from_env()?)?,
+            flags,
+            options,
+        )?);
         Ok(())
     })
 }

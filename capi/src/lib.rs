@@ -9,11 +9,12 @@
 
 mod executable;
 mod message;
+mod options;
 mod pool;
 mod runner;
 mod status;
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 
 use status::Failure;
 
@@ -37,6 +38,18 @@ unsafe fn bytes<'a>(data: *const std::ffi::c_void, size: usize, name: &str) -> R
     required((!data.is_null()).then_some(()), name)?;
     // SAFETY: the caller vouches for the bytes.
     Ok(unsafe { std::slice::from_raw_parts(data.cast(), size) })
+}
+
+/// # Safety
+///
+/// `text` is null or a terminated string, which lasts for `'a`.
+unsafe fn c_text<'a>(text: *const c_char, name: &str) -> Result<&'a CStr, Failure> {
+    // SAFETY: the caller vouches for the string.
+    required((!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }), name)
+}
+
+fn utf8(text: &CStr) -> Result<&str, Failure> {
+    text.to_str().map_err(|_| Failure::argument(format_args!("{text:?} is not UTF-8")))
 }
 
 fn destroy<T>(handle: Option<Box<T>>) {

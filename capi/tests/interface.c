@@ -63,6 +63,45 @@ static void ports_are_described_and_checked(const char *path) {
     thunkrt_runner_destroy(runner);
 }
 
+static const char TOTAL[] =
+    "func.func @main(%x: tensor<?xf32> loc(\"x\"), %total: tensor<?xf32>) -> tensor<?xf32> {\n"
+    "  %0 = stablehlo.add %x, %total : tensor<?xf32>\n"
+    "  return %0 : tensor<?xf32>\n"
+    "}\n";
+
+static void options_fix_shapes_freeze_and_feed_back(const char *path) {
+    thunkrt_options *options;
+    thunkrt_executable *executable;
+    thunkrt_runner *runner;
+    const size_t dims[] = {2};
+    const float x[2] = {1, 2};
+    float total[2];
+    FAILS(thunkrt_executable_from_bytes(TOTAL, strlen(TOTAL), 0, &executable), THUNKRT_ERROR_ARGUMENT, "is open");
+    OK(thunkrt_options_create(&options));
+    FAILS(thunkrt_options_shape(options, "x", NULL, 1), THUNKRT_ERROR_ARGUMENT, "`dims` is NULL");
+    OK(thunkrt_options_freeze(options, "x", x, sizeof x));
+    FAILS(thunkrt_executable_from_bytes_with(TOTAL, strlen(TOTAL), 0, options, &executable), THUNKRT_ERROR_ARGUMENT,
+          "needs a shape");
+    OK(thunkrt_options_shape(options, "x", dims, 1));
+    OK(thunkrt_options_shape(options, "1", dims, 1));
+    OK(thunkrt_options_feed_back(options, "0", "1"));
+    FAILS(thunkrt_executable_load_with(path, 0, options, &executable), THUNKRT_ERROR_NOT_FOUND, "`x`");
+    OK(thunkrt_executable_from_bytes_with(TOTAL, strlen(TOTAL), 0, options, &executable));
+    assert(thunkrt_executable_input(executable, 0)->frozen && thunkrt_executable_input(executable, 1)->fed_back);
+    OK(thunkrt_runner_create(executable, NULL, &runner));
+    thunkrt_executable_destroy(executable);
+    OK(thunkrt_options_dimension(options, "batch", 2));
+    FAILS(thunkrt_executable_from_bytes_with(TOTAL, strlen(TOTAL), 0, options, &executable), THUNKRT_ERROR_ARGUMENT,
+          "no dimension `batch`");
+    thunkrt_options_destroy(options);
+
+    OK(thunkrt_runner_run(runner, 0));
+    OK(thunkrt_runner_run(runner, 0));
+    OK(thunkrt_runner_get_output(runner, 0, total, sizeof total));
+    assert(total[0] == 2 && total[1] == 4);
+    thunkrt_runner_destroy(runner);
+}
+
 static void a_runner_outlives_deadlines_and_cancels(void) {
     thunkrt_executable *executable;
     thunkrt_pool *pool;
@@ -94,6 +133,7 @@ int main(int argc, char **argv) {
     assert(argc == 2);
     loading_fails_with_the_cause(argv[1]);
     ports_are_described_and_checked(argv[1]);
+    options_fix_shapes_freeze_and_feed_back(argv[1]);
     a_runner_outlives_deadlines_and_cancels();
     puts("the C interface works");
     return 0;

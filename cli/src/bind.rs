@@ -14,10 +14,13 @@ use crate::input::{Given, Input, describe};
 /// A value for each argument that was given one.
 pub type Inputs = Vec<Option<Arc<Tensor>>>;
 
-/// With `complete`, every argument that is not frozen must get a value.
-pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limits) -> Result<Inputs> {
+/// With `complete`, every argument that is neither frozen nor fed back must get a value. `fed` are those that
+/// the command line feeds back.
+pub fn bind(program: &Program, files: &[OsString], complete: bool, fed: &[usize], limits: &Limits) -> Result<Inputs> {
     let signature = &program.signature();
     let ports = signature.inputs();
+    let is_needed =
+        |number: usize| !(ports[number].is_frozen() || ports[number].fed_by().is_some() || fed.contains(&number));
     let names = Names::new(signature);
     let mut bound: Vec<Option<Given<'_>>> = ports.iter().map(|_| None).collect();
     let (mut positional, mut unknown) = (Vec::new(), Vec::new());
@@ -60,6 +63,9 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limi
     if positional.len() != open.len() {
         open.retain(|&number| !ports[number].is_frozen());
     }
+    if positional.len() < open.len() {
+        open.retain(|&number| is_needed(number));
+    }
     // An export does not record the name of a Python parameter that is not used, so the name that is given for it matches nothing.
     if positional.is_empty() && !unknown.is_empty() {
         let unused = program.unused_inputs();
@@ -82,10 +88,10 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, limits: &Limi
     bound.map(|(number, given)| given.map(|given| given.into_argument(signature, number)).transpose()).collect()
 }
 
-/// The argument that a user means by a number or a name.
+/// The argument that a user means by a name or a number. Some ONNX models have numbers for names, and those come first.
 pub fn argument(signature: &Signature, key: &str) -> Result<usize> {
     Ok(match (key.parse::<usize>(), Names::new(signature).find(key)?) {
-        (Ok(number), _) | (_, Some(number)) => signature.input_index(number)?,
+        (_, Some(number)) | (Ok(number), _) => signature.input_index(number)?,
         _ => signature.input_index(key)?,
     })
 }

@@ -85,11 +85,13 @@ impl Given<'_> {
     }
 
     pub fn into_argument(self, signature: &Signature, number: usize) -> Result<Arc<Tensor>> {
-        let (shape, what) =
-            (signature.inputs()[number].shape(), format!("{}: {}", self.source, describe(signature, number)));
+        let (port, what) = (&signature.inputs()[number], format!("{}: {}", self.source, describe(signature, number)));
         let tensor = match self.value {
-            Value::Array(tensor) => narrow(tensor, shape.element_type(), &what),
-            Value::Literal(text) => literal::parse(text, shape),
+            Value::Array(tensor) => narrow(tensor, port.shape().element_type(), &what),
+            Value::Literal(text) if port.is_open() => {
+                literal::parse_open(text, port.shape().element_type(), port.dimensions().as_deref())
+            }
+            Value::Literal(text) => literal::parse(text, port.shape()),
             Value::Other(reason) => Err(reason.into()),
         };
         let tensor = tensor.context(what)?;
@@ -99,9 +101,5 @@ impl Given<'_> {
 }
 
 pub fn describe(signature: &Signature, number: usize) -> String {
-    let port = &signature.inputs()[number];
-    match port.name() {
-        Some(name) => format!("argument {number} ({name}: {})", port.shape()),
-        None => format!("argument {number} ({})", port.shape()),
-    }
+    format!("argument {number} ({})", signature.inputs()[number])
 }

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use thunkrt::tensor::Dimension;
 use thunkrt::thunk::ThunkSequence;
-use thunkrt::{Executable, Port};
+use thunkrt::{Executable, Port, Signature};
 
-use crate::load::{Needs, Source};
+use crate::load::{Needs, Parsed, Source};
 use crate::units;
 
 #[derive(clap::Args)]
@@ -22,11 +23,33 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    let executable = arguments.source.load(Needs::OnlyFrozen)?.executable;
+    let parsed = arguments.source.parse(Needs::OnlyFrozen)?;
+    if parsed.program.is_open() && !arguments.source.describes_arguments() {
+        return show_open(parsed, arguments.json, out);
+    }
+    let executable = parsed.compile()?.executable;
     if arguments.json {
         writeln!(out, "{}", to_json(&executable))?
     } else {
         print(out, &executable)?
+    }
+    Ok(())
+}
+
+/// Shows what a program declares, and what it needs before it can be compiled.
+fn show_open(Parsed { program, options, .. }: Parsed, as_json: bool, out: &mut dyn Write) -> Result<()> {
+    let (name, signature) = (program.name().to_owned(), program.signature());
+    // An open program fails before its first phase, with a line for each thing that it lacks.
+    let needs = program.compile(&options).err().map(|error| error.to_string()).unwrap_or_default();
+    if as_json {
+        let (arguments, results) = (ports_to_json(signature.inputs()), ports_to_json(signature.outputs()));
+        let needs: Value = needs.lines().collect();
+        writeln!(out, "{}", json!({ "name": name, "arguments": arguments, "results": results, "needs": needs }))?;
+    } else {
+        writeln!(out, "program {name}")?;
+        print_ports(out, &signature)?;
+        writeln!(out, "\nto compile it")?;
+        needs.lines().try_for_each(|need| writeln!(out, "  {need}"))?;
     }
     Ok(())
 }
@@ -56,16 +79,35 @@ fn memory(executable: &Executable) -> [(&'static str, usize, &'static str); 6] {
     ]
 }
 
-fn to_json(executable: &Executable) -> Value {
-    let port = |port: &Port| {
-        let (element, dims) = (port.shape().element_type().name(), port.shape().dims());
-        json!({ "name": port.name(), "type": element, "dims": dims, "frozen": port.is_frozen(), "donated": port.is_donated() })
+/// An open dimension is its name, or null if it has none.
+fn ports_to_json(ports: &[Port]) -> Value {
+    let dimension = |dimension| match dimension {
+        Dimension::Fixed(len) => json!(len),
+        Dimension::Named(name) => json!(name),
+        _ => Value::Null,
     };
+    let port = |port: &Port| {
+        let mut described = json!({
+            "name": port.name(),
+            "type": port.shape().element_type().name(),
+            "dims": port.dimensions().map(|dims| dims.into_iter().map(dimension).collect::<Value>()),
+            "frozen": port.is_frozen(),
+            "donated": port.is_donated(),
+        });
+        if let Some(result) = port.fed_by() {
+            described["fed_by"] = result.into();
+        }
+        described
+    };
+    ports.iter().map(port).collect()
+}
+
+fn to_json(executable: &Executable) -> Value {
     json!({
         "name": executable.name(),
         "devices": executable.device_count(),
-        "arguments": executable.signature().inputs().iter().map(port).collect::<Value>(),
-        "results": executable.signature().outputs().iter().map(port).collect::<Value>(),
+        "arguments": ports_to_json(executable.signature().inputs()),
+        "results": ports_to_json(executable.signature().outputs()),
         "thunks": kinds(executable),
         "memory_bytes": memory(executable).into_iter().map(|(kind, bytes, _)| (kind, bytes)).collect::<Value>(),
     })
@@ -76,21 +118,32 @@ fn print(out: &mut dyn Write, executable: &Executable) -> io::Result<()> {
     if executable.device_count() > 1 {
         writeln!(out, "devices {}", executable.device_count())?;
     }
-    let signature = executable.signature();
-    let shapes = signature.inputs().iter().chain(signature.outputs()).map(|port| port.shape().to_string().len());
-    let width = shapes.max().unwrap_or(0);
-    for (title, ports) in [("arguments", signature.inputs()), ("results", signature.outputs())] {
-        writeln!(out, "\n{title}")?;
-        for (number, port) in ports.iter().enumerate() {
-            let notes = [port.name(), port.is_frozen().then_some("(frozen)"), port.is_donated().then_some("(donated)")];
-            let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(" ");
-            writeln!(out, "{}", format!("{number:>9}  {:width$}  {notes}", port.shape().to_string()).trim_end())?;
-        }
-    }
+    print_ports(out, executable.signature())?;
     writeln!(out, "\nthunks")?;
     kinds(executable).into_iter().try_for_each(|(kind, count)| writeln!(out, "{count:>9}  {kind}"))?;
     writeln!(out, "\nmemory")?;
     memory(executable)
         .into_iter()
         .try_for_each(|(kind, size, holder)| writeln!(out, "{:>9}  {kind:<11}  {holder}", units::bytes(size)))
+}
+
+fn print_ports(out: &mut dyn Write, signature: &Signature) -> io::Result<()> {
+    // A port displays as its name, a colon and its shape.
+    let shape = |port: &Port| port.to_string().split_off(port.name().map_or(0, |name| name.len() + 2));
+    let width = signature.inputs().iter().chain(signature.outputs()).map(|port| shape(port).len()).max().unwrap_or(0);
+    for (title, ports) in [("arguments", signature.inputs()), ("results", signature.outputs())] {
+        writeln!(out, "\n{title}")?;
+        for (number, port) in ports.iter().enumerate() {
+            let feed = port.fed_by().map(|result| format!("(fed by result {result})"));
+            let notes = [
+                port.name(),
+                port.is_frozen().then_some("(frozen)"),
+                port.is_donated().then_some("(donated)"),
+                feed.as_deref(),
+            ];
+            let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(" ");
+            writeln!(out, "{}", format!("{number:>9}  {:width$}  {notes}", shape(port)).trim_end())?;
+        }
+    }
+    Ok(())
 }

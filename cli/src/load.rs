@@ -13,10 +13,11 @@ use thunkrt::{CompileOptions, Executable, Limits, Program, RunError, Runner};
 use crate::bind::{self, Inputs};
 use crate::files;
 use crate::input::Input;
+use crate::ports::PortOptions;
 
 #[derive(clap::Args)]
 pub struct Source {
-    /// StableHLO or HLO text, MLIR bytecode, a serialised JAX export or a saved executable
+    /// An ONNX model, StableHLO or HLO text, MLIR bytecode, a serialised JAX export or a saved executable
     pub program: PathBuf,
 
     /// A .npy, .npz or .safetensors file of arguments, or one argument as in x=now.npy, gain=2.0 or goal=[1,2,3]; may be repeated
@@ -26,6 +27,9 @@ pub struct Source {
     /// Treat these arguments as constants: a number, a name, or a half-open range such as 0..6 or 2..; may be repeated
     #[arg(long, value_name = "A..B")]
     freeze: Vec<String>,
+
+    #[command(flatten)]
+    ports: PortOptions,
 
     /// Generate no native code [env: THUNKRT_NO_NATIVE=1]
     #[arg(long)]
@@ -88,8 +92,12 @@ impl Source {
 
         let signature = program.signature();
         let complete = needs == Needs::Everything || (needs == Needs::EverythingOrNothing && !self.inputs.is_empty());
-        let inputs = bind::bind(&program, &self.inputs, complete, &limits)?;
-        let mut options = CompileOptions::new()
+        let feeds = self.ports.feeds(&signature)?;
+        let fed: Vec<_> = feeds.iter().map(|&(_, input)| input).collect();
+        let inputs = bind::bind(&program, &self.inputs, complete, &fed, &limits)?;
+        let mut options = self
+            .ports
+            .options(&signature, &feeds, &inputs)?
             .native_code(!self.no_native && !is_set("THUNKRT_NO_NATIVE"))
             .fold_constants(!self.no_fold && !is_set("THUNKRT_NO_FOLD"))
             .drop_callbacks(self.drop_callbacks);
@@ -108,6 +116,11 @@ impl Source {
             }
         }
         Ok(Parsed { program, options, inputs, elapsed })
+    }
+
+    /// Whether the command line says anything of the arguments.
+    pub fn describes_arguments(&self) -> bool {
+        !(self.inputs.is_empty() && self.freeze.is_empty() && self.ports.is_empty())
     }
 
     pub fn load(&self, needs: Needs) -> Result<Loaded> {

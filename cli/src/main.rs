@@ -9,6 +9,7 @@ mod graph;
 mod input;
 mod inspect;
 mod load;
+mod ports;
 mod print;
 mod run;
 mod threads;
@@ -22,11 +23,12 @@ use clap::Parser;
 
 const EXAMPLES: &str = "\
 Examples:
-  thunkrt inspect policy.mlir
+  thunkrt inspect model.onnx
+  thunkrt bench model.onnx --dim batch=1
   thunkrt run policy.mlir --inputs inputs.npz
   thunkrt compile policy.mlir -o policy.thunkrt";
 
-/// Runs, times and compiles programs exported from JAX.
+/// Runs, times and compiles ONNX models and programs exported from JAX.
 #[derive(Parser)]
 #[command(name = "thunkrt", version, after_help = EXAMPLES)]
 enum Command {

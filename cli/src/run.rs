@@ -24,7 +24,11 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Fail if the run takes longer than this, such as 500ms
+    /// Run this many times, with the state carried on, and give the results of the last
+    #[arg(short = 'n', long, value_name = "N", default_value = "1", value_parser = units::parse_count::<u64>)]
+    runs: u64,
+
+    /// Fail if a run takes longer than this, such as 500ms
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     timeout: Option<Duration>,
 
@@ -43,10 +47,12 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let mut runner = loaded.executable.runner(&arguments.threads.pool()?)?;
     loaded.set_inputs(&mut runner)?;
     arguments.tracing.start(&mut runner);
-    if let Some(timeout) = arguments.timeout {
-        runner.set_deadline(Instant::now() + timeout);
+    for _ in 0..arguments.runs {
+        if let Some(timeout) = arguments.timeout {
+            runner.set_deadline(Instant::now() + timeout);
+        }
+        runner.run()?;
     }
-    runner.run()?;
     arguments.tracing.finish(&mut runner)?;
 
     let results = ports.iter().enumerate();

@@ -7,7 +7,7 @@ use crate::tensor::{AllocationKind, BinaryOp};
 /// Compiles a function, given from its parameter list on. `T<…>` stands for `tensor<…>`, and `$` for `stablehlo.`.
 fn compile(function: &str) -> Plan {
     let text = format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."));
-    let program = Program::Module(crate::import::import(text.as_bytes(), &crate::Limits::new()).unwrap());
+    let program = Program::Module(crate::import::import(text.as_bytes(), &Default::default()).unwrap());
     let options = crate::CompileOptions::new().for_passes(Vec::new(), crate::Limits::new());
     let program = PHASES.iter().try_fold(program, |program, phase| (phase.run)(program, &options));
     program.unwrap().into_compiled().unwrap().plan

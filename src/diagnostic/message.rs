@@ -14,11 +14,34 @@ pub(crate) struct Diagnostic {
     /// Whether memory ran out or a limit on bytes was passed. It is not saved, since it is false for every warning.
     #[cfg_attr(feature = "compiler", serde(skip))]
     pub is_memory: bool,
+    #[cfg(feature = "compiler")]
+    #[serde(skip)]
+    pub cure: Option<Cure>,
+}
+
+/// An option that would put a fault right, so that the program is only open and need not be refused yet.
+#[cfg(feature = "compiler")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cure {
+    Sizes,
+    #[cfg(feature = "onnx")]
+    Freezing,
 }
 
 impl Diagnostic {
     pub(crate) fn at(place: &Place, message: impl Into<String>) -> Self {
-        Self { place: place.clone(), message: message.into(), is_memory: false }
+        Self {
+            place: place.clone(),
+            message: message.into(),
+            is_memory: false,
+            #[cfg(feature = "compiler")]
+            cure: None,
+        }
+    }
+
+    #[cfg(feature = "compiler")]
+    pub(crate) fn cured_by(self, cure: Cure) -> Self {
+        Self { cure: Some(cure), ..self }
     }
 
     /// A message with no place yet.

@@ -12,6 +12,8 @@ mod place;
 pub(crate) use error::PortProblem;
 pub use error::{Error, ErrorKind};
 pub use limits::{Limit, Limits};
+#[cfg(feature = "compiler")]
+pub(crate) use message::Cure;
 pub use message::Message;
 pub(crate) use message::{Diagnostic, ensure};
 pub(crate) use place::Place;

@@ -6,20 +6,14 @@ use std::sync::Arc;
 use crate::Limits;
 use crate::tensor::{Dims, Tensor};
 
-/// Names an input or an output.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum PortKey {
-    Index(usize),
-    Name(String),
-}
-
-/// The user's choices, as they were given. [`Interface::fix`](super::Interface::fix) checks them against a program.
+/// The user's choices, with inputs by position. [`Interface::fix`](super::Interface::fix) checks them against a program.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub limits: Limits,
     /// The folder of the program's file, if it came from one. Its links are not resolved.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code, reason = "only ONNX keeps weights in other files"))]
     pub folder: Option<PathBuf>,
-    pub shapes: Vec<(PortKey, Dims)>,
+    pub shapes: Vec<(usize, Dims)>,
     pub dimensions: Vec<(String, usize)>,
-    pub frozen: Vec<(PortKey, Arc<Tensor>)>,
+    pub frozen: Vec<(usize, Arc<Tensor>)>,
 }

@@ -22,6 +22,20 @@ pub(crate) struct Module {
     pub warnings: Vec<Diagnostic>,
 }
 
+impl Module {
+    /// Makes a result the next value of a parameter of the same shape, in place of any other donation of either.
+    pub(crate) fn feed_back(&mut self, result: usize, parameter: usize) {
+        let is_donated = match self.parameters[parameter].donation {
+            Some(Donation::FedBy { is_donated, .. }) => is_donated,
+            donation => donation.is_some(),
+        };
+        for other in &mut self.parameters {
+            other.donation.take_if(|donation| *donation == Donation::ToResult(result));
+        }
+        self.parameters[parameter].donation = Some(Donation::FedBy { result, is_donated });
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Parameter {
     pub name: Option<String>,
@@ -35,6 +49,9 @@ pub(crate) enum Donation {
     ToResult(usize),
     /// With any result of the same shape.
     ToAny,
+    /// This result, which has the same shape, is the argument of the next run. Unless the argument `is_donated` anyway,
+    /// lowering decides whether it is overwritten.
+    FedBy { result: usize, is_donated: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

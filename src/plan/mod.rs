@@ -71,4 +71,6 @@ pub(crate) struct Port {
     pub name: Option<String>,
     pub shape: Shape,
     pub allocation: usize,
+    /// The result that every runner feeds back to this argument. Linking checks it.
+    pub fed_by: Option<usize>,
 }

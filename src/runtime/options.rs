@@ -10,7 +10,7 @@ use super::{Key, Signature};
 use crate::Error;
 use crate::diagnostic::PortProblem;
 use crate::sched::{RunError, Step};
-use crate::tensor::Tensor;
+use crate::tensor::{Dims, Tensor};
 use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, Libraries, Library, ThunkContext};
 
 /// How to compile a program.
@@ -18,6 +18,10 @@ use crate::thunk::{Attributes, Communicator, DeviceAssignment, Handlers, Librari
 #[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "some options are only for the passes"))]
 pub struct CompileOptions {
     frozen: Vec<(OwnedKey, Arc<Tensor>)>,
+    shapes: Vec<(OwnedKey, Dims)>,
+    pub(super) dimensions: Vec<(String, usize)>,
+    /// Each is an output and an input.
+    feeds: Vec<(OwnedKey, OwnedKey)>,
     pub(super) native_code: bool,
     fold_constants: bool,
     drop_callbacks: bool,
@@ -32,10 +36,29 @@ enum OwnedKey {
     Name(String),
 }
 
+impl OwnedKey {
+    fn new<'a>(key: impl Into<Key<'a>>) -> Self {
+        match key.into() {
+            Key::Index(index) => Self::Index(index),
+            Key::Name(name) => Self::Name(name.to_owned()),
+        }
+    }
+
+    fn key(&self) -> Key<'_> {
+        match self {
+            Self::Index(index) => Key::Index(*index),
+            Self::Name(name) => Key::Name(name),
+        }
+    }
+}
+
 impl Default for CompileOptions {
     fn default() -> Self {
         Self {
             frozen: Vec::new(),
+            shapes: Vec::new(),
+            dimensions: Vec::new(),
+            feeds: Vec::new(),
             native_code: true,
             fold_constants: true,
             drop_callbacks: false,
@@ -53,14 +76,34 @@ impl CompileOptions {
     }
 
     /// Fixes an input, such as a weight, so that it can be packed or folded ahead of time. It keeps its position in
-    /// the signature, and cannot be set again.
+    /// the signature, and cannot be set again. In an ONNX model its value may decide a shape or a branch.
     #[must_use]
     pub fn freeze<'a>(mut self, key: impl Into<Key<'a>>, value: impl Into<Arc<Tensor>>) -> Self {
-        let key = match key.into() {
-            Key::Index(index) => OwnedKey::Index(index),
-            Key::Name(name) => OwnedKey::Name(name.to_owned()),
-        };
-        self.frozen.push((key, value.into()));
+        self.frozen.push((OwnedKey::new(key), value.into()));
+        self
+    }
+
+    /// Gives the shape of an input whose dimensions the program leaves open. That also fixes the dimensions of the same
+    /// names in other inputs. Where the program states a length, `dims` must agree with it.
+    #[must_use]
+    pub fn shape<'a>(mut self, key: impl Into<Key<'a>>, dims: &[usize]) -> Self {
+        self.shapes.push((OwnedKey::new(key), dims.into()));
+        self
+    }
+
+    /// Gives the length of an open dimension that has a name, such as `batch`, in every input that has it.
+    #[must_use]
+    pub fn dimension(mut self, name: impl Into<String>, len: usize) -> Self {
+        self.dimensions.push((name.into(), len));
+        self
+    }
+
+    /// Makes an output the next value of an input in every runner, as [`Runner::feed_back`](crate::Runner::feed_back)
+    /// does in one. A saved executable remembers it. If the output is the input with some slices changed, as a
+    /// key-value cache is, the input is also donated, so that a run costs only those slices.
+    #[must_use]
+    pub fn feed_back<'a>(mut self, output: impl Into<Key<'a>>, input: impl Into<Key<'a>>) -> Self {
+        self.feeds.push((OwnedKey::new(output), OwnedKey::new(input)));
         self
     }
 
@@ -141,14 +184,29 @@ impl CompileOptions {
         }
     }
 
+    /// Whether anything is said of the shapes or the feeds of a program's ports.
+    pub(super) fn describes_ports(&self) -> bool {
+        !(self.shapes.is_empty() && self.dimensions.is_empty() && self.feeds.is_empty())
+    }
+
+    /// The shapes that were given, by position.
+    pub(super) fn input_shapes(&self, signature: &Signature) -> Result<Vec<(usize, Dims)>, Error> {
+        self.shapes.iter().map(|(key, dims)| Ok((signature.input_index(key.key())?, dims.clone()))).collect()
+    }
+
+    /// The positions of each output and the input that it feeds.
+    pub(super) fn feeds(&self, signature: &Signature) -> Result<Vec<(usize, usize)>, Error> {
+        let positions = |(output, input): &(OwnedKey, OwnedKey)| {
+            Ok((signature.output_index(output.key())?, signature.input_index(input.key())?))
+        };
+        self.feeds.iter().map(positions).collect()
+    }
+
     /// The frozen inputs by position, checked against a signature.
     pub(super) fn frozen_inputs(&self, signature: &Signature) -> Result<Vec<(usize, Arc<Tensor>)>, Error> {
         let mut frozen: Vec<(usize, Arc<Tensor>)> = Vec::new();
         for (key, value) in &self.frozen {
-            let index = match key {
-                OwnedKey::Index(index) => signature.input_index(*index)?,
-                OwnedKey::Name(name) => signature.input_index(name.as_str())?,
-            };
+            let index = signature.input_index(key.key())?;
             signature.check_input(index, value.shape())?;
             if frozen.iter().any(|&(earlier, _)| earlier == index) {
                 return Err(signature.inputs[index].error(PortProblem::Misuse("is frozen twice")));

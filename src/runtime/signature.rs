@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::diagnostic::PortProblem;
-use crate::tensor::{Element, ElementType, Shape};
+use crate::tensor::{Dimension, Element, ElementType, Shape, write_open_shape};
 use crate::thunk::is_viewed_as;
 use crate::{Error, ErrorKind};
 
@@ -23,6 +23,9 @@ pub struct Port {
     pub(super) frozen: bool,
     pub(super) donated: bool,
     pub(super) donated_to: Option<usize>,
+    pub(super) fed_by: Option<usize>,
+    /// What the program declares, if the shape is open. The inner `None` is an unknown rank.
+    pub(super) open: Option<Option<Vec<Dimension>>>,
     /// What errors call it, such as `argument 0 (x)`.
     label: Arc<str>,
 }
@@ -33,9 +36,24 @@ impl Port {
         self.name.as_deref()
     }
 
-    /// The element type and dimensions.
+    /// The element type and dimensions. While the port [is open](Self::is_open), each open dimension is 0 here.
     pub fn shape(&self) -> &Shape {
         &self.shape
+    }
+
+    /// Whether the shape is not fixed yet. That is so only in a program that [is open](crate::Program::is_open).
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// The dimensions, with the names of the open ones. It is `None` if not even the rank is known yet.
+    pub fn dimensions(&self) -> Option<Vec<Dimension>> {
+        self.open.clone().unwrap_or_else(|| Some(self.shape.dims().iter().copied().map(Dimension::Fixed).collect()))
+    }
+
+    /// The position of the output that [the program feeds back](crate::CompileOptions::feed_back) to this input.
+    pub fn fed_by(&self) -> Option<usize> {
+        self.fed_by
     }
 
     /// Whether this input was given a fixed value when compiling.
@@ -51,6 +69,19 @@ impl Port {
     /// The position of the output that overwrites this input. It is known once the program has been lowered.
     pub fn donated_to(&self) -> Option<usize> {
         self.donated_to
+    }
+
+    fn admits(&self, found: &Shape) -> bool {
+        let Some(declared) = &self.open else { return *found == self.shape };
+        found.element_type() == self.shape.element_type()
+            && declared.as_ref().is_none_or(|declared| Dimension::admit(declared, found.dims()))
+    }
+
+    fn write_shape(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.open {
+            Some(declared) => write_open_shape(f, self.shape.element_type(), declared.as_deref()),
+            None => fmt::Display::fmt(&self.shape, f),
+        }
     }
 
     #[cold]
@@ -70,7 +101,7 @@ impl Port {
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.name.iter().try_for_each(|name| write!(f, "{name}: "))?;
-        self.shape.fmt(f)
+        self.write_shape(f)
     }
 }
 
@@ -99,6 +130,8 @@ impl Signature {
                     frozen: false,
                     donated: false,
                     donated_to: None,
+                    fed_by: None,
+                    open: None,
                     label: label.into(),
                 }
             }
@@ -163,8 +196,8 @@ impl Signature {
     ///
     /// If there is no such input, or its type or dimensions differ.
     pub fn check_input<'a>(&self, key: impl Into<Key<'a>>, found: &Shape) -> Result<(), Error> {
-        let Port { shape: expected, label, .. } = &self.inputs[self.input_index(key)?];
-        if found == expected {
+        let port @ Port { shape: expected, label, .. } = &self.inputs[self.input_index(key)?];
+        if port.admits(found) {
             return Ok(());
         }
         let advice = match (found.element_type(), expected.element_type()) {
@@ -176,7 +209,27 @@ impl Signature {
         let advice = advice.map_or(String::new(), |(wide, narrow)| {
             format!(". NumPy defaults to {wide} and JAX to {narrow}: convert it with array.astype(numpy.{narrow})")
         });
+        let expected = fmt::from_fn(|f| port.write_shape(f));
         Err(Error::argument(format!("{label}: expected {expected}, found {found}{advice}")))
+    }
+
+    /// Notes that an output is fed back to an input, if it can be. Doing so again changes nothing.
+    pub(super) fn add_feed(&mut self, output: usize, input: usize) -> Result<(), Error> {
+        let (source, target) = (&self.outputs[self.output_index(output)?], &self.inputs[self.input_index(input)?]);
+        let problem = match target.fed_by {
+            Some(earlier) if earlier == output => return Ok(()),
+            Some(earlier) => format!("result {earlier} already feeds it"),
+            None if source.shape != target.shape => format!("{} is not {}", source.shape, target.shape),
+            None if target.frozen => "the argument is frozen".to_owned(),
+            None => match self.inputs.iter().position(|other| other.fed_by == Some(output)) {
+                Some(other) => format!("it already feeds argument {other}"),
+                None => {
+                    self.inputs[input].fed_by = Some(output);
+                    return Ok(());
+                }
+            },
+        };
+        Err(Error::argument(format!("{} cannot be fed back to {}: {problem}", source.label, target.label)))
     }
 
     #[inline]

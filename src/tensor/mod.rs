@@ -4,17 +4,20 @@
 
 mod allocation;
 mod bytes;
+mod dimension;
 mod owned;
 mod scalar;
 mod shape;
 
 pub use allocation::{Allocation, Slice};
+pub use dimension::Dimension;
 pub use owned::Tensor;
 pub use shape::{Shape, TensorError};
 pub use thunkrt_kernels::{Element, ElementType};
 
 pub(crate) use allocation::AllocationKind;
 pub(crate) use bytes::{ALIGNMENT, Bytes};
+pub(crate) use dimension::write_open_shape;
 pub(crate) use scalar::Scalar;
 pub(crate) use shape::{Dims, Strides, row_major_strides};
 pub(crate) use thunkrt_kernels::ops::{BinaryOp, Comparison, Cost, Relation, UnaryOp};

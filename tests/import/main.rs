@@ -8,6 +8,7 @@ mod expansions;
 mod exports;
 mod fuzzing;
 mod limits;
+mod open_shapes;
 mod refusals;
 mod spelling;
 

@@ -126,3 +126,17 @@ fn a_partial_program_in_an_earlier_encoding_is_refused_by_its_version() {
     let partial = include_bytes!("../saved/inlined-by-0.1.0.partial");
     assert_says(partial, &["the partial program is from thunkrt 0.1.0, and", "compile it again"]);
 }
+
+#[test]
+fn files_of_other_tools_are_named_for_what_they_are() {
+    let files: [(&[u8], &str); 5] = [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "git lfs pull"),
+        (b"PK\x03\x04\0\0\x08\x08\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x0e\0\0\0model/data.pkl", "torch.onnx.export"),
+        (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.", "torch.onnx.export"),
+        (b"\x1c\0\0\0TFL3\x14\0\x20\0", "TensorFlow Lite"),
+        (b"\x10\0\0\0\0\0\0\0{\"w\":{}}", "safetensors"),
+    ];
+    for (file, expected) in files {
+        assert!(refusal(file).contains(expected), "{}", refusal(file));
+    }
+}

@@ -6,6 +6,8 @@ mod collectives;
 mod compile;
 mod control;
 mod custom_calls;
+#[cfg(feature = "compiler")]
+mod feed_back;
 mod feeds;
 mod kernels;
 #[cfg(feature = "compiler")]

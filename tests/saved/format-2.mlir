@@ -1,4 +1,4 @@
-// Uses everything that format 2 added. `thunkrt compile format-2.mlir -o format-2.thunkrt` saved it.
+// Uses everything that format 2 added. `thunkrt compile format-2.mlir --feed-back 0=0 -o format-2.thunkrt` saved it.
 func.func @main(%x: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
   %first = stablehlo.constant dense<20> : tensor<i32>
   %zero = stablehlo.constant dense<0> : tensor<i32>

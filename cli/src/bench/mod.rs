@@ -69,7 +69,7 @@ struct Bench<'a> {
     arguments: &'a Arguments,
     loaded: &'a Loaded,
     runner: Runner,
-    /// The arguments that a run overwrites.
+    /// The arguments that a run overwrites, and that are not fed back.
     donated: Vec<usize>,
 }
 
@@ -84,10 +84,15 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     loaded.set_inputs(&mut runner)?;
 
     let ports = loaded.executable.signature().inputs();
-    if ports.iter().zip(&loaded.inputs).any(|(port, input)| input.is_none() && !port.is_frozen()) {
+    if ports
+        .iter()
+        .zip(&loaded.inputs)
+        .any(|(port, input)| input.is_none() && !port.is_frozen() && port.fed_by().is_none())
+    {
         eprintln!("warning: no --inputs were given, so every argument is zero");
     }
-    let donated = (0..ports.len()).filter(|&number| ports[number].is_donated()).collect();
+    let donated =
+        (0..ports.len()).filter(|&number| ports[number].is_donated() && ports[number].fed_by().is_none()).collect();
     let mut bench = Bench { arguments, loaded: &loaded, runner, donated };
     allocator::start_counting();
     let (first, first_allocations) = bench.run()?;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
 use num_complex::Complex64;
-use thunkrt::tensor::{ElementType, Shape, Tensor};
+use thunkrt::tensor::{Dimension, ElementType, Shape, Tensor};
 
 use super::element_at;
 
@@ -33,6 +33,20 @@ pub fn parse(text: &str, shape: &Shape) -> Result<Tensor> {
         bytes.copy_from_slice(&bits.to_le_bytes()[..element.size()]);
     }
     Ok(tensor)
+}
+
+/// For an argument whose shape is open, so that the value decides it. Of the dimensions that have no brackets, those
+/// that are declared as 1 come first, and then the outermost.
+pub fn parse_open(text: &str, element: ElementType, declared: Option<&[Dimension]>) -> Result<Tensor> {
+    let (mut dims, _) = split(text)?;
+    let declared = declared.unwrap_or_default();
+    for (axis, dimension) in declared.iter().enumerate().rev() {
+        let later = declared.len() - 1 - axis;
+        if dims.len() < declared.len() && (*dimension == Dimension::Fixed(1) || later >= dims.len()) {
+            dims.insert(dims.len().saturating_sub(later), 1);
+        }
+    }
+    parse(text, &Shape::new(element, &dims)?)
 }
 
 /// The dimensions of nested lists, and their words in order. Commas or spaces part the items, as Python and NumPy print

@@ -4,6 +4,7 @@ mod commands;
 mod data;
 mod limits;
 mod outputs;
+mod ports;
 mod values;
 
 use std::fs;

@@ -11,14 +11,17 @@ mod facts;
 mod fuse;
 mod in_place;
 mod ops;
+mod state;
 mod task;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use self::blocks::lower_block;
 use self::builder::PlanBuilder;
 use self::facts::Facts;
 pub(super) use self::ops::elementwise::elementwise_expr;
+use self::state::Definitions;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Donation, Function, Parameter};
 use crate::ops::Devices;
@@ -36,15 +39,28 @@ pub(super) fn lower_function(
     let mut builder = PlanBuilder::new(function, &facts);
     let mut signature = Signature::default();
     let mut donations = Vec::new();
+    let definitions = LazyCell::new(|| Definitions::of(&function.body));
     for (number, &value) in function.body.parameters.iter().enumerate() {
         let Parameter { name, donation } = parameters.get(number).cloned().unwrap_or_default();
+        let (donation, fed_by) = match donation {
+            Some(Donation::FedBy { result, is_donated }) => {
+                let in_place = is_donated || definitions.origin(function.body.results[result]) == value;
+                (in_place.then_some(Donation::ToResult(result)), Some(result))
+            }
+            donation => (donation, None),
+        };
         let tensor = frozen.iter().find(|(listed, _)| *listed == number).map(|(_, tensor)| tensor.clone());
         let is_frozen = tensor.is_some();
         let buffer = builder
             .new_buffer(function.shape(value), tensor.map_or(AllocationKind::Parameter, AllocationKind::Constant));
         builder.bind(value, buffer);
         donations.extend(donation.filter(|_| !is_frozen).map(|donation| (donation, buffer)));
-        signature.parameters.push(Port { name, shape: function.shape(value).clone(), allocation: buffer.index() });
+        signature.parameters.push(Port {
+            name,
+            shape: function.shape(value).clone(),
+            allocation: buffer.index(),
+            fed_by,
+        });
     }
     donations.sort_by_key(|(donation, _)| *donation == Donation::ToAny);
     let (mut outputs, mut donated) = (Vec::new(), Vec::new());
@@ -58,7 +74,7 @@ pub(super) fn lower_function(
         let buffer = donor.unwrap_or_else(|| builder.new_buffer(shape, AllocationKind::Result));
         donated.extend(donor);
         outputs.push(buffer);
-        signature.results.push(Port { name: None, shape: shape.clone(), allocation: buffer.index() });
+        signature.results.push(Port { name: None, shape: shape.clone(), allocation: buffer.index(), fed_by: None });
     }
 
     let body = lower_block(&mut builder, &function.body, &outputs)?;

@@ -28,7 +28,7 @@ pub(super) fn is_hlo(text: &str) -> bool {
 
 pub(super) fn import(text: &str, limits: &Limits) -> Imported {
     let program = parse(text).map_err(|fault| alone(suspect_truncation(fault, text)))?;
-    stablehlo::translate(&program, limits, None)
+    stablehlo::translate_fixed(&program, limits)
 }
 
 fn parse(text: &str) -> Result<SyntaxTree<'_>> {
@@ -134,6 +134,7 @@ fn shape(cursor: &mut Cursor<'_>) -> Result<Type> {
         ["pred", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "c64", "c128"];
     let types = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128];
     Ok(match names.iter().position(|&name| name == element) {
+        Some(_) if dims.contains(&None) => Type::dynamic(),
         Some(position) => Type::tensor(&Type::Element(types[position]), &dims),
         None if element == "token" => Type::Token,
         None => Type::unsupported_element(element),

@@ -9,31 +9,34 @@ mod translate;
 
 use self::exported::Exported;
 pub(super) use self::exported::is_exported;
-pub(super) use self::translate::translate;
-use super::Imported;
+use self::translate::translate;
+pub(super) use self::translate::translate_fixed;
 use super::faults::alone;
 use super::xla_common::suspect_truncation;
-use crate::Limits;
+use super::{Options, Read, Reading};
 
 pub(super) fn is_bytecode(bytes: &[u8]) -> bool {
     bytes.starts_with(bytecode::MAGIC)
 }
 
-pub(super) fn import_text(text: &str, limits: &Limits) -> Imported {
+pub(super) fn read_text(text: &str, options: &Options) -> Read {
     let program = text::parse(text).map_err(|fault| alone(suspect_truncation(fault, text)))?;
-    translate(&program, limits, None)
+    translate(&program, options, None)
 }
 
 /// `cpu` is as for [`translate()`].
-pub(super) fn import_bytecode(bytes: &[u8], limits: &Limits, cpu: Option<usize>) -> Imported {
+pub(super) fn read_bytecode(bytes: &[u8], options: &Options, cpu: Option<usize>) -> Read {
     let file = bytecode::File::read(bytes).map_err(alone)?;
-    translate(&file.program().map_err(alone)?, limits, cpu)
+    translate(&file.program().map_err(alone)?, options, cpu)
 }
 
-pub(super) fn import_exported(bytes: &[u8], limits: &Limits) -> Imported {
+pub(super) fn read_exported(bytes: &[u8], options: &Options) -> Read {
     let exported = Exported::read(bytes).map_err(alone)?;
     let (bytecode, cpu) = (exported.bytecode().map_err(alone)?, exported.cpu().map_err(alone)?);
-    let mut module = import_bytecode(bytecode, limits, Some(cpu))?;
-    exported.restore_arguments(&mut module, limits).map_err(alone)?;
-    Ok(module)
+    let mut reading = read_bytecode(bytecode, options, Some(cpu))?;
+    // JAX drops no argument of a function that has symbolic dimensions.
+    if let Reading::Module(module) = &mut reading {
+        exported.restore_arguments(module, &options.limits).map_err(alone)?;
+    }
+    Ok(reading)
 }

@@ -15,7 +15,7 @@ use crate::diagnostic::Limit;
 use crate::diagnostic::limits::MAX_DEVICES;
 use crate::diagnostic::limits::MOST_RANK;
 use crate::ir::constant_integers;
-use crate::tensor::{ElementType, Shape, Strides, Tensor};
+use crate::tensor::{Dimension, ElementType, Shape, Strides, Tensor, write_open_shape};
 
 /// An index into [`SyntaxTree::types`].
 pub(in crate::import) type ValueId = u32;
@@ -128,6 +128,8 @@ pub(in crate::import) struct Region<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::import) enum Type {
     Tensor(Shape),
+    /// A tensor with a dimension that follows from the shapes of the program's arguments.
+    Open(ElementType, Rc<[Dimension]>),
     Token,
     Tuple(Rc<[Type]>),
     Function(Rc<(Vec<Type>, Vec<Type>)>),
@@ -137,6 +139,10 @@ pub(in crate::import) enum Type {
     Unsupported(Rc<str>),
 }
 
+/// Refuses a dimension that is bounded, or that depends on data.
+pub(in crate::import) const DYNAMIC_SHAPES: &str = "dynamic shapes are not supported unless they follow from the shapes \
+    of the arguments: export with fixed sizes, or with the symbolic dimensions of `jax.export`";
+
 impl Type {
     /// A tensor type. `None` stands for a dynamic dimension.
     pub fn tensor(element: &Type, dims: &[Option<usize>]) -> Self {
@@ -145,20 +151,21 @@ impl Type {
             Self::Unsupported(_) => return element.clone(),
             other => return Self::Unsupported(format!("a tensor cannot hold elements of type {other}").into()),
         };
-        let Some(dims) = dims.iter().copied().collect::<Option<crate::tensor::Dims>>() else { return Self::dynamic() };
         if dims.len() > MOST_RANK {
             let message = Limit::Rank.refusal_at_most(format_args!("a tensor has {} dimensions", dims.len()));
             return Self::Unsupported(message.into());
         }
+        let Some(dims) = dims.iter().copied().collect::<Option<crate::tensor::Dims>>() else {
+            return Self::Open(
+                element,
+                dims.iter().map(|len| len.map_or(Dimension::Unknown, Dimension::Fixed)).collect(),
+            );
+        };
         Shape::new(element, &dims).map_or_else(|error| Self::Unsupported(error.to_string().into()), Self::Tensor)
     }
 
     pub fn dynamic() -> Self {
-        Self::Unsupported(
-            "dynamic shapes are not supported: export with fixed sizes in place of symbolic dimensions, \
-             once for each size that you need"
-                .into(),
-        )
+        Self::Unsupported(DYNAMIC_SHAPES.into())
     }
 
     pub fn quantised() -> Self {
@@ -196,6 +203,7 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tensor(shape) => shape.fmt(f),
+            Self::Open(element, dims) => write_open_shape(f, *element, Some(dims)),
             Self::Element(element) => element.fmt(f),
             Self::Token => f.write_str("token"),
             Self::Tuple(members) => write!(f, "a tuple of {}", members.len()),

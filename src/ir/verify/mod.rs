@@ -61,7 +61,7 @@ fn signature(module: &Module) -> Result {
     );
     let mut taken = vec![false; results.len()];
     for (position, (parameter, &value)) in module.parameters.iter().zip(parameters).enumerate() {
-        if let Some(Donation::ToResult(result)) = parameter.donation {
+        if let Some(Donation::ToResult(result) | Donation::FedBy { result, .. }) = parameter.donation {
             let fits = results.get(result).is_some_and(|&result| main.shape(result) == main.shape(value));
             ensure!(fits, "argument {position} is donated to result {result}, which does not have its shape");
             ensure!(!std::mem::replace(&mut taken[result], true), "two arguments are donated to result {result}");

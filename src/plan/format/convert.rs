@@ -135,7 +135,7 @@ fn in_own_frame<T>(arm: impl FnOnce() -> T) -> T {
 
 same_fields! {
     Signature { parameters, results }
-    Port { name, shape, allocation }
+    Port { name, shape, allocation, fed_by }
     Devices { replicas, partitions }
     Place { line, column, source }
     View { buffer, shape, offset, strides }

@@ -28,7 +28,7 @@ records! {
         warnings: Vec<Warning>,
     }
     struct Signature { parameters: Vec<Port>, results: Vec<Port> }
-    struct Port { name: Option<String>, shape: Shape, allocation: usize }
+    struct Port { name: Option<String>, shape: Shape, allocation: usize, fed_by since 2: Option<usize> }
     struct Devices { replicas: usize, partitions: usize }
     struct Constant { shape: Shape, checksum: u32 }
     struct Allocation { size: usize, kind: AllocationKind }

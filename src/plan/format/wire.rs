@@ -71,7 +71,6 @@ impl Writer {
     }
 
     /// Writes a field that only files of `format` or later have.
-    #[allow(dead_code, reason = "`records!` calls it for each field that is marked `since`")]
     pub(super) fn later_field<T: Wire>(&mut self, value: &Option<T>, format: u32) {
         if self.format >= format {
             value.write(self);
@@ -111,7 +110,6 @@ impl Reader<'_> {
     }
 
     /// Reads a field that only files of `format` or later have.
-    #[allow(dead_code, reason = "`records!` calls it for each field that is marked `since`")]
     pub(super) fn later_field<T: Wire>(&mut self, format: u32) -> Result<Option<T>, Malformed> {
         if self.format >= format { Wire::read(self) } else { Ok(None) }
     }

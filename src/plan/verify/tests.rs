@@ -81,7 +81,12 @@ fn views_stay_inside_writable_aligned_buffers_and_apart() {
     assert_refused(copy(view(BufferId(9), 0, &[2, 1])), "no buffer 9");
 
     let mut donated = plan(copy(view(INPUT, 0, &[2, 1])));
-    donated.signature.results.push(Port { name: None, shape: Shape::new(F32, &[16]).unwrap(), allocation: 0 });
+    donated.signature.results.push(Port {
+        name: None,
+        shape: Shape::new(F32, &[16]).unwrap(),
+        allocation: 0,
+        fed_by: None,
+    });
     assert_eq!(verify(&donated), Ok(()));
     donated.buffers[2] = Slice::new(2, usize::MAX, 2);
     assert!(verify(&donated).unwrap_err().message.contains("outside allocation 2"));

@@ -3,6 +3,7 @@
 //! The bytes are a magic number, a CRC-32 of the rest, and the rest in postcard. They follow the compiler's internals,
 //! so only the release that wrote them reads them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -18,12 +19,13 @@ pub(in crate::runtime) const MAGIC: &[u8] = b"\x89partial";
 
 /// Postcard does not describe its data, so a module in another encoding could be misread as a different program. The
 /// suffix tells apart builds that have one version number: raise it when a type of the IR changes between releases.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+ir.2");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+ir.3");
 
 #[derive(Serialize, Deserialize)]
 struct Contents<'a> {
     file: Option<&'a str>,
     phases: Vec<String>,
+    dimensions: BTreeMap<String, usize>,
     frozen: Vec<(usize, Shape, &'a [u8])>,
     format: Format<'a>,
     body: &'a [u8],
@@ -42,9 +44,11 @@ impl Program {
         Self::new(None, ProgramBody::Other { format: format.into(), contents: contents.into() })
     }
 
-    /// `module` before the phase `lower` and `plan` after it, or the name given to [`Self::in_format`].
+    /// `module` before the phase `lower` and `plan` after it, or the name given to [`Self::in_format`]. A program
+    /// that [is open](Self::is_open) says `open`, and becomes a module before its first phase.
     pub fn format(&self) -> &str {
         match &*self.body {
+            ProgramBody::Open(_) => "open",
             ProgramBody::Module(_) => "module",
             ProgramBody::Plan(..) => "plan",
             ProgramBody::Other { format, .. } => format,
@@ -65,7 +69,7 @@ impl Program {
     }
 
     /// The program with its history, for [`Self::parse`] in the same release of this crate to resume. To keep a
-    /// program for longer, save its executable.
+    /// program for longer, save its executable. An open program has no history, and gives the bytes of its file.
     ///
     /// # Errors
     ///
@@ -74,6 +78,7 @@ impl Program {
         let failed = |error: &dyn std::fmt::Display| Error::argument(format!("cannot serialise the program: {error}"));
         let mut encoded = Vec::new();
         let (format, body) = match &*self.body {
+            ProgramBody::Open(open) => return Ok(open.source.clone()),
             ProgramBody::Module(module) => {
                 encoded = with_room(|| module.to_bytes());
                 (Format::Module, &encoded)
@@ -85,7 +90,8 @@ impl Program {
             ProgramBody::Other { format, contents } => (Format::Other(format), contents),
         };
         let frozen = self.frozen.iter().map(|(index, value)| (*index, value.shape().clone(), value.bytes())).collect();
-        let contents = Contents { file: self.file.as_deref(), phases: self.phases.clone(), frozen, format, body };
+        let (phases, dimensions) = (self.phases.clone(), self.dimensions.clone());
+        let contents = Contents { file: self.file.as_deref(), phases, dimensions, frozen, format, body };
         let rest = postcard::to_stdvec(&(VERSION, contents)).map_err(|error| failed(&error))?;
         Ok([MAGIC, &crc32fast::hash(&rest).to_le_bytes(), &rest].concat())
     }
@@ -102,7 +108,8 @@ pub(in crate::runtime) fn decode(bytes: &[u8], limits: &Limits) -> Result<Progra
             format!("the partial program is from thunkrt {version}, and {VERSION} cannot resume it: compile it again");
         return Err(vec![Diagnostic::new(message)]);
     }
-    let Contents { file, phases, frozen, format, body } = postcard::from_bytes(rest).map_err(|_| damaged())?;
+    let Contents { file, phases, dimensions, frozen, format, body } =
+        postcard::from_bytes(rest).map_err(|_| damaged())?;
     let body = match format {
         Format::Module => ProgramBody::Module(ir::Module::from_bytes(body, limits)?),
         Format::Plan => {
@@ -112,7 +119,7 @@ pub(in crate::runtime) fn decode(bytes: &[u8], limits: &Limits) -> Result<Progra
         }
         Format::Other(format) => ProgramBody::Other { format: format.to_owned(), contents: body.to_vec() },
     };
-    let program = Program { phases, ..Program::new(file.map(Arc::from), body) };
+    let program = Program { phases, dimensions, ..Program::new(file.map(Arc::from), body) };
     let signature = program.signature();
     let value = |(index, shape, bytes): (usize, Shape, &[u8])| {
         signature.check_input(index, &shape).ok()?;

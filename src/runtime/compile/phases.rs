@@ -126,6 +126,7 @@ impl PhaseCompiler {
 
 impl Phase {
     fn run(&self, program: Program, options: &CompileOptions) -> Result<Program, Error> {
+        let program = program.close(options)?;
         (self.validate)(&program)?;
         // A phase may return a program that it has parsed afresh, which has been through none of our own passes.
         let mut own: Vec<_> = program.phases.iter().filter(|name| standard_index(name).is_none()).cloned().collect();
@@ -163,7 +164,7 @@ impl fmt::Debug for PhaseCompiler {
 }
 
 pub(in crate::runtime) fn finish_standard_phases(program: Program, options: &CompileOptions) -> Result<Program, Error> {
-    PhaseCompiler::standard().resume(program, options)
+    PhaseCompiler::standard().resume(program.close(options)?, options)
 }
 
 fn standard_index(name: &str) -> Option<usize> {
@@ -188,7 +189,9 @@ fn run_standard(index: usize, mut program: Program, options: &CompileOptions) ->
     if !program.phases.iter().any(|name| name == PHASES[0].name) && matches!(*program.body, ProgramBody::Module(_)) {
         program.frozen = options.frozen_inputs(&program.signature())?;
     }
+    program.apply_port_options(options)?;
     let input = match program.body.into_inner() {
+        ProgramBody::Open(_) => unreachable!("a program is closed before each phase"),
         ProgramBody::Module(module) => compiler::Program::Module(module),
         ProgramBody::Plan(plan, warnings) => compiler::Program::Plan(Compiled { plan, warnings }),
         ProgramBody::Other { format, .. } => {

@@ -94,5 +94,10 @@ impl ExecutableBuilder {
 }
 
 fn port(name: &str, buffer: &Buffer) -> plan::Port {
-    plan::Port { name: Some(name.to_owned()), shape: buffer.shape().clone(), allocation: buffer.slice().allocation() }
+    plan::Port {
+        name: Some(name.to_owned()),
+        shape: buffer.shape().clone(),
+        allocation: buffer.slice().allocation(),
+        fed_by: None,
+    }
 }

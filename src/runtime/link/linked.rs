@@ -62,6 +62,7 @@ impl Linked {
         outputs.iter().for_each(|&allocation| writable[allocation] = true);
         let mut alignments = vec![1; allocations.len()];
         let signature = signature_of(ports, &allocations);
+        check_feeds(&signature)?;
         let donated = inputs.iter().zip(&signature.inputs).filter(|(_, port)| port.donated).map(|(&input, _)| input);
         let mut copied: FxHashMap<_, _> =
             donated.filter(|input| !protections.contains_key(input)).map(|input| (input, Vec::new())).collect();
@@ -139,8 +140,21 @@ pub(in crate::runtime) fn signature_of(ports: &plan::Signature, allocations: &[A
             matches!(allocations.get(port.allocation).map(Allocation::kind), Some(AllocationKind::Constant(_)));
         input.donated_to = results.get(&port.allocation).copied();
         input.donated = input.donated_to.is_some();
+        input.fed_by = port.fed_by;
     }
     signature
+}
+
+/// A saved executable could state any feeds.
+fn check_feeds(signature: &Signature) -> Result<(), Error> {
+    let mut feeds =
+        signature.inputs.iter().enumerate().filter_map(|(input, port)| Some((port.fed_by?, input))).peekable();
+    if feeds.peek().is_none() {
+        return Ok(());
+    }
+    let mut checked = signature.clone();
+    checked.inputs.iter_mut().for_each(|port| port.fed_by = None);
+    feeds.try_for_each(|(output, input)| checked.add_feed(output, input))
 }
 
 /// Checks that each port fills an allocation of the right kind, and shares it only by donation.

@@ -2,5 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "compiler")]
+mod open;
 pub(super) mod program;
 mod saved;

@@ -1,13 +1,17 @@
 //! A program that has been read but not yet linked.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+#[cfg(feature = "compiler")]
+use super::open::OpenProgram;
 use crate::diagnostic::{Diagnostic, PortProblem};
 #[cfg(feature = "compiler")]
 use crate::ir;
@@ -19,7 +23,7 @@ use crate::runtime::link::plan::link;
 use crate::runtime::loading;
 use crate::runtime::{CompileOptions, Executable, Signature};
 use crate::stack::{Deep, with_room};
-use crate::tensor::{Allocation, AllocationKind};
+use crate::tensor::{Allocation, AllocationKind, Shape};
 use crate::{Error, Limits};
 
 /// A program at any point between parsing and linking. It displays as its operations, or as its plan once lowered.
@@ -28,6 +32,8 @@ pub struct Program {
     pub(in crate::runtime) file: Option<Arc<str>>,
     pub(in crate::runtime) body: Deep<ProgramBody>,
     pub(in crate::runtime) limits: Limits,
+    /// The lengths that its named dimensions were fixed to, so that later phases can be given the same options.
+    pub(in crate::runtime) dimensions: BTreeMap<String, usize>,
     #[cfg(feature = "compiler")]
     pub(in crate::runtime) phases: Vec<String>,
     /// The inputs that the first phase has put into a module.
@@ -37,6 +43,8 @@ pub struct Program {
 
 #[derive(Clone)]
 pub(in crate::runtime) enum ProgramBody {
+    #[cfg(feature = "compiler")]
+    Open(Arc<OpenProgram>),
     #[cfg(feature = "compiler")]
     Module(ir::Module),
     Plan(Plan, Vec<Diagnostic>),
@@ -50,6 +58,8 @@ pub(in crate::runtime) enum ProgramBody {
 
 impl Program {
     /// Reads a file that holds a program in any form. The form is recognised by its content.
+    ///
+    /// A program whose shapes [are open](Self::is_open) is checked further when it is compiled.
     ///
     /// # Errors
     ///
@@ -74,7 +84,8 @@ impl Program {
             return Self::read_saved(Some(path.to_string_lossy().into()), &mut reader, metadata.len(), limits);
         }
         file.read_to_end(&mut bytes).map_err(failed)?;
-        Self::decode(Some(path.to_string_lossy().into()), &bytes, limits)
+        let folder = std::path::absolute(path).map_err(failed)?.parent().map(Path::to_owned);
+        Self::decode(Some(path.to_string_lossy().into()), folder, bytes.into(), limits)
     }
 
     /// Parses a program in any form.
@@ -92,7 +103,7 @@ impl Program {
     ///
     /// Also if the program is past a limit.
     pub fn parse_with(bytes: &[u8], limits: Limits) -> Result<Self, Error> {
-        Self::decode(None, bytes, limits)
+        Self::decode(None, None, bytes.into(), limits)
     }
 
     /// As [`Self::parse`], with a file name for messages to give.
@@ -101,15 +112,20 @@ impl Program {
     ///
     /// If the program is malformed or unsupported.
     pub fn parse_named(file: &str, bytes: &[u8]) -> Result<Self, Error> {
-        Self::decode(Some(file.into()), bytes, Limits::new())
+        Self::decode(Some(file.into()), None, bytes.into(), Limits::new())
     }
 
-    fn decode(file: Option<Arc<str>>, bytes: &[u8], limits: Limits) -> Result<Self, Error> {
-        if format::is_saved(bytes) {
+    fn decode(
+        file: Option<Arc<str>>,
+        folder: Option<PathBuf>,
+        bytes: Cow<'_, [u8]>,
+        limits: Limits,
+    ) -> Result<Self, Error> {
+        if format::is_saved(&bytes) {
             return Self::read_saved(file, &mut &*bytes, bytes.len() as u64, limits);
         }
-        let program =
-            loading(|| import(file.clone(), bytes, &limits)).map_err(|problems| Error::program(file, problems))?;
+        let program = loading(|| import(file.clone(), folder, bytes, limits))
+            .map_err(|problems| Error::program(file, problems))?;
         Ok(Self { limits, ..program })
     }
 
@@ -125,6 +141,7 @@ impl Program {
             file,
             body: Deep::new(body),
             limits: Limits::new(),
+            dimensions: BTreeMap::new(),
             #[cfg(feature = "compiler")]
             phases: Vec::new(),
             #[cfg(feature = "compiler")]
@@ -147,9 +164,35 @@ impl Program {
         }
     }
 
+    /// The module's name. A program in a format of your own has none.
+    pub fn name(&self) -> &str {
+        match &*self.body {
+            #[cfg(feature = "compiler")]
+            ProgramBody::Open(open) => &open.interface.name,
+            #[cfg(feature = "compiler")]
+            ProgramBody::Module(module) => &module.name,
+            #[cfg(feature = "compiler")]
+            ProgramBody::Other { .. } => "",
+            ProgramBody::Plan(plan, _) => &plan.name,
+        }
+    }
+
+    /// Whether it can be compiled only with options that give [shapes](CompileOptions::shape) or
+    /// [dimensions](CompileOptions::dimension), or that [freeze](CompileOptions::freeze) an input which decides a
+    /// shape. Until then its signature is the one that the file declares.
+    pub fn is_open(&self) -> bool {
+        #[cfg(feature = "compiler")]
+        if let ProgramBody::Open(_) = *self.body {
+            return true;
+        }
+        false
+    }
+
     /// The inputs and outputs. A program in a format of your own has none.
     pub fn signature(&self) -> Signature {
         match &*self.body {
+            #[cfg(feature = "compiler")]
+            ProgramBody::Open(open) => open.signature.clone(),
             #[cfg(feature = "compiler")]
             ProgramBody::Module(module) => module_signature(module, &self.frozen),
             #[cfg(feature = "compiler")]
@@ -158,7 +201,8 @@ impl Program {
         }
     }
 
-    /// The positions of inputs that nothing reads, so that their values make no difference.
+    /// The positions of inputs that nothing reads, so that their values make no difference. An open program
+    /// lists none.
     pub fn unused_inputs(&self) -> Vec<usize> {
         let is_used: Vec<bool> = match &*self.body {
             #[cfg(feature = "compiler")]
@@ -172,7 +216,7 @@ impl Program {
                 body.parameters.iter().map(|parameter| read.contains(parameter)).collect()
             }
             #[cfg(feature = "compiler")]
-            ProgramBody::Other { .. } => Vec::new(),
+            ProgramBody::Open(_) | ProgramBody::Other { .. } => Vec::new(),
             ProgramBody::Plan(plan, _) => {
                 let mut read: FxHashSet<_> = plan.signature.results.iter().map(|port| port.allocation).collect();
                 with_room(|| {
@@ -198,28 +242,74 @@ impl Program {
 
     fn finish_and_link(self, options: &CompileOptions) -> Result<Executable, Error> {
         #[cfg(feature = "compiler")]
-        let Self { file, body, limits, .. } = crate::runtime::compile::finish_standard_phases(self, options)?;
+        let mut program = crate::runtime::compile::finish_standard_phases(self, options)?;
         #[cfg(not(feature = "compiler"))]
-        let Self { file, body, limits } = self;
+        let mut program = self;
+        program.apply_port_options(options)?;
+        let Self { file, body, limits, .. } = program;
         match body.into_inner() {
             ProgramBody::Plan(plan, warnings) => link(file, freeze(plan, options)?, warnings, options, &limits),
             #[cfg(feature = "compiler")]
             _ => Err(Error::argument("the program's last phase did not leave a plan")),
         }
     }
+
+    /// Checks the shapes and dimensions of `options` against a program whose shapes are fixed, and records their feeds.
+    pub(in crate::runtime) fn apply_port_options(&mut self, options: &CompileOptions) -> Result<(), Error> {
+        if !options.describes_ports() {
+            return Ok(());
+        }
+        let mut signature = self.signature();
+        for (input, dims) in options.input_shapes(&signature)? {
+            signature.check_input(input, &Shape::new(signature.inputs[input].shape().element_type(), &dims)?)?;
+        }
+        for (name, len) in &options.dimensions {
+            let problem = match self.dimensions.get(name) {
+                Some(fixed) if fixed == len => continue,
+                Some(fixed) => format!("the dimension `{name}` cannot be {len}: it has been fixed to {fixed}"),
+                None => format!("there is no dimension `{name}`: the program's shapes are already fixed"),
+            };
+            return Err(Error::argument(problem));
+        }
+        for (output, input) in options.feeds(&signature)? {
+            signature.add_feed(output, input)?;
+            match &mut *self.body {
+                #[cfg(feature = "compiler")]
+                ProgramBody::Module(module) => module.feed_back(output, input),
+                ProgramBody::Plan(plan, _) => plan.signature.parameters[input].fed_by = Some(output),
+                #[cfg(feature = "compiler")]
+                ProgramBody::Open(_) | ProgramBody::Other { .. } => unreachable!("these have no ports that are fixed"),
+            }
+        }
+        Ok(())
+    }
 }
 
 #[cfg(feature = "compiler")]
-fn import(file: Option<Arc<str>>, bytes: &[u8], limits: &Limits) -> Result<Program, Vec<Diagnostic>> {
-    match bytes.strip_prefix(partial::MAGIC) {
-        Some(rest) => partial::decode(rest, limits),
-        None => crate::import::import(bytes, limits).map(|module| Program::from_module(file, module)),
+fn import(
+    file: Option<Arc<str>>,
+    folder: Option<PathBuf>,
+    bytes: Cow<'_, [u8]>,
+    limits: Limits,
+) -> Result<Program, Vec<Diagnostic>> {
+    use crate::import::{Options, Reading, read};
+    if let Some(rest) = bytes.strip_prefix(partial::MAGIC) {
+        return partial::decode(rest, &limits);
+    }
+    match read(&bytes, &Options { limits, folder: folder.clone(), ..Options::default() })? {
+        Reading::Module(module) => Ok(Program::from_module(file, module)),
+        Reading::Open(interface, _) => {
+            let open = OpenProgram::new(bytes.into_owned(), interface, folder).map_err(|fault| vec![fault])?;
+            Ok(Program::from_open(file, open))
+        }
     }
 }
 
 #[cfg(not(feature = "compiler"))]
-fn import(_: Option<Arc<str>>, _: &[u8], _: &Limits) -> Result<Program, Vec<Diagnostic>> {
-    Err(vec![Diagnostic::new("this is not a saved executable, and reading other forms needs the `compiler` feature")])
+fn import(_: Option<Arc<str>>, _: Option<PathBuf>, _: Cow<'_, [u8]>, _: Limits) -> Result<Program, Vec<Diagnostic>> {
+    Err(vec![Diagnostic::new(
+        "this is not a saved executable, and reading other forms needs the `compiler` feature, or `onnx` for an ONNX model",
+    )])
 }
 
 #[cfg(feature = "compiler")]
@@ -230,7 +320,10 @@ fn module_signature(module: &ir::Module, frozen: &[(usize, Arc<crate::tensor::Te
     let outputs = module.result_names.iter().cloned().zip(shapes(&main.body.results));
     let mut signature = Signature::new(names.zip(shapes(&main.body.parameters)), outputs);
     for (port, parameter) in signature.inputs.iter_mut().zip(&module.parameters) {
-        port.donated = parameter.donation.is_some();
+        (port.donated, port.fed_by) = match parameter.donation {
+            Some(ir::Donation::FedBy { result, is_donated }) => (is_donated, Some(result)),
+            donation => (donation.is_some(), None),
+        };
     }
     for &(index, _) in frozen {
         (signature.inputs[index].frozen, signature.inputs[index].donated) = (true, false);
@@ -249,6 +342,9 @@ fn freeze(mut plan: Plan, options: &CompileOptions) -> Result<Plan, Error> {
             AllocationKind::Constant(_) => {
                 return Err(input.error(PortProblem::Misuse("was already frozen to another value")));
             }
+            _ if input.fed_by.is_some() => {
+                return Err(input.error(PortProblem::Misuse("is fed back, so it cannot be frozen")));
+            }
             _ if input.donated => {
                 return Err(input.error(PortProblem::Misuse("was compiled as donated, so it cannot be frozen now")));
             }
@@ -261,6 +357,8 @@ fn freeze(mut plan: Plan, options: &CompileOptions) -> Result<Plan, Error> {
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.body {
+            #[cfg(feature = "compiler")]
+            ProgramBody::Open(open) => fmt::Display::fmt(open, f),
             #[cfg(feature = "compiler")]
             ProgramBody::Module(module) => with_room(|| fmt::Display::fmt(module, f)),
             #[cfg(feature = "compiler")]

@@ -50,7 +50,13 @@ impl Runner {
         })?;
         let ports = ports.finish();
         let state_inputs = StateInputs::new((0..linked.inputs.len()).map(|input| ports.is_state(input)));
-        Ok(Self { state, ports, table: Arc::new(table), state_inputs })
+        let mut runner = Self { state, ports, table: Arc::new(table), state_inputs };
+        for (input, port) in linked.signature.inputs.iter().enumerate() {
+            if let Some(output) = port.fed_by {
+                runner.feed_back(output, input)?;
+            }
+        }
+        Ok(runner)
     }
 
     /// The program that this runs.

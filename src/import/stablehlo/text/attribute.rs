@@ -32,6 +32,7 @@ pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
 
 fn tensor(cursor: &mut Cursor<'_>) -> Result<Type> {
     let mut dims = SmallVec::<[Option<usize>; 6]>::new();
+    let is_unranked = cursor.peek() == b'*';
     loop {
         match cursor.peek() {
             b'0'..=b'9' => dims.push(Some(usize::try_from(cursor.integer()?).unwrap_or(usize::MAX))),
@@ -44,14 +45,19 @@ fn tensor(cursor: &mut Cursor<'_>) -> Result<Type> {
         cursor.expect("x")?;
     }
     let element = element(cursor)?;
-    // An encoding says how the elements are stored, or bounds a dynamic dimension, which is refused anyway.
-    if cursor.eat(",") {
+    // An encoding says how the elements are stored, or bounds a dynamic dimension.
+    let has_encoding = cursor.eat(",");
+    if has_encoding {
         cursor.expect("#")?;
         cursor.word();
         cursor.skip_group()?;
     }
     cursor.expect(">")?;
-    Ok(Type::tensor(&element, &dims))
+    Ok(if is_unranked || has_encoding && dims.contains(&None) {
+        Type::dynamic()
+    } else {
+        Type::tensor(&element, &dims)
+    })
 }
 
 fn element(cursor: &mut Cursor<'_>) -> Result<Type> {

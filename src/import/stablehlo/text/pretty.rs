@@ -314,6 +314,7 @@ impl<'a> TextParser<'a> {
     fn applied_region(&mut self, reduce: &Operation<'a>, name: &'a str) -> Rc<Region<'a>> {
         let scalar = match &self.program.types[reduce.operands[0] as usize] {
             Type::Tensor(shape) => Type::Tensor(Shape::scalar(shape.element_type())),
+            Type::Open(element, _) => Type::Tensor(Shape::scalar(*element)),
             other => other.clone(),
         };
         let parameters = self.program.new_values([scalar.clone(), scalar.clone()]);

@@ -3,6 +3,7 @@
 use crate::import::Result;
 use crate::import::xla_common::syntax::{Operation, Region, Type, ValueId};
 use crate::ir::{Emitter, Value, Values, ensure};
+use crate::tensor::Dimension;
 
 pub(super) struct Bindings<'p> {
     types: &'p [Type],
@@ -61,6 +62,12 @@ fn check_type(emitter: &Emitter, type_: &Type, tensors: &mut std::slice::Iter<'_
     match type_ {
         Type::Token => {}
         Type::Tuple(members) => members.iter().try_for_each(|member| check_type(emitter, member, tensors))?,
+        Type::Open(element, dims) => {
+            if let Some(actual) = tensors.next().map(|&tensor| emitter.shape(tensor)) {
+                let fits = actual.element_type() == *element && Dimension::admit(dims, actual.dims());
+                ensure!(fits, "it gives {actual} where the program says {type_}");
+            }
+        }
         _ => {
             if let (Some(&tensor), Type::Tensor(stated)) = (tensors.next(), type_) {
                 let actual = emitter.shape(tensor);

@@ -23,11 +23,16 @@ impl<'p> Callees<'p> {
         Self { symbols, ids: FxHashMap::default(), queue: Vec::new() }
     }
 
+    /// The definition of a function, which has one region.
+    pub fn function(&self, name: &str) -> Result<&'p Operation<'p>> {
+        let function = self.symbols.get(name).filter(|symbol| symbol.kind == "func" && symbol.regions.len() == 1);
+        function.copied().ok_or_else(|| Diagnostic::new(format!("the function `{name}` is not defined")))
+    }
+
     /// Queues a function, unless it has been called before. With a `platform`, that constant takes the place of the
     /// function's first parameter.
     pub fn id(&mut self, name: &'p str, platform: Option<i64>) -> Result<FunctionId> {
-        let function = self.symbols.get(name).filter(|symbol| symbol.kind == "func" && symbol.regions.len() == 1);
-        let function = *function.ok_or_else(|| Diagnostic::new(format!("the function `{name}` is not defined")))?;
+        let function = self.function(name)?;
         Ok(*self.ids.entry((name, platform)).or_insert_with(|| {
             self.queue.push((function, platform));
             FunctionId(self.queue.len() as u32 - 1)

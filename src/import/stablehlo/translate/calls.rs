@@ -12,8 +12,11 @@ use crate::import::xla_common::syntax::{Attribute, field};
 use crate::ir::{Op, Values};
 
 pub(super) fn call<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {
-    let Translation { emitter, callees, platform, .. } = translation;
     let name = node.text("callee")?;
+    if translation.is_polymorphic() {
+        return translation.inline_call(name, &node.operands);
+    }
+    let Translation { emitter, callees, platform, .. } = translation;
     // A callee that is given a known platform is translated for that platform, and does not take it as an operand.
     let position = match node.operands.first() {
         Some(&first) if callees.takes_platform(name) => known_scalar(emitter, first),
@@ -39,6 +42,10 @@ pub(super) fn composite<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>
     {
         return Ok(smallvec![native]);
     }
-    let callee = translation.callees.id(node.text("decomposition")?, None)?;
+    let decomposition = node.text("decomposition")?;
+    if translation.is_polymorphic() {
+        return translation.inline_call(decomposition, &node.operands);
+    }
+    let callee = translation.callees.id(decomposition, None)?;
     Ok(node.emit(&mut translation.emitter, Op::Call(callee)))
 }

@@ -5,6 +5,7 @@ use smallvec::smallvec;
 use super::audit::refuse_unread;
 use super::config::CallConfig;
 use super::node::OpNode;
+use super::polymorphic::custom_calls;
 use super::walk::Translation;
 use super::{elementwise, handler, lapack, shard_map, top_k};
 use crate::diagnostic::Diagnostic;
@@ -31,6 +32,10 @@ const ACCELERATOR_PREFIXES: &[&str] = &[
 
 pub(super) fn translate<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {
     let target = node.text("call_target_name")?;
+    if let Some(results) = custom_calls::translate(translation, node, target)? {
+        return Ok(results);
+    }
+    let node = &node.with_operands(Values::from_slice(custom_calls::own_operands(node)?));
     let translated = CallConfig::of(node).and_then(|config| match built_in(translation, node, target, &config)? {
         Some(results) => refuse_unread(target, config.fields().unread()).map(|()| results),
         None => call_handler(translation, node, target, &config),
@@ -58,6 +63,7 @@ fn call_handler<'p>(
 }
 
 /// Returns `None` if the target needs a handler.
+#[inline(never)]
 fn built_in<'p>(
     translation: &mut Translation<'p>,
     node: &OpNode<'p>,
@@ -100,7 +106,6 @@ fn built_in<'p>(
         "AllocateBuffer" => {
             Ok(smallvec![emitter.splat(Scalar::zero(node.shape()?.element_type()), node.shape()?.dims())?])
         }
-        "shape_assertion" => Err(Diagnostic::new("dynamic shapes are not supported: export with fixed sizes")),
         "mhlo.topk" | "TopK" => {
             let k = node.shapes.first().and_then(|values| values.dims().last().copied()).unwrap_or(0);
             top_k::exact(emitter, node, k, config.integer("largest") != Ok(0))

@@ -22,13 +22,13 @@ const FFT_KINDS: &[(&str, FftKind)] = &[
     ("IRFFT", FftKind::ComplexToReal),
 ];
 
-/// Only the ops with regions are here, because this function is on the stack once for each level of nesting.
+/// Only the ops with regions or callees are here, because this function is on the stack once for each level of nesting.
 pub(super) fn translate<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {
     if node.operation.kind != "call" {
         translation.platform.note_use(node, &node.operands);
     }
     match node.operation.kind {
-        "while" => regions::emit(translation, node, Op::While, &node.operands),
+        "while" => regions::while_loop(translation, node),
         _ if let Some(branch) = translation.platform.branch(&translation.emitter, node) => {
             translation.inline(&node.operation.regions[branch], &[])
         }
@@ -42,7 +42,12 @@ pub(super) fn translate<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>
         "sdy.manual_computation" => shard_map::manual_computation(translation, node),
         "sdy.named_computation" => translation.inline(node.region()?, &node.operands),
         _ => {
-            let results = op_without_regions(translation, node)?;
+            let results = match node.operation.kind {
+                "call" => calls::call(translation, node),
+                "composite" => calls::composite(translation, node),
+                "custom_call" => custom_call::translate(translation, node),
+                _ => op_without_regions(translation, node),
+            }?;
             ensure!(node.operation.regions.is_empty(), "it takes no regions");
             Ok(results)
         }
@@ -63,7 +68,6 @@ fn op_without_regions<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) 
         "broadcast_in_dim" => Op::Broadcast { dimensions: node.dims("broadcast_dimensions")? },
         "reshape" => Op::Reshape,
         "convert" => Op::Convert,
-        "call" => return calls::call(translation, node),
         "iota" => Op::Iota { dimension: node.natural("iota_dimension")? },
         "transpose" => Op::Transpose { permutation: node.dims("permutation")? },
         "reverse" => Op::Reverse { dimensions: node.dims("dimensions")? },
@@ -120,8 +124,6 @@ fn op_without_regions<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) 
             let barrier = |&operand| emitter.retyped(Op::Barrier, &[operand], emitter.element(operand));
             return Ok(node.operands.iter().map(barrier).collect());
         }
-        "composite" => return calls::composite(translation, node),
-        "custom_call" => return custom_call::translate(translation, node),
         "chlo.top_k" | "topk" => {
             return top_k::exact(emitter, node, node.natural("k")?, node.integer_or("largest", 1)? != 0);
         }

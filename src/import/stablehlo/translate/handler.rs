@@ -39,7 +39,8 @@ pub(super) fn aliases(emitter: &Emitter, node: &OpNode<'_>) -> Result<Vec<Alias>
             &operand_path,
         ));
         let (targets, sources) = found.ok_or_else(|| wrong("names an operand or a result that the call lacks"))?;
-        let shapes = node.operands[sources.clone()].iter().map(|&operand| emitter.shape(operand));
+        let operands = node.operands.get(sources.clone()).ok_or_else(|| wrong("names an operand that gives sizes"))?;
+        let shapes = operands.iter().map(|&operand| emitter.shape(operand));
         if !shapes.eq(&node.shapes[targets.clone()]) {
             return Err(wrong("joins an operand and a result of different types"));
         }

@@ -31,12 +31,16 @@ pub(super) fn of_scatter(node: &OpNode<'_>) -> Result<Indexing> {
 }
 
 pub(super) fn gather(emitter: &mut Emitter, node: &OpNode<'_>) -> Result<Value> {
+    let (operands, gather) = gather_parts(emitter, node)?;
+    expand::movement::gather(emitter, operands, gather, node.shape()?)
+}
+
+pub(super) fn gather_parts(emitter: &Emitter, node: &OpNode<'_>) -> Result<([Value; 2], Gather)> {
     let (operands, slice_sizes) = if node.operation.kind == "gather" {
         (node.operands()?, node.dims("slice_sizes")?)
     } else {
         let [operand, indices, sizes] = node.operands()?;
         ([operand, indices], naturals(&constant_sizes(emitter, sizes)?, "slice_sizes")?)
     };
-    let gather = Gather { indexing: read(node, GATHER_NAMES)?, slice_sizes };
-    expand::movement::gather(emitter, operands, gather, node.shape()?)
+    Ok((operands, Gather { indexing: read(node, GATHER_NAMES)?, slice_sizes }))
 }

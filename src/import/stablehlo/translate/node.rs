@@ -28,7 +28,7 @@ pub(super) fn naturals(values: &[i64], what: &str) -> Result<Dims> {
 
 /// The elements of an operand that says how large something is, which must be known now.
 pub(super) fn constant_sizes(emitter: &Emitter, value: Value) -> Result<Strides> {
-    let refusal = "its sizes must be constants: export with fixed sizes in place of symbolic dimensions";
+    let refusal = "its sizes must be constants, or follow from the shapes of the arguments: export with fixed sizes";
     known_integers(emitter, value).ok_or_else(|| Diagnostic::new(refusal))
 }
 

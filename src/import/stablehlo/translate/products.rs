@@ -11,6 +11,11 @@ use crate::ops::{ConvolutionDimensions, DotDimensions};
 use crate::tensor::Dims;
 
 pub(super) fn dot(emitter: &mut Emitter, node: &OpNode<'_>) -> Result<Value> {
+    let (operands, dimensions) = dot_parts(emitter, node)?;
+    Ok(emitter.one(Op::Dot(Box::new(dimensions)), &operands, node.shape()?.clone()))
+}
+
+pub(super) fn dot_parts(emitter: &Emitter, node: &OpNode<'_>) -> Result<([Value; 2], DotDimensions)> {
     let [lhs, rhs] = node.operands()?;
     let mut dimensions = DotDimensions {
         lhs_batch: node.dims("lhs_batching_dimensions")?,
@@ -22,10 +27,15 @@ pub(super) fn dot(emitter: &mut Emitter, node: &OpNode<'_>) -> Result<Value> {
         dimensions.lhs_contracting.push(emitter.shape(lhs).rank().saturating_sub(1));
         dimensions.rhs_contracting.push(0);
     }
-    Ok(emitter.one(Op::Dot(Box::new(dimensions)), &[lhs, rhs], node.shape()?.clone()))
+    Ok(([lhs, rhs], dimensions))
 }
 
 pub(super) fn convolution(emitter: &mut Emitter, node: &OpNode<'_>) -> Result<Value> {
+    let (operands, dimensions) = convolution_parts(emitter, node)?;
+    Ok(emitter.one(Op::Convolution(Box::new(dimensions)), &operands, node.shape()?.clone()))
+}
+
+pub(super) fn convolution_parts(emitter: &Emitter, node: &OpNode<'_>) -> Result<([Value; 2], ConvolutionDimensions)> {
     let (operands, padding) = match node.operation.kind {
         "convolution" => (node.operands()?, None),
         _ => {
@@ -44,5 +54,5 @@ pub(super) fn convolution(emitter: &mut Emitter, node: &OpNode<'_>) -> Result<Va
     let count = |name| natural(node.integer_or(name, 1)?, name);
     let (feature_groups, batch_groups) = (count("feature_group_count")?, count("batch_group_count")?);
     let dimensions = ConvolutionDimensions { input, kernel, output, window, feature_groups, batch_groups };
-    Ok(emitter.one(Op::Convolution(Box::new(dimensions)), &operands, node.shape()?.clone()))
+    Ok((operands, dimensions))
 }

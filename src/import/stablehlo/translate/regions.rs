@@ -6,21 +6,30 @@ use super::node::{OpNode, natural};
 use super::walk::Translation;
 use super::{indexing, window};
 use crate::import::Result;
-use crate::ir::{Emitter, Op, Value, Values, ensure, expand};
+use crate::ir::{Block, Emitter, Op, Value, Values, ensure, expand};
 use crate::tensor::Shape;
 
 /// Emits one instruction, with the node's regions and results.
-pub(super) fn emit<'p>(
-    translation: &mut Translation<'p>,
-    node: &OpNode<'p>,
-    op: Op,
-    operands: &[Value],
-) -> Result<Values> {
+fn emit<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>, op: Op, operands: &[Value]) -> Result<Values> {
     let mut regions = Vec::new();
     for region in &node.operation.regions {
         regions.push(translation.block(region)?);
     }
     Ok(translation.emitter.push(op, operands, node.shapes.iter().cloned(), regions))
+}
+
+pub(super) fn while_loop<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {
+    if !translation.is_polymorphic() {
+        return emit(translation, node, Op::While, &node.operands);
+    }
+    // The regions' types may be open, and their parameters are like the loop's results.
+    let mut regions = Vec::new();
+    for region in &node.operation.regions {
+        let parameters: Vec<_> = node.shapes.iter().map(|shape| translation.emitter.parameter(shape.clone())).collect();
+        let block = translation.block_on(region, &parameters)?;
+        regions.push(Block { parameters, ..block });
+    }
+    Ok(translation.emitter.push(Op::While, &node.operands, node.shapes.iter().cloned(), regions))
 }
 
 pub(super) fn case<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {
@@ -30,7 +39,11 @@ pub(super) fn case<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> 
     for region in &node.operation.regions {
         regions.push(translation.block_on(region, arguments.next().unwrap_or_default())?);
     }
-    Ok(translation.emitter.push(Op::Case, &[selector], node.shapes.iter().cloned(), regions))
+    let shapes = match regions.first().filter(|_| translation.is_polymorphic()) {
+        Some(first) => first.results.iter().map(|&result| translation.emitter.shape(result).clone()).collect(),
+        None => node.shapes.clone(),
+    };
+    Ok(translation.emitter.push(Op::Case, &[selector], shapes, regions))
 }
 
 pub(super) fn reduce<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {

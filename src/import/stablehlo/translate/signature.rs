@@ -1,10 +1,12 @@
 //! The entry point: its devices, and the names and donations of its arguments.
 
+use rustc_hash::FxHashMap;
+
 use super::platform::takes_platform;
 use super::report::Report;
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
-use crate::import::xla_common::syntax::{Attribute, Operation, SyntaxTree, Type};
+use crate::import::xla_common::syntax::{Attribute, Operation, SyntaxTree, Type, ValueId};
 use crate::ir::{Donation, Parameter, ensure};
 use crate::ops::Devices;
 
@@ -32,7 +34,7 @@ pub(super) fn entry_point<'p>(module: &'p Operation<'p>, contents: &'p [Operatio
     }
 }
 
-fn returned_types<'p>(program: &'p SyntaxTree<'_>, function: &Operation<'_>) -> Vec<&'p Type> {
+pub(super) fn returned_types<'p>(program: &'p SyntaxTree<'_>, function: &Operation<'_>) -> Vec<&'p Type> {
     let last = function.regions[0].operations.last();
     last.iter().flat_map(|last| &last.operands).map(|&value| program.type_of(value)).collect()
 }
@@ -45,9 +47,26 @@ pub(super) fn check_returned_types(program: &SyntaxTree<'_>, function: &Operatio
     Ok(())
 }
 
+/// With symbolic dimensions, JAX's `main` hands its arguments on to another function, and only that one names them.
+fn wrapped_names<'p>(
+    program: &'p SyntaxTree<'p>,
+    contents: &'p [Operation<'p>],
+    main: &'p Operation<'p>,
+) -> FxHashMap<ValueId, &'p str> {
+    let find = |operations: &'p [Operation<'p>], attribute| {
+        let is_wrapped = |name: &Attribute<'_>| name.text() == Some("_wrapped_jax_export_main");
+        operations.iter().find(|operation| operation.get(attribute).is_some_and(is_wrapped))
+    };
+    let body = find(contents, "sym_name").and_then(|function| function.regions.first());
+    let Some((body, call)) = body.zip(find(&main.regions[0].operations, "callee")) else { return FxHashMap::default() };
+    let names = body.parameters.iter().map(|&(_, location)| program.locations.name(location?));
+    call.operands.iter().zip(names).filter_map(|(&operand, name)| Some((operand, name?))).collect()
+}
+
 /// Describes each tensor that the main function takes, and names each that it returns.
 pub(super) fn ports<'p>(
     program: &'p SyntaxTree<'p>,
+    contents: &'p [Operation<'p>],
     main: &'p Operation<'p>,
     report: &mut Report<'_>,
 ) -> (Vec<Parameter>, Vec<Option<String>>) {
@@ -59,7 +78,7 @@ pub(super) fn ports<'p>(
         first_tensors.push(result_names.len());
         result_names.extend(std::iter::repeat_n(name, type_.leaves()));
     }
-    let mut parameters = Vec::new();
+    let (mut parameters, wrapped_names) = (Vec::new(), wrapped_names(program, contents, main));
     for (position, &(value, location)) in
         main.regions[0].parameters.iter().enumerate().skip(takes_platform(main).into())
     {
@@ -87,19 +106,20 @@ pub(super) fn ports<'p>(
             report.add_at(
                 main,
                 Diagnostic::new(format!(
-                    "argument {position} selects a platform or gives a symbolic dimension: export with \
-                     `platforms=[\"cpu\"]` and fixed sizes"
+                    "argument {position} selects a platform or gives a symbolic dimension: save the program with \
+                     `jax.export`, for `platforms=[\"cpu\"]`"
                 )),
             );
         }
         let name = attribute("jax.arg_info").and_then(Attribute::text).or_else(|| program.locations.name(location?));
+        let name = name.or_else(|| wrapped_names.get(&value).copied());
         let result = attribute("tf.aliasing_output").and_then(Attribute::integer);
         let donation = match result.map(|result| first_tensors.get(result as usize)) {
             Some(first) => Some(Donation::ToResult(first.copied().unwrap_or(usize::MAX))),
             None => is_set("jax.buffer_donor").then_some(Donation::ToAny),
         };
         match type_ {
-            Type::Tensor(_) => parameters.push(Parameter { name: name.map(str::to_owned), donation }),
+            Type::Tensor(_) | Type::Open(..) => parameters.push(Parameter { name: name.map(str::to_owned), donation }),
             _ => parameters.extend(std::iter::repeat_n(Parameter::default(), type_.leaves())),
         }
     }

@@ -12,7 +12,7 @@ use crate::stack::with_room;
 impl Executable {
     /// Writes a saved executable, which [`Self::load`] reads on any CPU, without the `compiler` feature too.
     ///
-    /// Frozen inputs are saved with it. Handlers of custom calls are not, and must be registered again.
+    /// Frozen inputs and [feeds](crate::CompileOptions::feed_back) are saved with it. Handlers of custom calls are not, and must be registered again.
     ///
     /// # Errors
     ///

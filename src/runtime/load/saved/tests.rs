@@ -54,6 +54,7 @@ fn a_file_of_format_2_runs_its_loop_and_its_logarithm() {
     let expected = (1..=20).rev().fold(x, |state, count| count as f32 - ((state / 2.0 + count as f32) / 2.0 - x) * x);
     assert!((runner.output::<f32>(0).unwrap()[0] - expected).abs() < 1e-4, "{expected}");
     assert_eq!(runner.output::<f32>(1).unwrap(), [13.0]);
+    assert_eq!(runner.input::<f32>(0).unwrap(), runner.output::<f32>(0).unwrap(), "the result is fed back");
 }
 
 #[cfg(feature = "compiler")]

@@ -1,0 +1,62 @@
+//! `--shape`, `--dim` and `--feed-back`.
+
+use serde_json::json;
+
+use super::*;
+
+/// Adds `x` to a running total. Both have the dimension `n`, which JAX names only in the text of its assertions.
+const TOTAL: &str = r#"func.func @main(%x: tensor<?xf32> loc("x"), %total: tensor<?xf32> loc("total"))
+    -> (tensor<?xf32> {jax.result_info = "next"}) {
+  %n = stablehlo.get_dimension_size %x, dim = 0 : (tensor<?xf32>) -> tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %fits = stablehlo.compare GE, %n, %one : (tensor<i32>, tensor<i32>) -> tensor<i1>
+  stablehlo.custom_call @shape_assertion(%fits, %n) {has_side_effect = true, error_message =
+    "n is {0}. Using the following polymorphic shapes specifications: args[0].shape = (n,),args[1].shape = (n,)."}
+    : (tensor<i1>, tensor<i32>) -> ()
+  %next = stablehlo.add %total, %x : tensor<?xf32>
+  return %next : tensor<?xf32>
+}"#;
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("total.mlir", TOTAL);
+    folder
+}
+
+#[test]
+fn inspect_shows_an_open_program_without_compiling_it() {
+    let folder = folder();
+    let shown = folder.run("inspect total.mlir");
+    assert!(["f32[n]  total", "f32[?]  next", "--dim n=N"].iter().all(|part| shown.contains(part)), "{shown}");
+    let open = folder.json("inspect total.mlir --json");
+    assert_eq!([&open["arguments"][0]["dims"], &open["results"][0]["dims"]], [&json!(["n"]), &json!([null])]);
+    assert!(open["thunks"].is_null() && open["needs"].as_array().unwrap().len() == 2);
+    for option in ["--dim n=3", "--shape total=3", "--shape 0=[3]", "-i x=1,2,3"] {
+        assert_eq!(folder.json(&format!("inspect total.mlir --json {option}"))["results"][0]["dims"], json!([3]));
+    }
+}
+
+#[test]
+fn sizes_that_are_missing_or_do_not_fit_are_refused() {
+    let folder = folder();
+    folder.refuses("bench total.mlir", &["`n` is open", "--dim n=N"]);
+    folder.refuses("inspect total.mlir --dim m=3", &["no dimension `m`"]);
+    folder.refuses("inspect total.mlir --dim n=0", &["n is 0"]);
+    folder.refuses("inspect total.mlir --dim n", &["batch=1"]);
+    folder.refuses("inspect total.mlir --shape y=3", &["--shape y", "no argument named `y`"]);
+    folder.refuses("run total.mlir -i x=1,2 -i total=1,2,3", &["`n` is 3", "but 2"]);
+    folder.refuses("run total.mlir -i x=1,2 -i total=1,2 --shape x=3", &["two shapes"]);
+    folder.refuses("inspect layer.mlir --dim n=3", &["no dimension `n`"]);
+    folder.refuses("inspect total.mlir --dim n=3 --feed-back sum=total", &["--feed-back sum=total", "no result named"]);
+}
+
+#[test]
+fn state_is_fed_back_and_a_saved_executable_remembers_it() {
+    let (folder, expected) = (folder(), "result 0 (next): f32[2]\n[3, 6]\n");
+    assert_eq!(folder.run("run total.mlir -i x=1,2 --feed-back next=total --runs 3"), expected);
+    folder.run("compile total.mlir --dim n=2 --feed-back 0=1 -o total.thunkrt");
+    assert_eq!(folder.run("run total.thunkrt -i x=1,2 -n 3"), expected);
+    assert_eq!(folder.run("run total.thunkrt -i x=1,2 -i total=2,4"), expected);
+    assert_eq!(folder.json("inspect total.thunkrt --json")["arguments"][1]["fed_by"], 0);
+    assert_eq!(folder.json("bench total.mlir --dim n=64 --feed-back next=total -n 5 --json")["allocations_per_run"], 0);
+}

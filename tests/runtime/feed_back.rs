@@ -1,0 +1,78 @@
+//! Feeds that are part of a program.
+
+use thunkrt::tensor::Tensor;
+use thunkrt::{CompileOptions, Executable, Pool, Program};
+
+/// Writes `%n` to row `%n` of a cache, shifts it into a history, and counts it up.
+const TEXT: &str = r#"func.func @main(%cache: tensor<512x64xi32> loc("cache"), %history: tensor<4xi32> loc("history"),
+    %n: tensor<i32> loc("n")) -> (tensor<512x64xi32>, tensor<4xi32>, tensor<i32>) {
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %row = stablehlo.broadcast_in_dim %n, dims = [] : (tensor<i32>) -> tensor<1x64xi32>
+  %written = stablehlo.dynamic_update_slice %cache, %row, %n, %zero
+    : (tensor<512x64xi32>, tensor<1x64xi32>, tensor<i32>, tensor<i32>) -> tensor<512x64xi32>
+  %kept = stablehlo.slice %history [1:4] : (tensor<4xi32>) -> tensor<3xi32>
+  %last = stablehlo.reshape %n : (tensor<i32>) -> tensor<1xi32>
+  %shifted = stablehlo.concatenate %kept, %last, dim = 0 : (tensor<3xi32>, tensor<1xi32>) -> tensor<4xi32>
+  %next = stablehlo.add %n, %one : tensor<i32>
+  return %written, %shifted, %next : tensor<512x64xi32>, tensor<4xi32>, tensor<i32>
+}"#;
+
+fn program() -> Program {
+    Program::parse(TEXT.as_bytes()).unwrap()
+}
+
+fn feeds() -> CompileOptions {
+    CompileOptions::new().feed_back(0, "cache").feed_back(1, "history").feed_back(2, 2)
+}
+
+fn saved(executable: &Executable) -> Program {
+    let mut file = Vec::new();
+    executable.write_to(&mut file).unwrap();
+    Program::parse(&file).unwrap()
+}
+
+#[test]
+fn every_runner_carries_the_state_whether_the_feeds_were_compiled_saved_or_added_later() {
+    let compiled = program().compile(&feeds()).unwrap();
+    let reloaded = saved(&compiled).compile(&CompileOptions::new()).unwrap();
+    let added = saved(&program().compile(&CompileOptions::new()).unwrap()).compile(&feeds()).unwrap();
+    for executable in [compiled, reloaded, added] {
+        let fed_by: Vec<_> = executable.signature().inputs().iter().map(|port| port.fed_by()).collect();
+        assert_eq!(fed_by, [Some(0), Some(1), Some(2)]);
+        let mut runner = executable.runner(&Pool::inline()).unwrap();
+        (0..3).for_each(|_| runner.run().unwrap());
+        runner.canceller().cancel();
+        runner.run().unwrap_err();
+        (0..3).for_each(|_| runner.run().unwrap());
+        assert_eq!(runner.output::<i32>(1).unwrap(), [2, 3, 4, 5]);
+        let firsts: Vec<_> = runner.output::<i32>(0).unwrap().iter().copied().step_by(64).take(7).collect();
+        assert_eq!(firsts, [0, 1, 2, 3, 4, 5, 0]);
+    }
+}
+
+#[test]
+fn a_cache_that_is_updated_in_slices_stays_where_it_is() {
+    let executable = program().compile(&feeds()).unwrap();
+    let donated: Vec<_> = executable.signature().inputs().iter().map(|port| port.is_donated()).collect();
+    assert_eq!(donated, [true, false, false]);
+    // Nothing has room for a second copy of the cache, so no run can make one.
+    let memory = executable.memory();
+    assert!(memory.outputs() + memory.temporaries() + memory.backups() < 4096, "{memory:?}");
+}
+
+#[test]
+fn a_feed_that_does_not_fit_is_refused() {
+    let zero = || Tensor::from_slice(&[], &[0_i32]).unwrap();
+    let cases = [
+        (program(), CompileOptions::new().feed_back(1, "cache"), "i32[4] is not i32[512,64]"),
+        (program(), CompileOptions::new().feed_back(3, "cache"), "no result 3"),
+        (program(), CompileOptions::new().feed_back(0, "state"), "no argument named `state`"),
+        (program(), feeds().freeze("n", zero()), "is frozen"),
+        (saved(&program().compile(&feeds()).unwrap()), CompileOptions::new().freeze("n", zero()), "is fed back"),
+    ];
+    for (program, options, expected) in cases {
+        let error = program.compile(&options).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
