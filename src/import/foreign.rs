@@ -1,5 +1,11 @@
 //! Files that people take for programs, and what to do with each.
 
+pub(super) const LFS_POINTER: &str = "this is a Git LFS pointer, and not the file that it stands for: fetch that with `git lfs pull`";
+
+pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"version https://git-lfs.")
+}
+
 /// Why a file cannot be loaded, if it is of a known kind that is no program.
 pub(super) fn refusal(bytes: &[u8]) -> Option<&'static str> {
     const PYTORCH: &str = "this is a PyTorch file (.pt), which only PyTorch can run: export the model with \
@@ -7,9 +13,7 @@ pub(super) fn refusal(bytes: &[u8]) -> Option<&'static str> {
     // An archive starts with the name of its first member.
     let names = |part: &[u8]| bytes[..bytes.len().min(512)].windows(part.len()).any(|window| window == part);
     Some(match bytes {
-        _ if bytes.starts_with(b"version https://git-lfs.") => {
-            "this is a Git LFS pointer, and not the file that it stands for: fetch that with `git lfs pull`"
-        }
+        _ if is_lfs_pointer(bytes) => LFS_POINTER,
         [b'P', b'K', 3, 4, ..] if names(b".npy") => "this is a NumPy archive (.npz), which holds data and no program",
         [b'P', b'K', 3, 4, ..] if names(b".pkl") || names(b"/data/") => PYTORCH,
         [b'P', b'K', 3, 4, ..] => {

@@ -11,14 +11,14 @@ mod foreign;
 mod formula;
 mod hlo;
 mod interface;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod options;
 mod stablehlo;
 mod xla_common;
 
 use std::borrow::Cow;
 
-#[cfg(feature = "onnx")]
-pub(crate) use self::interface::Fixed;
 pub(crate) use self::interface::{DeclaredPort, Interface};
 pub(crate) use self::options::Options;
 #[cfg(feature = "onnx")]
@@ -74,7 +74,7 @@ fn read_onnx(bytes: &[u8], options: &Options) -> Read {
     };
     // Freezing an input can take a whole branch away, with whatever other faults it has.
     let is_open = faults.iter().all(|fault| fault.cure.is_some())
-        || faults.iter().any(|fault| fault.cure == Some(Cure::Freezing) || fault.message.contains("--freeze"));
+        || faults.iter().any(|fault| fault.cure == Some(Cure::Freezing));
     if is_open { Ok(Reading::Open(onnx::interface(bytes)?, faults)) } else { Err(faults) }
 }
 

@@ -53,6 +53,12 @@ impl Emitter {
         self.open.iter().rev().find(|instruction| instruction.results.contains(&value))
     }
 
+    /// The function so far, and the instructions of its open blocks.
+    #[cfg(feature = "onnx")]
+    pub(super) fn emitted(&self) -> (&Function, &[Instruction]) {
+        (&self.function, &self.open)
+    }
+
     /// Makes a block of the instructions that `fill` emits and the results that it returns.
     pub(crate) fn block(
         &mut self,

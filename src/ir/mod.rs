@@ -7,6 +7,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "onnx")]
+mod ahead;
 mod builder;
 mod emit;
 mod encode;
@@ -15,10 +17,12 @@ mod known;
 mod op;
 mod print;
 mod program;
-#[cfg(feature = "test-oracle")]
+#[cfg(any(feature = "onnx", feature = "test-oracle"))]
 pub(crate) mod reference;
 mod verify;
 
+#[cfg(feature = "onnx")]
+pub(crate) use ahead::Ahead;
 pub use builder::{Computation, ComputationBuilder, Operand};
 pub(crate) use emit::Emitter;
 pub(crate) use known::{constant_integers, known_integers};

@@ -16,4 +16,26 @@ pub(crate) mod precision;
 pub(crate) mod random;
 pub(crate) mod sorting;
 
+// Only the ONNX importer needs these so far.
+#[cfg(feature = "onnx")]
+pub(crate) mod activation;
+#[cfg(feature = "onnx")]
+mod axes;
+#[cfg(feature = "onnx")]
+pub(crate) mod contraction;
+#[cfg(feature = "onnx")]
+pub(crate) mod formula;
+#[cfg(feature = "onnx")]
+pub(crate) mod fourier;
+#[cfg(feature = "onnx")]
+pub(crate) mod indexing;
+#[cfg(feature = "onnx")]
+pub(crate) mod loops;
+#[cfg(feature = "onnx")]
+pub(crate) mod reduction;
+#[cfg(feature = "onnx")]
+pub(crate) mod sampling;
+#[cfg(feature = "onnx")]
+pub(crate) mod windows;
+
 type Result<T> = std::result::Result<T, crate::diagnostic::Diagnostic>;

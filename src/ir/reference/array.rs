@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::Result;
 use crate::tensor::{Dims, ElementType, Scalar, Shape, Tensor};
 
 #[derive(Clone)]
-pub(super) struct Array {
+pub(in crate::ir) struct Array {
     pub shape: Shape,
     /// In row-major order.
     pub elements: Rc<[Scalar]>,
@@ -39,7 +38,8 @@ impl Array {
         self.elements.iter().flat_map(|scalar| scalar.to_bytes().into_iter().take(size)).collect()
     }
 
-    pub fn to_tensor(&self) -> Result<Tensor> {
+    #[cfg(feature = "test-oracle")]
+    pub fn to_tensor(&self) -> super::Result<Tensor> {
         Ok(Tensor::from_bytes(self.shape.clone(), &self.bytes())?)
     }
 

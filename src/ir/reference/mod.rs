@@ -1,6 +1,7 @@
 //! The reference interpreter: each op as its definition reads, one element at a time.
 //!
 //! It is the oracle of the tests, so it shares no kernel with the product and makes no attempt to be fast.
+//! An importer also works out with it the few small values that decide shapes.
 //! Floating-point work is done in double precision and rounded once for each op.
 
 mod array;
@@ -11,15 +12,20 @@ mod scalar;
 mod special;
 mod with_regions;
 
-use self::array::Array;
-use super::{Block, Function, Instruction, Module, Op, ensure};
+use rustc_hash::FxHashMap;
+
+pub(super) use self::array::Array;
+use super::{Block, Function, Instruction, Module, Op};
 use crate::diagnostic::Diagnostic;
-use crate::ops::{CollectiveKind, Devices, External, LibraryOp, Signs};
-use crate::tensor::{ElementType, Scalar, Shape, Tensor, UnaryOp};
+use crate::ops::{CollectiveKind, External, LibraryOp, Signs};
+use crate::tensor::{ElementType, Scalar, Shape, UnaryOp};
+#[cfg(feature = "test-oracle")]
+use crate::{ir::ensure, ops::Devices, tensor::Tensor};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// Runs a verified module on one device.
+#[cfg(feature = "test-oracle")]
 pub(crate) fn evaluate(module: &Module, arguments: &[Tensor]) -> Result<Vec<Tensor>> {
     ensure!(module.devices == Devices::default(), "the reference interpreter runs on one device");
     let main = &module.functions[module.main.index()];
@@ -30,25 +36,38 @@ pub(crate) fn evaluate(module: &Module, arguments: &[Tensor]) -> Result<Vec<Tens
     results.iter().map(Array::to_tensor).collect()
 }
 
+/// Runs one verified instruction, whose regions use nothing from outside them.
+#[cfg(feature = "onnx")]
+pub(super) fn evaluate_instruction(
+    module: &Module,
+    function: &Function,
+    instruction: &Instruction,
+    operands: Vec<Array>,
+) -> Result<Vec<Array>> {
+    let mut frame = CallFrame::new(module, function);
+    frame.set(&instruction.operands, operands);
+    frame.instruction(instruction)
+}
+
 /// One call of a function.
 struct CallFrame<'m> {
     module: &'m Module,
     function: &'m Function,
-    values: Vec<Option<Array>>,
+    values: FxHashMap<super::Value, Array>,
 }
 
 impl<'m> CallFrame<'m> {
     fn new(module: &'m Module, function: &'m Function) -> Self {
-        Self { module, function, values: vec![None; function.values.len()] }
+        Self { module, function, values: FxHashMap::default() }
     }
 
     fn get(&self, values: &[super::Value]) -> Vec<Array> {
-        values.iter().map(|value| self.values[value.index()].clone().expect("the module was verified")).collect()
+        values.iter().map(|value| self.values[value].clone()).collect()
     }
 
     fn set(&mut self, values: &[super::Value], arrays: Vec<Array>) {
         for (value, array) in values.iter().zip(arrays) {
-            self.values[value.index()] = Some(array);
+            self.values.insert(*value, array);
         }
     }
 
@@ -135,7 +154,7 @@ fn alone(op: &External, operands: Vec<Array>) -> Result<Vec<Array>> {
 /// Gives each operand's element at one position.
 type OperandElements<'a> = &'a dyn Fn(usize) -> Scalar;
 
-fn single_result(op: &Op, operands: &[Array], shape: &Shape) -> Array {
+pub(super) fn single_result(op: &Op, operands: &[Array], shape: &Shape) -> Array {
     let element = shape.element_type();
     let map = |apply: &dyn Fn(OperandElements<'_>) -> Scalar| {
         Array::by_position(shape, |position| apply(&|operand| operands[operand].elements[position]))

@@ -50,6 +50,12 @@ pub(crate) fn verify(module: &Module, limits: &Limits) -> std::result::Result<()
     if faults.is_empty() { Ok(()) } else { Err(faults) }
 }
 
+/// Checks one instruction against the rules of its op, without the contents of its regions.
+#[cfg(feature = "onnx")]
+pub(super) fn verify_instruction(module: &Module, function: &Function, instruction: &Instruction) -> Result {
+    ops::check(module, function, instruction)
+}
+
 fn signature(module: &Module) -> Result {
     let devices = module.devices.replicas.saturating_mul(module.devices.partitions);
     ensure!((1..=MAX_DEVICES).contains(&devices), "a program must run on 1 to {MAX_DEVICES} devices, not {devices}");

@@ -1,0 +1,137 @@
+//! The operators that choose elements by their positions.
+
+use crate::import::Result;
+use crate::import::onnx::node::Node;
+use crate::diagnostic::{Diagnostic, ensure};
+use crate::ir::expand::formula::{Formula, Term};
+use crate::ir::expand::indexing::{coordinates_along, gather_at, scatter_at, take, take_along};
+use crate::ir::{Emitter, Value};
+use crate::import::onnx::types;
+use crate::tensor::ElementType::I64;
+use crate::tensor::{BinaryOp, Relation, Scalar, Shape};
+
+/// A negative index counts from the end.
+fn from_start(index: Value, len: impl Term) -> Formula {
+    index.below(0).choose(index + len, index)
+}
+
+/// The indices that are input 1, for an axis of `len` positions. Known ones are checked.
+fn indices(e: &mut Emitter, n: &Node<'_>, len: usize) -> Result<Value> {
+    let indices = n.input(1)?;
+    ensure!(e.element(indices).is_signed(), "the indices must be signed integers");
+    for index in n.if_known(e, 1).into_iter().flatten().filter_map(Scalar::integer) {
+        ensure!((-(len as i128)..len as i128).contains(&index), "the index {index} is outside an axis of length {len}");
+    }
+    e.compute(from_start(indices, len))
+}
+
+/// The coordinates that are input 1, in the axes of `x` after the first `batch`.
+fn coordinates(e: &mut Emitter, n: &Node<'_>, x: Value, batch: usize) -> Result<Value> {
+    let (given, dims) = (n.input(1)?, e.dims(x));
+    let count = e.dims(given).last().copied().unwrap_or(usize::MAX);
+    ensure!(count.saturating_add(batch) <= dims.len(), "{} are not coordinates in {}", e.shape(given), e.shape(x));
+    let lengths = e.table(Shape::new(I64, &[count])?, |axis| Scalar::from_integer(I64, dims[batch + axis] as i128))?;
+    let given = e.convert(given, I64);
+    e.compute(from_start(given, lengths))
+}
+
+pub(super) fn gather(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let x = n.input(0)?;
+    let axis = n.axis(0, e.rank(x))?;
+    let len = e.dim(x, axis)?;
+    let at = indices(e, n, len)?;
+    // Exporters write `x[3]` so. As a slice it costs no copy.
+    if let Some(&[only]) = n.if_known(e, 1).as_deref()
+        && let Some(index) = only.integer()
+    {
+        let slice = e.narrow(x, axis, index.rem_euclid(len as i128) as usize, 1)?;
+        return e.regroup(slice, axis..axis + 1, &e.dims(at));
+    }
+    take(e, x, at, axis, 0)
+}
+
+pub(super) fn gather_elements(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let x = n.input(0)?;
+    let axis = n.axis(0, e.rank(x))?;
+    let at = indices(e, n, e.dim(x, axis)?)?;
+    take_along(e, x, at, axis)
+}
+
+pub(super) fn gather_nd(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let (x, batch) = (n.input(0)?, types::size(n.int("batch_dims", 0)?)?);
+    let at = coordinates(e, n, x, batch)?;
+    gather_at(e, x, at, batch)
+}
+
+fn scatter(e: &mut Emitter, n: &Node<'_>, at: Value) -> Result<Value> {
+    use BinaryOp::*;
+    let ops = [("none", None), ("add", Some(Add)), ("mul", Some(Multiply)), ("max", Some(Maximum)), ("min", Some(Minimum))];
+    scatter_at(e, [n.input(0)?, at, n.input(2)?], n.choice("reduction", &ops)?)
+}
+
+pub(super) fn scatter_elements(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let x = n.input(0)?;
+    let axis = n.axis(0, e.rank(x))?;
+    let at = indices(e, n, e.dim(x, axis)?)?;
+    ensure!(e.rank(at) == e.rank(x), "the indices must have as many axes as the data");
+    let at = coordinates_along(e, at, axis)?;
+    scatter(e, n, at)
+}
+
+pub(super) fn scatter_nd(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let at = coordinates(e, n, n.input(0)?, 0)?;
+    scatter(e, n, at)
+}
+
+pub(super) fn tensor_scatter(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let [cache, update] = n.inputs()?;
+    let (dims, is_circular) = (e.dims(cache), n.choice("mode", &[("linear", false), ("circular", true)])?);
+    let axis = n.axis(-2, dims.len())?;
+    ensure!(axis > 0 && e.rank(update) == dims.len(), "the update needs the cache's axes, and `axis` cannot be the batch");
+    let starts = n.optional(2).map_or_else(|| e.filled(I64, 0.0, &dims[..1]), Ok)?;
+    e.expect_dims(starts, &dims[..1], "`write_indices`")?;
+    let mut written = dims.clone();
+    written[axis] = e.dim(update, axis)?;
+    e.expect_dims(update, &written, "the update")?;
+    let starts = e.starting_at(starts, 0, axis + 1)?;
+    let mut at = starts + e.iota(I64, &written[..=axis], axis)?;
+    if is_circular {
+        at = at % dims[axis];
+    }
+    let at = e.compute(at)?;
+    let at = coordinates_along(e, at, axis)?;
+    scatter_at(e, [cache, at, update], None)
+}
+
+pub(super) fn one_hot(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let [indices, _, values] = n.inputs()?;
+    let (rank, depth) = (e.rank(indices) + 1, types::size(n.known_float(e, 1, "depth")? as i64)?);
+    let axis = n.axis(-1, rank)?;
+    e.expect_dims(values, &[2], "`values`")?;
+    let (indices, off, on) = (e.convert(indices, I64), e.pick(values, 0, 0)?, e.pick(values, 0, 1)?);
+    let (indices, positions) = (e.unsqueeze(indices, axis)?, e.positions(I64, depth, rank - 1 - axis)?);
+    let index = if n.opset < 11 { indices.formula() } else { from_start(indices, depth) };
+    e.compute(index.equals(positions).choose(on, off))
+}
+
+pub(super) fn reverse_sequence(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let [x, lengths] = n.inputs()?;
+    let (batch, time) = (n.int("batch_axis", 1)?, n.int("time_axis", 0)?);
+    ensure!(matches!((batch, time), (0, 1) | (1, 0)), "the batch and the time must be axes 0 and 1");
+    let x = e.move_dimension(x, batch as usize, 0)?;
+    let (lengths, step) = (e.unsqueeze(lengths, 1)?, e.positions(I64, e.dim(x, 1)?, 0)?);
+    let at = e.compute(step.below(lengths).choose(lengths - 1 - step, step))?;
+    let reversed = take(e, x, at, 1, 1)?;
+    e.move_dimension(reversed, 0, batch as usize)
+}
+
+pub(super) fn triangle(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
+    let x = n.input(0)?;
+    let &[.., rows, columns] = &e.dims(x)[..] else {
+        return Err(Diagnostic::new("it takes a matrix, or a batch of them"));
+    };
+    let diagonal = n.optional(1).map_or(Ok(0.formula()), |k| e.reshape(k, &[]).map(Term::formula))?;
+    let kept = if n.flag("upper", true)? { Relation::GreaterOrEqual } else { Relation::LessOrEqual };
+    let (row, column) = (e.positions(I64, rows, 1)?, e.positions(I64, columns, 0)?);
+    e.compute((column - row).is(kept, diagonal).choose(x, 0))
+}
