@@ -108,7 +108,7 @@ fn distinct_axes(emitter: &mut Emitter, factor: Labelled, lengths: &BTreeMap<usi
 
 /// Sums over every other axis.
 fn keep_only(emitter: &mut Emitter, factor: Labelled, kept: &[usize]) -> Result<Labelled> {
-    let (labels, summed): (Dims, Dims) = factor.labels.iter().partition(|label| kept.contains(label));
+    let (labels, summed): (Dims, Dims) = factor.labels.iter().copied().partition(|label| kept.contains(label));
     if summed.is_empty() {
         return Ok(factor);
     }
@@ -120,8 +120,8 @@ fn multiply(emitter: &mut Emitter, a: Labelled, b: Labelled, later: &[usize]) ->
     ensure!(emitter.element(a.value) == emitter.element(b.value), "the factors must have one element type");
     let a = keep_only(emitter, a, &[later, &b.labels].concat())?;
     let b = keep_only(emitter, b, &[later, &a.labels].concat())?;
-    let (shared, rows): (Dims, Dims) = a.labels.iter().partition(|label| b.labels.contains(label));
-    let (batch, summed): (Dims, Dims) = shared.iter().partition(|label| later.contains(label));
+    let (shared, rows): (Dims, Dims) = a.labels.iter().copied().partition(|label| b.labels.contains(label));
+    let (batch, summed): (Dims, Dims) = shared.iter().copied().partition(|label| later.contains(label));
     let columns: Dims = b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
     let dimensions = DotDimensions {
         lhs_batch: axes_of(&a, &batch),
