@@ -1,6 +1,7 @@
 //! Files that people take for programs, and what to do with each.
 
-pub(super) const LFS_POINTER: &str = "this is a Git LFS pointer, and not the file that it stands for: fetch that with `git lfs pull`";
+pub(super) const LFS_POINTER: &str =
+    "this is a Git LFS pointer, and not the file that it stands for: fetch that with `git lfs pull`";
 
 pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
     bytes.starts_with(b"version https://git-lfs.")

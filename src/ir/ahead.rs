@@ -114,7 +114,10 @@ impl Ahead {
 
     fn admit(&self, shape: &Shape) -> Result<()> {
         self.limits.admit_shape(shape)?;
-        ensure!(shape.dims().iter().all(|&len| len <= LONGEST_AXIS), "an axis of {shape} is longer than {LONGEST_AXIS}");
+        ensure!(
+            shape.dims().iter().all(|&len| len <= LONGEST_AXIS),
+            "an axis of {shape} is longer than {LONGEST_AXIS}"
+        );
         Ok(())
     }
 

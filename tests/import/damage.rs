@@ -63,6 +63,12 @@ fn changed_stablehlo_is_refused_or_runs() {
 }
 
 #[test]
+#[cfg(feature = "onnx")]
+fn changed_onnx_is_refused_or_runs() {
+    survives_changes(Form::Onnx, &crate::onnx::RUNNING.map(crate::onnx::model));
+}
+
+#[test]
 fn changed_hlo_is_refused_or_runs() {
     survives_changes(Form::Hlo, &fixtures(&["tour", "collectives", "signature", "random_bits"], "hlo"));
 }

@@ -8,6 +8,8 @@ mod expansions;
 mod exports;
 mod fuzzing;
 mod limits;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod open_shapes;
 mod refusals;
 mod spelling;

@@ -17,7 +17,12 @@ use crate::tensor::Scalar;
 const MOST_UNROLLED: usize = 1024;
 
 /// Only the branch that is taken is translated if the condition is known, since the other may not fit the shapes.
-pub(super) fn branch<'m>(walk: &'m Walk<'m>, e: &mut Emitter, scope: &Scope<'_, 'm>, node: &Node<'m>) -> Result<Vec<Value>> {
+pub(super) fn branch<'m>(
+    walk: &'m Walk<'m>,
+    e: &mut Emitter,
+    scope: &Scope<'_, 'm>,
+    node: &Node<'m>,
+) -> Result<Vec<Value>> {
     let (condition, graphs) = (node.input(0)?, [node.graph("then_branch")?, node.graph("else_branch")?]);
     if let Some(known) = walk.facts.integer(e, condition) {
         return walk.subgraph(e, scope, graphs[usize::from(known == 0)], &[]);
@@ -53,7 +58,12 @@ struct Loop<'a, 'm> {
 }
 
 /// Tries a counted loop, then one that tests its condition, and then writing out the trips.
-pub(super) fn repeat<'m>(walk: &'m Walk<'m>, e: &mut Emitter, scope: &Scope<'_, 'm>, node: &Node<'m>) -> Result<Vec<Value>> {
+pub(super) fn repeat<'m>(
+    walk: &'m Walk<'m>,
+    e: &mut Emitter,
+    scope: &Scope<'_, 'm>,
+    node: &Node<'m>,
+) -> Result<Vec<Value>> {
     let (body, initial) = (node.graph("body")?, node.inputs_from(2)?);
     ensure!(body.output.len() > initial.len(), "its body must give a condition and each carried value");
     let this = Loop { walk, scope, body, most_trips: node.optional(0), condition: node.optional(1), initial };
@@ -73,7 +83,8 @@ pub(super) fn repeat<'m>(walk: &'m Walk<'m>, e: &mut Emitter, scope: &Scope<'_, 
         return Err(fault);
     }
     let need = "it stacks an output for each trip, so their number must be known when loading";
-    match [this.most_trips, this.condition].into_iter().flatten().find(|&value| walk.facts.integer(e, value).is_none()) {
+    match [this.most_trips, this.condition].into_iter().flatten().find(|&value| walk.facts.integer(e, value).is_none())
+    {
         Some(value) => Err(walk.facts.unknown(e, value, need)),
         None => Err(Diagnostic::new(format!("{need}, but its body decides it: export a fixed number of trips"))),
     }
@@ -123,7 +134,10 @@ impl Loop<'_, '_> {
         if self.body.output.len() > self.initial.len() + 1 {
             return Ok(None);
         }
-        ensure!(self.most_trips.is_some() || self.condition.is_some(), "it has no count and no condition, so it never ends");
+        ensure!(
+            self.most_trips.is_some() || self.condition.is_some(),
+            "it has no count and no condition, so it never ends"
+        );
         let mut scalar = |given: Option<Value>, absent| match given {
             Some(value) => e.reshape(value, &[]),
             None => e.splat(absent, &[]),
@@ -162,10 +176,18 @@ impl Loop<'_, '_> {
     }
 }
 
-pub(super) fn scan<'m>(walk: &'m Walk<'m>, e: &mut Emitter, scope: &Scope<'_, 'm>, node: &Node<'m>) -> Result<Vec<Value>> {
+pub(super) fn scan<'m>(
+    walk: &'m Walk<'m>,
+    e: &mut Emitter,
+    scope: &Scope<'_, 'm>,
+    node: &Node<'m>,
+) -> Result<Vec<Value>> {
     let (body, count) = (node.graph("body")?, node.count("num_scan_inputs", None)?);
     let is_batched = node.opset < 9;
-    ensure!(!is_batched || node.optional(0).is_none(), "`sequence_lens` is not supported: export with opset 9 or later");
+    ensure!(
+        !is_batched || node.optional(0).is_none(),
+        "`sequence_lens` is not supported: export with opset 9 or later"
+    );
     let operands = node.inputs_from(is_batched.into())?;
     ensure!(count <= operands.len(), "it has fewer than {count} inputs to scan");
     let carried = operands.len() - count;
@@ -177,7 +199,8 @@ pub(super) fn scan<'m>(walk: &'m Walk<'m>, e: &mut Emitter, scope: &Scope<'_, 'm
     };
     let directions = list(if is_batched { "directions" } else { "scan_input_directions" }, count)?;
     let (axes, stacked) = (list("scan_input_axes", count)?, body.output.len() - carried);
-    let (output_axes, output_directions) = (list("scan_output_axes", stacked)?, list("scan_output_directions", stacked)?);
+    let (output_axes, output_directions) =
+        (list("scan_output_axes", stacked)?, list("scan_output_directions", stacked)?);
 
     let one_sequence = |e: &mut Emitter, operands: &[Value]| {
         let mut inputs = Vec::new();

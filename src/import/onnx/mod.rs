@@ -72,7 +72,8 @@ pub(crate) fn import(bytes: &[u8], options: &Options) -> Imported {
 }
 
 fn decode(bytes: &[u8]) -> Result<(Model, Graph)> {
-    let damaged = |why: &dyn std::fmt::Display| Diagnostic::new(format!("the ONNX model is damaged or cut short: {why}"));
+    let damaged =
+        |why: &dyn std::fmt::Display| Diagnostic::new(format!("the ONNX model is damaged or cut short: {why}"));
     let mut model = Model::decode(bytes).map_err(|error| damaged(&error))?;
     let graph = model.graph.take().ok_or_else(|| damaged(&"it has no graph"))?;
     Ok((model, graph))
@@ -96,7 +97,13 @@ fn declared(graph: &Graph) -> std::result::Result<Interface, Vec<Diagnostic>> {
 }
 
 /// Adds the operators that are not supported to faults that keep the graph from being translated at all.
-fn with_survey(faults: Vec<Diagnostic>, model: &Model, graph: &Graph, bytes: &[u8], options: &Options) -> Vec<Diagnostic> {
+fn with_survey(
+    faults: Vec<Diagnostic>,
+    model: &Model,
+    graph: &Graph,
+    bytes: &[u8],
+    options: &Options,
+) -> Vec<Diagnostic> {
     let walk = Walk::new(model, bytes, options);
     walk.faults.replace(faults);
     walk.survey(&graph.node);

@@ -108,7 +108,8 @@ impl<'m> Node<'m> {
 
     pub(super) fn known_ints(&self, emitter: &Emitter, index: usize) -> Result<Option<Vec<i64>>> {
         let integer = |scalar: Scalar| {
-            let integer = scalar.integer().ok_or_else(|| Diagnostic::new(format!("input {index} must hold integers")))?;
+            let integer =
+                scalar.integer().ok_or_else(|| Diagnostic::new(format!("input {index} must hold integers")))?;
             Ok(i64::try_from(integer).unwrap_or(i64::MAX))
         };
         self.known(emitter, index)?.map(|scalars| scalars.into_iter().map(integer).collect()).transpose()
@@ -136,12 +137,20 @@ impl<'m> Node<'m> {
     }
 
     /// A list that is the attribute `name` before the opset `since`, and an input from then on.
-    pub(super) fn moved_list(&self, emitter: &Emitter, name: &str, index: usize, since: i64) -> Result<Option<Vec<i64>>> {
+    pub(super) fn moved_list(
+        &self,
+        emitter: &Emitter,
+        name: &str,
+        index: usize,
+        since: i64,
+    ) -> Result<Option<Vec<i64>>> {
         if self.opset < since { Ok(self.ints(name)?.map(<[i64]>::to_vec)) } else { self.known_ints(emitter, index) }
     }
 
     fn attribute(&self, name: &str, kind: AttributeKind) -> Result<Option<&'m Attribute>> {
-        let Some((_, attribute, is_read)) = self.attributes.iter().find(|entry| entry.0 == name) else { return Ok(None) };
+        let Some((_, attribute, is_read)) = self.attributes.iter().find(|entry| entry.0 == name) else {
+            return Ok(None);
+        };
         is_read.set(true);
         ensure!(attribute.kind == kind as i32, "the attribute `{name}` must be of the kind {kind:?}");
         Ok(Some(attribute))
@@ -196,7 +205,9 @@ impl<'m> Node<'m> {
 
     /// A list of `len` sizes, each of which is `default` if the list is left out.
     pub(super) fn sizes(&self, name: &str, len: usize, default: usize) -> Result<Dims> {
-        let Some(list) = self.ints(name)?.filter(|list| !list.is_empty()) else { return Ok(Dims::from_elem(default, len)) };
+        let Some(list) = self.ints(name)?.filter(|list| !list.is_empty()) else {
+            return Ok(Dims::from_elem(default, len));
+        };
         ensure!(list.len() == len, "`{name}` must have {len} numbers, but is {list:?}");
         types::sizes(list).map_err(|fault| fault.within(format_args!("`{name}`")))
     }
@@ -229,12 +240,15 @@ impl<'m> Node<'m> {
     }
 
     pub(super) fn sparse_tensor(&self, name: &str) -> Result<Option<Arc<Tensor>>> {
-        let stored = self.attribute(name, AttributeKind::SparseTensor)?.map(|attribute| attribute.sparse_tensor.as_ref());
+        let stored =
+            self.attribute(name, AttributeKind::SparseTensor)?.map(|attribute| attribute.sparse_tensor.as_ref());
         stored.map(|stored| self.weights.sparse(stored.ok_or_else(|| missing(name))?)).transpose()
     }
 
     pub(super) fn graph(&self, name: &str) -> Result<&'m Graph> {
-        self.attribute(name, AttributeKind::Graph)?.and_then(|attribute| attribute.g.as_deref()).ok_or_else(|| missing(name))
+        self.attribute(name, AttributeKind::Graph)?
+            .and_then(|attribute| attribute.g.as_deref())
+            .ok_or_else(|| missing(name))
     }
 }
 

@@ -61,7 +61,8 @@ impl<'m> Scope<'_, 'm> {
         for attribute in &node.attribute {
             if attribute.ref_attr_name.is_empty() {
                 attributes.push((&*attribute.name, attribute));
-            } else if let Some(&given) = self.chain().find_map(|scope| scope.attributes.get(&*attribute.ref_attr_name)) {
+            } else if let Some(&given) = self.chain().find_map(|scope| scope.attributes.get(&*attribute.ref_attr_name))
+            {
                 ensure!(given.g.is_none(), "a function cannot take a graph: inline it with `onnx.inliner`");
                 attributes.push((&*attribute.name, given));
             }

@@ -96,7 +96,12 @@ impl<'m> Walk<'m> {
     }
 
     /// Translates a graph whose inputs are bound in `scope`, and returns its outputs.
-    pub(super) fn graph(&'m self, emitter: &mut Emitter, scope: &mut Scope<'_, 'm>, graph: &'m Graph) -> Result<Vec<Value>> {
+    pub(super) fn graph(
+        &'m self,
+        emitter: &mut Emitter,
+        scope: &mut Scope<'_, 'm>,
+        graph: &'m Graph,
+    ) -> Result<Vec<Value>> {
         self.spend(emitter, graph.initializer.len() + graph.sparse_initializer.len() + graph.output.len())?;
         for stored in &graph.initializer {
             self.initializer(emitter, scope, &stored.tensor.name, self.weights.dense(stored));
@@ -117,7 +122,12 @@ impl<'m> Walk<'m> {
         arguments: &[Value],
     ) -> Result<Vec<Value>> {
         let (mut scope, inputs) = (outer.inner(), super::inputs(graph).collect::<Vec<_>>());
-        ensure!(inputs.len() == arguments.len(), "its graph must take {} inputs, not {}", arguments.len(), inputs.len());
+        ensure!(
+            inputs.len() == arguments.len(),
+            "its graph must take {} inputs, not {}",
+            arguments.len(),
+            inputs.len()
+        );
         inputs.into_iter().zip(arguments).for_each(|(input, &value)| scope.bind(&input.name, value));
         self.nested(emitter, |emitter| self.graph(emitter, &mut scope, graph))
     }
@@ -137,7 +147,13 @@ impl<'m> Walk<'m> {
         self.limits.admit_operations(self.visits.get().max(emitter.weight))
     }
 
-    fn initializer(&self, emitter: &mut Emitter, scope: &mut Scope<'_, 'm>, name: &'m str, tensor: Result<Arc<Tensor>>) {
+    fn initializer(
+        &self,
+        emitter: &mut Emitter,
+        scope: &mut Scope<'_, 'm>,
+        name: &'m str,
+        tensor: Result<Arc<Tensor>>,
+    ) {
         emitter.place = place(name.to_owned());
         match self.facts.verified(emitter, |emitter| Ok(emitter.constant(tensor?))) {
             Ok(value) => scope.bind(name, value),
@@ -257,7 +273,10 @@ impl<'m> Walk<'m> {
         scope.attributes.extend(function.attribute_proto.iter().map(|default| (&*default.name, default)));
         for (name, attribute) in caller.attributes_of(node)? {
             let has_default = scope.attributes.insert(name, attribute).is_some();
-            ensure!(has_default || function.attribute.iter().any(|known| known == name), "it has no attribute `{name}`");
+            ensure!(
+                has_default || function.attribute.iter().any(|known| known == name),
+                "it has no attribute `{name}`"
+            );
         }
         self.nested(emitter, |emitter| self.nodes(emitter, &mut scope, &function.node))?;
         function.output.iter().map(|name| value_of(&scope, name)).collect()

@@ -79,7 +79,8 @@ impl<'m> Weights<'m> {
         };
         let (location, len) = (entry("location").unwrap_or_default(), shape.byte_len() as u64);
         // Only the path as written is checked. Links are followed, since download caches are made of them.
-        let stays = Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let stays =
+            Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         ensure!(stays, "the weights are in `{location}`, outside the model's folder: save them beside the model");
         let Some(folder) = &self.options.folder else {
             let advice = "load the model by its path, so that the file can be found";
@@ -88,7 +89,10 @@ impl<'m> Weights<'m> {
         let (path, offset) = (folder.join(location), number("offset", 0)?);
         ensure!(number("length", len)? == len, "its external data is not the {len} bytes of {shape}");
         let failed = |error| {
-            Diagnostic::new(format!("cannot read the weights in `{}`: {error}: put that file beside the model", path.display()))
+            Diagnostic::new(format!(
+                "cannot read the weights in `{}`: {error}: put that file beside the model",
+                path.display()
+            ))
         };
         // Opening a pipe would wait for a writer.
         let metadata = path.metadata().map_err(failed)?;

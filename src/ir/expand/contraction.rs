@@ -44,7 +44,10 @@ pub(crate) fn einsum(emitter: &mut Emitter, equation: &str, operands: &[Value]) 
         ensure!(labels.len() == emitter.rank(value), "`{term}` does not name the axes of {}", emitter.shape(value));
         for (&label, len) in labels.iter().zip(emitter.dims(value)) {
             let known = lengths.entry(label).or_insert(len);
-            ensure!(*known == len || *known == 1 || len == 1, "axes that must agree have the lengths {known} and {len}");
+            ensure!(
+                *known == len || *known == 1 || len == 1,
+                "axes that must agree have the lengths {known} and {len}"
+            );
             if *known == 1 {
                 *known = len;
             }
@@ -55,7 +58,9 @@ pub(crate) fn einsum(emitter: &mut Emitter, equation: &str, operands: &[Value]) 
     let batch = lengths.range(ELLIPSIS..).count();
     let result = match result {
         Some(result) => labels(result, batch)?,
-        None => labels("...", batch)?.into_iter().chain(lengths.range(..ELLIPSIS).map(|(&l, _)| l).filter(once)).collect(),
+        None => {
+            labels("...", batch)?.into_iter().chain(lengths.range(..ELLIPSIS).map(|(&l, _)| l).filter(once)).collect()
+        }
     };
     let is_new = |at: usize| lengths.contains_key(&result[at]) && !result[..at].contains(&result[at]);
     ensure!((0..result.len()).all(is_new), "the result of `{equation}` must name axes of the operands, each once");

@@ -54,8 +54,11 @@ pub(crate) fn softmax(emitter: &mut Emitter, x: Value, axes: &[usize]) -> Result
 pub(crate) fn log_softmax(emitter: &mut Emitter, x: Value, axes: &[usize]) -> Result<Value> {
     let largest = keeping(emitter, BinaryOp::Maximum, x, axes)?;
     let shifted = emitter.compute(x - largest)?;
-    let total = sum(emitter, shifted.apply(Exp), axes)?;
-    emitter.compute(shifted - total.apply(Log))
+    // The largest term is 1. It is kept out of the sum, where it would round away the loss of a confident prediction.
+    let is_largest = emitter.compute(shifted.equals(0))?;
+    let rest = sum(emitter, is_largest.choose(0, shifted.apply(Exp)), axes)?;
+    let ties = sum(emitter, is_largest.to(emitter.element(x)), axes)?;
+    emitter.compute(shifted - (ties - 1 + rest).apply(Log1p))
 }
 
 pub(crate) fn log_sum_exp(emitter: &mut Emitter, x: Value, axes: &[usize]) -> Result<Value> {

@@ -70,7 +70,10 @@ pub(crate) fn convolve_transposed(
     let kernel = emitter.merge(swapped, 0..2)?;
     let transposed = window.iter().map(|window| WindowDimension {
         stride: 1,
-        padding: ((span(window) - 1).saturating_sub(window.padding.0), (span(window) - 1).saturating_sub(window.padding.1)),
+        padding: (
+            (span(window) - 1).saturating_sub(window.padding.0),
+            (span(window) - 1).saturating_sub(window.padding.1),
+        ),
         input_dilation: window.stride,
         reversed: true,
         ..*window

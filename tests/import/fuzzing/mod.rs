@@ -1,6 +1,7 @@
 //! What the fuzzers in `fuzz/` share with the seeded tests: ways to damage each form, and what must survive it.
 
 mod binary;
+mod protobuf;
 #[path = "../../support/random.rs"]
 mod random;
 mod text;
@@ -17,6 +18,8 @@ pub enum Form {
     Bytecode,
     Exported,
     Saved,
+    #[allow(dead_code, reason = "only a build with the importer makes one")]
+    Onnx,
 }
 
 /// Changes bytes blindly, and perhaps their number.
@@ -30,6 +33,7 @@ impl Form {
             Self::StableHlo | Self::Hlo => text::mutate(file, self, random),
             Self::Bytecode => binary::mutate_bytecode(file, random, scramble),
             Self::Exported => binary::mutate_exported(file, random, scramble),
+            Self::Onnx => protobuf::mutate(file, random, scramble),
             Self::Saved => binary::mutate_saved(file, random, scramble),
         };
         if changed.is_none() {

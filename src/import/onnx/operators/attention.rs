@@ -1,8 +1,8 @@
 //! Attention, linear attention and rotary embeddings.
 
+use crate::diagnostic::ensure;
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::ensure;
 use crate::ir::expand::contraction::einsum;
 use crate::ir::expand::formula::{Formula, Term};
 use crate::ir::expand::indexing::take;
@@ -109,7 +109,8 @@ fn bias(e: &mut Emitter, n: &Node<'_>, scores: Value, past: usize, [steps, len]:
 pub(super) fn linear(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Value>> {
     // It only suggests how to divide the work.
     n.without_effect(&["chunk_size"]);
-    let rules = [("gated_delta", (true, true)), ("linear", (false, false)), ("gated", (true, false)), ("delta", (false, true))];
+    let rules =
+        [("gated_delta", (true, true)), ("linear", (false, false)), ("gated", (true, false)), ("delta", (false, true))];
     let ([query, key, value], (decays, corrects)) = (n.inputs()?, n.choice("update_rule", &rules)?);
     let (query_heads, key_heads) = (n.count("q_num_heads", None)?, n.count("kv_num_heads", None)?);
     let heads = if n.int("v_num_heads", 0)? == 0 { key_heads } else { n.count("v_num_heads", None)? };
@@ -123,7 +124,8 @@ pub(super) fn linear(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Value>> {
         let x = e.group(x, 2, heads)?;
         e.repeat(x, 2, copies).and_then(|x| e.move_dimension(x, 1, 0))
     };
-    let (query, key) = (sequence(e, query, query_heads, heads / key_heads)?, sequence(e, key, key_heads, heads / key_heads)?);
+    let (query, key) =
+        (sequence(e, query, query_heads, heads / key_heads)?, sequence(e, key, key_heads, heads / key_heads)?);
     let (query, value) = (e.group(query, 2, heads)?, sequence(e, value, heads, 1)?);
     let decay = decays.then(|| sequence(e, n.input(4)?, heads, 1)).transpose()?;
     let rate = corrects.then(|| sequence(e, n.input(5)?, e.dim(n.input(5)?, 2)?, 1)).transpose()?;
@@ -134,7 +136,8 @@ pub(super) fn linear(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Value>> {
 
     let initial = e.convert(past, wide);
     let Step { state, outputs } = scan(e, steps, &[initial], |e, state, trip| {
-        let (mut state, query, key, mut value) = (state[0], row(e, query, trip)?, row(e, key, trip)?, row(e, value, trip)?);
+        let (mut state, query, key, mut value) =
+            (state[0], row(e, query, trip)?, row(e, key, trip)?, row(e, value, trip)?);
         if let Some(decay) = decay {
             let decay = row(e, decay, trip).and_then(|decay| e.unsqueeze(decay, 3))?;
             state = e.compute(state * decay.apply(UnaryOp::Exp))?;
@@ -167,7 +170,11 @@ pub(super) fn rotary_embedding(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     ensure!(turned <= width && turned % 2 == 0, "it turns an even number of features, up to {width}, and not {turned}");
     let [cos, sin] = [1, 2].map(|index| {
         let table = n.optional(3).map_or(n.input(index), |positions| take(e, n.input(index)?, positions, 0, 0))?;
-        ensure!(e.lengths::<3>(table)?[2] == turned / 2, "the tables must have {} angles for each position", turned / 2);
+        ensure!(
+            e.lengths::<3>(table)?[2] == turned / 2,
+            "the tables must have {} angles for each position",
+            turned / 2
+        );
         e.unsqueeze(table, 1)
     });
     let (cos, sin, is_interleaved) = (cos?, sin?, n.flag("interleaved", false)?);

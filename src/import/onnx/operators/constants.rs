@@ -73,7 +73,8 @@ pub(super) fn range(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 pub(super) fn shape(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let dims: Vec<i64> = e.dims(n.input(0)?).into_iter().map(|len| len as i64).collect();
     let rank = dims.len() as i64;
-    let [start, end] = [n.int("start", 0)?, n.int("end", rank)?].map(|at| (if at < 0 { at + rank } else { at }).clamp(0, rank));
+    let [start, end] =
+        [n.int("start", 0)?, n.int("end", rank)?].map(|at| (if at < 0 { at + rank } else { at }).clamp(0, rank));
     let part = &dims[start as usize..end.max(start) as usize];
     Ok(e.constant(Arc::new(Tensor::from_slice(&[part.len()], part)?)))
 }

@@ -1,15 +1,15 @@
 //! The convolutions, and the windows that they share with pooling.
 
+use crate::diagnostic::ensure;
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::ensure;
 use crate::import::onnx::types;
+use crate::ir::expand::activation;
 use crate::ir::expand::contraction::einsum;
 use crate::ir::expand::formula::Term;
 use crate::ir::expand::indexing::scatter_at;
 use crate::ir::expand::sampling::{Border, Interpolation, taps, weighted_taps};
 use crate::ir::expand::windows::{POINT, convolve, convolve_transposed, coordinates, counts, span};
-use crate::ir::expand::activation;
 use crate::ir::{Emitter, Value};
 use crate::ops::WindowDimension;
 use crate::tensor::{BinaryOp, Dims};
@@ -26,7 +26,10 @@ pub(super) enum AutoPad {
 impl AutoPad {
     pub(super) fn of(n: &Node<'_>) -> Result<Self> {
         use AutoPad::*;
-        n.choice("auto_pad", &[("NOTSET", Given), ("SAME_UPPER", Upper), ("SAME_LOWER", Lower), ("VALID", Valid), ("", Given)])
+        n.choice(
+            "auto_pad",
+            &[("NOTSET", Given), ("SAME_UPPER", Upper), ("SAME_LOWER", Lower), ("VALID", Valid), ("", Given)],
+        )
     }
 
     fn share(self, total: i64) -> (i64, i64) {
@@ -44,7 +47,8 @@ pub(super) fn space(e: &Emitter, x: Value) -> Result<Dims> {
 /// A window of these sizes, with the node's strides, dilations and explicit padding.
 pub(super) fn given_window(n: &Node<'_>, sizes: &[usize]) -> Result<Vec<WindowDimension>> {
     let rank = sizes.len();
-    let (strides, dilations, pads) = (n.sizes("strides", rank, 1)?, n.sizes("dilations", rank, 1)?, n.sizes("pads", 2 * rank, 0)?);
+    let (strides, dilations, pads) =
+        (n.sizes("strides", rank, 1)?, n.sizes("dilations", rank, 1)?, n.sizes("pads", 2 * rank, 0)?);
     ensure!(![sizes, &strides, &dilations].concat().contains(&0), "sizes, strides and dilations must be positive");
     let axis = |axis: usize| WindowDimension {
         size: sizes[axis],

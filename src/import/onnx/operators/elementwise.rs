@@ -1,8 +1,8 @@
 //! The operators that compute each element from those at the same position.
 
+use crate::diagnostic::ensure;
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::ensure;
 use crate::import::onnx::node::missing;
 use crate::ir::expand::activation;
 use crate::ir::expand::formula::{Formula, Term};
@@ -47,7 +47,11 @@ pub(super) fn bit_cast(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let from = e.element(x);
     ensure!(from.size() == to.size(), "{from} and {to} have different sizes");
     // A predicate is stored as a byte that is 0 or 1.
-    Ok(if from == ElementType::Bool || to == ElementType::Bool { e.convert(x, to) } else { e.retyped(Op::Bitcast, &[x], to) })
+    Ok(if from == ElementType::Bool || to == ElementType::Bool {
+        e.convert(x, to)
+    } else {
+        e.retyped(Op::Bitcast, &[x], to)
+    })
 }
 
 pub(super) fn bit_shift(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {

@@ -1,13 +1,13 @@
 //! The operators that choose elements by their positions.
 
+use crate::diagnostic::{Diagnostic, ensure};
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::{Diagnostic, ensure};
+use crate::import::onnx::types;
 use crate::ir::expand::formula::{Formula, Term};
 use crate::ir::expand::indexing::{coordinates_along, gather_at, scatter_at, take, take_along};
 use crate::ir::{Emitter, Value};
-use crate::import::onnx::types;
-use crate::tensor::ElementType::I64;
+use crate::tensor::ElementType::{F64, I64, U64};
 use crate::tensor::{BinaryOp, Relation, Scalar, Shape};
 
 /// A negative index counts from the end.
@@ -65,8 +65,41 @@ pub(super) fn gather_nd(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 
 fn scatter(e: &mut Emitter, n: &Node<'_>, at: Value) -> Result<Value> {
     use BinaryOp::*;
-    let ops = [("none", None), ("add", Some(Add)), ("mul", Some(Multiply)), ("max", Some(Maximum)), ("min", Some(Minimum))];
-    scatter_at(e, [n.input(0)?, at, n.input(2)?], n.choice("reduction", &ops)?)
+    let ops =
+        [("none", None), ("add", Some(Add)), ("mul", Some(Multiply)), ("max", Some(Maximum)), ("min", Some(Minimum))];
+    let operands = [n.input(0)?, at, n.input(2)?];
+    if n.text("reduction")? == Some("mean") {
+        return scatter_mean(e, operands);
+    }
+    scatter_at(e, operands, n.choice("reduction", &ops)?)
+}
+
+/// The mean of each element and its updates. That of integers is rounded down.
+fn scatter_mean(e: &mut Emitter, [x, at, updates]: [Value; 3]) -> Result<Value> {
+    let element = e.element(x);
+    ensure!(element.is_float() || element.is_integer(), "only numbers have a mean");
+    let wide = if element.is_float() {
+        F64
+    } else if element.is_signed() {
+        I64
+    } else {
+        U64
+    };
+    let (x, updates) = (e.convert(x, wide), e.convert(updates, wide));
+    let ones = [e.integer_like(x, 1)?, at, e.integer_like(updates, 1)?];
+    let count = scatter_at(e, ones, Some(BinaryOp::Add))?;
+    if element.is_float() {
+        let total = scatter_at(e, [x, at, updates], Some(BinaryOp::Add))?;
+        return e.compute((total / count).to(element));
+    }
+    // A sum of the terms could overflow, so their quotients and their remainders are summed apart.
+    let divisors = gather_at(e, count, at, 0)?;
+    let [whole, rest] = [BinaryOp::Divide, BinaryOp::Remainder].map(|op| {
+        let operands = [e.compute(x.combine(op, count))?, at, e.compute(updates.combine(op, divisors))?];
+        scatter_at(e, operands, Some(BinaryOp::Add))
+    });
+    let (whole, rest) = (whole?, rest?);
+    e.compute((whole + rest / count - (rest % count).below(0).to(wide)).to(element))
 }
 
 pub(super) fn scatter_elements(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
@@ -87,7 +120,10 @@ pub(super) fn tensor_scatter(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let [cache, update] = n.inputs()?;
     let (dims, is_circular) = (e.dims(cache), n.choice("mode", &[("linear", false), ("circular", true)])?);
     let axis = n.axis(-2, dims.len())?;
-    ensure!(axis > 0 && e.rank(update) == dims.len(), "the update needs the cache's axes, and `axis` cannot be the batch");
+    ensure!(
+        axis > 0 && e.rank(update) == dims.len(),
+        "the update needs the cache's axes, and `axis` cannot be the batch"
+    );
     let starts = n.optional(2).map_or_else(|| e.filled(I64, 0.0, &dims[..1]), Ok)?;
     e.expect_dims(starts, &dims[..1], "`write_indices`")?;
     let mut written = dims.clone();

@@ -57,7 +57,9 @@ fn refusal(name: &str) -> &'static str {
         }
         "Optional" => "optionals are not supported: use a plain tensor",
         "DequantizePacked" => "GGUF blocks are not supported: quantise to 8 bits with `QuantizeLinear`",
-        _ if name.contains("Sequence") => "sequences are not supported: use `Split`, `Concat` or `Scan` on plain tensors",
+        _ if name.contains("Sequence") => {
+            "sequences are not supported: use `Split`, `Concat` or `Scan` on plain tensors"
+        }
         _ => "opsets 7 to 29 have no such operator: export the model with standard operators",
     }
 }

@@ -1,8 +1,8 @@
 //! The operators that reshape, cut, join and pad.
 
+use crate::diagnostic::ensure;
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::ensure;
 use crate::import::onnx::node::missing;
 use crate::import::onnx::types;
 use crate::ir::expand::formula::{Term, common_dims};
@@ -120,7 +120,8 @@ pub(super) fn slice(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let steps = n.known_ints(e, 4)?.unwrap_or_else(|| vec![1; starts.len()]);
     ensure!([ends.len(), axes.len(), steps.len()] == [starts.len(); 3], "its lists must have equal lengths");
     let dims = e.dims(x);
-    let [mut first, mut limits, mut strides] = [Dims::from_elem(0, dims.len()), dims.clone(), Dims::from_elem(1, dims.len())];
+    let [mut first, mut limits, mut strides] =
+        [Dims::from_elem(0, dims.len()), dims.clone(), Dims::from_elem(1, dims.len())];
     for (index, axis) in axes.into_iter().enumerate() {
         let (len, step) = (dims[axis] as i64, steps[index]);
         ensure!(step != 0, "a step must not be 0");

@@ -1,9 +1,9 @@
 //! The normalisations.
 
-use crate::import::Result;
-use crate::import::onnx::node::Node;
 use super::reduction::norm;
 use crate::diagnostic::ensure;
+use crate::import::Result;
+use crate::import::onnx::node::Node;
 use crate::import::onnx::types;
 use crate::ir::expand::formula::Term;
 use crate::ir::expand::precision::widen_half;

@@ -1,8 +1,8 @@
 //! `Pack` and `Unpack`, which keep small codes in a stream of bits.
 
+use crate::diagnostic::{Diagnostic, ensure};
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::{Diagnostic, ensure};
 use crate::ir::expand::formula::Term;
 use crate::ir::{Emitter, Value};
 use crate::tensor::ElementType::{U8, U32, U64};
@@ -28,7 +28,8 @@ impl Digits {
             None => (n.count("radix", None)? as i64, n.count("group_size", None)?),
         };
         let values = radix.checked_pow(count as u32).filter(|_| (2..=256).contains(&radix));
-        let values = values.ok_or_else(|| Diagnostic::new("`radix` must be from 2 to 256, and a group must fit 63 bits"))?;
+        let values =
+            values.ok_or_else(|| Diagnostic::new("`radix` must be from 2 to 256, and a group must fit 63 bits"))?;
         Ok([Self { radix: radix as u64, count }, Self::bits((values - 1).ilog2() as usize + 1)])
     }
 
@@ -56,7 +57,11 @@ impl Digits {
 }
 
 /// Gives `convert` the input as `u64`, with the node's axis last.
-fn along_axis(e: &mut Emitter, n: &Node<'_>, convert: impl FnOnce(&mut Emitter, Value) -> Result<Value>) -> Result<Value> {
+fn along_axis(
+    e: &mut Emitter,
+    n: &Node<'_>,
+    convert: impl FnOnce(&mut Emitter, Value) -> Result<Value>,
+) -> Result<Value> {
     let x = e.convert(n.input(0)?, U64);
     let (axis, last) = (n.axis(-1, e.rank(x))?, e.rank(x) - 1);
     let rows = e.move_dimension(x, axis, last)?;

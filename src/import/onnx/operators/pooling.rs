@@ -1,10 +1,10 @@
 //! Pooling over windows and over whole images.
 
-use crate::import::Result;
-use crate::import::onnx::node::Node;
 use super::convolution::{self, AutoPad, space};
 use super::reduction;
 use crate::diagnostic::ensure;
+use crate::import::Result;
+use crate::import::onnx::node::Node;
 use crate::import::onnx::node::missing;
 use crate::import::onnx::types;
 use crate::ir::expand::formula::Term;
@@ -44,7 +44,8 @@ pub(super) fn max(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Value>> {
     if !n.wants(1) {
         return Ok(vec![pool(e, BinaryOp::Maximum, x, &window)?]);
     }
-    let order: Dims = if column_major { (0..2).chain((2..dims.len()).rev()).collect() } else { (0..dims.len()).collect() };
+    let order: Dims =
+        if column_major { (0..2).chain((2..dims.len()).rev()).collect() } else { (0..dims.len()).collect() };
     let positions = e.positions(I64, e.shape(x).len(), 0)?;
     let positions = e.reshape(positions, &order.iter().map(|&axis| dims[axis]).collect::<Dims>())?;
     let positions = e.transpose(positions, &order)?;

@@ -1,8 +1,8 @@
 //! Matrix products, and the determinant.
 
+use crate::diagnostic::{Diagnostic, ensure};
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::{Diagnostic, ensure};
 use crate::import::onnx::node::missing;
 use crate::ir::expand::contraction::{self, batched_matmul};
 use crate::ir::expand::formula::Term;
@@ -22,9 +22,11 @@ pub(super) fn einsum(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 
 pub(super) fn gemm(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let ([a, b], flip_a, flip_b) = (n.inputs()?, n.flag("transA", false)?, n.flag("transB", false)?);
-    let fits = e.lengths::<2>(a)?[usize::from(!flip_a)] == e.lengths::<2>(b)?[usize::from(flip_b)];
+    let (rank, flip_a) = (e.rank(a), flip_a && e.rank(a) > 1);
+    let fits = rank > 0 && e.dim(a, rank - 1 - usize::from(flip_a))? == e.lengths::<2>(b)?[usize::from(flip_b)];
     ensure!(fits, "{} cannot be multiplied by {}", e.shape(a), e.shape(b));
-    let equation = format!("{},{}->mn", if flip_a { "km" } else { "mk" }, if flip_b { "nk" } else { "kn" });
+    let (left, result) = if flip_a { ("...km", "...mn") } else { ("...k", "...n") };
+    let equation = format!("{left},{}->{result}", if flip_b { "nk" } else { "kn" });
     let (product, element) = (contraction::einsum(e, &equation, &[a, b])?, e.element(a));
     let (alpha, beta) = (n.float("alpha", 1.0)?, n.float("beta", 1.0)?);
     let wide = if element.is_float() || alpha.fract() == 0.0 && beta.fract() == 0.0 { element } else { F64 };

@@ -1,9 +1,9 @@
 //! Linear quantisation, and the products of quantised tensors.
 
-use crate::import::Result;
-use crate::import::onnx::node::Node;
 use super::convolution::{add_bias, unbiased};
 use crate::diagnostic::ensure;
+use crate::import::Result;
+use crate::import::onnx::node::Node;
 use crate::import::onnx::types;
 use crate::ir::expand::contraction::batched_matmul;
 use crate::ir::expand::formula::{Formula, Term};
@@ -49,10 +49,14 @@ pub(super) fn quantize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     // It applies only to floats of 8 bits.
     n.without_effect(&["saturate"]);
     let x = n.input(0)?;
-    let (scale, zero) = (parameter(e, n, n.input(1)?, x)?, n.optional(2).map(|zero| parameter(e, n, zero, x)).transpose()?);
+    let (scale, zero) =
+        (parameter(e, n, n.input(1)?, x)?, n.optional(2).map(|zero| parameter(e, n, zero, x)).transpose()?);
     let (stated, given) = (n.element("output_dtype")?, zero.map(|zero| e.element(zero)));
     let element = stated.or(given).unwrap_or(U8);
-    ensure!(element.is_integer() && given.is_none_or(|given| given == element), "it gives integers of the zero point's type");
+    ensure!(
+        element.is_integer() && given.is_none_or(|given| given == element),
+        "it gives integers of the zero point's type"
+    );
     let precision = n.element("precision")?.or(Some(e.element(scale)).filter(|scale| scale.is_float())).unwrap_or(F32);
     e.compute(to_steps(x.to(precision) / scale.to(precision), zero, element))
 }
@@ -71,7 +75,8 @@ pub(super) fn dequantize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 pub(super) fn dynamic_quantize(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Value>> {
     let x = n.input(0)?;
     let axes: Dims = (0..e.rank(x)).collect();
-    let (low, high) = (e.reduce(BinaryOp::Minimum, x, &axes)?.at_most(0), e.reduce(BinaryOp::Maximum, x, &axes)?.at_least(0));
+    let (low, high) =
+        (e.reduce(BinaryOp::Minimum, x, &axes)?.at_most(0), e.reduce(BinaryOp::Maximum, x, &axes)?.at_least(0));
     let width = e.compute(high - low.clone())?;
     // A tensor of zeros has no range, and any scale will do.
     let scale = e.compute(width.equals(0).choose(1, width / 255))?;

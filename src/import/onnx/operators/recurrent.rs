@@ -1,8 +1,8 @@
 //! `RNN`, `GRU` and `LSTM`. The input's product is taken for all steps at once, before a counted loop over the steps.
 
+use crate::diagnostic::{Diagnostic, ensure};
 use crate::import::Result;
 use crate::import::onnx::node::Node;
-use crate::diagnostic::{Diagnostic, ensure};
 use crate::ir::expand::activation;
 use crate::ir::expand::contraction::einsum;
 use crate::ir::expand::formula::{Formula, Term, complement};
@@ -78,7 +78,10 @@ pub(super) fn layer(e: &mut Emitter, n: &Node<'_>, cell: Cell) -> Result<Vec<Val
     let (ways, batch_axis) = (n.choice("direction", &ways)?, usize::from(!n.flag("layout", false)?));
     let x = e.move_dimension(x, batch_axis, 1)?;
     let ([steps, batch, width], [_, _, hidden]) = (e.lengths(x)?, e.lengths(recurrence)?);
-    ensure!(n.int("hidden_size", hidden as i64)? == hidden as i64, "`hidden_size` is not that of the weights, {hidden}");
+    ensure!(
+        n.int("hidden_size", hidden as i64)? == hidden as i64,
+        "`hidden_size` is not that of the weights, {hidden}"
+    );
     let (count, rows) = (ways.len(), gates * hidden);
     e.expect_dims(weights, &[count, rows, width], "`W`")?;
     e.expect_dims(recurrence, &[count, rows, hidden], "`R`")?;
@@ -106,7 +109,11 @@ pub(super) fn layer(e: &mut Emitter, n: &Node<'_>, cell: Cell) -> Result<Vec<Val
             hidden,
             recurrence: e.pick(recurrence, 0, way)?,
             reset_bias: resets_late.then(|| e.narrow(of_state, 0, early, hidden)).transpose()?,
-            peepholes: (cell == Cell::Lstm).then(|| n.optional(7)).flatten().map(|all| e.pick(all, 0, way)).transpose()?,
+            peepholes: (cell == Cell::Lstm)
+                .then(|| n.optional(7))
+                .flatten()
+                .map(|all| e.pick(all, 0, way))
+                .transpose()?,
             is_coupled: cell == Cell::Lstm && n.flag("input_forget", false)?,
             clip: n.optional_float("clip")?,
             activations: &activations[way * defaults.len()..],

@@ -1,15 +1,15 @@
 //! The operators that reduce, accumulate or rank along axes.
 
-use crate::import::Result;
-use crate::import::onnx::node::Node;
 use super::elementwise::as_float;
 use crate::diagnostic::ensure;
+use crate::import::Result;
+use crate::import::onnx::node::Node;
+use crate::import::onnx::node::missing;
 use crate::import::onnx::types;
 use crate::ir::expand::formula::Term;
 use crate::ir::expand::reduction::{arg_extreme, keeping, running, running_log_sum_exp, sum};
 use crate::ir::expand::sorting;
 use crate::ir::{Emitter, Value};
-use crate::import::onnx::node::missing;
 use crate::tensor::ElementType::{I32, I64};
 use crate::tensor::{BinaryOp, Dims, UnaryOp};
 

@@ -1,9 +1,9 @@
 //! `Resize` and `Upsample`. Each axis is resampled in turn, by tables that are worked out when loading.
 
-use crate::import::Result;
-use crate::import::onnx::node::Node;
 use super::movement::axes_or_first;
 use crate::diagnostic::ensure;
+use crate::import::Result;
+use crate::import::onnx::node::Node;
 use crate::import::onnx::node::missing;
 use crate::import::onnx::types;
 use crate::ir::expand::formula::Term;
@@ -102,7 +102,8 @@ pub(super) fn resize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
         return upsample(e, n);
     }
     let (x, crops) = (n.input(0)?, n.text("coordinate_transformation_mode")? == Some(CROP));
-    let (nearest, cubic) = (Filter::Nearest(n.choice("nearest_mode", &ROUNDINGS)?), Filter::Cubic(n.float("cubic_coeff_a", -0.75)?));
+    let (nearest, cubic) =
+        (Filter::Nearest(n.choice("nearest_mode", &ROUNDINGS)?), Filter::Cubic(n.float("cubic_coeff_a", -0.75)?));
     let method = Method {
         source: n.choice("coordinate_transformation_mode", &SOURCES)?,
         filter: n.choice("mode", &[("nearest", nearest), ("linear", Filter::Linear), ("cubic", cubic)])?,
@@ -147,7 +148,8 @@ impl Method {
         for (axis, stretch) in &axes {
             let Some(fill) = self.outside else { break };
             let is_inside = |at| (0.0..=stretch.from - 1.0).contains(&(self.source)(at as f64, stretch));
-            let inside = e.table(Shape::new(Bool, &[stretch.to as usize])?, |at| Scalar::from_bits(Bool, is_inside(at).into()))?;
+            let inside =
+                e.table(Shape::new(Bool, &[stretch.to as usize])?, |at| Scalar::from_bits(Bool, is_inside(at).into()))?;
             let inside = e.starting_at(inside, *axis, e.rank(x))?;
             x = e.compute(inside.choose(x, fill))?;
         }

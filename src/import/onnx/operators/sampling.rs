@@ -1,9 +1,9 @@
 //! The operators that read an image at coordinates given at run time.
 
-use crate::import::Result;
-use crate::import::onnx::node::Node;
 use super::convolution::space;
 use crate::diagnostic::ensure;
+use crate::import::Result;
+use crate::import::onnx::node::Node;
 use crate::ir::expand::contraction::einsum;
 use crate::ir::expand::formula::{Formula, Term};
 use crate::ir::expand::indexing::take;
@@ -34,10 +34,16 @@ pub(super) fn grid_sample(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let (linear, cubic) = if n.opset < 20 { ("bilinear", "bicubic") } else { ("linear", "cubic") };
     let how = n.choice("mode", &[(linear, Linear), ("nearest", Nearest), (cubic, Cubic)])?;
     let mirror = Border::Mirror(if aligned { 0.0 } else { 0.5 });
-    let border = n.choice("padding_mode", &[("zeros", Border::Zeros), ("border", Border::Edge), ("reflection", mirror)])?;
+    let border =
+        n.choice("padding_mode", &[("zeros", Border::Zeros), ("border", Border::Edge), ("reflection", mirror)])?;
     let (space, dims) = (space(e, given)?, e.dims(grid));
     let rank = space.len();
-    ensure!(dims.len() == rank + 2 && dims[rank + 1] == rank, "{} is not a grid over {}", e.shape(grid), e.shape(given));
+    ensure!(
+        dims.len() == rank + 2 && dims[rank + 1] == rank,
+        "{} is not a grid over {}",
+        e.shape(grid),
+        e.shape(given)
+    );
     let x = if e.element(given).is_float() { given } else { e.convert(given, e.element(grid)) };
     let points = e.merge(grid, 1..rank + 1)?;
     let mut axes = Vec::new();
@@ -58,7 +64,10 @@ pub(super) fn grid_sample(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 pub(super) fn roi_align(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let [x, regions, images] = n.inputs()?;
     let ([batch, _, height, width], [count, _], element) = (e.lengths(x)?, e.lengths(regions)?, e.element(x));
-    ensure!(n.int("sampling_ratio", 0)? > 0, "the number of its samples depends on the data: export it with a `sampling_ratio`");
+    ensure!(
+        n.int("sampling_ratio", 0)? > 0,
+        "the number of its samples depends on the data: export it with a `sampling_ratio`"
+    );
     let (samples, scale) = (n.count("sampling_ratio", None)?, n.float("spatial_scale", 1.0)?);
     let modes = [("half_pixel", true), ("output_half_pixel", false)];
     let is_centred = n.opset >= 16 && n.choice("coordinate_transformation_mode", &modes)?;
@@ -73,11 +82,13 @@ pub(super) fn roi_align(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let image = points(e, image.to(element))?;
     let (mut axes, mut outside) = (vec![taps(e, image, batch, Interpolation::Nearest, Border::Edge)?], Vec::new());
     for (axis, len) in [height, width].into_iter().enumerate() {
-        let [start, end] = [1, 3].map(|column| e.pick(regions, 1, column - axis).and_then(|at| e.starting_at(at, 0, 5)));
+        let [start, end] =
+            [1, 3].map(|column| e.pick(regions, 1, column - axis).and_then(|at| e.starting_at(at, 0, 5)));
         let (start, end) = (start? * scale, end? * scale);
         let size = end - start.clone();
         let (start, size) = if is_centred { (start - 0.5, size) } else { (start, size.at_least(1)) };
-        let within = e.positions(element, bins[axis], 3 - axis)? + (e.positions(element, samples, 1 - axis)? + 0.5) / samples;
+        let within =
+            e.positions(element, bins[axis], 3 - axis)? + (e.positions(element, samples, 1 - axis)? + 0.5) / samples;
         let at = points(e, start + size / bins[axis] * within)?;
         outside.push(e.unsqueeze(at, 2).map(|at| at.below(-1) | at.above(len))?);
         let at = e.compute(fold_back(at, len, Border::Edge))?;
@@ -98,7 +109,10 @@ pub(super) fn roi_align(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 pub(super) fn max_roi_pool(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let [x, regions] = n.inputs()?;
     let (dims, element, bins) = (e.lengths::<4>(x)?, e.element(x), n.sizes("pooled_shape", 2, 0)?);
-    ensure!(!bins.contains(&0) && e.lengths::<2>(regions)?[1] == 5, "it needs `pooled_shape`, and 5 numbers for each region");
+    ensure!(
+        !bins.contains(&0) && e.lengths::<2>(regions)?[1] == 5,
+        "it needs `pooled_shape`, and 5 numbers for each region"
+    );
     let images = e.pick(regions, 1, 0).map(|images| e.convert(images, I64))?;
     let (mut y, mut filled, scale) = (take(e, x, images, 0, 0)?, Vec::new(), n.float("spatial_scale", 1.0)?);
     for axis in [1, 0] {

@@ -69,7 +69,13 @@ pub(super) fn mel_weights(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     e.table(Shape::new(element, &[len / 2 + 1, bands])?, |position| {
         let (bin, [left, top, right]) = ((position / bands) as f64, [0, 1, 2].map(|at| corner(position % bands + at)));
         let foot = if bin < top { left } else { right };
-        let height = if bin == top { 1.0 } else if foot == top { 0.0 } else { (bin - foot) / (top - foot) };
+        let height = if bin == top {
+            1.0
+        } else if foot == top {
+            0.0
+        } else {
+            (bin - foot) / (top - foot)
+        };
         Scalar::from_float(element, height.max(0.0))
     })
 }

@@ -1,0 +1,3 @@
+#![no_main]
+
+thunkrt_fuzz::target!(Onnx);

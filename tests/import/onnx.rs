@@ -1,0 +1,104 @@
+//! ONNX models, good and bad. `tests/fixtures/onnx_models.py` writes them.
+
+use std::path::Path;
+
+use thunkrt::tensor::Tensor;
+use thunkrt::{CompileOptions, Error, Executable, Program};
+
+use crate::{assert_close, compile, fixture, read, refusal, run, tensors};
+
+/// The models that come with inputs and with ONNX Runtime's results.
+pub const RUNNING: [&str; 8] =
+    ["opset_7", "opset_10", "recurrent", "windows", "products", "control", "functions", "partly_known"];
+
+pub fn model(name: &str) -> Vec<u8> {
+    read(&format!("onnx/{name}.onnx"))
+}
+
+#[track_caller]
+fn assert_mentions(message: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?} in: {message}");
+}
+
+#[test]
+fn models_give_the_results_of_onnx_runtime() {
+    for name in RUNNING {
+        let executable = compile(&model(name)).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let inputs = tensors(&format!("onnx/{name}.inputs.bin"), executable.signature().inputs());
+        let expected = tensors(&format!("onnx/{name}.results.bin"), executable.signature().outputs());
+        assert_close(&run(&executable, &inputs).unwrap(), &expected, name);
+    }
+}
+
+#[test]
+fn an_input_that_decides_a_shape_must_be_frozen() {
+    let with = |options| Program::parse(&model("deciding"))?.compile(&options);
+    let sized = || CompileOptions::new().dimension("batch", 2);
+    assert_mentions(&with(sized()).unwrap_err().to_string(), &["`Reshape`", "fold", "--freeze target"]);
+    let executable = with(sized().freeze("target", Tensor::from_slice(&[2], &[3_i64, -1]).unwrap())).unwrap();
+    assert_eq!(executable.signature().outputs()[0].shape().dims(), [3, 4]);
+}
+
+#[test]
+fn every_fault_is_listed_with_its_node() {
+    let error = compile(&model("unsupported")).unwrap_err();
+    let nodes: Vec<_> = error.messages().iter().map(|message| message.source().unwrap()).collect();
+    assert_eq!(nodes, ["find", "fused", "listed", "noise", "odd"]);
+    assert_mentions(&error.to_string(), &["depends on the data", "com.microsoft", "sequences", "random", "`slope`"]);
+}
+
+#[test]
+fn a_function_that_calls_itself_meets_the_limit_on_nesting() {
+    assert_mentions(&refusal(model("endless")), &["nesting"]);
+}
+
+#[test]
+fn a_truncated_model_says_so() {
+    let whole = model("recurrent");
+    assert_mentions(&refusal(&whole[..whole.len() / 2]), &["cut short"]);
+}
+
+fn load(path: &Path) -> Result<Executable, Error> {
+    Program::read(path)?.compile(&CompileOptions::new())
+}
+
+#[test]
+fn weights_are_read_from_the_models_folder_and_nowhere_else() {
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("onnx-weights-{}", std::process::id()));
+    let folder = root.join("snapshot");
+    std::fs::create_dir_all(&folder).unwrap();
+    let [external, escaping] = ["external", "escaping"].map(|name| {
+        let path = folder.join(format!("{name}.onnx"));
+        std::fs::copy(fixture(&format!("onnx/{name}.onnx")), &path).unwrap();
+        path
+    });
+    let (weights, bytes) = (folder.join("weights.bin"), [9.0_f32, 1.0, 2.0, 3.0].map(f32::to_le_bytes).concat());
+    let fault = |path: &Path| load(path).unwrap_err().to_string();
+    let check_sum = || {
+        let sum = run(&load(&external).unwrap(), &[Tensor::from_slice(&[3], &[10.0_f32; 3]).unwrap()]).unwrap();
+        assert_eq!(sum[0].elements::<f32>().unwrap(), [11.0, 12.0, 13.0]);
+    };
+
+    std::fs::write(root.join("weights.bin"), &bytes).unwrap();
+    assert_mentions(&fault(&escaping), &["outside the model's folder"]);
+    assert_mentions(&fault(&external), &["cannot read", "weights.bin"]);
+    assert_mentions(&refusal(model("external")), &["by its path"]);
+    std::fs::write(&weights, "version https://git-lfs.github.com/spec/v1\n").unwrap();
+    assert_mentions(&fault(&external), &["git lfs pull"]);
+    std::fs::write(&weights, &bytes[..15]).unwrap();
+    assert_mentions(&fault(&external), &["cut short"]);
+    std::fs::write(&weights, &bytes).unwrap();
+    check_sum();
+
+    // In a download cache, the model and its weights are both links into another folder.
+    #[cfg(unix)]
+    {
+        for (link, blob) in [(&external, "a"), (&weights, "b")] {
+            std::fs::rename(link, root.join(blob)).unwrap();
+            std::os::unix::fs::symlink(Path::new("..").join(blob), link).unwrap();
+        }
+        std::fs::remove_file(root.join("weights.bin")).unwrap();
+        check_sum();
+    }
+    std::fs::remove_dir_all(root).unwrap();
+}
