@@ -7,11 +7,11 @@ struct ClosureGraphs;
 #[doc = include_str!("../docs/thunks.md")]
 struct Thunks;
 
-#[cfg(feature = "compiler")]
+#[cfg(feature = "onnx")]
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-#[cfg(feature = "compiler")]
+#[cfg(feature = "onnx")]
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
 

@@ -27,7 +27,7 @@ try() {
   cargo new --quiet --vcs none --name "from-$name" "$scratch/$name/user"
   cd "$scratch/$name/user"
   mkdir examples
-  cp "$scratch/crates/thunkrt-$version"/examples/policy{.mlir,_inputs.npz} examples/
+  cp "$scratch/crates/thunkrt-$version"/examples/{gate.onnx,policy.mlir,policy_inputs.npz} examples/
 
   cargo install --quiet --debug --root "$scratch/$name" "$@"
   "$scratch/$name/bin/thunkrt" run examples/policy.mlir --inputs examples/policy_inputs.npz | tee printed

@@ -3,7 +3,7 @@
 // - A function that can fail returns a thunkrt_status. It then leaves its results alone, and thunkrt_last_error says why.
 // - Each pointer is NULL, which is an error unless the function says otherwise, or valid for what the function does.
 // - Handles may be destroyed in any order, once each. Destroying NULL does nothing.
-// - A runner is used by one thread at a time. Every other handle may be shared.
+// - A runner is used by one thread at a time, and so are options while they are changed. Every other handle may be shared.
 // - Tensors are dense, row-major and in the machine's byte order. Sizes are in bytes.
 
 #ifndef THUNKRT_H
@@ -78,6 +78,10 @@ typedef struct thunkrt_canceller thunkrt_canceller;
 // A program that is ready to run.
 typedef struct thunkrt_executable thunkrt_executable;
 
+// Shapes, frozen inputs and feeds, which are checked when a program is loaded with them. An input or an output is
+// given by its name or, if none has that name, by its number in decimal.
+typedef struct thunkrt_options thunkrt_options;
+
 // Threads that help runs along.
 typedef struct thunkrt_pool thunkrt_pool;
 
@@ -98,6 +102,8 @@ typedef struct {
   bool frozen;
   // Whether a run overwrites the input.
   bool donated;
+  // Whether the program feeds an output back to the input, in every runner.
+  bool fed_back;
 } thunkrt_port;
 
 #ifdef __cplusplus
@@ -110,11 +116,24 @@ const char *thunkrt_version(void);
 // Reads and compiles a program in any form. `flags` is 0, or flags for loading joined with `|`.
 thunkrt_status thunkrt_executable_load(const char *path, uint32_t flags, thunkrt_executable **executable);
 
+// As `thunkrt_executable_load`, with options, which may be NULL.
+thunkrt_status thunkrt_executable_load_with(const char *path,
+                                            uint32_t flags,
+                                            const thunkrt_options *options,
+                                            thunkrt_executable **executable);
+
 // Compiles a program that is in memory. The bytes are not needed afterwards.
 thunkrt_status thunkrt_executable_from_bytes(const void *data,
                                              size_t size,
                                              uint32_t flags,
                                              thunkrt_executable **executable);
+
+// As `thunkrt_executable_from_bytes`, with options, which may be NULL.
+thunkrt_status thunkrt_executable_from_bytes_with(const void *data,
+                                                  size_t size,
+                                                  uint32_t flags,
+                                                  const thunkrt_options *options,
+                                                  thunkrt_executable **executable);
 
 // Its runners work on, but its ports and warnings go with it.
 void thunkrt_executable_destroy(thunkrt_executable *executable);
@@ -139,6 +158,26 @@ thunkrt_status thunkrt_executable_find_input(const thunkrt_executable *executabl
 
 // Finds the number of the output with this name.
 thunkrt_status thunkrt_executable_find_output(const thunkrt_executable *executable, const char *name, size_t *index);
+
+// Makes an empty set of options. It copies all that it is given, and may be used for any number of loads.
+thunkrt_status thunkrt_options_create(thunkrt_options **options);
+
+// The executables that were loaded with it work on.
+void thunkrt_options_destroy(thunkrt_options *options);
+
+// Gives the shape of an input whose dimensions the program leaves open. `dims` has `rank` lengths, outermost first.
+thunkrt_status thunkrt_options_shape(thunkrt_options *options, const char *input, const size_t *dims, size_t rank);
+
+// Gives the length of an open dimension that has a name, such as "batch", in every input that has it.
+thunkrt_status thunkrt_options_dimension(thunkrt_options *options, const char *name, size_t length);
+
+// Compiles an input in as a constant, which may decide a shape or a branch. `size` must be the input's. If its shape
+// is open, give that with `thunkrt_options_shape`.
+thunkrt_status thunkrt_options_freeze(thunkrt_options *options, const char *input, const void *data, size_t size);
+
+// Makes an output the next value of an input in every runner. An input that is only updated in slices is then also
+// donated, so that a run costs only those slices.
+thunkrt_status thunkrt_options_feed_back(thunkrt_options *options, const char *output, const char *input);
 
 // Starts a pool. `threads` counts the caller, and 0 means every core that the process may use. An idle worker spins
 // for `spin_ns` before it sleeps. With `pin`, each worker keeps to one core.

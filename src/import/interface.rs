@@ -138,13 +138,13 @@ impl Interface {
                 }
             }
         }
-        // A formula on names that also stand alone is not checked: ONNX's exporters write such formulas loosely, and
-        // JAX's exports check their own.
-        axes.retain(|(_, name, _)| Formula::parse(name).names().any(|variable| !declared.contains(variable)));
         while let Some((name, len)) = axes.iter().find_map(|&(_, name, len)| Formula::parse(name).solve(len, &lengths))
         {
             lengths.insert(name.to_owned(), len);
         }
+        // A formula on names that also stand alone is not checked: ONNX's exporters write such formulas loosely, and
+        // JAX's exports check their own.
+        axes.retain(|(_, name, _)| Formula::parse(name).names().any(|variable| !declared.contains(variable)));
         for (index, name, len) in axes {
             if let Some(value) = Formula::parse(name).value(&lengths) {
                 ensure!(
