@@ -58,6 +58,7 @@ fn fixtures(names: &[&str], extension: &str) -> Vec<Vec<u8>> {
 #[test]
 fn changed_stablehlo_is_refused_or_runs() {
     let mut files = fixtures(&["tour", "collectives", "approximate_top_k"], "mlir");
+    files.push(read("symbolic/network.mlir"));
     files.extend(["tour/program.generic.mlir", "callbacks/program.debug.mlir"].map(read));
     survives_changes(Form::StableHlo, &files);
 }

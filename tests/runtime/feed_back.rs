@@ -62,6 +62,28 @@ fn a_cache_that_is_updated_in_slices_stays_where_it_is() {
 }
 
 #[test]
+fn so_does_one_that_is_updated_in_a_loop_but_not_one_that_is_computed_whole() {
+    let is_donated = |update: &str| {
+        let text = format!(
+            "func.func @main(%cache: tensor<4096xi32>, %n: tensor<i32>) -> tensor<4096xi32> {{
+               %one = stablehlo.constant dense<1> : tensor<i32>
+               %r:2 = stablehlo.while(%i = %one, %c = %cache) : tensor<i32>, tensor<4096xi32> cond {{
+                 %go = stablehlo.compare LT, %i, %n : (tensor<i32>, tensor<i32>) -> tensor<i1>
+                 stablehlo.return %go : tensor<i1> }} do {{
+                 %j = stablehlo.add %i, %one : tensor<i32>
+                 %v = stablehlo.reshape %i : (tensor<i32>) -> tensor<1xi32>
+                 %d = {update}
+                 stablehlo.return %j, %d : tensor<i32>, tensor<4096xi32> }}
+               return %r#1 : tensor<4096xi32> }}"
+        );
+        let program = Program::parse(text.as_bytes()).unwrap();
+        program.compile(&CompileOptions::new().feed_back(0, 0)).unwrap().signature().inputs()[0].is_donated()
+    };
+    let slice = "stablehlo.dynamic_update_slice %c, %v, %i : (tensor<4096xi32>, tensor<1xi32>, tensor<i32>) -> tensor<4096xi32>";
+    assert!(is_donated(slice) && !is_donated("stablehlo.multiply %c, %c : tensor<4096xi32>"));
+}
+
+#[test]
 fn a_feed_that_does_not_fit_is_refused() {
     let zero = || Tensor::from_slice(&[], &[0_i32]).unwrap();
     let cases = [

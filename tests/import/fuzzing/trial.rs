@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use thunkrt::tensor::{ElementType, Shape, Tensor};
+use thunkrt::tensor::{Dimension, ElementType, Shape, Tensor};
 use thunkrt::thunk::ThunkSequence;
 use thunkrt::{CompileOptions, Error, Executable, Limit, Limits, Pool, Program, evaluate_reference};
 
@@ -30,12 +30,30 @@ fn tight_limits() -> Limits {
         .with(Limit::Operations, 8 << 10)
 }
 
+/// Gives every open dimension one length, or leaves it to follow from the others if its name is a formula.
+fn with_sizes(mut options: CompileOptions, program: &Program, len: usize) -> CompileOptions {
+    let length = |dimension: &Dimension| match dimension {
+        Dimension::Fixed(fixed) => Some(*fixed),
+        Dimension::Named(name) if name.contains(['*', '+']) => None,
+        _ => Some(len),
+    };
+    for (input, port) in program.signature().inputs().iter().enumerate() {
+        if let Some(dims) = port.dimensions().unwrap_or_default().iter().map(length).collect::<Option<Vec<_>>>() {
+            options = options.shape(input, &dims);
+        }
+    }
+    options
+}
+
 /// Errors are fine. It panics if the library does, if a compiled plan cannot be loaded again, or on a wrong result.
 pub fn trial(file: &[u8]) -> Reached {
     let Ok(program) = Program::parse_with(file, tight_limits()) else { return Reached::Refused };
-    let (listing, is_module) = (program.to_string(), program.phases().is_empty());
+    let (listing, is_module) = (program.to_string(), program.phases().is_empty() && !program.is_open());
     let mut random = Random(crc32fast::hash(file).into());
-    let options = CompileOptions::new().native_code(random.below(3) != 0).fold_constants(random.below(3) != 0);
+    let mut options = CompileOptions::new().native_code(random.below(3) != 0).fold_constants(random.below(3) != 0);
+    if program.is_open() {
+        options = with_sizes(options, &program, 1 + random.below(4));
+    }
     let Ok(executable) = program.compile(&options) else { return Reached::Parsed };
 
     let mut saved = Vec::new();
