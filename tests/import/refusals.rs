@@ -140,3 +140,12 @@ fn files_of_other_tools_are_named_for_what_they_are() {
         assert!(refusal(file).contains(expected), "{}", refusal(file));
     }
 }
+
+#[cfg(not(feature = "onnx"))]
+#[test]
+fn an_onnx_model_names_the_feature_that_it_needs() {
+    assert!(
+        refusal(include_bytes!("../../examples/gate.onnx"))
+            .contains("ONNX model, and reading it needs the `onnx` feature")
+    );
+}

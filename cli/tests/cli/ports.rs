@@ -60,3 +60,17 @@ fn state_is_fed_back_and_a_saved_executable_remembers_it() {
     assert_eq!(folder.json("inspect total.thunkrt --json")["arguments"][1]["fed_by"], 0);
     assert_eq!(folder.json("bench total.mlir --dim n=64 --feed-back next=total -n 5 --json")["allocations_per_run"], 0);
 }
+
+#[test]
+fn every_command_takes_an_onnx_model_by_its_content() {
+    let folder = Folder::new();
+    folder.write("gate", include_bytes!("../../../examples/gate.onnx"));
+    assert!(folder.run("inspect gate").contains("f32[samples,channels]  audio"));
+    assert!(folder.run("graph gate --shape audio=64x2").starts_with("digraph"));
+    assert_eq!(folder.json("bench gate --dim samples=8 --dim channels=2 -n 3 --json")["allocations_per_run"], 0);
+    folder.run("compile gate --shape audio=2,1 --feed-back next_level=level -o gate.thunkrt");
+    let streamed = folder.run("run gate.thunkrt -i audio=0.1,0.1 --runs 2");
+    let whole = folder.run("run gate -i audio=[[0.1],[0.1],[0.1],[0.1]] -i level=0");
+    let level = |printed: &str| printed.lines().last().unwrap().trim_matches(['[', ']']).parse::<f32>().unwrap();
+    assert!(level(&whole) > 0.005 && (level(&streamed) - level(&whole)).abs() < 1e-6, "{streamed} {whole}");
+}
