@@ -23,6 +23,7 @@
 //! | Run a graph of Rust closures | [`tasks`] | none |
 //! | Replace a runner under a running loop | [`Live`] | none |
 //! | Order operations of your own | [`graph`] | none |
+//! | Run an ONNX model | [`Executable::load`], or [`Program`] to fix its shapes | `onnx` (default) |
 //! | Run a function exported from JAX | [`Executable::load`] | `compiler` (default) |
 //! | Run a saved executable | [`Executable::load`] | `tensor` (default) |
 //! | Build a tensor program by hand, or add an operation | [`thunk`] | `tensor` (default) |
