@@ -23,7 +23,14 @@ from jaxlib.mlir.dialects import stablehlo
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "fuzz/corpus"
-TARGETS = {".mlir": "stablehlo", ".hlo": "hlo", ".mlirbc": "bytecode", ".exported": "exported", ".onnx": "onnx", ".thunkrt": "saved"}
+TARGETS = {
+    ".mlir": "stablehlo",
+    ".hlo": "hlo",
+    ".mlirbc": "bytecode",
+    ".exported": "exported",
+    ".onnx": "onnx",
+    ".thunkrt": "saved",
+}
 MAX_BYTES = 32 << 10
 
 

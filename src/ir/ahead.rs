@@ -59,7 +59,7 @@ pub(crate) struct Ahead {
     frozen: FxHashMap<Value, Arc<Tensor>>,
     /// `None` where nothing can be told.
     found: FxHashMap<Value, Option<Partial>>,
-    /// How many more elements may be computed.
+    /// How many more elements may be computed, or values traced to their causes.
     budget: usize,
 }
 
@@ -186,9 +186,10 @@ impl Ahead {
     }
 
     /// The parameters, of the function or of a loop, and the results of control flow, on which `value` depends.
-    pub(crate) fn causes(&self, emitter: &Emitter, value: Value) -> Vec<Value> {
+    pub(crate) fn causes(&mut self, emitter: &Emitter, value: Value) -> Vec<Value> {
         let (mut pending, mut seen, mut causes) = (vec![value], FxHashSet::default(), Vec::new());
-        while let Some(value) = pending.pop() {
+        while let Some(value) = pending.pop().filter(|_| self.budget > 0) {
+            self.budget -= 1;
             if self.kind(value) == Kind::Constant || !seen.insert(value) {
                 continue;
             }

@@ -47,7 +47,7 @@ impl Facts {
 
     /// The fault for a value that is not known. `need` says why it should be.
     pub(super) fn unknown(&self, emitter: &Emitter, value: Value, need: &str) -> Diagnostic {
-        let (causes, inputs) = (self.ahead.borrow().causes(emitter, value), self.inputs.borrow());
+        let (causes, inputs) = (self.ahead.borrow_mut().causes(emitter, value), self.inputs.borrow());
         let names: Option<Vec<&str>> = causes.iter().map(|cause| inputs.get(cause).map(String::as_str)).collect();
         let fault = |why: &str| Diagnostic::new(format!("{need}, but {why}"));
         match names {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Result, broadcast, movement};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Emitter, Op, Value, ensure};
+use crate::ir::{Emitter, Op, Value, ensure, weight};
 use crate::tensor::{Dims, ElementType, Scalar, Shape, Strides, Tensor};
 
 impl Emitter {
@@ -35,8 +35,10 @@ impl Emitter {
 
     /// A constant whose elements `at` gives for each position in row-major order.
     pub(crate) fn table(&mut self, shape: Shape, mut at: impl FnMut(usize) -> Scalar) -> Result<Value> {
-        const MOST_ELEMENTS: usize = 1 << 24;
+        const MOST_ELEMENTS: usize = 1 << 22;
         ensure!(shape.len() <= MOST_ELEMENTS, "it needs a table of {shape}, and the most is {MOST_ELEMENTS} elements");
+        // A few bytes of a file can ask for a large table, so it counts against the limit on operations.
+        self.weight += weight(shape.len());
         let size = shape.element_type().size();
         let mut tensor = Tensor::zeros(shape)?;
         for (position, bytes) in tensor.bytes_mut().chunks_exact_mut(size).enumerate() {

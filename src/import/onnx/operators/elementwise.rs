@@ -102,7 +102,7 @@ pub(super) fn modulo(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
         return Ok(rest);
     }
     // The result has the sign of the divisor, even when it is zero.
-    let zero = y.apply(UnaryOp::Sign) * 0;
+    let zero = y.apply(UnaryOp::Sign) * 0.0;
     e.compute(rest.equals(0).choose(zero, rest.below(0).differs(y.below(0)).choose(rest + y, rest)))
 }
 

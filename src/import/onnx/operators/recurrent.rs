@@ -137,7 +137,10 @@ pub(super) fn layer(e: &mut Emitter, n: &Node<'_>, cell: Cell) -> Result<Vec<Val
             Ok(Step { state, outputs: vec![output] })
         })?;
         results[0].push(if backwards { e.reverse(outputs[0], 0) } else { outputs[0] });
-        results[1..].iter_mut().zip(state).for_each(|(results, state)| results.push(state));
+        for (results, last) in results[1..].iter_mut().zip(state) {
+            // The standard does not say what an empty sequence ends in. ONNX Runtime gives zeros.
+            results.push(lengths.map_or(Ok(last), |lengths| e.compute(lengths.above(0).choose(last, 0)))?);
+        }
     }
     let joined = |(index, parts): (usize, &Vec<Value>)| {
         let axis = usize::from(index == 0);

@@ -42,6 +42,9 @@ const SOURCES: [(&str, Source); 7] = [
     }),
 ];
 
+/// Chooses the one scale that all axes get, if they are to keep their ratio.
+type Policy = Option<fn(f64, f64) -> f64>;
+
 type Rounding = fn(f64, &Stretch) -> f64;
 
 const ROUNDINGS: [(&str, Rounding); 4] = [
@@ -120,7 +123,7 @@ pub(super) fn resize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
         (from, None) => scaled(from, scales[index]),
     };
     let mut stretches: Vec<_> = axes.iter().enumerate().map(stretch).collect();
-    let policies: [(_, Option<fn(f64, f64) -> f64>); 3] =
+    let policies: [(_, Policy); 3] =
         [("stretch", None), ("not_larger", Some(f64::min)), ("not_smaller", Some(f64::max))];
     if let Some(choose) = n.choice("keep_aspect_ratio_policy", &policies)?.filter(|_| !sizes.is_empty()) {
         let scale = stretches.iter().map(|axis| axis.scale).fold(f64::NAN, choose);
