@@ -5,7 +5,7 @@ use std::path::Path;
 use thunkrt::tensor::Tensor;
 use thunkrt::{CompileOptions, Error, Executable, Program};
 
-use crate::{assert_close, compile, fixture, read, refusal, run, tensors};
+use crate::{assert_close, compile, first_result, fixture, read, refusal, run, tensors};
 
 /// The models that come with inputs and with ONNX Runtime's results.
 pub const RUNNING: [&str; 8] =
@@ -28,6 +28,13 @@ fn models_give_the_results_of_onnx_runtime() {
         let expected = tensors(&format!("onnx/{name}.results.bin"), executable.signature().outputs());
         assert_close(&run(&executable, &inputs).unwrap(), &expected, name);
     }
+}
+
+#[test]
+fn a_confident_prediction_keeps_its_small_loss() {
+    let found = first_result(model("log_softmax"), &[&[0.0, -20.0, 3.0, 3.0]]);
+    let expected = [-(-20.0_f32).exp(), -20.0, -std::f32::consts::LN_2, -std::f32::consts::LN_2];
+    assert!(found.iter().zip(expected).all(|(found, expected)| (found / expected - 1.0).abs() < 1e-5), "{found:?}");
 }
 
 #[test]
