@@ -12,7 +12,7 @@ pub const RUNNING: [&str; 8] =
     ["opset_7", "opset_10", "recurrent", "windows", "products", "control", "functions", "partly_known"];
 
 pub fn model(name: &str) -> Vec<u8> {
-    read(&format!("onnx/{name}.onnx"))
+    read(&format!("models/{name}.onnx"))
 }
 
 #[track_caller]
@@ -24,8 +24,8 @@ fn assert_mentions(message: &str, parts: &[&str]) {
 fn models_give_the_results_of_onnx_runtime() {
     for name in RUNNING {
         let executable = compile(&model(name)).unwrap_or_else(|error| panic!("{name}: {error}"));
-        let inputs = tensors(&format!("onnx/{name}.inputs.bin"), executable.signature().inputs());
-        let expected = tensors(&format!("onnx/{name}.results.bin"), executable.signature().outputs());
+        let inputs = tensors(&format!("models/{name}.inputs.bin"), executable.signature().inputs());
+        let expected = tensors(&format!("models/{name}.results.bin"), executable.signature().outputs());
         assert_close(&run(&executable, &inputs).unwrap(), &expected, name);
     }
 }
@@ -76,7 +76,7 @@ fn weights_are_read_from_the_models_folder_and_nowhere_else() {
     std::fs::create_dir_all(&folder).unwrap();
     let [external, escaping] = ["external", "escaping"].map(|name| {
         let path = folder.join(format!("{name}.onnx"));
-        std::fs::copy(fixture(&format!("onnx/{name}.onnx")), &path).unwrap();
+        std::fs::copy(fixture(&format!("models/{name}.onnx")), &path).unwrap();
         path
     });
     let (weights, bytes) = (folder.join("weights.bin"), [9.0_f32, 1.0, 2.0, 3.0].map(f32::to_le_bytes).concat());
