@@ -18,13 +18,19 @@ thread_local!(static OVERFLOW: UnsafeCell<Text> = const { UnsafeCell::new([0; CA
 /// Whether any thread has used `OVERFLOW`. A thread only needs to see its own store, so it orders nothing.
 static HAS_OVERFLOWED: AtomicBool = AtomicBool::new(false);
 
+/// This thread's `OVERFLOW`. It is never inlined, since the optimiser would otherwise look the thread-local up ahead of
+/// the branch that needs it, and that lookup is what calls `malloc`.
+#[cold]
+#[inline(never)]
+fn overflow() -> *mut Text {
+    HAS_OVERFLOWED.store(true, Relaxed);
+    OVERFLOW.with(UnsafeCell::get)
+}
+
 /// Replaces this thread's message. One that is too long is cut between two characters.
 pub fn set(message: impl Display) {
     const CUT: &[u8] = b"...\0";
-    let text = table::find().or_else(table::claim).unwrap_or_else(|| {
-        HAS_OVERFLOWED.store(true, Relaxed);
-        OVERFLOW.with(UnsafeCell::get)
-    });
+    let text = table::find().or_else(table::claim).unwrap_or_else(overflow);
     // SAFETY: the text is this thread's alone, and formatting an error never calls back into this module.
     let text = unsafe { &mut *text };
     if write!(&mut text[..], "{message}\0").is_err() {
@@ -37,7 +43,7 @@ pub fn set(message: impl Display) {
 pub fn get() -> *const c_char {
     match table::find() {
         Some(text) => text.cast(),
-        None if HAS_OVERFLOWED.load(Relaxed) => OVERFLOW.with(UnsafeCell::get).cast(),
+        None if HAS_OVERFLOWED.load(Relaxed) => overflow().cast(),
         None => c"".as_ptr(),
     }
 }
