@@ -13,6 +13,7 @@ use std::sync as imp;
 pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 pub(crate) use imp::{Mutex, MutexGuard};
 pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+pub(crate) use std::time::Instant;
 
 pub(crate) use deque::{Steal, Stealer, Worker};
 pub(crate) use futex::Futex;

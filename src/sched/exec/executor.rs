@@ -2,14 +2,13 @@
 
 #![forbid(unsafe_code)]
 
-use std::time::Instant;
-
 use super::frontier::Frontier;
 use super::{Calls, Progress, Reply, RunScope, Step};
 use crate::sched::policy::Forecast;
 use crate::sched::policy::constants::{MAX_PLAIN_DEPTH, UNKNOWN_COST_NS};
 use crate::sched::roles::{Caller, Claimed, HeldGraph, HeldNode, InOrder, InRun, Rest, Stopped, Tokens, known};
 use crate::sched::{Mode, RunError, nanoseconds};
+use crate::sync::Instant;
 
 /// Where a node stands when this thread has done what it can.
 enum Status {

@@ -2,11 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-use std::time::Instant;
-
 use super::Calls;
 use crate::sched::roles::{InRun, Participant};
 use crate::sched::{RunError, TraceEventKind};
+use crate::sync::Instant;
 
 /// A thread inside a run, in its seat.
 pub(crate) struct RunScope<'a> {

@@ -1,11 +1,11 @@
 //! What each node costs. All times are in nanoseconds.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::constants::{LONG_NODE_NS, UNKNOWN_COST_NS};
 use crate::sched::run::Link;
-use crate::sync::Hint;
+use crate::sync::{Hint, Instant};
 
 pub(crate) fn nanoseconds(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)

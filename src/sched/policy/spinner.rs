@@ -1,11 +1,11 @@
 //! How long a thread with nothing to do spins before it parks.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::constants::{MAX_SPIN_PERIODS, OWN_RUN_PERIODS, TURNS_PER_READING, YIELD_AFTER};
 use super::periodic::AfterRun;
 use crate::sched::Spin;
-use crate::sync::{pause, thread};
+use crate::sync::{Instant, pause, thread};
 
 /// Times a thread's spin, which lasts from when it runs out of work until it finds more or parks.
 pub(crate) struct Spinner {

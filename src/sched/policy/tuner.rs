@@ -1,9 +1,8 @@
 //! When to time a graph's nodes again.
 
-use std::time::Instant;
-
 use super::constants::{CHECK_PERIOD, CHECKS_PER_PROFILE, FIRST_PROFILES, LATER_PROFILES};
 use super::{Estimate, Forecast, nanoseconds};
+use crate::sync::Instant;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {

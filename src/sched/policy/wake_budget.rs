@@ -1,9 +1,7 @@
 //! Whether a call for help is worth waking a worker.
 
-use std::time::Instant;
-
 use super::constants::{BURST_GAP, BURST_WAKE_NS, WAKE_COST_NS};
-use crate::sync::Hint;
+use crate::sync::{Hint, Instant};
 
 /// The recent calls of one run slot. Times are in microseconds since the pool's `epoch`, and wrap around.
 #[derive(Default)]

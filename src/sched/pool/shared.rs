@@ -4,7 +4,6 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::TaskRunner;
 use crate::sched::platform::Process;
@@ -12,7 +11,7 @@ use crate::sched::policy::constants::MAX_SEATS;
 use crate::sched::roles::{HelpRequest, PoolId};
 use crate::sched::wake::{RequestQueue, RunSlot};
 use crate::sched::{Spin, contain};
-use crate::sync::{AtomicBool, Mutex, MutexGuard, Worker, lock};
+use crate::sync::{AtomicBool, Instant, Mutex, MutexGuard, Worker, lock};
 
 pub(crate) struct PoolShared {
     pub(crate) id: PoolId,

@@ -5,14 +5,14 @@
 use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::PoolShared;
 use crate::sched::Spin;
 use crate::sched::policy::{PeriodicWake, Spinner};
 use crate::sched::roles::{HelpRequest, Participant};
 use crate::sched::unwind::abort_on_unwind;
-use crate::sync::{Relaxed, Worker, thread};
+use crate::sync::{Instant, Relaxed, Worker, thread};
 
 /// What only the worker's own thread uses.
 pub(crate) struct WorkerLocal {

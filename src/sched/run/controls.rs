@@ -17,7 +17,7 @@ macro_rules! run_controls {
 
         /// Gives the next run a deadline. If the options have a timeout too, the earlier counts. A run that is refused,
         /// even while its slices are being bound, uses the deadline up.
-        pub fn set_deadline(&mut self, deadline: std::time::Instant) {
+        pub fn set_deadline(&mut self, deadline: $crate::sync::Instant) {
             self.$($state).+.set_deadline(deadline);
         }
 

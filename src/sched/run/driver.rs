@@ -1,7 +1,7 @@
 //! The thread that waits for a run, or polls it, and works on it meanwhile.
 
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::sched::policy::Spinner;
 use crate::sched::policy::constants::{MAX_POLL_INTERVAL, MIN_POLL_INTERVAL, POLL_INTERVAL_DIVISOR};
@@ -9,6 +9,7 @@ use crate::sched::roles::{Driver, Over};
 use crate::sched::unwind::abort_on_unwind;
 use crate::sched::wake::Claim;
 use crate::sched::{RunErrorKind, TraceEventKind};
+use crate::sync::Instant;
 
 /// What one look at a run came to.
 enum Look {

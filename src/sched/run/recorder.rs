@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use crate::sched::policy::constants::MAX_TRACE_EVENTS;
 use crate::sched::roles::{InRun, Participant};
 use crate::sched::{Trace, TraceEvent, TraceEventKind, nanoseconds};
+use crate::sync::Instant;
 
 const KINDS: [TraceEventKind; 4] =
     [TraceEventKind::Task, TraceEventKind::Loop, TraceEventKind::Steal, TraceEventKind::Park];

@@ -1,11 +1,10 @@
 //! What the threads of a run are told about it.
 
-use std::time::Instant;
-
 use super::FirstError;
 use super::recorder::Recorder;
 use crate::sched::RunOptions;
 use crate::sched::roles::Admission;
+use crate::sync::Instant;
 
 /// What stays the same for the length of a run, and where the run leaves its error and its trace.
 pub(crate) struct Settings {

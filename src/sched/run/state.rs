@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Schedule;
 use super::recorder::Recorder;
@@ -14,6 +14,7 @@ use crate::sched::policy::constants::RUN_ID_BLOCK;
 use crate::sched::policy::{Forecast, SharingTrial, Tuner, clock_overhead};
 use crate::sched::roles::{Admission, Owner, StopWord};
 use crate::sched::{Canceller, Mode, Parent, Pool, ReadyOrder, RunError, RunOptions, Trace, nanoseconds};
+use crate::sync::Instant;
 
 /// What a runner knows of its nodes that their graph does not show.
 #[derive(Clone, Copy, Default)]

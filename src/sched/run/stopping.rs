@@ -1,10 +1,10 @@
 //! Why a run stops early: a failure, a cancel, a deadline, or the stop of the run around it.
 
 use std::fmt;
-use std::time::Instant;
 
 use crate::sched::roles::{InRun, StopWord};
 use crate::sched::{RunError, RunErrorKind};
+use crate::sync::Instant;
 
 impl<'a> InRun<'a> {
     #[inline(always)]
