@@ -83,5 +83,9 @@ pub use sched::{
 #[doc(hidden)]
 pub use import::evaluate_reference;
 
+#[cfg(thunkrt_sim)]
+#[doc(hidden)]
+pub use sync::sim;
+
 #[cfg(doctest)]
 mod manual;

@@ -1,7 +1,11 @@
-//! The atomics, cells, threads and deques of the protocols that loom checks.
+//! The atomics, cells, threads, deques and clock of the scheduler's protocols.
 //!
-//! Under `cfg(thunkrt_loom)` each is replaced by loom's, so that the models check the shipped code. Whatever is taken
-//! from the standard library instead, such as a counter of ids or an `Arc`, is not seen by the models.
+//! Under `cfg(thunkrt_loom)` they are replaced by loom's, so that the models check the shipped code. Under
+//! `cfg(thunkrt_sim)` they are those of a simulated machine with many cores. Whatever is taken from the standard library
+//! instead, such as a counter of ids or an `Arc`, is seen by neither.
+
+#[cfg(thunkrt_sim)]
+pub mod sim;
 
 use std::ptr::NonNull;
 
@@ -10,9 +14,17 @@ use loom::{cell::UnsafeCell as RawCell, sync as imp};
 #[cfg(not(thunkrt_loom))]
 use std::sync as imp;
 
-pub(crate) use imp::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+#[cfg(not(thunkrt_sim))]
+use imp::atomic;
+#[cfg(thunkrt_sim)]
+use sim::{atomic, futex};
+
+pub(crate) use atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 pub(crate) use imp::{Mutex, MutexGuard};
+#[cfg(thunkrt_sim)]
+pub(crate) use sim::Instant;
 pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+#[cfg(not(thunkrt_sim))]
 pub(crate) use std::time::Instant;
 
 pub(crate) use deque::{Steal, Stealer, Worker};
@@ -21,7 +33,7 @@ pub(crate) use mailbox::ArcSwapOption;
 pub(crate) use waker::AtomicWaker;
 
 #[cfg(not(thunkrt_loom))]
-pub(crate) use imp::atomic::fence;
+pub(crate) use atomic::fence;
 
 #[cfg(thunkrt_loom)]
 std::thread_local!(static INTERLEAVE_FENCES: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
@@ -47,6 +59,11 @@ pub(crate) fn interleave_fences() {
 
 /// Locks a mutex whose data stays valid if a holder panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    // Simulated threads share one real thread, which must not block while another of them holds the lock.
+    #[cfg(thunkrt_sim)]
+    while matches!(mutex.try_lock(), Err(std::sync::TryLockError::WouldBlock)) {
+        pause();
+    }
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
@@ -55,7 +72,9 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) fn pause() {
     #[cfg(thunkrt_loom)]
     loom::thread::yield_now();
-    #[cfg(not(thunkrt_loom))]
+    #[cfg(thunkrt_sim)]
+    sim::pause();
+    #[cfg(not(any(thunkrt_loom, thunkrt_sim)))]
     std::hint::spin_loop();
 }
 
@@ -65,12 +84,18 @@ pub(crate) struct Hint(std::sync::atomic::AtomicU32);
 
 impl Hint {
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) fn get(&self) -> u32 {
+        #[cfg(thunkrt_sim)]
+        sim::touch(self, sim::Access::Load);
         self.0.load(Relaxed)
     }
 
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) fn set(&self, value: u32) {
+        #[cfg(thunkrt_sim)]
+        sim::touch(self, sim::Access::Store);
         self.0.store(value, Relaxed);
     }
 }
@@ -103,12 +128,18 @@ impl<T> RawCell<T> {
     }
 
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        #[cfg(thunkrt_sim)]
+        sim::touch(self, sim::Access::Load);
         read(self.0.get())
     }
 
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        #[cfg(thunkrt_sim)]
+        sim::touch(self, sim::Access::Store);
         write(self.0.get())
     }
 }
@@ -127,6 +158,7 @@ impl<T> Guarded<T> {
     /// # Safety
     /// Nobody writes the value while the reference is in use, and it is shared between threads only if it is `Sync`.
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) unsafe fn as_ref(&self) -> &T {
         // SAFETY: the caller rules out writers.
         self.0.with(|value| unsafe { &*value })
@@ -136,6 +168,7 @@ impl<T> Guarded<T> {
     /// Nobody else reads or writes the value while the reference is in use.
     #[inline]
     #[expect(clippy::mut_from_ref, reason = "the caller proves exclusive access")]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) unsafe fn as_mut(&self) -> &mut T {
         // SAFETY: the caller has exclusive access.
         self.0.with_mut(|value| unsafe { &mut *value })
@@ -149,6 +182,7 @@ impl<T> Guarded<T> {
     /// # Safety
     /// Nobody else reads or writes the value meanwhile.
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) unsafe fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the caller has exclusive access.
         self.0.with_mut(|value| change(unsafe { &mut *value }))
@@ -159,6 +193,7 @@ impl<T: Copy> Guarded<T> {
     /// # Safety
     /// Nobody writes the value meanwhile.
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) unsafe fn get(&self) -> T {
         // SAFETY: the caller rules out writers.
         unsafe { *self.as_ref() }
@@ -167,6 +202,7 @@ impl<T: Copy> Guarded<T> {
     /// # Safety
     /// Nobody else reads or writes the value meanwhile.
     #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
     pub(crate) unsafe fn set(&self, value: T) {
         // SAFETY: the caller has exclusive access.
         unsafe { self.update(|slot| *slot = value) }
@@ -209,7 +245,7 @@ impl<T> SharedPtr<T> {
     }
 }
 
-#[cfg(all(target_os = "linux", not(thunkrt_loom)))]
+#[cfg(all(target_os = "linux", not(thunkrt_loom), not(thunkrt_sim)))]
 mod futex {
     use super::AtomicU32;
     use std::time::Duration;
@@ -244,7 +280,7 @@ mod futex {
     }
 }
 
-#[cfg(any(not(target_os = "linux"), thunkrt_loom))]
+#[cfg(all(any(not(target_os = "linux"), thunkrt_loom), not(thunkrt_sim)))]
 mod futex {
     use super::{AtomicU32, Mutex, Relaxed, imp::Condvar, lock};
     use std::time::Duration;
@@ -280,8 +316,10 @@ mod futex {
     }
 }
 
+#[cfg(not(any(thunkrt_loom, thunkrt_sim)))]
+use crossbeam_deque as deque;
 #[cfg(not(thunkrt_loom))]
-use {arc_swap as mailbox, atomic_waker as waker, crossbeam_deque as deque};
+use {arc_swap as mailbox, atomic_waker as waker};
 
 /// loom cannot see inside `arc-swap`. This model only publishes the value, by release and acquire.
 #[cfg(thunkrt_loom)]
@@ -336,8 +374,9 @@ mod waker {
     }
 }
 
-/// loom cannot see inside `crossbeam-deque`. This model has relaxed indices, so it orders less than the real deque.
-#[cfg(thunkrt_loom)]
+/// Neither loom nor the simulator can see inside `crossbeam-deque`. This model has relaxed indices, so it orders less than
+/// the real deque. As there, the two share a cache line.
+#[cfg(any(thunkrt_loom, thunkrt_sim))]
 mod deque {
     use super::{AtomicUsize, Relaxed};
     use std::sync::{Arc, Mutex};
@@ -399,15 +438,17 @@ mod deque {
 
 /// Worker threads.
 pub(crate) mod thread {
+    #[cfg(thunkrt_sim)]
+    use super::sim::thread as imp;
     #[cfg(thunkrt_loom)]
     use loom::thread as imp;
-    #[cfg(not(thunkrt_loom))]
+    #[cfg(not(any(thunkrt_loom, thunkrt_sim)))]
     use std::thread as imp;
 
     pub(crate) use imp::{Builder, JoinHandle, current, yield_now};
 
     /// Starts a thread that calls `prepare` and, if that succeeds, `work`. Returns once `prepare` has, with its error.
-    #[cfg(not(thunkrt_loom))]
+    #[cfg(not(any(thunkrt_loom, thunkrt_sim)))]
     pub(crate) fn start<E: Send + 'static>(
         builder: Builder,
         prepare: impl FnOnce() -> Result<(), E> + Send + 'static,
@@ -427,7 +468,7 @@ pub(crate) mod thread {
     }
 
     /// Starts a thread that calls `work`. Preparing one involves no protocol of ours, so the models leave it out.
-    #[cfg(thunkrt_loom)]
+    #[cfg(any(thunkrt_loom, thunkrt_sim))]
     pub(crate) fn start<E>(
         builder: Builder,
         _prepare: impl FnOnce() -> Result<(), E>,

@@ -139,7 +139,10 @@ mod control {
 
 /// Starts to fetch a word from whichever core has it, so that it is here by the time that it is written.
 #[inline(always)]
+#[cfg_attr(thunkrt_sim, track_caller)]
 pub(super) fn prefetch_for_write<T>(word: &T) {
+    #[cfg(thunkrt_sim)]
+    crate::sync::sim::touch(word, crate::sync::sim::Access::Prefetch);
     let _address = std::ptr::from_ref(word);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing, and is a no-op on processors that lack it.

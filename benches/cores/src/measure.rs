@@ -1,0 +1,101 @@
+//! Times one workload on some number of cores. The same code runs on the real machine and on the simulated one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use thunkrt::tasks::{GraphRunner, TaskGraph};
+use thunkrt::{Pool, RunOptions};
+
+use crate::machine::{self, Instant, Load};
+use crate::workload::Workload;
+
+#[derive(Clone)]
+pub struct Case {
+    pub workload: Workload,
+    pub cores: usize,
+    /// How long the caller leaves the pool idle before each run.
+    pub gap: Duration,
+    pub runs: usize,
+    pub options: RunOptions,
+}
+
+/// Medians over a case's runs, but for `worst`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Figures {
+    pub microseconds: f64,
+    pub worst: f64,
+    pub speed_up: f64,
+    /// The bound of work and span, and the ideal scheduler's time, as shares of the run's time.
+    pub of_bound: f64,
+    pub of_ideal: f64,
+}
+
+/// A case's graph, ready to be timed. Each run is given its number.
+pub struct Bench {
+    case: Case,
+    pub runner: GraphRunner<'static, usize>,
+    next_run: usize,
+}
+
+impl Bench {
+    /// The first runs time their nodes and wake the workers, so they are left out.
+    const WARM_UP_RUNS: usize = 12;
+
+    pub fn new(case: Case) -> Self {
+        let (workload, load) = (&case.workload, Load::new());
+        let (mut graph, nodes) = (TaskGraph::<usize>::new(), workload.predecessors.len());
+        if workload.is_loop {
+            let (cost, total) = (Arc::clone(&workload.cost), Duration::from_nanos(workload.work(0)));
+            graph.task("loop", (), move |(), task| {
+                let run = *task.context();
+                task.parallel_for(nodes, total, |chunks, _| chunks.for_each(|chunk| load.run(cost(chunk, run))))
+            });
+        } else {
+            let mut tasks = Vec::new();
+            for (node, predecessors) in workload.predecessors.iter().enumerate() {
+                let cost = Arc::clone(&workload.cost);
+                tasks.push(graph.task(&node.to_string(), (), move |(), task| load.run(cost(node, *task.context()))));
+                predecessors.iter().for_each(|&earlier| graph.edge(tasks[earlier], tasks[node]));
+            }
+        }
+        let pool = machine::pool(Pool::builder().threads(case.cores));
+        let mut runner = graph.build(&pool).expect("the shapes have no cycles");
+        runner.set_options(case.options.clone());
+        let mut bench = Self { case, runner, next_run: 0 };
+        for _ in 0..Self::WARM_UP_RUNS {
+            bench.time_run();
+        }
+        bench
+    }
+
+    /// The run's number, and its time in nanoseconds.
+    pub fn time_run(&mut self) -> (usize, f64) {
+        let run = self.next_run;
+        self.next_run += 1;
+        if !self.case.gap.is_zero() {
+            machine::sleep(self.case.gap);
+        }
+        let began = Instant::now();
+        self.runner.run(&run).expect("no task fails");
+        (run, began.elapsed().as_secs_f64() * 1e9)
+    }
+
+    pub fn measure(&mut self) -> Figures {
+        let times: Vec<_> = (0..self.case.runs).map(|_| self.time_run()).collect();
+        let Case { workload, cores, .. } = &self.case;
+        let over_time = |of: &dyn Fn(usize) -> u64| median(times.iter().map(|&(run, time)| of(run) as f64 / time));
+        Figures {
+            microseconds: median(times.iter().map(|(_, time)| time / 1e3)),
+            worst: times.iter().map(|(_, time)| time / 1e3).fold(0.0, f64::max),
+            speed_up: over_time(&|run| workload.work(run)),
+            of_bound: over_time(&|run| workload.bound(run, *cores)),
+            of_ideal: over_time(&|run| workload.ideal(run, *cores)),
+        }
+    }
+}
+
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
