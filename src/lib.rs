@@ -22,6 +22,7 @@
 //! | --- | --- | --- |
 //! | Run a graph of Rust closures | [`tasks`] | none |
 //! | Replace a runner under a running loop | [`Live`] | none |
+//! | Watch latencies and missed deadlines | [`Monitor`] | none |
 //! | Order operations of your own | [`graph`] | none |
 //! | Run an ONNX model | [`Executable::load`], or [`Program`] to fix its shapes | `onnx` (default) |
 //! | Run a function exported from JAX | [`Executable::load`] | `compiler` (default) |
@@ -74,9 +75,9 @@ pub use runtime::{
     Program, Runner, RunnerOptions, Signature, ThunkProfile,
 };
 pub use sched::{
-    Canceller, HostJob, Live, Mode, Parent, Pool, PoolBuilder, PoolError, Publisher, ReadyOrder, RunError,
-    RunErrorKind, RunFuture, RunOptions, Spin, StopSignal, SwapError, Swappable, TaskRunner, Trace, TraceEvent,
-    TraceEventKind, tasks,
+    Canceller, HostJob, Latencies, Live, Mode, Monitor, Parent, Pool, PoolBuilder, PoolError, Publisher, ReadyOrder,
+    RunError, RunErrorKind, RunFuture, RunOptions, Spin, StopSignal, SwapError, Swappable, TaskRunner, Trace,
+    TraceEvent, TraceEventKind, tasks,
 };
 
 #[cfg(all(feature = "compiler", feature = "test-oracle"))]

@@ -14,6 +14,7 @@
 
 mod error;
 mod exec;
+mod monitor;
 mod options;
 mod platform;
 mod policy;
@@ -31,6 +32,7 @@ mod wake;
 pub use error::{RunError, RunErrorKind};
 pub(crate) use exec::Nodes;
 pub use exec::{Entry, Parent, Step};
+pub use monitor::{Latencies, Monitor};
 pub use options::{Mode, ReadyOrder, RunOptions, Spin};
 pub(crate) use platform::in_default_float_mode;
 pub(crate) use policy::nanoseconds;

@@ -12,6 +12,7 @@ mod graph;
 mod loops;
 mod misuse;
 mod model;
+mod monitor;
 mod pictures;
 mod random;
 mod real_time;

@@ -7,6 +7,8 @@ mod events;
 #[cfg(thunkrt_loom)]
 mod lending;
 #[cfg(thunkrt_loom)]
+mod monitor;
+#[cfg(thunkrt_loom)]
 mod support;
 #[cfg(all(thunkrt_loom, feature = "thunks"))]
 mod thunks;

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::{Entry, Reply, RunScope};
+use super::{Entry, Reply, RunScope, Step};
 use crate::sched::{Completion, NodeContext, RunError, StopSignal};
 
 impl<'a> NodeContext<'a> {
@@ -36,6 +36,12 @@ impl<'a> NodeContext<'a> {
         self.stop_signal().should_stop()
     }
 
+    /// Says what the node wants, if that is more than to be done.
+    #[inline]
+    pub(in crate::sched) fn answer(&self, step: Step) {
+        self.reply.set(self.reply.get().with_step(step));
+    }
+
     /// Records the node's failure.
     #[cold]
     #[inline(never)]
@@ -44,7 +50,7 @@ impl<'a> NodeContext<'a> {
         self.reply.set(self.reply.get().with_failure());
     }
 
-    /// Suspends the node until the handle completes. The node then returns [`Step::Pending`](super::Step::Pending).
+    /// Suspends the node until the handle completes. The node then returns [`Step::Pending`].
     ///
     /// # Panics
     /// If this call of the node has already deferred.

@@ -45,7 +45,7 @@ impl<N: Nodes> Calls for N {
     fn call(&self, context: &NodeContext<'_>) {
         match self.run(context.node(), context) {
             Ok(Step::Done) => {}
-            Ok(step) => context.reply.set(context.reply.get().with_step(step)),
+            Ok(step) => context.answer(step),
             Err(error) => context.fail(error),
         }
     }

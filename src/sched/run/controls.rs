@@ -26,6 +26,12 @@ macro_rules! run_controls {
             self.$($state).+.overrun()
         }
 
+        /// Counts the following runs in `monitor`, or with `None` in no monitor. That costs each run two readings of the
+        /// clock.
+        pub fn set_monitor(&mut self, monitor: Option<$crate::sched::Monitor>) {
+            self.$($state).+.set_monitor(monitor);
+        }
+
         /// A handle that cancels this runner's runs from any thread.
         pub fn canceller(&mut self) -> $crate::sched::Canceller {
             self.$($state).+.canceller()

@@ -9,6 +9,7 @@ use super::Schedule;
 use super::recorder::Recorder;
 use crate::graph::ExecutionGraph;
 use crate::sched::exec::{Calls, RunScope};
+use crate::sched::monitor::{Monitor, Stopwatch};
 use crate::sched::platform::{FloatMode, Process};
 use crate::sched::policy::constants::RUN_ID_BLOCK;
 use crate::sched::policy::{Forecast, SharingTrial, Tuner, clock_overhead};
@@ -38,11 +39,12 @@ pub(crate) struct RunState {
     /// The deadline of the latest run, whether enforced or only reported.
     deadline: Option<Instant>,
     overrun: Option<Duration>,
+    stopwatch: Stopwatch,
     has_canceller: bool,
     /// Whether the user has set options, here or on a runner that this one replaced.
     has_options: bool,
     /// Whether the last run's settings suit the next blocking run. That takes a run with no deadline, host, outer run,
-    /// trace or flushing, and no change of the controls since.
+    /// trace, monitor or flushing, and no change of the controls since.
     can_reuse_settings: bool,
     /// The process in which a run was last started without waiting.
     started_in: Process,
@@ -62,6 +64,7 @@ impl RunState {
             next_deadline: None,
             deadline: None,
             overrun: None,
+            stopwatch: Stopwatch::default(),
             has_canceller: false,
             has_options: false,
             can_reuse_settings: false,
@@ -114,6 +117,11 @@ impl RunState {
         self.overrun
     }
 
+    pub(crate) fn set_monitor(&mut self, monitor: Option<Monitor>) {
+        self.stopwatch.monitor = monitor;
+        self.can_reuse_settings = false;
+    }
+
     pub(crate) fn canceller(&mut self) -> Canceller {
         self.has_canceller = true;
         self.can_reuse_settings = false;
@@ -151,8 +159,8 @@ impl RunState {
         self.owner.run().schedule.descendants();
     }
 
-    /// Takes over the cancellers of a runner that this one replaces, and its options, deadline and trace unless this
-    /// one has its own.
+    /// Takes over the cancellers of a runner that this one replaces, and its options, deadline, monitor and trace
+    /// unless this one has its own.
     pub(crate) fn inherit_controls(&mut self, old: &mut Self) {
         (self.can_reuse_settings, old.can_reuse_settings) = (false, false);
         if old.has_options && !self.has_options {
@@ -160,6 +168,7 @@ impl RunState {
         }
         self.next_deadline = self.next_deadline.or(old.next_deadline);
         self.overrun = old.overrun;
+        self.stopwatch.monitor = self.stopwatch.monitor.take().or_else(|| old.stopwatch.monitor.take());
         if old.has_canceller {
             StopWord::hand_over(old.owner.idle(), self.owner.idle());
             self.has_canceller = true;
@@ -225,7 +234,7 @@ impl RunState {
         self.set_up(outer, false);
         let _mode = FloatMode::flush_if(self.pool.shared.flush_subnormals);
         let result = self.owner.idle().run_within(nodes, outer);
-        self.note_overrun();
+        self.note_end(&result);
         result
     }
 
@@ -237,6 +246,7 @@ impl RunState {
     /// Writes the settings of the next run.
     #[inline(never)]
     fn set_up(&mut self, outer: Option<&RunScope<'_>>, is_detached: bool) {
+        self.stopwatch.start();
         if self.needs_ids() {
             static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
             self.next_id = NEXT_BLOCK.fetch_add(RUN_ID_BLOCK, Relaxed);
@@ -272,6 +282,7 @@ impl RunState {
         self.can_reuse_settings = is_plain_call
             && self.deadline.is_none()
             && settings.recorder.is_none()
+            && self.stopwatch.monitor.is_none()
             && pool.host.is_none()
             && !pool.flush_subnormals;
         let run = self.owner.run();
@@ -279,8 +290,9 @@ impl RunState {
         run.slot.seating.set_limit(limit);
     }
 
-    fn note_overrun(&mut self) {
+    fn note_end(&mut self, result: &Result<(), RunError>) {
         self.overrun = self.deadline.and_then(|deadline| Instant::now().checked_duration_since(deadline));
+        self.stopwatch.stop(result, self.overrun.is_some());
     }
 }
 
@@ -307,7 +319,7 @@ impl RunState {
         let Some(result) = self.owner.drive_started(|driver| driver.poll(context.waker())) else {
             return Poll::Pending;
         };
-        self.note_overrun();
+        self.note_end(&result);
         Poll::Ready(result)
     }
 
