@@ -9,10 +9,13 @@ mod float_mode;
 #[cfg(unix)]
 mod fork;
 mod graph;
+mod groups;
+mod include;
 mod loops;
 mod misuse;
 mod model;
 mod monitor;
+mod nesting;
 mod pictures;
 mod random;
 mod real_time;

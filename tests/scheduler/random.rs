@@ -26,14 +26,17 @@ fn check(seed: u64, pool: &Pool, foreign: &Foreign) -> usize {
 }
 
 /// `THUNKRT_SEEDS` sets the number of graphs for each pool size.
+pub fn seeds() -> u64 {
+    std::env::var("THUNKRT_SEEDS").map_or(12, |seeds| seeds.parse().unwrap())
+}
+
 #[test]
 fn random_graphs_match_running_in_order() {
-    let seeds = std::env::var("THUNKRT_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
     let (foreign, mut steals) = (Foreign::start(), 0);
     for threads in 1..=16 {
         let spin = if threads % 2 == 0 { Spin::default() } else { Spin::None };
         let pool = Pool::builder().threads(threads).spin(spin).build().unwrap();
-        steals += (0..seeds).map(|seed| check(seed * 16 + threads as u64, &pool, &foreign)).sum::<usize>();
+        steals += (0..seeds()).map(|seed| check(seed * 16 + threads as u64, &pool, &foreign)).sum::<usize>();
     }
     assert!(steals > 0, "no worker ever took work from another");
 }

@@ -56,7 +56,7 @@ fn counted_by(tally: &'static Tally) -> PoolBuilder {
 }
 
 /// A pool, and a check that nothing is allocated on any of its threads, nor freed on this one, during a call.
-fn watched_pool(threads: usize, spin: Spin) -> (Pool, impl Fn(&mut dyn FnMut())) {
+pub fn watched_pool(threads: usize, spin: Spin) -> (Pool, impl Fn(&mut dyn FnMut())) {
     let workers: &Tally = Box::leak(Box::default());
     let pool = counted_by(workers).threads(threads).spin(spin).build().unwrap();
     (pool, |body: &mut dyn FnMut()| {

@@ -5,6 +5,8 @@
 #[cfg(thunkrt_loom)]
 mod events;
 #[cfg(thunkrt_loom)]
+mod groups;
+#[cfg(thunkrt_loom)]
 mod lending;
 #[cfg(thunkrt_loom)]
 mod monitor;

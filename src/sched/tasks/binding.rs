@@ -1,25 +1,18 @@
 //! Lends a graph's tasks, and the caller's context and slices, to a run.
 
-use std::any::TypeId;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use super::body::{Skipped, TaskBody, are_alike};
 use super::buffer::{BufferEntry, BufferId, Memory, Table};
-use super::builder::Built;
+use super::draft::Label;
+use super::handles::Handles;
+use super::layout::{Built, GroupGraph};
 use super::{Buffer, Input, Output};
-use crate::sched::exec::{Calls, Progress};
+use crate::sched::exec::{Calls, Entry};
 use crate::sched::{NodeContext, Parent, RunError, RunFuture, RunState, Startable, Trace};
 use crate::sync::{Guarded, SharedPtr};
-
-#[derive(Clone)]
-pub(super) struct Label {
-    pub(super) name: Arc<str>,
-    /// The closure's type, if a hot swap is to move it.
-    pub(super) kept: Option<TypeId>,
-    pub(super) defers: bool,
-}
 
 /// A graph's tasks, by node, and its buffers.
 pub(super) struct Tasks<'env> {
@@ -83,8 +76,8 @@ impl<'env> SharedTasks<'env> {
 impl Calls for SharedTasks<'_> {
     #[inline(always)]
     fn call(&self, context: &NodeContext<'_>) {
-        // A deferred task is called again when its handle completes, and has nothing more to do then.
-        if context.progress == Progress::START {
+        // A deferred task has nothing more to do when its handle completes. A group's body sees why it is called.
+        if context.entry() != Entry::Completed {
             self.start(context);
         }
     }
@@ -122,11 +115,12 @@ pub(super) struct Core<'env> {
     /// It comes first so that dropping it ends a run before the tasks go.
     pub(super) state: RunState,
     tasks: Arc<SharedTasks<'env>>,
-    pub(super) id: u64,
+    pub(super) handles: Handles,
     /// The first graph of those that have replaced one another. Its inputs and outputs are ours too.
     pub(super) first_id: u64,
-    /// The node of each task id.
+    /// The node of each task's index.
     pub(super) nodes: Vec<u32>,
+    pub(super) groups: Vec<GroupGraph>,
 }
 
 impl<'env> Core<'env> {
@@ -147,12 +141,13 @@ impl<'env> Core<'env> {
     }
 
     #[inline]
-    fn has(&self, id: BufferId) -> bool {
-        id.graph == self.id || (id.lent && id.graph == self.first_id)
+    fn has_port(&self, id: BufferId) -> bool {
+        id.graph == self.handles.id || id.graph == self.first_id
     }
 
     fn entry(&self, id: BufferId) -> Option<&BufferEntry> {
-        self.has(id).then(|| self.tasks().table.entry(id))
+        let id = if id.lent { self.has_port(id).then_some(id) } else { self.handles.buffer(id) };
+        Some(self.tasks().table.entry(id?))
     }
 
     #[inline]
@@ -163,7 +158,7 @@ impl<'env> Core<'env> {
     }
 
     fn lend(&mut self, id: BufferId, memory: Memory) -> Result<(), RunError> {
-        if self.has(id) {
+        if self.has_port(id) {
             let entry = &mut self.tasks_mut().table.lent[id.index];
             if memory.len <= entry.description.capacity {
                 entry.memory = Some(memory);
@@ -249,14 +244,21 @@ unsafe impl<C> Send for GraphRunner<'_, C> {}
 unsafe impl<C> Sync for GraphRunner<'_, C> {}
 
 impl<'env, C: Sync> GraphRunner<'env, C> {
-    pub(super) fn new(Built { id, state, table, tasks, nodes }: Built<'env>) -> Self {
-        let (bodies, labels): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
+    pub(super) fn new(Built { handles, state, table, tasks, nodes, groups }: Built<'env>) -> Self {
+        let (bodies, labels): (Vec<_>, Vec<_>) = tasks.into_iter().map(|task| (task.body, task.label)).unzip();
         // Both are filled once, so that no page is first touched in a run.
         let mut skips: Vec<_> = nodes.iter().map(|&node| (node, Box::new(Skipped) as _)).collect();
         std::hint::black_box(&mut skips).clear();
         let is_skipped = nodes.iter().map(|_| std::hint::black_box(false)).collect();
         let tasks = Tasks { bodies: bodies.into(), labels: labels.into(), table, skips, is_skipped };
-        let core = Core { state, tasks: Arc::new(SharedTasks(Guarded::new(tasks))), id, first_id: id, nodes };
+        let core = Core {
+            state,
+            tasks: Arc::new(SharedTasks(Guarded::new(tasks))),
+            first_id: handles.id,
+            handles,
+            nodes,
+            groups,
+        };
         Self { core, started_with: Arc::new(Guarded::new(None)), context: PhantomData }
     }
 

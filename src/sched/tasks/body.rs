@@ -5,29 +5,52 @@ use std::marker::PhantomData;
 use std::ptr;
 
 use super::buffer::Table;
+use super::views::Declared;
 use super::{Task, Views};
-use crate::sched::{Completion, NodeContext, RunError};
+use crate::sched::{Completion, Entry, NodeContext, RunError, Step};
 use crate::sync::{Guarded, SharedPtr};
 
 /// What a task's closure may return: `()`, or `Result<(), RunError>`. It cannot be implemented outside this crate.
-pub trait TaskResult: Outcome {}
+#[diagnostic::on_unimplemented(
+    message = "a task cannot return `{Self}`",
+    label = "the closure must return `()` or `Result<(), RunError>`",
+    note = "a task hands on its results by writing a buffer, and `RunError::from_error` wraps another error"
+)]
+pub trait TaskResult: Outcome<()> {}
 
 impl TaskResult for () {}
 impl TaskResult for Result<(), RunError> {}
 
-/// It is public only to seal [`TaskResult`].
-pub trait Outcome {
-    fn into_result(self) -> Result<(), RunError>;
+/// What a group's condition may return: `bool`, or `Result<bool, RunError>`. It cannot be implemented outside this crate.
+#[diagnostic::on_unimplemented(
+    message = "a group's condition cannot return `{Self}`",
+    label = "the condition must return `bool` or `Result<bool, RunError>`"
+)]
+pub trait Decision: Outcome<bool> {}
+
+impl Decision for bool {}
+impl Decision for Result<bool, RunError> {}
+
+/// It is public only to seal [`TaskResult`] and [`Decision`].
+pub trait Outcome<T> {
+    fn into_result(self) -> Result<T, RunError>;
 }
 
-impl Outcome for () {
+impl Outcome<()> for () {
     #[inline]
     fn into_result(self) -> Result<(), RunError> {
         Ok(())
     }
 }
 
-impl Outcome for Result<(), RunError> {
+impl Outcome<bool> for bool {
+    #[inline]
+    fn into_result(self) -> Result<bool, RunError> {
+        Ok(self)
+    }
+}
+
+impl<T> Outcome<T> for Result<T, RunError> {
     #[inline]
     fn into_result(self) -> Self {
         self
@@ -74,7 +97,7 @@ impl<V> fmt::Debug for Deferred<V> {
     }
 }
 
-/// A task with its types erased. It tells the context if it fails or defers.
+/// A task with its types erased. It tells the context if it fails, defers or enters its group.
 pub(super) trait TaskBody: Send + Sync {
     /// # Safety
     /// `node` is the context of this task, in a run of the graph whose table this is.
@@ -89,6 +112,9 @@ pub(super) trait TaskBody: Send + Sync {
         // SAFETY: `node` is this task's context, and `table` its graph's.
         unsafe { self.call(table, node) };
     }
+
+    /// The task's uses, for its graph to check and to rewrite.
+    fn declared(&mut self) -> Declared<'_>;
 
     /// The bytes of the closure, for a hot swap to move.
     fn closure(&mut self) -> *mut [u8];
@@ -106,42 +132,97 @@ pub(super) struct Skipped;
 impl TaskBody for Skipped {
     unsafe fn call(&self, _: &Table, _: &NodeContext<'_>) {}
 
+    fn declared(&mut self) -> Declared<'_> {
+        Declared::default()
+    }
+
     fn closure(&mut self) -> *mut [u8] {
         &mut []
     }
 }
 
-/// A closure that is given its views, or with `DEFERS` a handle to them.
-pub(super) struct Closure<C, V, F, const DEFERS: bool> {
+/// What a [`Closure`] is for.
+pub(super) mod role {
+    /// It is given its views.
+    pub(in crate::sched::tasks) enum Plain {}
+    /// It is given a handle to its views.
+    pub(in crate::sched::tasks) enum Defers {}
+    /// It says whether its group runs.
+    pub(in crate::sched::tasks) enum If {}
+    /// It says whether its group runs once more.
+    pub(in crate::sched::tasks) enum While {}
+}
+
+pub(super) struct Closure<C, V, F, Role> {
     uses: V,
     /// It belongs to the thread that holds the task's node.
     closure: Guarded<F>,
-    context: PhantomData<fn(&C)>,
+    types: PhantomData<fn(&C, Role)>,
 }
 
-impl<C, V, F, const DEFERS: bool> Closure<C, V, F, DEFERS> {
+impl<C, V: Views, F, Role> Closure<C, V, F, Role> {
     pub(super) fn new(uses: V, closure: F) -> Self {
-        Self { uses, closure: Guarded::new(closure), context: PhantomData }
+        Self { uses, closure: Guarded::new(closure), types: PhantomData }
     }
 
-    fn bytes(&mut self) -> *mut [u8] {
-        ptr::slice_from_raw_parts_mut(ptr::from_mut(self.closure.get_mut()).cast(), size_of::<F>())
+    /// Calls the closure through `call`, and fails the task if that gives an error.
+    ///
+    /// # Safety
+    /// As for [`TaskBody::call`].
+    #[inline(always)]
+    unsafe fn call_with<'a, T, R: Outcome<T>>(
+        &self,
+        table: &'a Table,
+        node: &'a NodeContext<'a>,
+        call: impl FnOnce(&mut F, &Task<'a, C>) -> R,
+    ) -> Option<T>
+    where
+        C: 'a,
+    {
+        // SAFETY: this thread holds the task's node, so it has the closure. The run was lent a `C`.
+        let result = unsafe {
+            let task = Task { context: table.context.cast::<C>().as_ref(), node, trips: &table.trips };
+            self.closure.update(|closure| call(closure, &task))
+        };
+        result.into_result().map_err(|error| node.fail(error)).ok()
+    }
+
+    /// Calls the closure with its views.
+    ///
+    /// # Safety
+    /// As for [`TaskBody::call`].
+    #[inline(always)]
+    unsafe fn call_with_views<T, R: Outcome<T>>(&self, table: &Table, node: &NodeContext<'_>) -> Option<T>
+    where
+        F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R,
+    {
+        // SAFETY: the caller holds the task's node, so it has the views. If that is a group, no member is running.
+        unsafe { self.call_with(table, node, |closure, task| closure(self.uses.resolve(table), task)) }
     }
 }
 
-impl<C, V: Views, F, R: TaskResult> TaskBody for Closure<C, V, F, false>
+/// The methods of [`TaskBody`] that are the same for every role.
+macro_rules! closure_parts {
+    () => {
+        fn declared(&mut self) -> Declared<'_> {
+            let mut declared = Declared::default();
+            self.uses.declare(&mut declared);
+            declared
+        }
+
+        fn closure(&mut self) -> *mut [u8] {
+            ptr::slice_from_raw_parts_mut(ptr::from_mut(self.closure.get_mut()).cast(), size_of::<F>())
+        }
+    };
+}
+
+impl<C, V: Views, F, R: TaskResult> TaskBody for Closure<C, V, F, role::Plain>
 where
     F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
 {
     unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
-        // SAFETY: this thread holds the task's node, so it has the closure and the views. The run was lent a `C`.
-        let result = unsafe {
-            let task = Task { context: table.context.cast::<C>().as_ref(), node };
-            self.closure.update(|closure| closure(self.uses.resolve(table), &task))
-        };
-        if let Err(error) = result.into_result() {
-            node.fail(error);
-        }
+        // SAFETY: `node` is this task's context, and `table` its graph's.
+        unsafe { self.call_with_views(table, node) };
     }
 
     unsafe fn call_alike(&self, table: &Table, node: &mut NodeContext<'_>, bodies: &[Box<dyn TaskBody + '_>]) {
@@ -162,29 +243,48 @@ where
         }
     }
 
-    fn closure(&mut self) -> *mut [u8] {
-        self.bytes()
-    }
+    closure_parts!();
 }
 
-impl<C, V: Views, F, R: TaskResult> TaskBody for Closure<C, V, F, true>
+impl<C, V: Views, F, R: TaskResult> TaskBody for Closure<C, V, F, role::Defers>
 where
     F: FnMut(Deferred<V>, &Task<'_, C>) -> R + Send,
 {
     unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
         let handle =
             Deferred { completion: node.defer(), uses: SharedPtr::new(&self.uses), table: SharedPtr::new(table) };
-        // SAFETY: this thread holds the task's node, so it has the closure. The run was lent a `C`.
-        let result = unsafe {
-            let task = Task { context: table.context.cast::<C>().as_ref(), node };
-            self.closure.update(|closure| closure(handle, &task))
-        };
-        if let Err(error) = result.into_result() {
-            node.fail(error);
+        // SAFETY: `node` is this task's context, and `table` its graph's.
+        unsafe { self.call_with(table, node, |closure, task| closure(handle, task)) };
+    }
+
+    closure_parts!();
+}
+
+impl<C, V: Views, F, R: Decision> TaskBody for Closure<C, V, F, role::If>
+where
+    F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
+{
+    unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
+        // SAFETY: `node` is this task's context, and `table` its graph's.
+        if node.entry() == Entry::Start && unsafe { self.call_with_views(table, node) } == Some(true) {
+            node.answer(Step::Enter(0));
         }
     }
 
-    fn closure(&mut self) -> *mut [u8] {
-        self.bytes()
+    closure_parts!();
+}
+
+impl<C, V: Views, F, R: Decision> TaskBody for Closure<C, V, F, role::While>
+where
+    F: for<'a> FnMut(V::Of<'a>, &Task<'a, C>) -> R + Send,
+{
+    unsafe fn call(&self, table: &Table, node: &NodeContext<'_>) {
+        table.trips.advance(node.node(), node.entry() == Entry::Start);
+        // SAFETY: `node` is this task's context, and `table` its graph's.
+        if unsafe { self.call_with_views(table, node) } == Some(true) {
+            node.answer(Step::Enter(0));
+        }
     }
+
+    closure_parts!();
 }

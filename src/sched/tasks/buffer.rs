@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use super::group::Trips;
 use super::{Read, Write};
 use crate::graph::Access;
 use crate::sync::SharedPtr;
@@ -36,6 +37,10 @@ pub mod kind {
     /// One of the three kinds.
     pub trait Kind: sealed::Sealed {}
     /// A kind that tasks may write.
+    #[diagnostic::on_unimplemented(
+        message = "an input cannot be written",
+        label = "use `.read()`, or declare the buffer with `graph.output`"
+    )]
     pub trait Writable: Kind {}
 
     impl sealed::Sealed for Owned {
@@ -133,6 +138,17 @@ pub(super) struct Description {
     pub(super) lent: Option<Access>,
 }
 
+impl Description {
+    /// What messages call it.
+    pub(super) fn role(&self) -> &'static str {
+        match self.lent {
+            None => "buffer",
+            Some(Access::Read) => "input",
+            Some(Access::Write) => "output",
+        }
+    }
+}
+
 pub(super) struct BufferEntry {
     /// It is boxed to keep the entries small, since a run reads only their memory.
     pub(super) description: Box<Description>,
@@ -165,17 +181,18 @@ impl BufferEntry {
     }
 }
 
-/// A graph's buffers. It is public only to appear in the hidden methods of `Views`.
+/// A graph's buffers, and all else that its tasks share. It is public only to appear in the hidden methods of `Views`.
 pub struct Table {
     pub(super) owned: Vec<BufferEntry>,
     pub(super) lent: Vec<BufferEntry>,
     /// What the caller gave to the current run.
     pub(super) context: SharedPtr<()>,
+    pub(super) trips: Trips,
 }
 
 impl Default for Table {
     fn default() -> Self {
-        Self { owned: Vec::new(), lent: Vec::new(), context: SharedPtr::new(&()) }
+        Self { owned: Vec::new(), lent: Vec::new(), context: SharedPtr::new(&()), trips: Trips::default() }
     }
 }
 

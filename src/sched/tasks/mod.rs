@@ -1,7 +1,8 @@
 //! Graphs of Rust closures.
 //!
 //! A task declares the buffers that it reads and writes, and is handed views of just those. Tasks that conflict run in
-//! the order in which they were added, and the rest may run side by side.
+//! the order in which they were added, and the rest may run side by side. Tasks can be [switched off](TaskGraph::group_if)
+//! or [repeated](TaskGraph::group_while) within a run, and one graph can be [included](TaskGraph::include) in another.
 //!
 //! ```
 //! use thunkrt::{Pool, tasks::TaskGraph};
@@ -25,14 +26,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// Inside, a task's views are sound because of three things. `builder` checks that one task's uses do not overlap, and
-// orders the tasks whose uses do. `buffer` keeps each buffer's element type with its memory. `binding` changes the tasks
-// and their buffers only between runs, and keeps what is lent to a run borrowed until it ends.
+// Inside, a task's views are sound because of three things. `draft` checks that one task's uses do not overlap, and with
+// `layout` orders the tasks whose uses do. `buffer` keeps each buffer's element type with its memory. `binding` changes
+// the tasks and their buffers only between runs, and keeps what is lent to a run borrowed until it ends.
 
 mod binding;
 mod body;
 mod buffer;
 mod builder;
+mod draft;
+mod error;
+mod group;
+mod handles;
+mod include;
+mod layout;
 #[cfg(doctest)]
 mod misuse;
 mod order;
@@ -42,8 +49,11 @@ mod task;
 mod views;
 
 pub use binding::{Binding, GraphRunner};
-pub use body::{Deferred, TaskResult};
+pub use body::{Decision, Deferred, TaskResult};
 pub use buffer::{Buffer, Input, Output, kind};
-pub use builder::{BuildError, TaskGraph, TaskId};
+pub use builder::TaskGraph;
+pub use error::BuildError;
+pub use handles::TaskId;
+pub use include::Connection;
 pub use task::Task;
 pub use views::{List, Read, Views, Write};

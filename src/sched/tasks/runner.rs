@@ -3,13 +3,13 @@
 #![forbid(unsafe_code)]
 
 use std::any::TypeId;
+use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
-use super::binding::Label;
 use super::buffer::kind;
 use super::{Buffer, GraphRunner, TaskId};
-use crate::graph::{Picture, PictureNode};
+use crate::graph::{ExecutionGraph, Picture, PictureNode};
 use crate::sched::{Parent, RunError, Trace, run_controls};
 
 impl<'env, C: Sync> GraphRunner<'env, C> {
@@ -37,7 +37,7 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
         self.bind().run_within(parent, context)
     }
 
-    /// Leaves a task out of the next run. It counts as finished, and its buffers keep their contents.
+    /// Leaves a task, or a whole group, out of the next run. It counts as finished, and its buffers keep their contents.
     ///
     /// # Errors
     ///
@@ -49,10 +49,8 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
     }
 
     fn node(&self, task: TaskId) -> Result<u32, RunError> {
-        if task.graph != self.core.id {
-            return Err(RunError::invalid(format_args!("the task belongs to another graph")));
-        }
-        Ok(self.core.nodes[task.index as usize])
+        let foreign = || RunError::invalid(format_args!("the task belongs to another graph"));
+        Ok(self.core.nodes[self.core.handles.task(task).ok_or_else(foreign)? as usize])
     }
 
     /// The first buffer with this name, element type and kind. It searches them all, and does not allocate.
@@ -62,13 +60,13 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
         let mut descriptions = entries.iter().map(|entry| &entry.description);
         let index =
             descriptions.position(|d| *d.name == *name && d.element.0 == TypeId::of::<T>() && d.lent == K::LENT)?;
-        Some(Buffer::new(self.core.id, index))
+        Some(Buffer::new(self.core.handles.id, index))
     }
 
     /// The first task with this name. It searches them all, and does not allocate.
     pub fn find_task(&self, name: &str) -> Option<TaskId> {
         let index = self.core.nodes.iter().position(|&node| *self.core.tasks().labels[node as usize].name == *name)?;
-        Some(TaskId { graph: self.core.id, index: index as u32 })
+        Some(TaskId { graph: self.core.handles.id, index: index as u32 })
     }
 
     run_controls!(core.state);
@@ -85,17 +83,24 @@ impl<'env, C: Sync> GraphRunner<'env, C> {
 
     /// The graph, with the costs known so far, to be drawn.
     pub fn picture(&self, name: &str) -> Picture {
-        let describe = |(node, label): (u32, &Label)| PictureNode {
-            name: label.name.to_string(),
-            kind: if label.defers { "deferred task" } else { "task" }.to_owned(),
-            cost: self.core.state.cost(node),
-            nested: Vec::new(),
+        // The pictures of the groups, by node, until the picture around each takes it.
+        let mut nested = HashMap::new();
+        let draw = |name: &str, first: usize, graph: ExecutionGraph, nested: &mut HashMap<u32, Picture>| {
+            let describe = |node: usize| PictureNode {
+                name: self.core.tasks().labels[node].name.to_string(),
+                kind: self.core.tasks().labels[node].kind.name().to_owned(),
+                cost: self.core.state.cost(node as u32),
+                nested: nested.remove(&(node as u32)).into_iter().collect(),
+            };
+            let nodes = (first..first + graph.len()).map(describe).collect();
+            Picture::from_parts(name, graph, nodes)
         };
-        Picture::from_parts(
-            name,
-            self.core.state.root_graph(),
-            (0..).zip(&self.core.tasks().labels).map(describe).collect(),
-        )
+        for group in self.core.groups.iter().rev() {
+            let name = &self.core.tasks().labels[group.node as usize].name;
+            let picture = draw(name, group.first, group.graph.clone(), &mut nested);
+            nested.insert(group.node, picture);
+        }
+        draw(name, 0, self.core.state.root_graph(), &mut nested)
     }
 }
 

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::GraphRunner;
-use super::binding::{Label, Tasks};
+use super::binding::Tasks;
 use super::buffer::{BufferEntry, Description};
-use crate::graph::Access;
+use super::draft::Label;
 use crate::sched::{Succession, SwapError, Swappable};
 
 /// A graph's names and types. It is public only as an associated type.
@@ -66,16 +66,14 @@ fn pair_state<'a, T, K: Hash + Eq>(
 }
 
 fn signature(lent: &[Description]) -> String {
-    let describe = |port: &Description| {
-        let kind = if port.lent == Some(Access::Read) { "input" } else { "output" };
-        format!("{kind} `{}` of at most {} {}", port.name, port.capacity, port.element.1)
-    };
+    let describe =
+        |port: &Description| format!("{} `{}` of at most {} {}", port.role(), port.name, port.capacity, port.element.1);
     format!("({})", lent.iter().map(describe).collect::<Vec<_>>().join(", "))
 }
 
 /// The new graph must have the same inputs and outputs, in the same order, and the first graph's handles to them stay
 /// valid. It inherits each buffer of the same name, type and length, each kept task's closure, each task's cost and
-/// skip, and the cancellers. It also inherits the options, the deadline and the trace, unless it has its own.
+/// skip, and the cancellers. It also inherits the options, the deadline, the monitor and the trace, unless it has its own.
 ///
 /// It is refused if two buffers, or two kept tasks, cannot be told apart, since their state would be lost.
 impl<C: Sync + 'static> Swappable for GraphRunner<'static, C> {}
@@ -92,7 +90,7 @@ impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
         let tasks = self.core.tasks();
         let describe = |entries: &[BufferEntry]| entries.iter().map(|entry| (*entry.description).clone()).collect();
         let (lent, owned) = (describe(&tasks.table.lent), describe(&tasks.table.owned));
-        Descriptor { graph: self.core.id, lent, owned, tasks: tasks.labels.to_vec() }
+        Descriptor { graph: self.core.handles.id, lent, owned, tasks: tasks.labels.to_vec() }
     }
 
     fn migration_from(&self, old: &Descriptor) -> Result<Migration, SwapError> {
@@ -114,7 +112,7 @@ impl<C: Sync + 'static> Succession for GraphRunner<'static, C> {
     fn take_over(&mut self, old: &mut Self, migration: &Migration) {
         self.core.state.inherit_controls(&mut old.core.state);
         // Someone may have put another runner in the planned one's place, through `Live::current`.
-        if migration.graphs != (self.core.id, old.core.id) {
+        if migration.graphs != (self.core.handles.id, old.core.handles.id) {
             return;
         }
         let (ours, theirs) = (self.core.tasks_mut(), old.core.tasks_mut());

@@ -6,12 +6,14 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use super::group::Trips;
 use crate::sched::{NodeContext, Parent, RunError, StopSignal, nanoseconds};
 
 /// A running task's link to its run: the caller's context, parallel loops, nested runs and the stop signal.
 pub struct Task<'a, C> {
     pub(super) context: &'a C,
     pub(super) node: &'a NodeContext<'a>,
+    pub(super) trips: &'a Trips,
 }
 
 impl<'a, C> Task<'a, C> {
@@ -23,6 +25,12 @@ impl<'a, C> Task<'a, C> {
     /// A number that no other run in this process has.
     pub fn run_id(&self) -> u64 {
         self.node.run_id()
+    }
+
+    /// How many trips the innermost [repeating group](super::TaskGraph::group_while) around this task has finished since
+    /// it started. That group's own condition gets the same count, and a task in no such group gets 0.
+    pub fn trip(&self) -> usize {
+        self.trips.get(self.node.node())
     }
 
     /// This thread's index, below [`participants`](Self::participants). No two threads of a run have the same at once.

@@ -26,10 +26,10 @@ impl Part {
     }
 }
 
-/// The uses of one task. It is public only to appear in the hidden methods of `Views`.
+/// The uses of one task, which its graph may rewrite. It is public only to appear in the hidden methods of `Views`.
 #[derive(Default)]
-pub struct Declared {
-    pub(super) buffers: Vec<(Part, Access)>,
+pub struct Declared<'a> {
+    pub(super) buffers: Vec<(&'a mut Part, Access)>,
     pub(super) resources: Vec<ResourceUse>,
 }
 
@@ -44,12 +44,18 @@ pub struct Declared {
 /// | a `Vec` of these | a [`List`] of their views |
 ///
 /// It cannot be implemented outside this crate.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say how the task uses it",
+    label = "call `.read()` or `.write()` on each buffer here",
+    note = "a task declares `buffer.read()` to get a `&[T]`, and `buffer.write()` to get a `&mut [T]`",
+    note = "several uses go in a tuple of up to 8, an array or a `Vec`, by value, and a task with none declares `()`"
+)]
 pub trait Views: Send + Sync + 'static {
     /// What the task is given.
     type Of<'a>;
 
     #[doc(hidden)]
-    fn declare(&self, declared: &mut Declared);
+    fn declare<'a>(&'a mut self, declared: &mut Declared<'a>);
 
     /// # Safety
     /// `table` is that of the graph that checked these uses, and the caller has the task's turn for `'a`. No other
@@ -62,7 +68,7 @@ macro_rules! buffer_use {
     ($(#[$doc:meta])* $name:ident, $($mutable:ident)?) => {
         $(#[$doc])*
         pub struct $name<T> {
-            part: Part,
+            pub(super) part: Part,
             element: PhantomData<fn(T) -> T>,
         }
 
@@ -83,8 +89,8 @@ macro_rules! buffer_use {
         impl<T: 'static> Views for $name<T> {
             type Of<'a> = &'a $($mutable)? [T];
 
-            fn declare(&self, declared: &mut Declared) {
-                declared.buffers.push((self.part, Access::$name));
+            fn declare<'a>(&'a mut self, declared: &mut Declared<'a>) {
+                declared.buffers.push((&mut self.part, Access::$name));
             }
 
             #[inline]
@@ -124,7 +130,7 @@ buffer_use!(
 impl Views for () {
     type Of<'a> = ();
 
-    fn declare(&self, _: &mut Declared) {}
+    fn declare(&mut self, _: &mut Declared<'_>) {}
 
     #[inline]
     unsafe fn resolve(&self, _: &Table) {}
@@ -133,7 +139,7 @@ impl Views for () {
 impl Views for ResourceUse {
     type Of<'a> = ();
 
-    fn declare(&self, declared: &mut Declared) {
+    fn declare<'a>(&'a mut self, declared: &mut Declared<'a>) {
         declared.resources.push(*self);
     }
 
@@ -148,7 +154,7 @@ macro_rules! tuple_views {
         impl<$first: Views, $($rest: Views),*> Views for ($first, $($rest),*) {
             type Of<'a> = ($first::Of<'a>, $($rest::Of<'a>),*);
 
-            fn declare(&self, declared: &mut Declared) {
+            fn declare<'a>(&'a mut self, declared: &mut Declared<'a>) {
                 let ($first, $($rest),*) = self;
                 $first.declare(declared);
                 $($rest.declare(declared);)*
@@ -171,7 +177,7 @@ tuple_views!(A B C D E F G H);
 impl<V: Views, const N: usize> Views for [V; N] {
     type Of<'a> = [V::Of<'a>; N];
 
-    fn declare(&self, declared: &mut Declared) {
+    fn declare<'a>(&'a mut self, declared: &mut Declared<'a>) {
         for part in self {
             part.declare(declared);
         }
@@ -186,7 +192,7 @@ impl<V: Views, const N: usize> Views for [V; N] {
 impl<V: Views> Views for Option<V> {
     type Of<'a> = Option<V::Of<'a>>;
 
-    fn declare(&self, declared: &mut Declared) {
+    fn declare<'a>(&'a mut self, declared: &mut Declared<'a>) {
         if let Some(part) = self {
             part.declare(declared);
         }
@@ -201,7 +207,7 @@ impl<V: Views> Views for Option<V> {
 impl<V: Views> Views for Vec<V> {
     type Of<'a> = List<'a, V>;
 
-    fn declare(&self, declared: &mut Declared) {
+    fn declare<'a>(&'a mut self, declared: &mut Declared<'a>) {
         for part in self {
             part.declare(declared);
         }
