@@ -69,10 +69,15 @@ impl Mix {
         }
     }
 
-    /// Its cost in one block, which is from half to one and a half times what is usual for such a block.
+    /// Whether the convolvers do their work in this block.
+    pub fn is_heavy(block: usize) -> bool {
+        block % 4 == 3
+    }
+
+    /// A task's cost in one block, which is from half to one and a half times what is usual for such a block.
     pub fn varying_cost(&self, task: usize, block: usize) -> u32 {
         let usual = match self.kinds[task] {
-            Kind::Convolver if block % 4 == 3 => self.mean_cost(task) * 37 / 10,
+            Kind::Convolver if Self::is_heavy(block) => self.mean_cost(task) * 37 / 10,
             Kind::Convolver => self.mean_cost(task) / 10,
             _ => self.mean_cost(task),
         };

@@ -22,6 +22,10 @@ impl Random {
     }
 }
 
+pub fn percentile(values: &mut [u64], percent: usize) -> u64 {
+    *values.select_nth_unstable((values.len() * percent).div_ceil(100) - 1).1
+}
+
 /// Arithmetic that takes five cycles an iteration, and that a core cannot overlap with the call before.
 #[inline]
 pub fn compute(iterations: u32) {

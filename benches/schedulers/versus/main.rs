@@ -2,6 +2,7 @@
 //! `docs/performance-scheduler.md` defines the graphs and the fields.
 
 mod measure;
+#[path = "../on_rayon.rs"]
 mod on_rayon;
 mod shapes;
 #[path = "../support/mod.rs"]
@@ -61,8 +62,9 @@ fn run_peer(name: &str, settings: &Settings) {
             };
             let measure = || {
                 for shape in settings.shapes() {
-                    let graph = on_rayon::RayonGraph::new(&shape);
-                    Peer { name, version: "1.12", settings }.measure(&shape, on_rayon::WAYS, |way| graph.run(way));
+                    let graph = on_rayon::RayonGraph::new(&shape.predecessors);
+                    Peer { name, version: "1.12", settings }
+                        .measure(&shape, on_rayon::WAYS, |way| graph.run(way, &node));
                 }
             };
             rayon::ThreadPoolBuilder::new().num_threads(2).build_scoped(start, |pool| pool.install(measure)).unwrap();

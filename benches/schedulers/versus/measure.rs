@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::Settings;
 use crate::shapes::Shape;
-use crate::support::{ALLOCATIONS, COUNTING, compute};
+use crate::support::{ALLOCATIONS, COUNTING, compute, percentile};
 
 const WORKS: [(&str, u32); 4] = [("empty", 0), ("100ns", 64), ("1us", 640), ("10us", 6400)];
 const CHECKING: u32 = u32::MAX;
@@ -49,10 +49,6 @@ fn process_cpu_ns() -> u64 {
     // SAFETY: it writes only `time`.
     unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-fn percentile(values: &mut [u64], percent: usize) -> u64 {
-    *values.select_nth_unstable((values.len() * percent).div_ceil(100) - 1).1
 }
 
 /// The median and 99th percentile of a run, the CPU time for each, and the CPU time afterwards.
