@@ -113,7 +113,7 @@ fn main() {
     let peers: [(&str, Peer); 3] =
         [("serial", Session::serial), ("rayon", Session::rayon), ("thunkrt", Session::thunkrt)];
     println!("frames  period µs  peer       median µs   heavy µs     p99 µs");
-    for (frames, period) in [(16, 0), (256, 0), (64, 1333), (256, 5333)] {
+    for (frames, period) in [(16, 0), (256, 0), (64, 1333), (128, 2667)] {
         let session = Session::new(frames, Duration::from_micros(period));
         // A thread cannot be unpinned, so each turn gets a new one.
         let turn = |peer: Peer| std::thread::scope(|scope| scope.spawn(|| peer(&session)).join().unwrap());

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use thunkrt::thunk::{self, ThunkSequence};
-use thunkrt::{Executable, Live, ReadyOrder, RunErrorKind, RunOptions, Runner};
+use thunkrt::{Executable, Live, Monitor, ReadyOrder, RunErrorKind, RunOptions, Runner};
 
 use crate::real_time::Watched;
 use crate::support::*;
@@ -133,4 +133,22 @@ fn a_binding_that_is_refused_uses_up_the_deadline() {
         assert!(is_refused(&mut runner));
         runner.run().unwrap();
     }
+}
+
+#[test]
+fn a_monitor_counts_a_program_s_runs_across_a_swap() {
+    let (watched, program, monitor) = (Watched::new(2), copies(1), Monitor::new());
+    let (mut live, mut publisher) = Live::new(program.runner(&watched.pool).unwrap());
+    live.current().set_monitor(Some(monitor.clone()));
+    for _ in 0..2 {
+        let runs = || {
+            (0..20).for_each(|_| live.current().run().unwrap());
+            live.current().set_deadline(Instant::now());
+            assert_eq!(live.current().run().unwrap_err().kind(), RunErrorKind::DeadlineMissed);
+        };
+        assert_eq!(watched.allocations(runs), 0);
+        publisher.publish(program.runner(&watched.pool).unwrap()).unwrap();
+    }
+    let latencies = monitor.latencies();
+    assert_eq!([latencies.runs(), latencies.missed_deadlines(), latencies.failures()], [42, 2, 2]);
 }
