@@ -47,7 +47,7 @@ pub(super) fn plan(geometry: &Geometry, kernel_sizes: &[usize], settings: &Setti
         let extents: Vec<Extent> =
             dimensions.map(|dimension| Extent::whole(dimension.size, dimension.strides[operand])).collect();
         let order: Vec<usize> = (1..extents.len() - 1).chain([0, extents.len() - 1]).collect();
-        let staging = Staging::new(geometry.types[operand], &extents, &order, start, settings)?;
+        let staging = Staging::new([geometry.types[operand], settings.accumulator], &extents, &order, start, settings)?;
         geometry.restride(operand, settings.accumulator, &staging.strides);
         start += staging.bytes;
         stagings[operand] = Some(staging);

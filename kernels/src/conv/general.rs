@@ -8,6 +8,7 @@ use super::geometry::Geometry;
 use super::phase::{Phase, combinations};
 use super::staging::{Extent, Staging};
 use super::{Part, Plan, Work};
+use crate::ElementType;
 use crate::dot::matrix::{Contraction, LHS, RHS};
 use crate::dot::product::Product;
 use crate::dot::{ProductError, Settings};
@@ -33,10 +34,13 @@ pub(super) unsafe fn plan(
     kernel: Option<*const u8>,
 ) -> Result<Plan, ProductError> {
     let extents = geometry.input_extents();
+    let is_narrow =
+        [LHS, RHS].iter().all(|&operand| matches!(geometry.types[operand], ElementType::I8 | ElementType::U8));
+    let copied = if is_narrow { geometry.types[LHS] } else { settings.accumulator };
     let staged = |order: Vec<usize>| {
-        let staging = Staging::new(geometry.types[LHS], &extents, &order, 0, settings)?;
+        let staging = Staging::new([geometry.types[LHS], copied], &extents, &order, 0, settings)?;
         let mut geometry = geometry.clone();
-        geometry.restride(LHS, settings.accumulator, &staging.strides);
+        geometry.restride(LHS, copied, &staging.strides);
         geometry.starts = extents[3..].iter().map(|extent| extent.wanted.start).collect();
         Ok((geometry, Some(staging)))
     };

@@ -1,4 +1,4 @@
-//! Copies a tensor once into shared scratch space: padded with zeros, reordered, and in the accumulator's type.
+//! Copies a tensor once into shared scratch space: padded with zeros, reordered, and in a type that the kernels take.
 
 use std::ops::Range;
 
@@ -55,15 +55,15 @@ pub(super) struct Staging {
 }
 
 impl Staging {
-    /// `order` lists the extents as the copy stores them, outermost first.
+    /// The types are the source's and the copy's. `order` lists the extents as the copy stores them, outermost first.
     pub fn new(
-        element: ElementType,
+        [element, copied]: [ElementType; 2],
         extents: &[Extent],
         order: &[usize],
         start: usize,
         settings: &Settings,
     ) -> Result<Self, ProductError> {
-        let size = settings.accumulator.size();
+        let size = copied.size();
         let (mut strides, mut bytes) = (vec![0; extents.len()], size);
         let mut merged: Vec<Extent> = Vec::new();
         for &index in order.iter().rev() {
@@ -91,13 +91,13 @@ impl Staging {
         let [columns, rows] = [(); 2].map(|()| merged.next().unwrap_or(Extent::whole(1, 0)));
         let planes: Vec<Extent> = merged.collect();
         let lines = planes.iter().chain([&rows]).map(|extent| extent.wanted.len()).product();
-        let kernel = moving_kernel(settings.isa, element, settings.accumulator, settings.accumulator);
+        let kernel = moving_kernel(settings.isa, element, copied, settings.accumulator);
         Ok(Self { kernel, planes, rows, columns, size, lines, start, bytes: bytes.next_multiple_of(LINE), strides })
     }
 
     pub fn nanoseconds(&self) -> f64 {
         let straight = self.columns.stride == self.size as isize;
-        self.bytes as f64 / if straight { 40.0 } else { 12.0 } + 3.0 * self.lines as f64
+        self.bytes as f64 / if straight { 40.0 } else { 3.0 * self.size.min(4) as f64 } + 3.0 * self.lines as f64
     }
 
     /// Copies some of `parts` equal shares.

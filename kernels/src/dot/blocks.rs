@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::calls::{Buffer, Place, Sink};
 use super::epilogue::Finisher;
 use super::matrix::{Matrices, pieces};
-use super::micro::{Call, Kernels, Strides};
+use super::micro::bytes::{self, Change};
+use super::micro::{Call, Kernels, Repeat, Strides};
 use super::pack::{Block, Mover, Panels};
 use super::strategy::{Access, FEW_ROWS, Method, Strategy, even_blocks};
 use super::{LINE, Settings};
@@ -23,6 +24,8 @@ pub(crate) struct Blocks {
     pub finisher: Option<Finisher>,
     /// The bytes of an element of the accumulator.
     pub size: usize,
+    /// The steps of depth that a kernel takes at once. So many packed elements of `a` fill one of the accumulator.
+    pub group: usize,
     /// The most rows and columns of a block, and the most rows of a strip.
     rows: usize,
     columns: usize,
@@ -43,11 +46,14 @@ fn padded(bytes: usize) -> usize {
 impl Blocks {
     pub fn new(matrices: Matrices, strategy: Strategy, settings: &Settings) -> Self {
         let &Settings { isa, accumulator, caches, .. } = settings;
-        let (kernels, size) = (Kernels::get(isa, accumulator), accumulator.size());
+        let (narrow, size) = (strategy.narrow, accumulator.size());
+        let (kernels, group) =
+            narrow.map_or((Kernels::get(isa, accumulator), 1), |narrow| (narrow.kernels, narrow.group));
         let (m, n, k) = matrices.sizes();
         let Strategy { panel, depth, .. } = strategy;
 
         let columns = match (strategy.method, strategy.b) {
+            _ if narrow.is_some() => (caches.l2 / 2 / depth).min(1024),
             (Method::Row(_), _) => caches.l1 / 2 / size,
             (_, Access::Streamed) => caches.l2 / 4 / size / m,
             (Method::Inner(_), _) if m == 1 && strategy.b != Access::Packed => 4096,
@@ -57,7 +63,8 @@ impl Blocks {
         };
         let columns = even_blocks(n, columns, panel);
         // A multiple of the heights of most tiles, and of the squares that transpose.
-        let strip = if m <= FEW_ROWS { m } else { (caches.l1 / 2 / size / (columns + depth) / 24).clamp(2, 16) * 24 };
+        let strip =
+            if m <= FEW_ROWS { m } else { (caches.l1 / 2 / size / (columns + depth / group) / 24).clamp(2, 16) * 24 };
         let carried = strategy.staged && k > depth;
         let rows = if carried { even_blocks(m, (caches.l2 / 2 / size / columns).max(256), strip) } else { m };
 
@@ -69,17 +76,25 @@ impl Blocks {
             scratch += if wanted { (rows * strides.row as usize).next_multiple_of(LINE) } else { 0 };
             Block { start, strides }
         };
-        let a_strip = reserve(strategy.a == Access::Packed, strip, depth);
+        let mut a_strip = reserve(strategy.a == Access::Packed, strip, depth / group);
+        a_strip.strides.column /= group as isize;
         let c_stage = reserve(strategy.staged, if carried { rows } else { strip }, columns);
         let bias_strip = reserve(finisher.as_ref().is_some_and(Finisher::needs_scratch), strip, columns);
         let mut blocks = Self {
             kernels,
             strategy,
-            a: Mover::reader(matrices.a, isa, accumulator),
-            b: Mover::reader(matrices.b, isa, accumulator),
+            a: match narrow.and_then(|narrow| narrow.packer(isa)) {
+                Some(kernel) => Mover::with_kernel(matrices.a, kernel),
+                None => Mover::reader(matrices.a, isa, accumulator),
+            },
+            b: match narrow {
+                Some(_) => Mover::with_kernel(matrices.b, bytes::mover(isa, Change::None)),
+                None => Mover::reader(matrices.b, isa, accumulator),
+            },
             c: Mover::writer(matrices.c, isa, accumulator),
             finisher,
             size,
+            group,
             rows,
             columns,
             strip,
@@ -97,7 +112,8 @@ impl Blocks {
 
     /// The layout of packed `b`: panels for tiles, or contiguous columns for inner products.
     pub fn packed_b(&self, start: Place, depth: usize) -> Panels {
-        let (width, size) = (self.strategy.panel, self.size);
+        let width = self.strategy.panel;
+        let (size, depth) = self.strategy.narrow.map_or((self.size, depth), |narrow| (1, narrow.panel_rows(depth)));
         let (row, column, step) = match self.strategy.method {
             Method::Tiles(_) | Method::Row(_) => {
                 (width * size, size, (depth * width * size).next_multiple_of(LINE) | LINE)
@@ -114,28 +130,37 @@ impl Blocks {
     }
 
     pub fn pack_b(&self, sink: &mut impl Sink, depth: Range<usize>, columns: Range<usize>, to: Panels) {
+        let panels = Repeat { count: columns.len().div_ceil(to.width), a: 0, b: 0, c: to.step };
+        let packed = Call { depth: depth.len(), columns: to.width, outer: panels, ..Call::default() };
         match self.strategy.method {
             Method::Tiles(_) | Method::Row(_) => self.b.pack(sink, Buffer::B.at(0), depth, columns, to),
             Method::Inner(_) => self.b.transfer(sink, Buffer::B.at(0), depth, columns, to.first),
+        }
+        if let Some(interleave) = self.strategy.narrow.and_then(|narrow| narrow.interleave) {
+            sink.call(interleave, &packed, [to.first.start; 3]);
         }
     }
 
     /// The layout of the whole of `a`, packed ahead.
     pub fn prepacked_a(&self, start: Place) -> Block {
-        let row = padded(self.a.matrix.columns.len * self.size) as isize;
-        Block { start, strides: Strides { row, column: self.size as isize } }
+        let row = padded(self.a.matrix.columns.len.div_ceil(self.group) * self.size) as isize;
+        Block { start, strides: Strides { row, column: (self.size / self.group) as isize } }
     }
 
     /// Computes some rows and columns of `c`. The first column starts a panel.
     pub fn run(&self, sink: &mut impl Sink, rows: Range<usize>, columns: Range<usize>) {
         let k = self.a.matrix.columns.len;
+        let flipped = self.strategy.narrow.is_some_and(|narrow| narrow.change == Some(Change::Flip));
         for rows in pieces(rows, self.rows) {
             for columns in pieces(columns.clone(), self.columns) {
                 // With no depth, one empty block writes the zeros.
                 for depth in pieces(0..k.max(1), self.strategy.depth).map(|depth| depth.start..depth.end.min(k)) {
-                    let b = self.ready_b(sink, depth.clone(), columns.clone());
+                    let mut b = self.ready_b(sink, depth.clone(), columns.clone());
+                    let (group, Strides { row, column }) = (self.group as isize, b.first.strides);
+                    b.first.strides = Strides { row: row * group, column: column * group };
                     for strip in pieces(rows.clone(), self.strip) {
-                        let a = self.ready_a(sink, strip.clone(), depth.clone());
+                        let mut a = self.ready_a(sink, strip.clone(), depth.clone());
+                        a.strides.column *= group;
                         let c = match self.strategy.staged {
                             true if depth.len() < k => self.c_stage.from(strip.start - rows.start, 0),
                             true => self.c_stage,
@@ -144,11 +169,13 @@ impl Blocks {
                         let call = Call {
                             rows: strip.len(),
                             columns: columns.len(),
-                            depth: depth.len(),
+                            depth: depth.len().div_ceil(self.group),
                             a: a.strides,
                             b: b.first.strides,
                             c: c.strides,
                             accumulate: depth.start > 0,
+                            // A panel that was packed ahead has one row of offsets, for its whole depth.
+                            offsets: flipped && (depth.end == k || self.strategy.b == Access::Packed),
                             ..Call::default()
                         };
                         match self.strategy.method {

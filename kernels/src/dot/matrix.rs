@@ -34,8 +34,8 @@ fn count(dimensions: &[Dimension]) -> usize {
 
 impl Contraction {
     /// Turns a batch that shares an operand into a larger product, and orders the dimensions of each axis as the
-    /// larger of its two matrices stores them.
-    pub fn normalise(&mut self) {
+    /// larger of its two matrices stores them. A `constant` operand can be packed ahead in any order of depth.
+    pub fn normalise(&mut self, constant: [bool; 2]) {
         for dimension in std::mem::take(&mut self.batch) {
             match dimension.strides {
                 [_, 0, ..] => self.rows.push(dimension),
@@ -51,7 +51,7 @@ impl Contraction {
         order(&mut self.batch, OUTPUT, LHS, true);
         order(&mut self.rows, OUTPUT, LHS, n >= k);
         order(&mut self.columns, OUTPUT, RHS, m >= k);
-        order(&mut self.depth, LHS, RHS, m >= n);
+        order(&mut self.depth, LHS, RHS, if constant[LHS] == constant[RHS] { m >= n } else { constant[RHS] });
     }
 
     /// `swapped` gives the transposed problem, in which `a` is the right operand.

@@ -132,7 +132,8 @@ impl Dot {
     /// Plans any product.
     ///
     /// The tensors are all integers or predicates, all real floats, or all complex, and none has wider elements than
-    /// the output. Integers wrap, and 16-bit floats are summed in `f32`.
+    /// the output. An operand of 8-bit integers may also have an output of `f32`. Integers wrap,
+    /// and 16-bit floats are summed in `f32`.
     ///
     /// # Errors
     ///

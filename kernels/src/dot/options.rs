@@ -22,6 +22,7 @@ pub struct ProductOptions<'a> {
     activation: Option<Activation>,
     isa: Option<Isa>,
     caches: Option<Caches>,
+    without_vnni: bool,
     constants: [Option<Contents<'a>>; 2],
 }
 
@@ -78,6 +79,13 @@ impl<'a> ProductOptions<'a> {
         Self { caches: Some(Caches { l1: l1.min(1 << 24), l2: l2.min(1 << 24) }), ..self }
     }
 
+    /// Plans as for a CPU that lacks VNNI, so that one that has it can test the other kernels.
+    #[cfg(feature = "internals")]
+    #[doc(hidden)]
+    pub fn without_vnni(self) -> Self {
+        Self { without_vnni: true, ..self }
+    }
+
     /// Checks all that does not depend on the roles of dimensions.
     pub(crate) fn check(&self, names: [&'static str; 2], layouts: [&Layout; 3]) -> Result<Checked, ProductError> {
         let [lhs, rhs, output] = layouts;
@@ -98,6 +106,7 @@ impl<'a> ProductOptions<'a> {
         let types = [lhs.element, rhs.element, self.bias.as_ref().unwrap_or(output).element, output.element];
         let settings = Settings {
             isa: self.isa.map_or_else(Isa::try_current, Isa::supported)?,
+            vnni: !self.without_vnni,
             accumulator: self.accumulator(types, lhs.dims.iter().product())?,
             caches: self.caches.unwrap_or_else(Caches::detect),
             scale: self.scale.unwrap_or(1.0),
@@ -113,7 +122,10 @@ impl<'a> ProductOptions<'a> {
         let refuse = |message: String| Err(ProductError::Type(message));
         let output = types[3];
         let kind = |element: ElementType| (element.is_float(), element.is_complex());
-        if let Some(other) = types.iter().find(|&&other| kind(other) != kind(output) || other.size() > output.size()) {
+        // Quantised weights are converted as they are read.
+        let is_converted = |at: usize| at < 2 && matches!(types[at], I8 | U8) && output == F32;
+        let misfits = |other: &ElementType| kind(*other) != kind(output) || other.size() > output.size();
+        if let Some(other) = (0..types.len()).filter(|&at| !is_converted(at)).map(|at| types[at]).find(misfits) {
             return refuse(format!("an output of {output} cannot hold a product with {other}: convert one of them"));
         }
         if output.is_complex() && self.activation.is_some() {
@@ -143,6 +155,8 @@ impl<'a> ProductOptions<'a> {
 pub(crate) struct Settings {
     /// The CPU supports it.
     pub isa: Isa,
+    /// Whether to use VNNI if the CPU has it.
+    pub vnni: bool,
     pub accumulator: ElementType,
     pub caches: Caches,
     pub scale: f64,

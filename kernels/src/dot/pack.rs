@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::calls::{Buffer, Place, Sink};
 use super::matrix::{Axis, Group, Matrix, pieces};
+use super::micro::bytes::{self, Change};
 use super::micro::{Call, KernelFn, Kernels, Repeat, Strides, converter};
 use crate::{ElementType, Isa};
 
@@ -42,6 +43,11 @@ impl Mover {
 
     pub fn writer(matrix: Matrix, isa: Isa, accumulator: ElementType) -> Self {
         Self { kernel: moving_kernel(isa, accumulator, matrix.element, accumulator), matrix, writes: true }
+    }
+
+    /// A reader with a kernel of its own.
+    pub fn with_kernel(matrix: Matrix, kernel: KernelFn) -> Self {
+        Self { matrix, kernel, writes: false }
     }
 
     /// The matrix where it is. That is only of use if [`Matrix::is_usable`] allows it.
@@ -113,9 +119,11 @@ impl Mover {
     }
 }
 
-/// The kernel that copies `a` to `c`, one of which has the type of the accumulator.
+/// The kernel that copies `a` to `c`, which both hold bytes, or one of which has the type of the accumulator.
 pub(crate) fn moving_kernel(isa: Isa, from: ElementType, to: ElementType, accumulator: ElementType) -> KernelFn {
-    if from.has_the_bits_of(to) {
+    if from.has_the_bits_of(to) && to.size() == 1 {
+        bytes::mover(isa, Change::None)
+    } else if from.has_the_bits_of(to) {
         Kernels::get(isa, accumulator).copy
     } else {
         converter(isa, from, to).expect("the accumulator was chosen to hold every type")

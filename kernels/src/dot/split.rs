@@ -39,9 +39,10 @@ impl Split {
         constants: [Option<*const u8>; 2],
     ) -> Result<Option<Self>, ProductError> {
         let mut partial = contraction.clone();
-        partial.normalise();
+        let constant = constants.map(|constant| constant.is_some());
+        partial.normalise(constant);
         let (accumulator, size) = (settings.accumulator, settings.accumulator.size());
-        let wanted = parts(&Choice::new(partial.clone(), settings, constants.map(|constant| constant.is_some())), size);
+        let wanted = parts(&Choice::new(partial.clone(), settings, constant), size);
         let Some(outermost) = partial.depth.iter_mut().find(|dimension| dimension.size > 1) else { return Ok(None) };
         let parts = wanted.min(1 << outermost.size.trailing_zeros());
         // Multiplying by a complex one would turn an infinite part into NaN.

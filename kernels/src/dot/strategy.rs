@@ -4,7 +4,8 @@
 //! The sizes here are those of a small core; the real caches choose only the blocks of rows and columns.
 
 use super::matrix::{Axis, Contraction, Matrices, Matrix};
-use super::micro::{INNER_WIDTH, KernelFn, Kernels, UNROLL, WIDTHS, Widening};
+use super::micro::bytes::Change;
+use super::micro::{INNER_WIDTH, KernelFn, Kernels, NarrowKernels, UNROLL, WIDTHS, Widening};
 use super::{LINE, Settings};
 use crate::{ElementType, Isa};
 
@@ -44,9 +45,11 @@ pub(crate) enum Access {
     Prepacked,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(crate) struct Strategy {
     pub method: Method,
+    /// The tiles, if `b` stays in bytes.
+    pub narrow: Option<NarrowKernels>,
     pub a: Access,
     pub b: Access,
     /// Whether `c` is summed in scratch space and then moved.
@@ -73,12 +76,14 @@ pub(crate) struct Choice {
 
 impl Choice {
     pub fn new(mut contraction: Contraction, settings: &Settings, constant: [bool; 2]) -> Self {
-        contraction.normalise();
+        contraction.normalise(constant);
         let (accumulator, kernels) = (settings.accumulator, Kernels::get(settings.isa, settings.accumulator));
         let orient = |swapped: bool| {
             let matrices = contraction.matrices(swapped);
             let constant = if swapped { [constant[1], constant[0]] } else { constant };
-            let strategy = Candidate { matrices: &matrices, kernels, isa: settings.isa, accumulator, constant }.best();
+            let narrow = NarrowKernels::get(matrices.a.element, matrices.b.element, settings);
+            let candidate = Candidate { matrices: &matrices, kernels, isa: settings.isa, accumulator, constant };
+            let strategy = candidate.best(narrow);
             let bytes = [&matrices.a, &matrices.b, &matrices.c]
                 .map(|matrix| matrix.rows.len as f64 * matrix.columns.len as f64 * matrix.element.size() as f64);
             let cycles = strategy.cycles.max(bytes.iter().sum::<f64>() / BYTES_PER_CYCLE);
@@ -100,15 +105,70 @@ struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    fn best(&self) -> Strategy {
+    fn best(&self, narrow: Option<NarrowKernels>) -> Strategy {
         let (_, n, k) = self.matrices.sizes();
-        // A tile of one vector cannot repeat across, so it serves only where it spans the product.
-        let narrowest = if n <= self.kernels.lanes { 1 } else { 2 };
-        let widest = WIDTHS.iter().position(|width| width * self.kernels.lanes >= n).unwrap_or(WIDTHS.len() - 1);
-        let classes = (narrowest..=widest).filter(|&class| self.kernels.tile_rows(class) > 0);
         let inner = (k > 1).then(|| self.inner());
-        let strategies = classes.map(|class| self.tiles(class)).chain(inner).chain(self.row());
+        let wide = classes(self.kernels, n).map(|class| self.tiles(class)).chain(inner).chain(self.row());
+        let narrow = narrow
+            .into_iter()
+            .filter(|_| k > 1)
+            .flat_map(|narrow| classes(narrow.kernels, n).map(move |class| self.narrow_tiles(narrow, class)));
+        let strategies = wide.map(|strategy| self.charge_for_widening(strategy)).chain(narrow);
         strategies.min_by(|x, y| x.cycles.total_cmp(&y.cycles)).expect("every table has tiles")
+    }
+
+    /// Bytes that are widened when planning take more memory to read in every run.
+    fn charge_for_widening(&self, mut strategy: Strategy) -> Strategy {
+        for (matrix, access) in [(&self.matrices.a, strategy.a), (&self.matrices.b, strategy.b)] {
+            if access == Access::Prepacked && matrix.element.size() == 1 {
+                let added = matrix.rows.len as f64 * matrix.columns.len as f64 * (self.accumulator.size() - 1) as f64;
+                strategy.cycles += added / BYTES_PER_CYCLE;
+            }
+        }
+        strategy
+    }
+
+    fn narrow_tiles(&self, narrow: NarrowKernels, class: usize) -> Strategy {
+        let Matrices { a, b, c, .. } = self.matrices;
+        let ((m, n, k), group) = (self.matrices.sizes(), narrow.group);
+        let in_place = match narrow.change {
+            None => self.has_vectors(a, &a.columns),
+            Some(Change::None) => a.is_usable(a.element) && a.is_contiguous(&a.columns) && k.is_multiple_of(group),
+            Some(_) => false,
+        };
+        let (a_access, b_access) = (self.access(0, in_place), self.access(1, false));
+        let deepest = if b_access == Access::Packed && m <= FEW_ROWS { 256 } else { 4096 };
+        let (depth, staged) = (even_blocks(k, deepest, UNROLL * group), !self.has_vectors(c, &c.columns));
+
+        // Pairs take an addition beside each multiplication, and floats take two instructions to load.
+        let slowdown = match group {
+            1 => 1.2,
+            2 => 1.3,
+            _ => 1.0,
+        };
+        let mut cycles = slowdown * tile_cycles(narrow.kernels, class, [m, n, k.div_ceil(group)], k.div_ceil(depth));
+        if a_access == Access::Packed {
+            let size = narrow.change.map_or(self.accumulator.size(), |_| 1);
+            cycles += moving(a, &a.columns, &a.rows, size, false) * (1.0 + (n / 512) as f64);
+        }
+        if b_access == Access::Packed {
+            let interleaving = k as f64 * n.next_multiple_of(narrow.kernels.lanes) as f64 / 12.0;
+            cycles += moving(b, &b.columns, &b.rows, 1, false) + interleaving;
+            cycles += ragged_packing(b, WIDTHS[class] * narrow.kernels.lanes);
+        }
+        cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
+        let (method, panel) = (Method::Tiles(class), WIDTHS[class] * narrow.kernels.lanes);
+        Strategy {
+            method,
+            narrow: Some(narrow),
+            a: a_access,
+            b: b_access,
+            staged,
+            shallow: false,
+            panel,
+            depth,
+            cycles,
+        }
     }
 
     fn is_resident(&self, rows: usize, columns: usize) -> bool {
@@ -195,31 +255,28 @@ impl Candidate<'_> {
         let shared = m as f64 * n as f64 * k as f64 > SHARED_CYCLES * 2.0 * lanes as f64;
         let staged = !self.has_vectors(c, &c.columns) || shallow && k > depth && (shared || m > 8 && crowds(&c.rows));
 
-        // A core does two multiply-adds and two loads a cycle, and a multiply-add takes four.
-        let column_of_tiles = |class: usize| {
-            let tiles = m.div_ceil(self.kernels.tile_rows(class)) as f64;
-            let (height, width) = ((m * self.kernels.parts) as f64 / tiles, WIDTHS[class].max(1) as f64);
-            let step = (height * width / 2.0).max((height + width + 1.0) / 2.0).max(4.0) + 0.15 * width + 0.05 * height;
-            let ends = 12.0 + height * if class == 0 { 3.0 } else { 1.5 * width };
-            tiles * (k as f64 * step + k.div_ceil(depth).max(1) as f64 * ends)
-        };
-        let mut cycles = if n >= panel { (n / panel) as f64 * column_of_tiles(class) + CALL_CYCLES } else { 0.0 };
-        cycles += edge_tiles(n % panel, lanes).map(|(_, _, class)| column_of_tiles(class) + CALL_CYCLES).sum::<f64>();
+        let mut cycles = tile_cycles(self.kernels, class, [m, n, k], k.div_ceil(depth).max(1));
         if a_access == Access::Packed {
             cycles += self.moving(a, &a.columns, &a.rows) * (1.0 + (n / 256) as f64);
         }
         if b_access == Access::Packed {
             cycles += self.moving(b, &b.columns, &b.rows) + k as f64 * n.div_ceil(panel) as f64;
-            if !b.is_usable(b.element) {
-                // Panels and runs cut each other up, and each piece is a call.
-                let pieces = (n / panel + n / b.columns.run) as f64;
-                cycles += pieces * (b.rows.group_count() as f64 * 4.0 * CALL_CYCLES + k as f64);
-            }
+            cycles += ragged_packing(b, panel);
         }
         if staged {
             cycles += self.moving(c, &c.columns, &c.rows);
         }
-        Strategy { method: Method::Tiles(class), a: a_access, b: b_access, staged, shallow, panel, depth, cycles }
+        Strategy {
+            method: Method::Tiles(class),
+            narrow: None,
+            a: a_access,
+            b: b_access,
+            staged,
+            shallow,
+            panel,
+            depth,
+            cycles,
+        }
     }
 
     fn row(&self) -> Option<Strategy> {
@@ -245,7 +302,7 @@ impl Candidate<'_> {
         cycles += f64::from(a_access == Access::Packed) * self.moving(a, &a.columns, &a.rows);
         cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
         let (method, depth) = (Method::Row(kernel), even_blocks(k, 4096, 8));
-        Some(Strategy { method, a: a_access, b: b_access, staged, shallow: false, panel, depth, cycles })
+        Some(Strategy { method, narrow: None, a: a_access, b: b_access, staged, shallow: false, panel, depth, cycles })
     }
 
     fn inner(&self) -> Strategy {
@@ -282,6 +339,7 @@ impl Candidate<'_> {
         cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
         Strategy {
             method: Method::Inner(kernel),
+            narrow: None,
             a: a_access,
             b: b_access,
             staged,
@@ -292,21 +350,54 @@ impl Candidate<'_> {
         }
     }
 
-    /// The cycles to move a matrix to or from a block in which `along` is contiguous.
+    /// The cycles to move a matrix to or from a block of the accumulator's type.
     fn moving(&self, matrix: &Matrix, along: &Axis, across: &Axis) -> f64 {
-        let converts = !self.accumulator.has_the_bits_of(matrix.element);
-        let vector = (32 / self.accumulator.size()) as f64;
-        let each = if matrix.is_contiguous(along) {
-            1.5 / vector + 2.0 / along.run as f64
-        } else if matrix.is_contiguous(across) && !converts && along.run.min(across.run) as f64 >= vector / 2.0 {
-            4.0 / vector.min(along.run.min(across.run) as f64)
-        } else {
-            1.5
-        };
-        let rectangles = (along.len / along.run) as f64 * (across.len / across.run) as f64;
-        let calls = along.group_count() as f64 * across.group_count() as f64;
-        along.len as f64 * across.len as f64 * each + 10.0 * rectangles + 2.0 * CALL_CYCLES * calls
+        moving(matrix, along, across, self.accumulator.size(), !self.accumulator.has_the_bits_of(matrix.element))
     }
+}
+
+/// The widths of tiles that suit `n` columns, by position in [`WIDTHS`].
+fn classes(kernels: &Kernels, n: usize) -> impl Iterator<Item = usize> {
+    // A tile of one vector cannot repeat across, so it serves only where it spans the product.
+    let narrowest = if n <= kernels.lanes { 1 } else { 2 };
+    let widest = WIDTHS.iter().position(|width| width * kernels.lanes >= n).unwrap_or(WIDTHS.len() - 1);
+    (narrowest..=widest).filter(|&class| kernels.tile_rows(class) > 0)
+}
+
+/// The cycles that tiles take for `m` rows and `n` columns, if their `steps` of depth are cut into `blocks`.
+fn tile_cycles(kernels: &Kernels, class: usize, [m, n, steps]: [usize; 3], blocks: usize) -> f64 {
+    // A core does two multiply-adds and two loads a cycle, and a multiply-add takes four.
+    let column_of_tiles = |class: usize| {
+        let tiles = m.div_ceil(kernels.tile_rows(class)) as f64;
+        let (height, width) = ((m * kernels.parts) as f64 / tiles, WIDTHS[class].max(1) as f64);
+        let step = (height * width / 2.0).max((height + width + 1.0) / 2.0).max(4.0) + 0.15 * width + 0.05 * height;
+        let ends = 12.0 + height * if class == 0 { 3.0 } else { 1.5 * width };
+        tiles * (steps as f64 * step + blocks as f64 * ends)
+    };
+    let panel = WIDTHS[class] * kernels.lanes;
+    let whole = if n >= panel { (n / panel) as f64 * column_of_tiles(class) + CALL_CYCLES } else { 0.0 };
+    whole + edge_tiles(n % panel, kernels.lanes).map(|(_, _, class)| column_of_tiles(class) + CALL_CYCLES).sum::<f64>()
+}
+
+/// The further cycles to pack a `b` that has several runs. Panels and runs cut each other up, and each piece is a call.
+fn ragged_packing(b: &Matrix, panel: usize) -> f64 {
+    let pieces = if b.is_usable(b.element) { 0 } else { b.columns.len / panel + b.columns.len / b.columns.run };
+    pieces as f64 * (b.rows.group_count() as f64 * 4.0 * CALL_CYCLES + b.rows.len as f64)
+}
+
+/// The cycles to move a matrix to or from a block whose elements have this `size`, and in which `along` is contiguous.
+fn moving(matrix: &Matrix, along: &Axis, across: &Axis, size: usize, converts: bool) -> f64 {
+    let vector = (32 / size) as f64;
+    let each = if matrix.is_contiguous(along) {
+        1.5 / vector + 2.0 / along.run as f64
+    } else if matrix.is_contiguous(across) && !converts && along.run.min(across.run) as f64 >= vector / 2.0 {
+        4.0 / vector.min(along.run.min(across.run) as f64)
+    } else {
+        1.5
+    };
+    let rectangles = (along.len / along.run) as f64 * (across.len / across.run) as f64;
+    let calls = along.group_count() as f64 * across.group_count() as f64;
+    along.len as f64 * across.len as f64 * each + 10.0 * rectangles + 2.0 * CALL_CYCLES * calls
 }
 
 /// Whether rows this far apart fall in too few sets of the first cache to stay there together.

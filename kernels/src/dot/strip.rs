@@ -48,7 +48,13 @@ impl Blocks {
                     };
                 } else if column == 0 {
                     let offset = sink.distance(b_start, upcoming.start);
-                    call.prefetch = upcoming.share(offset, done, tiles, call.depth, lines_per_step(width * self.size));
+                    call.prefetch = upcoming.share(
+                        offset,
+                        done,
+                        tiles,
+                        call.depth,
+                        lines_per_step(width * b.first.strides.column as usize),
+                    );
                 }
                 done += down.count * across.count;
                 sink.call(self.tile(class, &call), &call, [a.at(row, 0), b_start, c.at(row, column)]);
@@ -86,11 +92,11 @@ impl Blocks {
             Access::Prepacked if self.b_limits() => Upcoming {
                 start: b.panel(1).start,
                 rows: columns.div_ceil(b.width),
-                bytes: depth * b.width * self.size,
+                bytes: depth * b.first.strides.row as usize,
                 stride: b.step,
             },
             Access::Streamed | Access::Packed if self.b_limits() && source.is_usable(source.element) => {
-                let block = self.b.in_place(Buffer::B);
+                let (block, depth) = (self.b.in_place(Buffer::B), depth * self.group);
                 let start = if top + depth < source.rows.len {
                     block.at(top + depth, left)
                 } else {

@@ -5,6 +5,7 @@
 
 mod caches;
 mod isa;
+pub(crate) mod narrow;
 pub(crate) mod portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;

@@ -21,7 +21,7 @@ pub(crate) struct Avx512;
 
 /// Reinterprets one vector as another of its size. Unlike `bytemuck`'s, it costs no call in a debug build.
 #[inline(always)]
-unsafe fn cast<A: Copy, B: Copy>(vector: A) -> B {
+pub(super) unsafe fn cast<A: Copy, B: Copy>(vector: A) -> B {
     union Both<A: Copy, B: Copy> {
         from: A,
         to: B,

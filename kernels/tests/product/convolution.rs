@@ -192,3 +192,22 @@ fn layers_of_networks_agree_across_chunks() {
         }
     }
 }
+
+#[test]
+fn quantised_layers_agree() {
+    let random = &mut Random::new(2);
+    let layers = [
+        ([1, 18, 20], 1, vec![Window::same(7, 3); 2]),
+        ([2, 3, 16], 1, vec![Window { stride: 2, ..Window::same(12, 5) }; 2]),
+        ([1, 20, 17], 2, vec![Window::same(6, 1); 2]),
+        ([1, 8, 16], 1, vec![Window { input_dilation: 2, ..Window::same(20, 4) }]),
+    ];
+    for (sizes, feature_groups, windows) in layers {
+        let shape = Shape { sizes, feature_groups, batch_groups: 1, windows };
+        for roles in [features_last, features_first].map(|roles| roles(shape.windows.len())) {
+            for element in [I8, U8] {
+                check(random, &shape, &roles, (element, I32), true);
+            }
+        }
+    }
+}

@@ -48,7 +48,7 @@ fn matrices(random: &mut Random, element: ElementType, [batch, m, n, k]: [usize;
     Case::plain(operands.map(|operand| operand.fill(random, false)), output)
 }
 
-fn check_matrices(random: &mut Random, case: &Case) -> usize {
+pub fn check_matrices(random: &mut Random, case: &Case) -> usize {
     check(random, case, &[[vec![0], vec![1], vec![2]], [vec![0], vec![2], vec![1]]])
 }
 

@@ -1,5 +1,6 @@
 //! Products and convolutions against a plain reference, on every instruction set that this CPU has.
 
+mod bytes;
 mod convolution;
 mod dot;
 mod extremes;

@@ -60,7 +60,9 @@ impl Sum {
                     self.parts[1].add(a.im, b.re);
                 }
             }
-            _ => panic!("the operands are of one kind"),
+            (Value::Integer(weight), other) | (other, Value::Integer(weight)) => {
+                self.add(Value::Number((weight as f64).into()), other, complex);
+            }
         }
     }
 

@@ -55,9 +55,11 @@ conversions! { common:
     F32, BF16, f32 => bf16, round_to_bf16;
     I8, I32, i8 => i32, i32::from, widen_signed_bytes;
     U8 | Bool, I32, u8 => i32, i32::from, widen_bytes;
+    I8, F32, i8 => f32, f32::from;
 }
 
 conversions! { rare:
+    U8, F32, u8 => f32, f32::from;
     I16, I32, i16 => i32, i32::from;
     U16, I32, u16 => i32, i32::from;
     I32, Bool, i32 => self::Bool, |x| [u8::from(x != 0)];
@@ -99,9 +101,20 @@ pub(super) trait Cast<D: Pod>: Pod {
 
 /// How a kernel loads vectors of `b`. Positions and counts are in scalars.
 pub(super) trait Source<V: Vector> {
+    /// What one lane loads.
+    const BYTES: usize = size_of::<V::Scalar>();
+    /// Whether `b` is as [`super::narrow`] packs it, and whether its panels then end with offsets.
+    const NARROW: bool = false;
+    const OFFSETS: bool = false;
+
     unsafe fn load(row: *const u8, at: usize) -> V;
     /// Like [`Vector::load_first`].
     unsafe fn load_first(row: *const u8, at: usize, count: usize) -> V;
+
+    #[inline(always)]
+    unsafe fn mul_add(factor: V, loaded: V, sum: V) -> V {
+        factor.mul_add(loaded, sum)
+    }
 }
 
 /// A matrix of the accumulator's own type.
@@ -125,6 +138,8 @@ struct Widened<S>(PhantomData<S>);
 
 #[cfg(target_arch = "x86_64")]
 impl<V: Vector, S: Cast<V::Scalar>> Source<V> for Widened<S> {
+    const BYTES: usize = size_of::<S>();
+
     #[inline(always)]
     unsafe fn load(row: *const u8, at: usize) -> V {
         const { assert!(V::LANES == 8) };

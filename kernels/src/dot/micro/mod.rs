@@ -6,11 +6,13 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "each kernel is pointer arithmetic under the one contract of its `Call`")]
 #![allow(clippy::needless_range_loop, reason = "constant ranges are what unrolls into registers")]
 
+pub(crate) mod bytes;
 mod convert;
 mod copy;
 pub(crate) mod depthwise;
 mod finish;
 mod inner;
+mod narrow;
 mod row;
 mod tile;
 
@@ -21,7 +23,9 @@ use crate::simd::portable::{On, Portable, Portable512};
 use crate::simd::{Kernel, Target, Transpose, Vector};
 use crate::{ElementType, Isa};
 
+use convert::Same;
 pub(crate) use convert::{Widening, converter};
+pub(crate) use narrow::NarrowKernels;
 
 /// The steps between a matrix's rows and between its columns, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,6 +88,8 @@ pub(crate) struct Call {
     pub inner: Repeat,
     /// Whether a product is added to `c`, or replaces it.
     pub accumulate: bool,
+    /// Whether a narrow tile adds the offsets that follow the last row of `b`.
+    pub offsets: bool,
     pub prefetch: Prefetch,
 }
 
@@ -165,12 +171,6 @@ impl Kernels {
 
     /// Unless `TUNED`, there are only a few small tiles, which keeps the build short.
     const fn new<V: Vector, const PARTS: usize, const TUNED: bool, C: Transpose>() -> Self {
-        macro_rules! tiles {
-            ($unrolled:literal; $($width:literal)*) => { [$(tiles!($unrolled, $width: 1 2 3 4 5 6 7 8)),*] };
-            ($unrolled:literal, $width:literal: $($rows:literal)*) => {
-                [$(tile::choose::<V, PARTS, $rows, $width, TUNED, $unrolled>()),*]
-            };
-        }
         macro_rules! tuned {
             ($kernel:ty $(, $wanted:expr)?) => {
                 if const { TUNED $(&& $wanted)? } { Some(entry::<V, $kernel>()) } else { None }
@@ -179,8 +179,8 @@ impl Kernels {
         Self {
             lanes: V::LANES / PARTS,
             parts: PARTS,
-            tiles: tiles!(false; 0 1 2 3 4 8),
-            unrolled: tiles!(true; 0 1 2 3 4 8),
+            tiles: tile::table::<V::Target, V, Same, PARTS, TUNED, false>(),
+            unrolled: tile::table::<V::Target, V, Same, PARTS, TUNED, true>(),
             inner: [
                 Some(entry::<V, inner::Inner<V, PARTS, 1>>()),
                 tuned!(inner::Inner<V, PARTS, 2>),

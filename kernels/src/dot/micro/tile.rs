@@ -2,12 +2,31 @@
 
 use std::marker::PhantomData;
 
-use super::{Call, KernelFn, Pointers, UNROLL, combine, entry, lines_per_step};
+use super::convert::{Same, Source};
+use super::{Call, KernelFn, Pointers, UNROLL, WIDTHS, combine, lines_per_step};
 use crate::simd::{Kernel, Target, Vector, opaque, prefetch};
 
-/// The kernel for a tile, if its sums fit in the registers.
-pub(super) const fn choose<
+/// The tiles by position in [`WIDTHS`], and then by rows less one.
+pub(super) const fn table<
+    T: Target,
     V: Vector,
+    S: Source<V>,
+    const PARTS: usize,
+    const TUNED: bool,
+    const UNROLLED: bool,
+>() -> [[Option<KernelFn>; 8]; WIDTHS.len()] {
+    macro_rules! tiles {
+        ($($width:literal)*) => { [$(tiles!($width: 1 2 3 4 5 6 7 8)),*] };
+        ($width:literal: $($rows:literal)*) => { [$(choose::<T, V, S, PARTS, $rows, $width, TUNED, UNROLLED>()),*] };
+    }
+    tiles!(0 1 2 3 4 8)
+}
+
+/// The kernel for a tile, if its sums fit in the registers.
+const fn choose<
+    T: Target,
+    V: Vector,
+    S: Source<V>,
     const PARTS: usize,
     const ROWS: usize,
     const WIDTH: usize,
@@ -15,9 +34,13 @@ pub(super) const fn choose<
     const UNROLLED: bool,
 >() -> Option<KernelFn> {
     if const {
-        let tallest = match (TUNED, V::Target::REGISTERS, WIDTH) {
+        let tallest = match (TUNED, T::REGISTERS, WIDTH) {
             (false, _, 0..=2) => 4,
             (false, _, _) => 0,
+            // There are many sets of narrow tiles, so each has few, which keeps the build short.
+            (true, _, 8) if S::NARROW => 0,
+            (true, 16, 3..) if S::NARROW => 1,
+            (true, _, _) if S::NARROW => 6,
             (true, _, 8) => 1,
             (true, 16, 2) | (true, 32, 4) => 6,
             (true, 16, 3) => 4,
@@ -25,10 +48,10 @@ pub(super) const fn choose<
             (true, _, _) => 8,
         };
         // Only the tiles that nearly fill the registers do enough of a large product to earn more code.
-        let large = TUNED && 8 * ROWS * PARTS * WIDTH >= 5 * V::Target::REGISTERS;
+        let large = TUNED && 8 * ROWS * PARTS * WIDTH >= 5 * T::REGISTERS;
         ROWS * PARTS <= tallest && (large || !UNROLLED)
     } {
-        Some(entry::<V, Tile<V, PARTS, ROWS, WIDTH, UNROLLED>>())
+        Some(T::enter::<Tile<V, S, PARTS, ROWS, WIDTH, UNROLLED>>)
     } else {
         None
     }
@@ -43,10 +66,10 @@ pub(super) const fn choose<
 /// Tiles of one vector are all that the smallest products need, so they are lean: no inner repeat and no prefetch.
 /// An `UNROLLED` tile has whole vectors and adjacent columns of `a`, and makes two prefetches in [`UNROLL`] steps. It
 /// runs a sixth fewer instructions, which counts when another thread shares the core.
-struct Tile<V, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const UNROLLED: bool>(PhantomData<V>);
+struct Tile<V, S, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const UNROLLED: bool>(PhantomData<(V, S)>);
 
-impl<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const UNROLLED: bool> Kernel
-    for Tile<V, PARTS, ROWS, WIDTH, UNROLLED>
+impl<V: Vector, S: Source<V>, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const UNROLLED: bool> Kernel
+    for Tile<V, S, PARTS, ROWS, WIDTH, UNROLLED>
 {
     type Call = Call;
 
@@ -60,12 +83,12 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const
         let (mut row_ahead, mut tiles) = (b.wrapping_offset(call.prefetch.offset), 0);
         for _ in 0..call.outer.count {
             if const { WIDTH <= 1 } {
-                tile::<V, PARTS, ROWS, WIDTH, 1, false>(call, rows, outer, b);
+                tile::<V, S, PARTS, ROWS, WIDTH, 1, false>(call, rows, outer, b);
             } else {
                 let mut inner = outer;
                 for _ in 0..call.inner.count {
                     let ahead = row_ahead.wrapping_offset(tiles as isize * call.prefetch.per_tile);
-                    tile::<V, PARTS, ROWS, WIDTH, WIDTH, UNROLLED>(call, rows, inner, ahead);
+                    tile::<V, S, PARTS, ROWS, WIDTH, WIDTH, UNROLLED>(call, rows, inner, ahead);
                     inner = call.inner.advance(inner);
                     tiles += 1;
                     if tiles == call.prefetch.tiles_per_row {
@@ -81,6 +104,7 @@ impl<V: Vector, const PARTS: usize, const ROWS: usize, const WIDTH: usize, const
 #[inline(always)]
 unsafe fn tile<
     V: Vector,
+    S: Source<V>,
     const PARTS: usize,
     const ROWS: usize,
     const WIDTH: usize,
@@ -93,27 +117,30 @@ unsafe fn tile<
     mut ahead: *const u8,
 ) {
     let scalars = if UNROLLED || WIDTH == 1 { WIDTH * V::LANES } else { call.columns * PARTS };
-    let last = if WIDTH == 0 { 0 } else { (scalars - V::LANES) * size_of::<V::Scalar>() };
+    let last = if WIDTH == 0 { 0 } else { scalars - V::LANES };
     macro_rules! load {
-        ($row:expr) => {{
+        ($source:ty, $row:expr) => {{
             let mut vectors = [V::zeroed(); VECTORS];
             for index in 0..VECTORS - 1 {
-                vectors[index] = V::load($row.add(index * size_of::<V>()));
+                vectors[index] = <$source>::load($row, index * V::LANES);
             }
-            vectors[VECTORS - 1] =
-                if const { WIDTH == 0 } { V::load_first($row, scalars) } else { V::load($row.add(last)) };
+            vectors[VECTORS - 1] = if const { WIDTH == 0 } {
+                <$source>::load_first($row, 0, scalars)
+            } else {
+                <$source>::load($row, last)
+            };
             vectors
         }};
     }
     let mut sums = [[[V::zeroed(); PARTS]; VECTORS]; ROWS];
     macro_rules! step {
         () => {
-            let vectors = load!(b);
+            let vectors = load!(S, b);
             for row in 0..ROWS {
                 for part in 0..PARTS {
                     let factor = V::broadcast(a.offset(rows[row]).add(part * size_of::<V::Scalar>()));
                     for index in 0..VECTORS {
-                        sums[row][index][part] = factor.mul_add(vectors[index], sums[row][index][part]);
+                        sums[row][index][part] = S::mul_add(factor, vectors[index], sums[row][index][part]);
                     }
                 }
             }
@@ -137,7 +164,7 @@ unsafe fn tile<
         steps %= UNROLL;
     }
     for _ in 0..steps {
-        for line in 0..const { if WIDTH > 1 && !UNROLLED { lines_per_step(WIDTH * size_of::<V>()) } else { 0 } } {
+        for line in 0..const { if WIDTH > 1 && !UNROLLED { lines_per_step(WIDTH * V::LANES * S::BYTES) } else { 0 } } {
             prefetch(ahead.wrapping_offset(line as isize * call.prefetch.per_line));
         }
         step!();
@@ -150,9 +177,17 @@ unsafe fn tile<
             totals[row][index] = combine(sums[row][index]);
         }
     }
+    if const { S::OFFSETS } && call.offsets {
+        let offsets = load!(S, b);
+        for row in 0..ROWS {
+            for index in 0..VECTORS {
+                totals[row][index] = totals[row][index].add(offsets[index]);
+            }
+        }
+    }
     if call.accumulate {
         for row in 0..ROWS {
-            let earlier = load!(c.offset(row as isize * call.c.row));
+            let earlier = load!(Same, c.offset(row as isize * call.c.row));
             for index in 0..VECTORS {
                 totals[row][index] = totals[row][index].add(earlier[index]);
             }
@@ -172,7 +207,7 @@ unsafe fn tile<
         if const { WIDTH == 0 } {
             totals[row][0].store_first(c, scalars);
         } else {
-            totals[row][VECTORS - 1].store(c.add(last));
+            totals[row][VECTORS - 1].store(c.add(last * size_of::<V::Scalar>()));
         }
         c = c.wrapping_offset(call.c.row);
     }
