@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use core_affinity::CoreId;
 
 use crate::measure::median;
-use crate::support::Random;
+use crate::support::{Random, compute};
 
 const SAMPLES: usize = 51;
 /// A sample reads this many lines, as a scan of a run's seats does.
@@ -21,6 +21,8 @@ const IDLE: Duration = Duration::from_millis(1);
 #[derive(Default)]
 #[repr(align(256))]
 struct Line(AtomicUsize);
+
+type Lines = [Line; LINES];
 
 impl Line {
     fn wait_for(&self, value: usize) {
@@ -48,7 +50,7 @@ pub fn fixed_prices(cores: [CoreId; 2]) -> String {
         ("update", repeated(|| _ = black_box(&word).0.fetch_add(1, AcqRel))),
         ("fence", repeated(|| fence(black_box(SeqCst)))),
         ("pause", repeated(spin_loop)),
-        ("clock", clock()),
+        ("clock", repeated(|| _ = black_box(Instant::now()))),
         ("system_call", repeated(thread::yield_now)),
         ("wake_call", wake_call),
         ("wake_latency", wake_latency),
@@ -60,14 +62,28 @@ pub fn fixed_prices(cores: [CoreId; 2]) -> String {
 pub struct Distance {
     read_miss: f64,
     scan_miss: f64,
+    /// What a miss adds to a computation that does not depend on it.
+    exposed: f64,
     message: f64,
 }
 
 impl Distance {
     pub fn measure(cores: [CoreId; 2]) -> Self {
-        let clock = clock();
-        let read = |is_chase| (read_written_lines(cores, is_chase) - clock) / LINES as f64;
-        Self { read_miss: read(true), scan_miss: read(false), message: message(cores) }
+        let chase = |lines: &Lines| _ = black_box((0..LINES).fold(0, |index, _| lines[index].0.load(Relaxed)));
+        let scan = |lines: &Lines| _ = black_box(lines.iter().any(|line| line.0.load(Relaxed) == LINES));
+        let among_work = |lines: &Lines| {
+            // The triangular numbers reach every line once, in an order that no prefetcher follows.
+            for index in (0..LINES).map(|step| step * (step + 1) / 2 % LINES) {
+                compute(black_box(600));
+                black_box(lines[index].0.load(Relaxed));
+            }
+        };
+        Self {
+            read_miss: miss_time(cores, chase),
+            scan_miss: miss_time(cores, scan),
+            exposed: miss_time(cores, among_work),
+            message: message(cores),
+        }
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -78,12 +94,13 @@ impl Distance {
     pub fn prices(&self) -> String {
         // A message takes one write miss and one read miss.
         let write_miss = (self.message - self.read_miss).max(self.scan_miss);
-        list(&[("read_miss", self.read_miss), ("scan_miss", self.scan_miss), ("write_miss", write_miss)])
+        list(&[
+            ("read_miss", self.read_miss),
+            ("scan_miss", self.scan_miss),
+            ("run_ahead", self.read_miss - self.exposed),
+            ("write_miss", write_miss),
+        ])
     }
-}
-
-fn clock() -> f64 {
-    repeated(|| _ = black_box(Instant::now()))
 }
 
 fn nanoseconds(action: impl FnOnce()) -> f64 {
@@ -135,8 +152,8 @@ fn message(cores: [CoreId; 2]) -> f64 {
         / (2 * TRIPS) as f64
 }
 
-/// The time to read [`LINES`] lines that the other core has written. In a chase each holds the index of the next.
-fn read_written_lines(cores: [CoreId; 2], is_chase: bool) -> f64 {
+/// How much longer `read` takes for each line if the other core has written them. Each holds the index of another.
+fn miss_time(cores: [CoreId; 2], read: impl Fn(&Lines) + Sync) -> f64 {
     let (lines, turn) = ([(); LINES].map(|()| Line::default()), Line::default());
     let write = || {
         let (mut next, mut random): (Vec<_>, _) = ((0..LINES).collect(), Random(1));
@@ -149,16 +166,13 @@ fn read_written_lines(cores: [CoreId; 2], is_chase: bool) -> f64 {
             turn.0.store(2 * sample + 1, Release);
         }
     };
-    let read = |sample| {
+    let sample = |sample| {
         turn.wait_for(2 * sample + 1);
-        let time = match is_chase {
-            true => nanoseconds(|| _ = black_box((0..LINES).fold(0, |index, _| lines[index].0.load(Relaxed)))),
-            false => nanoseconds(|| _ = black_box(lines.iter().any(|line| line.0.load(Relaxed) == LINES))),
-        };
+        let time = (nanoseconds(|| read(&lines)) - nanoseconds(|| read(&lines))) / LINES as f64;
         turn.0.store(2 * sample + 2, Release);
         time
     };
-    on_two_cores(cores, |_| median((0..SAMPLES).map(read)), write)
+    on_two_cores(cores, |_| median((0..SAMPLES).map(sample)), write)
 }
 
 /// What waking a thread takes for the waker, and how long it is until the thread runs.

@@ -60,9 +60,13 @@ fn run(arguments: &mut dyn Iterator<Item = String>) -> Fallible<()> {
             "--critical-path" => options = options.ready_order(ReadyOrder::CriticalPath),
             #[cfg(thunkrt_sim)]
             "--check" => return check::run(),
+            "--help" => {
+                println!("{USAGE}{}", Machine::USAGE);
+                return Ok(());
+            }
             option if option.starts_with('-') => {
                 if !machine.set_option(option, &mut value)? {
-                    return Err(format!("{USAGE}{}", Machine::USAGE).into());
+                    return Err(format!("there is no option {option}: --help lists them").into());
                 }
             }
             _ => graphs.push(argument),

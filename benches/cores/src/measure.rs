@@ -7,7 +7,7 @@ use thunkrt::tasks::{GraphRunner, TaskGraph};
 use thunkrt::{Pool, RunOptions};
 
 use crate::machine::{self, Instant, Load};
-use crate::workload::Workload;
+use crate::workload::{Form, Workload};
 
 #[derive(Clone)]
 pub struct Case {
@@ -42,22 +42,7 @@ impl Bench {
     const WARM_UP_RUNS: usize = 12;
 
     pub fn new(case: Case) -> Self {
-        let (workload, load) = (&case.workload, Load::new());
-        let (mut graph, nodes) = (TaskGraph::<usize>::new(), workload.predecessors.len());
-        if workload.is_loop {
-            let (cost, total) = (Arc::clone(&workload.cost), Duration::from_nanos(workload.work(0)));
-            graph.task("loop", (), move |(), task| {
-                let run = *task.context();
-                task.parallel_for(nodes, total, |chunks, _| chunks.for_each(|chunk| load.run(cost(chunk, run))))
-            });
-        } else {
-            let mut tasks = Vec::new();
-            for (node, predecessors) in workload.predecessors.iter().enumerate() {
-                let cost = Arc::clone(&workload.cost);
-                tasks.push(graph.task(&node.to_string(), (), move |(), task| load.run(cost(node, *task.context()))));
-                predecessors.iter().for_each(|&earlier| graph.edge(tasks[earlier], tasks[node]));
-            }
-        }
+        let graph = graph_of(&case.workload, Load::new());
         let pool = machine::pool(Pool::builder().threads(case.cores));
         let mut runner = graph.build(&pool).expect("the shapes have no cycles");
         runner.set_options(case.options.clone());
@@ -92,6 +77,43 @@ impl Bench {
             of_ideal: over_time(&|run| workload.ideal(run, *cores)),
         }
     }
+}
+
+fn graph_of(workload: &Workload, load: Load) -> TaskGraph<'static, usize> {
+    let (mut graph, nodes) = (TaskGraph::<usize>::new(), workload.predecessors.len());
+    let work = || {
+        let cost = Arc::clone(&workload.cost);
+        move |node, run| load.run(cost(node, run))
+    };
+    match workload.form {
+        Form::Tasks => {
+            let mut tasks = Vec::new();
+            for (node, predecessors) in workload.predecessors.iter().enumerate() {
+                let work = work();
+                tasks.push(graph.task(&node.to_string(), (), move |(), task| work(node, *task.context())));
+                predecessors.iter().for_each(|&earlier| graph.edge(tasks[earlier], tasks[node]));
+            }
+        }
+        Form::Chunks => {
+            let (work, total) = (work(), Duration::from_nanos(workload.work(0)));
+            graph.task("loop", (), move |(), task| {
+                let run = *task.context();
+                task.parallel_for(nodes, total, |chunks, _| chunks.for_each(|chunk| work(chunk, run)))
+            });
+        }
+        Form::Trips { width } => {
+            let members = |graph: &mut TaskGraph<'static, usize>| {
+                for member in 0..width {
+                    let work = work();
+                    graph.task(&member.to_string(), (), move |(), task| {
+                        work(task.trip() * width + member, *task.context())
+                    });
+                }
+            };
+            graph.group_while("repeat", (), move |(), task| task.trip() < nodes / width, members);
+        }
+    }
+    graph
 }
 
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {

@@ -20,6 +20,7 @@ const DEFAULT_PRICES: Prices = Prices {
     hit: 0.6,
     read_miss: 160.0,
     scan_miss: 9.0,
+    run_ahead: 150.0,
     write_miss: 160.0,
     update: 7.0,
     fence: 7.0,
@@ -72,14 +73,14 @@ impl Machine {
         Ok(true)
     }
 
-    fn named_prices(&mut self) -> [(&'static str, &mut f64); 12] {
+    fn named_prices(&mut self) -> [(&'static str, &mut f64); 13] {
         macro_rules! named {
             ($($name:ident)*) => {{
                 let Prices { $($name),* } = &mut self.prices;
                 [$((stringify!($name), $name)),*]
             }};
         }
-        named!(hit read_miss scan_miss write_miss update fence pause clock system_call wake_call wake_latency oversleep)
+        named!(hit read_miss scan_miss run_ahead write_miss update fence pause clock system_call wake_call wake_latency oversleep)
     }
 
     pub fn set_prices(&mut self, list: &str) -> Fallible<()> {
@@ -182,7 +183,7 @@ pub fn pool(builder: PoolBuilder) -> Pool {
 }
 
 pub fn sleep(time: Duration) {
-    sim::compute(time.as_secs_f64() * 1e9);
+    sim::wait(time.as_secs_f64() * 1e9);
 }
 
 /// Virtual work. It varies by 1% either way, since cores in perfect step would collide as no real ones do.

@@ -9,6 +9,8 @@ use crate::support::mix::Mix;
 
 /// The node sizes of the standard shapes, in nanoseconds.
 const SIZES: [(&str, u32); 3] = [("100ns", 100), ("1us", 1_000), ("10us", 10_000)];
+/// The tasks of the repeating group.
+const WIDTH: usize = 128;
 
 #[derive(Clone)]
 pub struct Workload {
@@ -17,21 +19,35 @@ pub struct Workload {
     pub predecessors: Vec<Vec<usize>>,
     /// What a node takes in a run of some number, in nanoseconds.
     pub cost: Arc<dyn Fn(usize, usize) -> u32 + Send + Sync>,
-    /// Whether the nodes are the chunks of one task's parallel loop, and not tasks.
-    pub is_loop: bool,
+    pub form: Form,
+}
+
+/// What the nodes are in the graph that runs.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Tasks,
+    /// The chunks of one task's parallel loop.
+    Chunks,
+    /// The calls of a repeating group's tasks, of which there are this many.
+    Trips {
+        width: usize,
+    },
 }
 
 pub fn all() -> Vec<Workload> {
     let mut workloads = Vec::new();
     for (size, cost) in SIZES {
-        let even = |name: &str, predecessors, is_loop| Workload {
+        let even = |name: &str, predecessors, form| Workload {
             name: format!("{name}/{size}"),
             predecessors,
             cost: Arc::new(move |_, _| cost),
-            is_loop,
+            form,
         };
-        workloads.extend(shapes::all().into_iter().map(|shape| even(shape.name, shape.predecessors, false)));
-        workloads.push(even("loop", vec![Vec::new(); 1024], true));
+        workloads.extend(shapes::all().into_iter().map(|shape| even(shape.name, shape.predecessors, Form::Tasks)));
+        workloads.push(even("loop", vec![Vec::new(); 1024], Form::Chunks));
+        let last_trip = |node: usize| (node / WIDTH).saturating_sub(1) * WIDTH..node / WIDTH * WIDTH;
+        let predecessors = (0..1024).map(|node| last_trip(node).collect()).collect();
+        workloads.push(even("repeat", predecessors, Form::Trips { width: WIDTH }));
     }
     let mixed = |name: &str, cost: fn(&Mix, usize, usize) -> u32| {
         let mix = Mix::new();
@@ -40,7 +56,7 @@ pub fn all() -> Vec<Workload> {
             name: name.into(),
             predecessors,
             cost: Arc::new(move |node, run| cost(&mix, node, run)),
-            is_loop: false,
+            form: Form::Tasks,
         }
     };
     workloads.push(mixed("mix/steady", |mix, node, _| mix.mean_cost(node)));

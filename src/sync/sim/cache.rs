@@ -48,6 +48,8 @@ struct Pipeline {
     /// The load that missed last, and the accesses since.
     last_miss: Option<&'static Location<'static>>,
     since_miss: u32,
+    /// How much earlier than its turn the next load can be issued.
+    head_start: Picoseconds,
 }
 
 pub(super) struct Cache {
@@ -120,20 +122,26 @@ impl Cache {
         let latency = if is_scan && served_at == now { self.prices.scan_miss } else { self.prices.read_miss };
         let free_at = served_at + picoseconds(self.prices.scan_miss);
         *line = Line { holders: line.holders | 1 << core, free_at, prefetched_at: 0 };
-        let arrival = served_at + picoseconds(latency);
+        let arrival = served_at + picoseconds(latency).saturating_sub(std::mem::take(&mut pipeline.head_start));
         self.note_miss(place, arrival - now);
         arrival
     }
 
     /// When the core's stores will have their lines. No later load overlaps with an earlier one.
     pub(super) fn drain(&mut self, core: usize, now: Picoseconds) -> Picoseconds {
-        self.pipelines[core].last_miss = None;
+        self.end_overlap(core);
         now.max(self.pipelines[core].drained_at)
     }
 
-    /// Notes that the core has spent time on something else, so its next miss overlaps with no earlier one.
-    pub(super) fn end_scan(&mut self, core: usize) {
-        self.pipelines[core].last_miss = None;
+    /// Notes that the core's next miss overlaps with nothing before it.
+    pub(super) fn end_overlap(&mut self, core: usize) {
+        let pipeline = &mut self.pipelines[core];
+        (pipeline.last_miss, pipeline.head_start) = (None, 0);
+    }
+
+    /// Notes that the core has just computed for this many nanoseconds.
+    pub(super) fn run_ahead(&mut self, core: usize, computed: f64) {
+        self.pipelines[core].head_start = picoseconds(computed.min(self.prices.run_ahead));
     }
 
     fn note_miss(&mut self, place: &'static Location<'static>, wait: Picoseconds) {

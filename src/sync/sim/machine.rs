@@ -131,7 +131,7 @@ impl Machine {
     /// Spends time that involves no shared memory.
     pub(super) fn spend(&mut self, time: Picoseconds) {
         self.cores[self.current].now += time;
-        self.cache.end_scan(self.current);
+        self.cache.end_overlap(self.current);
     }
 
     pub(super) fn fence(&mut self) {

@@ -37,6 +37,8 @@ pub struct Prices {
     pub read_miss: f64,
     /// The same in a loop over many lines, whose misses overlap. A line also serves one reader in this time.
     pub scan_miss: f64,
+    /// How much of a read miss is hidden if it follows a computation, whose end the core runs ahead of.
+    pub run_ahead: f64,
     /// Taking a line from the cores that have it, to write it.
     pub write_miss: f64,
     /// A read-modify-write of a line that the core has.
@@ -68,8 +70,14 @@ pub struct Stall {
     pub time: Duration,
 }
 
-/// Keeps this thread's core busy.
+/// Keeps this thread's core busy with a task's own work.
 pub fn compute(nanoseconds: f64) {
+    wait(nanoseconds);
+    machine::with(|machine| machine.cache.run_ahead(machine.current, nanoseconds));
+}
+
+/// Lets time pass, with nothing overlapping it.
+pub fn wait(nanoseconds: f64) {
     machine::with(|machine| machine.spend(picoseconds(nanoseconds)));
     // What the caller does next may be seen by other threads, so those that are behind must catch up first.
     machine::wait_for_turn();
@@ -82,5 +90,5 @@ pub fn take_stalls() -> Vec<Stall> {
 
 /// One turn of a busy wait.
 pub(crate) fn pause() {
-    compute(machine::with(|machine| machine.prices.pause));
+    wait(machine::with(|machine| machine.prices.pause));
 }

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::{compute, machine};
+use super::{machine, wait};
 
 /// A simulated thread has no name, and its stack is the simulator's.
 pub(crate) struct Builder;
@@ -47,7 +47,7 @@ impl<T> JoinHandle<T> {
             if machine::with(|machine| machine.has_ended(self.0.id())) {
                 return Ok(self.1);
             }
-            compute(1e4);
+            wait(1e4);
         }
         panic!("simulated thread {} does not end", self.0.id());
     }
@@ -59,5 +59,5 @@ pub(crate) fn current() -> Thread {
 
 /// No other thread wants the core, so this only takes time.
 pub(crate) fn yield_now() {
-    compute(machine::with(|machine| machine.prices.system_call));
+    wait(machine::with(|machine| machine.prices.system_call));
 }
