@@ -75,9 +75,9 @@ pub use runtime::{
     Program, Runner, RunnerOptions, Signature, ThunkProfile,
 };
 pub use sched::{
-    Canceller, HostJob, Latencies, Live, Mode, Monitor, Parent, Pool, PoolBuilder, PoolError, Publisher, ReadyOrder,
-    RunError, RunErrorKind, RunFuture, RunOptions, Spin, StopSignal, SwapError, Swappable, TaskRunner, Trace,
-    TraceEvent, TraceEventKind, tasks,
+    Canceller, HostJob, Latencies, Live, Mode, Monitor, Parent, Pool, PoolBuilder, PoolError, Priority, Publisher,
+    ReadyOrder, RunError, RunErrorKind, RunFuture, RunOptions, Spin, StopSignal, SwapError, Swappable, TaskRunner,
+    Trace, TraceEvent, TraceEventKind, tasks,
 };
 
 #[cfg(all(feature = "compiler", feature = "test-oracle"))]

@@ -4,6 +4,7 @@
 //! `cfg(thunkrt_sim)` they are those of a simulated machine with many cores. Whatever is taken from the standard library
 //! instead, such as a counter of ids or an `Arc`, is seen by neither.
 
+pub(crate) mod clock;
 #[cfg(thunkrt_sim)]
 pub mod sim;
 
@@ -97,6 +98,15 @@ impl Hint {
         #[cfg(thunkrt_sim)]
         sim::touch(self, sim::Access::Store);
         self.0.store(value, Relaxed);
+    }
+
+    /// Like `set`, for a number that seldom changes: a line that is only read stays in every core's cache.
+    #[inline]
+    #[cfg_attr(thunkrt_sim, track_caller)]
+    pub(crate) fn update(&self, value: u32) {
+        if self.get() != value {
+            self.set(value);
+        }
     }
 }
 
@@ -374,18 +384,18 @@ mod waker {
     }
 }
 
-/// Neither loom nor the simulator can see inside `crossbeam-deque`. This model has relaxed indices, so it orders less than
-/// the real deque. As there, the two share a cache line.
+/// Neither loom nor the simulator can see inside `crossbeam-deque`. This model only publishes each item, by release and
+/// acquire, as the real deque does. As there, the two indices share a cache line.
 #[cfg(any(thunkrt_loom, thunkrt_sim))]
 mod deque {
-    use super::{AtomicUsize, Relaxed};
+    use super::{Acquire, AtomicUsize, Relaxed, Release};
     use std::sync::{Arc, Mutex};
 
     pub(crate) use crossbeam_deque::Steal;
 
     struct Log<T> {
         /// Every item ever pushed. No loom operation happens under this lock, so loom does not see it.
-        items: Mutex<Vec<T>>,
+        items: Mutex<Vec<Option<T>>>,
         front: AtomicUsize,
         back: AtomicUsize,
     }
@@ -393,21 +403,21 @@ mod deque {
     pub(crate) struct Stealer<T>(Arc<Log<T>>);
     pub(crate) struct Worker<T>(Stealer<T>);
 
-    impl<T: Copy> Stealer<T> {
+    impl<T> Stealer<T> {
         pub(crate) fn is_empty(&self) -> bool {
             self.0.front.load(Relaxed) >= self.0.back.load(Relaxed)
         }
 
         pub(crate) fn steal(&self) -> Steal<T> {
-            let back = self.0.back.load(Relaxed);
+            let back = self.0.back.load(Acquire);
             match self.0.front.fetch_update(Relaxed, Relaxed, |front| (front < back).then_some(front + 1)) {
-                Ok(front) => Steal::Success(self.0.items.lock().unwrap()[front]),
+                Ok(front) => Steal::Success(self.0.items.lock().unwrap()[front].take().unwrap()),
                 Err(_) => Steal::Empty,
             }
         }
     }
 
-    impl<T: Copy> Worker<T> {
+    impl<T> Worker<T> {
         pub(crate) fn new_fifo() -> Self {
             let log = Log { items: Mutex::default(), front: AtomicUsize::new(0), back: AtomicUsize::new(0) };
             Self(Stealer(Arc::new(log)))
@@ -424,10 +434,10 @@ mod deque {
         pub(crate) fn push(&self, item: T) {
             let back = {
                 let mut items = self.0.0.items.lock().unwrap();
-                items.push(item);
+                items.push(Some(item));
                 items.len()
             };
-            self.0.0.back.store(back, Relaxed);
+            self.0.0.back.store(back, Release);
         }
 
         pub(crate) fn pop(&self) -> Option<T> {

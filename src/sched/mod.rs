@@ -10,7 +10,7 @@
 //! | `policy/` | What to share and how long to idle. Nothing here can make a run wrong, only slow |
 //! | `roles/` | The proof types that guard shared memory, and most of the `unsafe` |
 //!
-//! `PROTOCOL.md`, beside this file, states the invariants that comments cite as P1 to P9.
+//! `PROTOCOL.md`, beside this file, states the invariants that comments cite as P1 to P10.
 
 mod error;
 mod exec;
@@ -33,7 +33,7 @@ pub use error::{RunError, RunErrorKind};
 pub(crate) use exec::Nodes;
 pub use exec::{Entry, Parent, Step};
 pub use monitor::{Latencies, Monitor};
-pub use options::{Mode, ReadyOrder, RunOptions, Spin};
+pub use options::{Mode, Priority, ReadyOrder, RunOptions, Spin};
 pub(crate) use platform::in_default_float_mode;
 pub(crate) use policy::nanoseconds;
 pub use pool::{HostJob, Pool, PoolBuilder, PoolError, TaskRunner};

@@ -34,6 +34,23 @@ pub enum ReadyOrder {
     CriticalPath,
 }
 
+/// Which run a pool's workers help first.
+///
+/// Among runs of one priority, one that a thread blocks on goes before one that was started. A worker leaves a run for a
+/// more urgent one between two tasks, or two pieces of a loop that it is helping with. The thread that waits for a run
+/// works on it whatever its priority.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Background work.
+    Low,
+    /// The usual.
+    #[default]
+    Normal,
+    /// Work whose deadline comes before all other.
+    High,
+}
+
 /// How long a thread with nothing to do looks for work before it sleeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,8 +58,8 @@ pub enum Spin {
     /// Sleep at once.
     None,
     /// A worker spins this long, and up to 40 times as long while the run that it is helping goes on. A thread that
-    /// waits for its own run spins 8 times as long. A worker that is called at a steady rate also wakes by itself
-    /// this long before the next call is due, and does not spin after the run if each call brings just one.
+    /// waits for its own run spins 8 times as long. A worker that is called at a steady rate also wakes by itself at
+    /// least this long before the next call is due, and does not spin after the run if each call brings just one.
     For(Duration),
     /// Never sleep. Runs then make no system call, and each worker uses a whole core for as long as the pool lives.
     Always,
@@ -60,6 +77,7 @@ impl Default for Spin {
 #[must_use]
 pub struct RunOptions {
     pub(super) mode: Mode,
+    pub(super) priority: Priority,
     pub(super) ready_order: ReadyOrder,
     pub(super) split_threshold: usize,
     pub(super) worker_limit: usize,
@@ -73,6 +91,7 @@ impl Default for RunOptions {
     fn default() -> Self {
         Self {
             mode: Mode::Auto,
+            priority: Priority::Normal,
             ready_order: ReadyOrder::Fifo,
             split_threshold: usize::MAX,
             worker_limit: usize::MAX,
@@ -93,6 +112,12 @@ impl RunOptions {
     /// Forces a plain loop or dependency tracking. The default is [`Mode::Auto`].
     pub fn mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
+    }
+
+    /// Says which runs the workers help first. The default is [`Priority::Normal`]. A nested run has that of the
+    /// outermost.
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
     }
 
     /// Chooses the ready queue. The default is [`ReadyOrder::Fifo`].
@@ -127,8 +152,8 @@ impl RunOptions {
         Self { keep_going, ..self }
     }
 
-    /// Whether some runs are timed to learn what each node costs, which is the default. If not, hints alone decide,
-    /// and a node without one counts as heavy. A short compiled program is then not tried on one thread either.
+    /// Whether runs look at the clock, to learn what each node costs and to share nodes that prove heavier than that,
+    /// which is the default. If not, hints alone decide, and a node without one counts as heavy.
     pub fn measure_costs(self, measure_costs: bool) -> Self {
         Self { measure_costs, ..self }
     }

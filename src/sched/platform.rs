@@ -63,11 +63,7 @@ pub(super) struct SharedMode(Hint);
 impl SharedMode {
     #[inline]
     pub(super) fn capture(&self) {
-        // It seldom changes, and a line that is only read stays in every core's cache.
-        let mode = FloatMode::current().0;
-        if self.0.get() != mode {
-            self.0.set(mode);
-        }
+        self.0.update(FloatMode::current().0);
     }
 
     #[inline]

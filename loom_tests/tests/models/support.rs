@@ -12,7 +12,10 @@ pub fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 20_000;
-    builder.check(body);
+    builder.check(move || {
+        Pool::set_clock(0);
+        body();
+    });
 }
 
 pub fn pool(threads: usize) -> Pool {

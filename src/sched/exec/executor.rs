@@ -1,55 +1,23 @@
-//! The two ways to run a graph: as a plain loop over its nodes, and with counters and a ready queue.
+//! One thread's loop over its ready nodes, and what it does for a node that is not done at once.
 
 #![forbid(unsafe_code)]
 
 use super::frontier::Frontier;
+use super::graphs::Strategy;
 use super::{Calls, Progress, Reply, RunScope, Step};
-use crate::sched::policy::Forecast;
-use crate::sched::policy::constants::{MAX_PLAIN_DEPTH, UNKNOWN_COST_NS};
-use crate::sched::roles::{Caller, Claimed, HeldGraph, HeldNode, InOrder, InRun, Rest, Stopped, Tokens, known};
-use crate::sched::{Mode, RunError, nanoseconds};
-use crate::sync::Instant;
+use crate::sched::RunError;
+use crate::sched::policy::Lag;
+use crate::sched::roles::{Caller, Claimed, HeldGraph, HeldNode, Tokens, known};
+use crate::sync::clock;
 
 /// Where a node stands when this thread has done what it can.
-enum Status {
+pub(super) enum Status {
     /// It has finished, and its successors are still to be released.
     Done(HeldNode, Progress),
     /// It waits for a handle or to be polled, or it has failed.
     Suspended,
     /// The counters have taken over a graph nested in it.
     Nested,
-}
-
-/// How a graph is to be run this time.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Strategy {
-    Plain,
-    /// As a plain loop, with each node timed.
-    Timed,
-    /// With counters, for this forecast saving.
-    Tracked(u32),
-}
-
-impl Strategy {
-    /// Decides how to run a graph that this thread is entering.
-    #[inline(always)]
-    fn choose(run: InRun<'_>, held: &mut HeldGraph<'_>) -> Self {
-        let (settings, graph) = (run.settings(), held.graph());
-        let mode = settings.options.mode;
-        let (mut is_timed, mut saving) = (false, 0);
-        if !graph.is_sequential && mode != Mode::Plain {
-            let estimates = move || &run.get().estimates[graph.nodes.start as usize..graph.nodes.end as usize];
-            let forecast = move || Forecast::new(&run.schedule, graph, &run.estimates, settings.forecast_threads, mode);
-            (is_timed, saving) = held.with_tuner(|tuner| (tuner.begin(estimates, forecast), tuner.forecast.saving));
-        }
-        if (saving > 0 && settings.limit > 1) || (mode == Mode::Graph && !graph.nodes.is_empty()) {
-            Self::Tracked(saving)
-        } else if is_timed {
-            Self::Timed
-        } else {
-            Self::Plain
-        }
-    }
 }
 
 /// Begins a run on the driver's thread, and goes on for as long as there is work here. Returns the thread's tokens.
@@ -60,9 +28,9 @@ pub(crate) fn begin<'a, N: Calls>(
     mut root: HeldGraph<'a>,
     tokens: Tokens,
 ) -> Tokens {
-    match Strategy::choose(scope.run, &mut root) {
+    match Strategy::choose(scope, &mut root) {
         // Most small graphs end in this loop, before an executor has been set up.
-        Strategy::Plain => match root.in_order().run_in_order(scope, nodes) {
+        Strategy::Plain => match root.in_order().run_until(u32::MAX, scope, nodes) {
             Ok(_) => tokens,
             Err(stopped) => with_executor(scope, nodes, tokens, |executor| {
                 if let Some(order) = executor.follow_up_in_order(stopped) {
@@ -82,7 +50,8 @@ fn with_executor<'a, N: Calls>(
     tokens: Tokens,
     start: impl FnOnce(&mut Executor<'a, N>),
 ) -> Tokens {
-    scope.run.float_mode.capture();
+    scope.run.prepare_for_helpers();
+    scope.lend_class();
     let mut executor = Executor::new(scope, nodes, tokens);
     start(&mut executor);
     executor.drain();
@@ -98,24 +67,24 @@ pub(crate) fn work<N: Calls>(scope: &RunScope<'_>, nodes: &N, claimed: Claimed<'
     }
     let mut executor = Executor::new(scope, nodes, tokens);
     executor.has_progressed = !claimed.was_suspended();
+    executor.frontier.take_pulse();
     if let Some(root) = executor.frontier.held.adopt(claimed) {
         executor.has_progressed = true;
-        if let Some(mut root) = executor.enter(root) {
-            root.end_timing();
-        }
+        executor.enter(root);
     }
     executor.drain();
     (executor.frontier.held.into_tokens(), executor.has_progressed)
 }
 
-struct Executor<'a, N> {
-    scope: &'a RunScope<'a>,
-    nodes: &'a N,
-    frontier: Frontier<'a>,
+pub(super) struct Executor<'a, N> {
+    pub(super) scope: &'a RunScope<'a>,
+    pub(super) nodes: &'a N,
+    pub(super) frontier: Frontier<'a>,
     /// Whether it has done anything but poll nodes in vain.
     has_progressed: bool,
-    /// How many nested graphs this thread has entered and not come back from.
-    depth: u32,
+    /// How many nested graphs this thread has entered and not come back from, and how many watched plain loops.
+    pub(super) depth: u32,
+    pub(super) watched: u32,
 }
 
 /// A node that the fast loop has left to the general one, with its reply if it has been called.
@@ -125,27 +94,42 @@ type Next = (HeldNode, Progress, Option<Reply>);
 impl<'a, N: Calls> Executor<'a, N> {
     #[inline(always)]
     fn new(scope: &'a RunScope<'a>, nodes: &'a N, tokens: Tokens) -> Self {
-        Self { scope, nodes, frontier: Frontier::new(scope, tokens), has_progressed: false, depth: 0 }
+        Self { scope, nodes, frontier: Frontier::new(scope, tokens), has_progressed: false, depth: 0, watched: 0 }
     }
 
     #[inline(always)]
-    fn should_stop(&self) -> bool {
+    pub(super) fn should_stop(&self) -> bool {
         self.scope.run.stop_signal().should_stop()
     }
 
-    /// Runs ready nodes until this thread has none, held or on offer.
-    #[inline(never)]
+    /// Whether this thread is to leave for a more urgent run. Nodes that are to stay on one thread keep it.
+    #[inline(always)]
+    pub(super) fn is_called_away(&self) -> bool {
+        self.frontier.may_share && self.scope.participant.is_called_away()
+    }
+
+    /// Runs ready nodes until this thread has none, held or on offer, or is called away.
+    #[inline(always)]
     fn drain(&mut self) {
+        if self.frontier.held.len() > 0 || !self.frontier.held.is_alone::<{ known::NOTHING }>() {
+            self.run_ready_nodes();
+        }
+    }
+
+    #[inline(never)]
+    fn run_ready_nodes(&mut self) {
+        self.frontier.heartbeat.start(if self.frontier.may_share || self.frontier.is_timed { clock::now() } else { 0 });
         let mut successor = None;
         while let Some((node, progress, reply)) = self.next(successor) {
             let status = if let Some(reply) = reply {
                 self.follow_up(node, progress, reply)
             } else if self.should_stop() {
                 return self.frontier.held.discard();
+            } else if progress == Progress::START && self.is_called_away() {
+                return self.frontier.abandon(node);
             } else {
                 self.frontier.held.look_ahead::<{ known::NOTHING }>(&node);
-                self.frontier.share_before(self.frontier.held.estimate(&node), progress);
-                self.start_or_resume(node, progress)
+                if progress == Progress::START { self.start(node) } else { self.resume(node, progress) }
             };
             successor = match status {
                 Status::Done(node, progress) => self.frontier.held.finish::<{ known::NOTHING }>(node, progress),
@@ -169,7 +153,7 @@ impl<'a, N: Calls> Executor<'a, N> {
         next.or_else(|| self.frontier.held.next().map(|(node, progress)| (node, progress, None)))
     }
 
-    /// The fast loop, for FIFO order. It runs `successor` and the ready nodes, up to the first that is resumed, is to be
+    /// The fast loop, for FIFO order. It runs `successor` and the ready nodes, up to the first that is resumed, is due to be
     /// timed, should be preceded by an offer, or is not done at once.
     #[inline(never)]
     fn run_short_nodes<const KNOWN: u8>(&mut self, successor: Option<HeldNode>) -> Option<Next> {
@@ -184,14 +168,14 @@ impl<'a, N: Calls> Executor<'a, N> {
         };
         loop {
             frontier.held.look_ahead::<KNOWN>(&node);
-            let estimate = frontier.held.estimate(&node);
-            // A long node needs no offer first if there is nothing else to offer.
-            if (!estimate.is_short() && (frontier.held.len() > 0 || estimate.wants_sample()))
+            let cost = frontier.held.estimate(&node).cost();
+            if frontier.heartbeat.is_due(cost)
                 || (KNOWN != known::ALONE && frontier.holds_too_much())
                 || stop.should_stop()
             {
                 return Some((node, Progress::START, None));
             }
+            frontier.heartbeat.count(cost);
             let reply = caller.start(nodes, &mut node);
             if reply != Reply::DONE {
                 return Some((node, Progress::START, Some(reply)));
@@ -208,79 +192,31 @@ impl<'a, N: Calls> Executor<'a, N> {
     }
 }
 
-/// Whole graphs. Each method gives the graph back if it has finished here, and otherwise leaves it to the counters.
-impl<'a, N: Calls> Executor<'a, N> {
-    #[inline(never)]
-    fn enter(&mut self, mut graph: HeldGraph<'a>) -> Option<HeldGraph<'a>> {
-        let is_too_deep = self.depth >= MAX_PLAIN_DEPTH && !graph.graph().nodes.is_empty();
-        let strategy = match Strategy::choose(self.scope.run, &mut graph) {
-            Strategy::Plain | Strategy::Timed if is_too_deep => Strategy::Tracked(0),
-            strategy => strategy,
-        };
-        self.depth += 1;
-        let finished = self.run_graph(graph, strategy);
-        self.depth -= 1;
-        finished
-    }
-
-    #[inline(always)]
-    fn run_graph(&mut self, graph: HeldGraph<'a>, strategy: Strategy) -> Option<HeldGraph<'a>> {
-        match strategy {
-            Strategy::Plain => self.run_plain(graph.in_order()),
-            Strategy::Timed => self.run_timed(graph.in_order()),
-            Strategy::Tracked(saving) => {
-                self.frontier.open(graph, saving);
-                None
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn run_plain(&mut self, mut order: InOrder<'a>) -> Option<HeldGraph<'a>> {
-        loop {
-            match order.run_in_order(self.scope, self.nodes) {
-                Ok(finished) => return Some(finished),
-                Err(stopped) => order = self.follow_up_in_order(stopped)?,
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn run_timed(&mut self, mut order: InOrder<'a>) -> Option<HeldGraph<'a>> {
-        loop {
-            let (node, rest) = match order.next() {
-                Ok(next) => next,
-                Err(finished) => return Some(finished),
-            };
-            let status = if self.should_stop() { Status::Suspended } else { self.start_timed(node) };
-            order = self.go_on_after(status, rest)?;
-        }
-    }
-
-    #[inline(always)]
-    fn follow_up_in_order(&mut self, Stopped { node, reply, rest }: Stopped<'a>) -> Option<InOrder<'a>> {
-        let status = self.follow_up(node, Progress::START, reply);
-        self.go_on_after(status, rest)
-    }
-
-    /// A plain loop goes on only after a node that has finished.
-    #[inline(always)]
-    fn go_on_after(&mut self, status: Status, rest: Rest<'a>) -> Option<InOrder<'a>> {
-        if let Status::Done(node, _) = status {
-            return Some(rest.resume(node));
-        }
-        self.frontier.held.take_over(rest);
-        None
-    }
-}
-
 /// Single nodes.
 impl<N: Calls> Executor<'_, N> {
     #[inline(never)]
-    fn start_or_resume(&mut self, node: HeldNode, progress: Progress) -> Status {
-        if progress == Progress::START && self.frontier.held.estimate(&node).wants_sample() {
-            return self.start_timed(node);
+    fn start(&mut self, node: HeldNode) -> Status {
+        let (id, cost) = (node.id(), self.frontier.held.estimate(&node).cost());
+        self.has_progressed = true;
+        if !self.frontier.heartbeat.is_due(cost) {
+            self.frontier.heartbeat.count(cost);
+            self.frontier.share_before(cost, Progress::START);
+            return self.advance(node, Progress::START);
         }
+        self.frontier.look();
+        self.frontier.share_before(cost, Progress::START);
+        let began = self.frontier.now();
+        let status = self.advance(node, Progress::START);
+        let ended = self.frontier.now();
+        let period = self.frontier.heartbeat.sample_period(cost);
+        self.frontier.record(id, (began, ended), period, matches!(status, Status::Nested));
+        self.frontier.timed(cost, began, ended);
+        status
+    }
+
+    #[inline(never)]
+    fn resume(&mut self, node: HeldNode, progress: Progress) -> Status {
+        self.frontier.share_before(0, progress);
         if progress == Progress::COMPLETED
             && let Err(unrecorded) = node.handle_outcome(self.scope.run)
         {
@@ -295,20 +231,9 @@ impl<N: Calls> Executor<'_, N> {
         status
     }
 
-    #[inline(never)]
-    fn start_timed(&mut self, node: HeldNode) -> Status {
-        let estimate = self.frontier.held.estimate(&node);
-        let began = Instant::now();
-        let status = self.advance(node, Progress::START);
-        let elapsed = nanoseconds(began.elapsed());
-        // If its nested graph has gone to the counters, most of the node's work is still to come.
-        estimate.record(if matches!(status, Status::Nested) { elapsed.max(UNKNOWN_COST_NS.into()) } else { elapsed });
-        status
-    }
-
     /// Calls a node for as long as it can go on here.
     #[inline(always)]
-    fn advance(&mut self, mut node: HeldNode, progress: Progress) -> Status {
+    pub(super) fn advance(&mut self, mut node: HeldNode, progress: Progress) -> Status {
         match node.call(self.scope, self.nodes, progress) {
             Reply::DONE => Status::Done(node, progress),
             reply => self.follow_up(node, progress, reply),
@@ -317,13 +242,22 @@ impl<N: Calls> Executor<'_, N> {
 
     /// Does what a node asked for. A loop's trips all pass through here, so they take no more stack than one.
     #[inline(never)]
-    fn follow_up(&mut self, mut node: HeldNode, mut progress: Progress, mut reply: Reply) -> Status {
-        let id = node.id();
+    pub(super) fn follow_up(&mut self, mut node: HeldNode, mut progress: Progress, mut reply: Reply) -> Status {
+        let (id, mut entries, mut began) = (node.id(), 0_u64, None);
         while let Some(Step::Enter(index)) = reply.step() {
             progress = progress.returned_from(index);
             let Some(graph) = node.enter(self.scope.run, index, progress) else {
                 return self.refuse(id, format_args!("it has no nested graph {index}"));
             };
+            entries += 1;
+            if entries.is_power_of_two()
+                && entries > 1
+                && self.holds_others_up(id, &mut began)
+                && !graph.graph().nodes.is_empty()
+            {
+                self.run_graph(graph, Strategy::COUNTERS);
+                return Status::Nested;
+            }
             let Some(finished) = self.enter(graph) else { return Status::Nested };
             node = finished.leave();
             if self.should_stop() {
@@ -340,6 +274,20 @@ impl<N: Calls> Executor<'_, N> {
             _ => {}
         }
         Status::Suspended
+    }
+
+    /// Whether a node that goes round a loop has taken far longer than forecast, while this thread holds others. The
+    /// loop must then go to the counters for a trip, which lets the thread offer them.
+    #[inline(never)]
+    fn holds_others_up(&mut self, node: u32, began: &mut Option<u64>) -> bool {
+        let frontier = &mut self.frontier;
+        if !frontier.is_timed || !frontier.may_share || (self.watched == 0 && frontier.held.len() == 0) {
+            return false;
+        }
+        let (now, cost) = (clock::now(), self.scope.run.estimates[node as usize].cost());
+        let Some(elapsed) = Lag::new(*began.get_or_insert(now)).look(now, 1, cost.into()) else { return false };
+        frontier.raise_alarm(elapsed);
+        true
     }
 
     #[cold]

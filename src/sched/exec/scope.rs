@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use super::Calls;
+use crate::sched::pool::calling_thread;
 use crate::sched::roles::{InRun, Participant};
 use crate::sched::{RunError, TraceEventKind};
 use crate::sync::Instant;
@@ -15,7 +16,37 @@ pub(crate) struct RunScope<'a> {
     pub(crate) nodes: &'a dyn Calls,
 }
 
+impl InRun<'_> {
+    /// For the thread that begins the run, before it publishes any node.
+    #[inline]
+    pub(crate) fn prepare_for_helpers(self) {
+        self.float_mode.capture();
+        self.pulse.alarm.update(0);
+    }
+
+    /// For the thread that called `run` or `start`: tells the workers whose scheduling class to take.
+    #[inline]
+    pub(crate) fn lend_class(self) {
+        let lends = self.pool().follows_callers && self.slot.urgency().lends_class();
+        self.slot.caller.update(if lends { calling_thread() } else { 0 });
+    }
+
+    /// What a node's cost never falls below: its hint, unless that is only a compiler's guess.
+    pub(crate) fn least_cost(self, node: u32) -> u64 {
+        self.schedule.hints[node as usize].filter(|_| !self.settings().is_program).unwrap_or(0)
+    }
+}
+
 impl RunScope<'_> {
+    /// [`InRun::lend_class`], if this is the thread that blocks on an outermost run.
+    #[inline]
+    pub(crate) fn lend_class(&self) {
+        let settings = self.run.settings();
+        if self.participant.seat() == 0 && !settings.is_detached && !settings.admission.is_nested() {
+            self.run.lend_class();
+        }
+    }
+
     /// Records a node's failure.
     #[cold]
     pub(super) fn fail(&self, node: u32, error: RunError) {

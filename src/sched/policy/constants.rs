@@ -3,7 +3,6 @@
 //! A `_DIVISOR` of 16 stands for one sixteenth. Under loom some are smaller, so that a small model reaches the case
 //! that they guard.
 
-use std::ops::Range;
 use std::time::Duration;
 
 // Sharing a graph
@@ -24,54 +23,53 @@ pub(crate) const MIN_SAVING_DIVISOR: u64 = 16;
 /// moving for its successors, since its holder will get to them as soon.
 pub(crate) const MAX_WEIGHT_FACTOR: u32 = 16;
 
-// Keeping costs up to date
+// Looking at the clock
 
-/// Each node is timed in this many of the first runs, and the least time counts, since the first run is cold.
-pub(crate) const FIRST_PROFILES: u8 = 3;
-/// The same for each later profile, where one more run guards against an interruption.
-pub(crate) const LATER_PROFILES: u8 = 2;
-/// A graph is timed whole once in this many entries. That bounds both the cost of the clock and how late a change is
-/// seen.
-pub(crate) const CHECK_PERIOD: u32 = 8;
-/// After this many checks each node is timed again, since costs can shift while their sum stays the same.
-pub(crate) const CHECKS_PER_PROFILE: u32 = 128;
+/// A thread looks at the clock once for each this much time. A look and a timing take 40 ns, so that costs 0.5%.
+pub(crate) const LOOK_PERIOD_NS: u64 = 8_000;
+/// A graph is looked at this often however short it is, so that a surprise is seen with half of it still to share.
+pub(crate) const MIN_LOOKS: u64 = 2;
+/// And at least once in this many nodes, which take 400 ns if they are empty.
+pub(crate) const MAX_STRIDE: u32 = 256;
+/// The pause before a paced run pays for up to this many looks. They add half a microsecond, and a surprise is seen
+/// within a sixteenth of the graph.
+pub(crate) const PACED_LOOKS: u64 = 16;
+/// The same for a compiled program, in which only a loop with no fixed count can surprise.
+pub(crate) const PACED_PROGRAM_LOOKS: u64 = 2;
+/// A graph that is entered more often than looks are due has nodes timed in one entry of this many.
+pub(crate) const BUSY_SAMPLE_PERIOD: u32 = 16;
+/// What a timing of a node may be off by: the clock's step on aarch64, or a miss of the nearest caches.
+pub(crate) const NOISE_NS: u32 = 50;
+/// A thread that is this far behind twice the forecast offers its nodes. A timer's interrupt takes 2 to 5 µs.
+pub(crate) const LATE_NS: u64 = 8_000;
+/// One that is this far behind only has the costs checked, since sharing could not save less.
+pub(crate) const SLOW_NS: u64 = SHARING_NS;
+/// An alarm ends after this many nodes in a row that are as forecast, so a false one costs little.
+pub(crate) const ALARM_NODES: u32 = 4;
 
-// Trying one thread
+// Remembering costs
 
-/// The runs that are tried alone. A shorter one is not shared anyway. A longer one gains, and to try it alone would
-/// lose too much.
-pub(crate) const TRIAL_RANGE_NS: Range<u64> = 3_000..200_000;
-/// A verdict rests on the median of this many runs, so that two may be disturbed.
-pub(crate) const TRIAL_SAMPLES: usize = 5;
-/// One run in this many is timed, which keeps the clock's share of a run small.
-pub(crate) const TRIAL_STRIDE: u32 = 4;
-/// The same for runs too short to be tried, beside which two readings of the clock are dear.
-pub(crate) const TRIAL_SHORT_STRIDE: u32 = 1024;
-/// The first runs are not timed, since they are cold and time their nodes.
-pub(crate) const TRIAL_UNTIMED_RUNS: u32 = 8;
-/// The verdicts between two tries of the slower way grow by this factor, so that trying costs ever less.
-pub(crate) const PATIENCE_GROWTH: u32 = 8;
-/// They grow to this, so that a lasting change is still found within about 10,000 runs.
-pub(crate) const MAX_PATIENCE: u32 = 512;
-/// Or to this where the other way is hardly slower, as when the worker has yet to be moved off the caller's core.
-pub(crate) const CLOSE_PATIENCE: u32 = 16;
-/// Sharing that is faster by this fraction gains clearly, and a slow spell after that is likely to be short.
-pub(crate) const CLEAR_GAIN_DIVISOR: u64 = 16;
-/// Sharing must be slower by this fraction before one thread is tried again, so that noise does not start a try.
-pub(crate) const RETRY_LOSS_DIVISOR: u64 = 32;
-/// Sharing that is slower by this fraction has changed since it won, and the wait for the next try is cut short.
-pub(crate) const HEAVY_LOSS_DIVISOR: u64 = 4;
-/// Two times within this fraction of each other are too close for a long wait.
-pub(crate) const CLOSE_DIVISOR: u64 = 8;
-/// The time alone rises by at most this fraction in a verdict, so that a busy moment does not flatter sharing.
-pub(crate) const ALONE_RISE_DIVISOR: u64 = 8;
-/// A first try that loses by less than this fraction may have been unlucky, and is repeated.
-pub(crate) const NARROW_LOSS_DIVISOR: u64 = 2;
+/// A node's cost is the least of this many first timings, since the first run is cold.
+pub(crate) const FIRST_TIMINGS: u32 = 3;
+/// A cost that is too high falls by a quarter once in this many runs, and so halves in 80: a tenth of a second of audio.
+pub(crate) const DECAY_PERIOD: u32 = 32;
+/// A forecast is made anew when the costs have moved by this fraction of the graph's work.
+pub(crate) const DRIFT_DIVISOR: u64 = 4;
 
 // Parallel loops
 
 /// A loop takes one thread for each this much of its work, which is more than bringing a helper in costs.
 pub(crate) const MIN_LOOP_SHARE_NS: u64 = 1_500;
+/// What each helper adds to a loop when there are many, since they enter and leave through one cache line.
+pub(crate) const JOIN_LOOP_NS: u64 = 250;
+/// A compiled loop that is said to be shorter than this is not timed, which would add over 2% to it.
+pub(crate) const MIN_TIMED_PROGRAM_LOOP_NS: u64 = 1_500;
+/// A loop that may be heavier than it is said to be runs this fraction of itself before it looks at the clock.
+pub(crate) const LOOP_PROBE_DIVISOR: usize = 8;
+/// A loop's surprise is believed if another follows within about this many loops. Interrupts are much further apart.
+pub(crate) const SUSPECT_LOOPS: u32 = 64;
+/// What is remembered of it then falls by this fraction with each lighter loop, and so halves in 22.
+pub(crate) const LOOP_DECAY_DIVISOR: u32 = 32;
 /// The least work that is worth a claim of its own, since a claim may have to fetch a cache line.
 pub(crate) const MIN_CLAIM_NS: u64 = 400;
 /// The most work in one claim, if the chunks are small enough. It bounds how late a loop sees that its run has stopped.
@@ -79,26 +77,43 @@ pub(crate) const MAX_CLAIM_NS: u64 = 1_000_000;
 
 // Waking
 
-/// A worker is woken for work that saves this much. Waking costs the waker about 5 µs, and the worker comes 10 to 35 µs
-/// later.
-pub(crate) const WAKE_COST_NS: u32 = 20_000;
-/// Or for a burst of smaller calls that would have saved this much. It is more, since the burst may be about to end.
-pub(crate) const BURST_WAKE_NS: u32 = 2 * WAKE_COST_NS;
+/// A worker is woken for work that saves as much time as a worker takes to come, which is measured, but at least this
+/// much. Waking costs the waker 5 to 20 µs, and the worker comes 10 to 65 µs later.
+pub(crate) const MIN_WAKE_COST_NS: u32 = 20_000;
+/// Work that saves this much always wakes one. It is less than two nodes of unknown cost save.
+pub(crate) const MAX_WAKE_COST_NS: u32 = 64_000;
 /// Calls this close together are a burst, which one wake-up would have served.
-pub(crate) const BURST_GAP: Duration = Duration::from_micros(100);
+pub(crate) const BURST_GAP_US: u32 = 100;
+/// After this many bursts at a steady rate without help, a worker is woken to be told the rate. If it then fails to keep
+/// time, only one run in about this many pays for a wake-up.
+pub(crate) const STEADY_BURSTS: u32 = 8;
+/// That is, if help would have saved each of them this much, which is well above what a worker with cold caches costs.
+pub(crate) const MIN_STEADY_SAVING_NS: u32 = 5_000;
+/// A thread whose offer has lain this long calls another worker, since the one that it counted on may have no core.
+pub(crate) const PATIENCE_NS: u64 = 150_000;
+/// A worker that took this long to come is woken only when no other sleeps, until it has come on time again.
+pub(crate) const TARDY_NS: u64 = 2 * PATIENCE_NS;
+/// A worker that is to bring others wakes this many, which each bring their part. It can wake about this many before
+/// the first of them is up.
+pub(crate) const WAKE_FAN_OUT: usize = 3;
 
 // Spinning and polling
 
 /// One period of spinning, by default: about what it costs to be woken.
 pub(crate) const DEFAULT_SPIN: Duration = Duration::from_micros(25);
 /// A thread that waits for its own run spins this many periods, since being woken would add to the run's time.
-pub(crate) const OWN_RUN_PERIODS: u32 = 8;
+pub(crate) const OWN_RUN_PERIODS: u64 = 8;
 /// A worker spins up to this many periods while its run goes on, since more work is then likely to come.
-pub(crate) const MAX_SPIN_PERIODS: u32 = 40;
-/// A spin reads the clock once in this many turns, since a reading costs about as much as a turn.
-pub(crate) const TURNS_PER_READING: u32 = 16;
+pub(crate) const MAX_SPIN_PERIODS: u64 = 40;
+/// A spin reads the clock once in this many pauses, since a reading costs about as much as a pause.
+pub(crate) const PAUSES_PER_READING: u32 = 16;
+/// An idle thread pauses once more between looks for each this many threads that were idle before it. Then a few look
+/// often, and all of them together do not crowd the lines that the working threads write.
+pub(crate) const IDLERS_PER_PAUSE: u32 = 1;
+/// A worker whose run goes on waits this many pauses for more of it, about 20 µs, before it takes up a less urgent run.
+pub(crate) const LOYAL_PAUSES: u32 = 512;
 /// After this long a spinning worker yields, in case the thread that it waits for needs its core.
-pub(crate) const YIELD_AFTER: Duration = Duration::from_micros(10);
+pub(crate) const YIELD_AFTER_NS: u64 = 10_000;
 /// The shortest sleep between two polls of a node: about what a sleep and a wake-up cost.
 pub(crate) const MIN_POLL_INTERVAL: Duration = Duration::from_micros(20);
 /// The longest, which bounds how late the driver sees news that nobody can wake it for.
@@ -125,9 +140,13 @@ pub(crate) const MIN_SPINS_PER_PERIOD: f64 = 10.0;
 /// After this many calls in a row that each bring one run, a worker no longer spins for a second.
 pub(crate) const LONE_RUNS: u32 = 8;
 /// A sleep that overruns by more than this was preempted, and counts only as this much.
-pub(crate) const MAX_OVERSLEEP_US: f64 = 200.0;
-/// Each sleep moves the estimate of the overrun by this fraction, which smooths it.
-pub(crate) const OVERSLEEP_GAIN_DIVISOR: f64 = 8.0;
+pub(crate) const MAX_OVERSLEEP_NS: f64 = 200_000.0;
+/// Each measurement moves a running mean by this fraction, which smooths it.
+pub(crate) const JITTER_GAIN_DIVISOR: f64 = 8.0;
+/// A worker is up this many mean errors before a call is due, which meets 98% of calls if the errors are normal.
+pub(crate) const JITTERS_PER_LEAD: f64 = 3.0;
+/// But by at most this fraction of the period, which bounds the time that it spins for nothing.
+pub(crate) const MAX_LEAD_DIVISOR: f64 = 32.0;
 
 // Data layout
 
@@ -139,6 +158,8 @@ pub(crate) const MIN_SIBLINGS: usize = if cfg!(thunkrt_loom) { 3 } else { 4 };
 pub(crate) const WIDE_DEGREE: u32 = if cfg!(thunkrt_loom) { 3 } else { 6 };
 /// Up to this many counters get a cache line each, so that threads do not contend. That takes 1 MiB.
 pub(crate) const MAX_SPREAD_COUNTERS: usize = if cfg!(thunkrt_loom) { 0 } else { 1 << 14 };
+/// A thread that needs a token takes this many more, which is enough for all of its batch slots.
+pub(crate) const SPARE_TOKENS: usize = if cfg!(thunkrt_loom) { 1 } else { 2 * BATCH_SLOTS };
 /// The counters of this many of a node's edges are prefetched, which keeps a node with many edges cheap.
 pub(crate) const PREFETCHED_EDGES: usize = 4;
 
@@ -151,8 +172,10 @@ pub(crate) const MAX_THREADS: usize = 4096;
 /// Each graph that runs as a plain loop inside another takes stack. A deeper one goes to the ready queue, and the stack
 /// unwinds.
 pub(crate) const MAX_PLAIN_DEPTH: u32 = 6;
-/// A worker's deque is given at most this many requests, since `crossbeam-deque` would allocate for more.
-pub(crate) const DEQUE_CAPACITY: usize = if cfg!(thunkrt_loom) { 1 } else { 64 };
+/// A worker's deque is given at most this many requests and a backlog, since `crossbeam-deque` would allocate for more.
+pub(crate) const DEQUE_CAPACITY: usize = if cfg!(thunkrt_loom) { 1 } else { 63 };
+/// A runner that is dropped gives up looking for unused slots to free after this many that are still in use.
+pub(crate) const SWEPT_SLOTS: usize = 2;
 /// A runner takes this many run ids at a time, so that runs seldom touch the process's counter.
 pub(crate) const RUN_ID_BLOCK: u64 = 1 << 20;
 /// The most events that a trace keeps for each thread. More would take gigabytes.

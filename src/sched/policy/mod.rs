@@ -1,30 +1,27 @@
-//! The timing policies: what is worth sharing, and how long a thread idles.
+//! The two timing policies: what is worth sharing, and how a thread idles.
 //!
 //! Every answer here is only a guess at what is fastest. Any answer gives a correct run, so the state is plain data or
-//! [`Hint`](crate::sync::Hint)s, and orders nothing. Every number that is tuned is in [`constants`].
-//!
-//! | Question | Answered by |
-//! | --- | --- |
-//! | What does a node cost? | [`Estimate`], which [`Tuner`] keeps up to date |
-//! | Is a graph worth sharing? | [`Forecast`] from its costs, and [`SharingTrial`] from timing whole runs |
-//! | Is a worker worth waking? | [`WakeBudget`] |
-//! | How long does a thread spin, and sleep? | [`Spinner`] and [`PeriodicWake`] |
+//! [`Hint`](crate::sync::Hint)s, and orders nothing. Neither policy reads a clock: each is told the time, in
+//! nanoseconds. Every number that is tuned is in [`constants`].
 
 #![forbid(unsafe_code)]
 
 pub(crate) mod constants;
-mod estimate;
-mod forecast;
-mod periodic;
-mod spinner;
-mod trial;
-mod tuner;
-mod wake_budget;
+mod idling;
+mod sharing;
 
-pub(crate) use estimate::{Estimate, clock_overhead, nanoseconds, weight_of_siblings};
-pub(crate) use forecast::Forecast;
-pub(crate) use periodic::PeriodicWake;
-pub(crate) use spinner::Spinner;
-pub(crate) use trial::SharingTrial;
-pub(crate) use tuner::Tuner;
-pub(crate) use wake_budget::WakeBudget;
+use std::time::Duration;
+
+pub(crate) use idling::{Idling, Wait, WakeBudget};
+pub(crate) use sharing::{
+    Estimate, Forecast, Heartbeat, Lag, LoopCost, Pace, Pulse, Sharing, loop_threads, weight_of_siblings,
+};
+
+pub(crate) fn nanoseconds(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// A time that is kept in 32 bits. Anything over four seconds counts as that.
+pub(crate) fn narrow(nanoseconds: u64) -> u32 {
+    u32::try_from(nanoseconds).unwrap_or(u32::MAX)
+}

@@ -8,9 +8,10 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use super::worker::Workers;
-use super::{Pool, PoolShared, TaskRunner, affinity};
+use super::{Pool, PoolShared, TaskRunner, affinity, class};
 use crate::sched::Spin;
 use crate::sched::policy::constants::MAX_THREADS;
+use crate::sched::wake::Deques;
 use crate::sync::{Worker, thread};
 
 type StartHook = dyn Fn(usize) -> Result<(), Box<dyn Error + Send + Sync>> + Send + Sync;
@@ -58,6 +59,23 @@ pub enum PoolError {
     /// A core was given for two threads, which would then take turns on it.
     #[error("cannot pin two threads to core {0}")]
     RepeatedCore(usize),
+    /// A real-time priority is out of range.
+    #[error("a real-time priority is from 1 to 99, not {0}")]
+    RealTimeRange(u8),
+    /// The system refused a thread real-time priority.
+    #[error("cannot take real-time priority {priority}: {}", class::remedy(*priority, *limit, cause))]
+    #[non_exhaustive]
+    RealTimeRefused {
+        /// What was asked for.
+        priority: u8,
+        /// The process's `RLIMIT_RTPRIO`, where the system has one.
+        limit: Option<u64>,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// The caller asked for the pool's real-time priority, but it has none.
+    #[error("the pool was built without `real_time`, so it has no priority to give the caller")]
+    NotRealTime,
 }
 
 /// The settings of a [`Pool`].
@@ -71,6 +89,8 @@ pub struct PoolBuilder {
     name: Option<String>,
     stack_size: Option<usize>,
     on_start: Option<Arc<StartHook>>,
+    real_time: Option<u8>,
+    keeps_class: bool,
     flush_subnormals: bool,
     host: Option<Box<dyn TaskRunner>>,
 }
@@ -99,6 +119,19 @@ impl PoolBuilder {
         Self { pin: true, cores: Some(cores.into_iter().collect()), ..self }
     }
 
+    /// Runs the workers in the real-time class `SCHED_FIFO`, at this priority from 1 to 99. If the system refuses,
+    /// [`build`](Self::build) fails and names the limit to raise. [`Pool::promote_caller`] gives the caller the same.
+    pub fn real_time(self, priority: u8) -> Self {
+        Self { real_time: Some(priority), ..self }
+    }
+
+    /// Whether a worker that helps a real-time caller takes that thread's class and priority, if they are above its own
+    /// and the system allows it. That is the default on Linux, except with [`Spin::Always`], where a real-time worker
+    /// would never give its core back.
+    pub fn inherit_real_time(self, inherit: bool) -> Self {
+        Self { keeps_class: !inherit, ..self }
+    }
+
     /// Names the workers `PREFIX-1`, `PREFIX-2` and so on. The default prefix is `thunkrt`.
     pub fn thread_name(self, prefix: &str) -> Self {
         Self { name: Some(prefix.replace('\0', "")), ..self }
@@ -109,7 +142,7 @@ impl PoolBuilder {
         Self { stack_size: Some(bytes), ..self }
     }
 
-    /// Calls `hook` on each worker, with its number from 1, before it takes any work: to raise its priority, say.
+    /// Calls `hook` on each worker, with its number from 1, before it takes any work: to join a workgroup, say.
     /// An error fails [`build`](Self::build).
     pub fn on_thread_start(
         self,
@@ -139,7 +172,8 @@ impl PoolBuilder {
     ///
     /// # Errors
     ///
-    /// If the settings do not fit together, a thread cannot be started or pinned, or the start hook fails.
+    /// If the settings do not fit together, a thread cannot be started, pinned or given its priority, or the start hook
+    /// fails.
     pub fn build(mut self) -> Result<Pool, PoolError> {
         let default_threads = match (&self.host, &self.cores) {
             (Some(host), _) => host.threads().saturating_add(1),
@@ -150,35 +184,43 @@ impl PoolBuilder {
         if !(1..=MAX_THREADS).contains(&threads) {
             return Err(PoolError::ThreadCount(threads));
         }
+        if let Some(priority) = self.real_time.filter(|priority| !(1..=99).contains(priority)) {
+            return Err(PoolError::RealTimeRange(priority));
+        }
         if self.host.is_some() {
             self.refuse_worker_settings()?;
         }
         let own_workers = if self.host.is_some() { 0 } else { threads - 1 };
         let cores = if self.pin { Some(affinity::choose_cores(self.cores.as_deref(), threads)?) } else { None };
-        let deques: Vec<_> = (0..own_workers).map(|_| Worker::new_fifo()).collect();
+        let deques: Vec<_> = (0..own_workers).map(Deques::new).collect();
         let mut shared = PoolShared::new(threads, &deques, self.spin);
         shared.flush_subnormals = self.flush_subnormals;
         shared.caller_core = cores.as_ref().map(|cores| cores[0]);
+        shared.real_time = self.real_time;
+        shared.follows_callers = own_workers > 0 && !self.keeps_class && self.spin != Spin::Always;
         shared.host = self.host.take();
         let mut workers = Workers::new(shared);
-        for (index, deque) in deques.into_iter().enumerate() {
-            let worker = index + 1;
+        for (worker, deques) in (1..).zip(deques) {
             let mut builder =
                 thread::Builder::new().name(format!("{}-{worker}", self.name.as_deref().unwrap_or("thunkrt")));
             if let Some(bytes) = self.stack_size {
                 builder = builder.stack_size(bytes);
             }
             let (core, hook) = (cores.as_ref().map(|cores| cores[worker]), self.on_start.clone());
+            let real_time = self.real_time;
             let prepare = move || {
                 if let Some(core) = core {
                     affinity::pin(core)?;
+                }
+                if let Some(priority) = real_time {
+                    class::become_real_time(priority)?;
                 }
                 // A thread's first steal registers it with crossbeam's collector, which allocates.
                 let _ = Worker::<u8>::new_fifo().stealer().steal();
                 hook.map_or(Ok(()), |hook| hook(worker).map_err(|cause| PoolError::StartHook { worker, cause }))
             };
             let shared = Arc::clone(&workers.shared);
-            let started = thread::start(builder, prepare, move || shared.work(index, deque));
+            let started = thread::start(builder, prepare, move || shared.work(deques));
             workers.threads.push(started.map_err(PoolError::Spawn)??);
         }
         Ok(Pool::from_workers(workers))
@@ -187,6 +229,7 @@ impl PoolBuilder {
     fn refuse_worker_settings(&self) -> Result<(), PoolError> {
         let settings = [
             ("pin", self.pin),
+            ("real_time", self.real_time.is_some()),
             ("thread_name", self.name.is_some()),
             ("stack_size", self.stack_size.is_some()),
             ("on_thread_start", self.on_start.is_some()),

@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::worker::Workers;
-use super::{PoolBuilder, PoolError, PoolShared, affinity};
+use super::{PoolBuilder, PoolError, PoolShared, affinity, class};
 use crate::sched::Spin;
 use crate::sched::policy::constants::MAX_SEATS;
 
@@ -61,6 +61,21 @@ impl Pool {
     /// If the pool is not pinned, or the system refuses.
     pub fn pin_caller(&self) -> Result<(), PoolError> {
         affinity::pin(self.shared.caller_core.ok_or(PoolError::NotPinned)?)
+    }
+
+    /// Gives the calling thread the real-time priority of the pool's workers. The threads that it starts later inherit it.
+    ///
+    /// # Errors
+    ///
+    /// If the pool was not built with [`PoolBuilder::real_time`], or the system refuses.
+    pub fn promote_caller(&self) -> Result<(), PoolError> {
+        class::become_real_time(self.shared.real_time.ok_or(PoolError::NotRealTime)?)
+    }
+
+    /// Sets the time that this test's model sees, in nanoseconds. It stands still otherwise.
+    #[cfg(thunkrt_loom)]
+    pub fn set_clock(now: u64) {
+        crate::sync::clock::set(now);
     }
 
     /// Makes this test's model explore every order of the fences too, which takes much longer.

@@ -4,14 +4,13 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::PoolShared;
 use crate::sched::Spin;
-use crate::sched::policy::Spinner;
 use crate::sched::roles::{HelpRequest, Participant};
 use crate::sched::unwind::abort_on_unwind;
+use crate::sched::wake::Spinner;
 
 /// A thread pool of the host's, such as rayon's, that helps with runs. See [`PoolBuilder::task_runner`].
 ///
@@ -47,9 +46,7 @@ impl HostJob {
         let (Some(request), pool) = (self.request.take(), &self.pool) else { return };
         // The host must get its thread back.
         let mut spinner = Spinner::for_helper(if pool.spin == Spin::Always { Spin::default() } else { pool.spin });
-        abort_on_unwind(|| {
-            request.slot(pool).help(Participant::outsider(pool), &mut spinner, || ControlFlow::Continue(()))
-        });
+        abort_on_unwind(|| request.visit(pool, |slot, _| slot.help(Participant::outsider(pool), &mut spinner)));
     }
 }
 
@@ -57,7 +54,7 @@ impl HostJob {
 impl Drop for HostJob {
     fn drop(&mut self) {
         if let Some(request) = self.request.take() {
-            request.slot(&self.pool).request.answer();
+            request.visit(&self.pool, |_, _| ());
         }
     }
 }

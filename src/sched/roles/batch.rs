@@ -133,13 +133,13 @@ impl RunSlot {
     }
 
     /// Claims one of the batches that the thread in seat `victim` offers: the most urgent, or else the largest, which
-    /// is the earliest.
+    /// is the earliest. Of those that were left in its own seat it takes the latest, as their owner would have.
     #[inline]
     pub(crate) fn steal(&self, victim: usize, seat: usize, nested: bool) -> Option<Claimed<'_>> {
-        let offers = &self.seats[victim].offers.batches;
+        let offers = &self.seats[victim].batches;
         let first_word = offers.iter().map(|offer| offer.word.load(Relaxed)).find(|&word| word != 0)?;
         let claim = |offer: &BatchSlot| offer.claim(seat, nested);
-        let batch = if first_word & BatchSlot::LATEST_FIRST == 0 {
+        let batch = if first_word & BatchSlot::LATEST_FIRST == 0 && victim != seat {
             offers.iter().find_map(claim)
         } else {
             offers.iter().rev().find_map(claim)

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{HeldGraph, HeldNode, InOrder, Rest};
+use super::{HeldNode, InOrder, Rest};
 use crate::sched::exec::{Calls, Progress, Reply, RunScope};
 use crate::sched::{RunError, StopSignal};
 
@@ -85,10 +85,10 @@ pub(crate) struct Stopped<'a> {
 }
 
 impl<'a> InOrder<'a> {
-    /// Starts each remaining node in turn, for as long as they are done at once. Gives the graph if all are.
+    /// Starts each remaining node before `end` in turn, for as long as they are done at once.
     #[inline(always)]
-    pub(crate) fn run_in_order(self, scope: &RunScope<'_>, nodes: &impl Calls) -> Result<HeldGraph<'a>, Stopped<'a>> {
-        let (stop, end) = (scope.run.stop_signal(), self.remaining().end);
+    pub(crate) fn run_until(self, end: u32, scope: &RunScope<'_>, nodes: &impl Calls) -> Result<Self, Stopped<'a>> {
+        let (stop, end) = (scope.run.stop_signal(), end.min(self.remaining().end));
         let mut context = NodeContext::new(scope, self.next, Progress::START);
         while context.node < end {
             let reply = if stop.should_stop() {
@@ -102,6 +102,6 @@ impl<'a> InOrder<'a> {
             }
             context.node += 1;
         }
-        Ok(self.graph)
+        Ok(Self { graph: self.graph, next: context.node })
     }
 }

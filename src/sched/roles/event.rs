@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::run::Run;
 use super::{Driver, HeldNode, InRun, NodeContext, Participant};
+use crate::sched::wake::Call;
 use crate::sched::{RunError, RunErrorKind};
 use crate::sync::{AcqRel, AtomicU64, Relaxed, SeqCst, fence};
 
@@ -151,7 +152,7 @@ impl Drop for Inside<'_> {
         self.run.resume(node);
         // The run may be over by now, but the handle keeps its slot and its pool alive.
         let run = &self.handle.run;
-        run.slot.call_for_help(Participant::outsider(run.pool()), saving);
+        run.slot.call_for_help(Participant::outsider(run.pool()), Call::for_one(saving));
     }
 }
 

@@ -7,7 +7,7 @@
 use super::batch::{Batch, BatchSlot, Claimed};
 use super::node::{NO_NODE, Tables};
 use super::queue::ReadyQueue;
-use super::{HeldGraph, HeldNode, InRun, Rest, Tokens, counters};
+use super::{HeldGraph, HeldNode, InOrder, InRun, Rest, Tokens, counters};
 use crate::sched::exec::{Progress, RunScope};
 use crate::sched::platform::prefetch_for_write;
 use crate::sched::policy::constants::{BATCH_SLOTS, PREFETCHED_EDGES};
@@ -50,7 +50,7 @@ impl<'a> Holdings<'a> {
             siblings: &[],
             queue: ReadyQueue::new(run),
             tokens,
-            offers: &run.get().slot.seats[seat].offers.batches,
+            offers: &run.get().slot.seats[seat].batches,
             offered: 0,
             deferred: None,
         }
@@ -96,6 +96,8 @@ impl<'a> Holdings<'a> {
     /// Takes in claimed nodes. If the claim is of a whole run that has yet to begin, returns its root graph.
     #[inline]
     pub(crate) fn adopt(&mut self, claimed: Claimed<'_>) -> Option<HeldGraph<'a>> {
+        // The seat's last thread may have been called away, and its offers are then this thread's (P10).
+        self.offered = self.offers.iter().rposition(|offer| !offer.is_empty()).map_or(0, |last| last + 1);
         if claimed.batch == Batch::WHOLE_RUN {
             self.tokens.receive(1);
             return Some(HeldGraph::root(self.run));
@@ -120,21 +122,51 @@ impl<'a> Holdings<'a> {
         self.push_siblings(self.run.get().schedule.span(&graph.graph.sources));
     }
 
-    /// Lets the counters take over from a plain loop whose node has not finished. They are brought to where they
-    /// would be if they had been in use from the start.
+    /// Lets the counters take over from a plain loop whose node has not finished.
     #[cold]
     pub(crate) fn take_over(&mut self, Rest(order): Rest<'a>) {
+        self.count_up_to(&order, order.next + 1);
+    }
+
+    /// Lets the counters take over from a plain loop between two nodes. It must have a node left.
+    #[cold]
+    pub(crate) fn take_over_before(&mut self, order: InOrder<'a>) {
+        assert!(!order.remaining().is_empty());
+        self.count_up_to(&order, order.next);
+    }
+
+    /// Brings the counters to where they would be if they had been in use from the start of a plain loop, and queues
+    /// those of its nodes from `unstarted` on that are ready.
+    fn count_up_to(&mut self, order: &InOrder<'a>, unstarted: u32) {
         if self.run.stop_word().is_halted() {
             return;
         }
-        let (schedule, graph, unfinished) = (&self.run.get().schedule, order.graph.graph, order.next);
+        let (schedule, graph) = (&self.run.get().schedule, order.graph.graph);
         let sources = schedule.span(&graph.sources);
-        self.push_siblings(&sources[sources.partition_point(|source| source.target() <= unfinished)..]);
-        for finished in graph.nodes.start..unfinished {
-            for &link in schedule.links(finished).iter().filter(|link| link.target() > unfinished) {
+        self.push_siblings(&sources[sources.partition_point(|source| source.target() < unstarted)..]);
+        for finished in graph.nodes.start..order.next {
+            for &link in schedule.links(finished).iter().filter(|link| link.target() >= unstarted) {
                 self.release(link, 1);
             }
         }
+    }
+
+    /// Queues a node that has not started, and makes the deferred decrements, so that all that is held can be offered.
+    pub(crate) fn put_back(&mut self, node: HeldNode) {
+        match self.siblings_with(&node) {
+            Some(siblings) => self.siblings = siblings,
+            None => self.queue.push(node),
+        }
+        self.flush_decrements();
+    }
+
+    /// The siblings with `node` before them, if that is where it is in the schedule. They then stay a slice.
+    fn siblings_with(&self, node: &HeldNode) -> Option<&'a [Link]> {
+        self.siblings.first()?;
+        let schedule = &self.run.get().schedule;
+        let first = schedule.position(self.siblings);
+        let longer = schedule.span(&(first.checked_sub(1)?..first + self.siblings.len() as u32));
+        (longer[0].is_to_sibling() && longer[0].target() == node.id()).then_some(longer)
     }
 
     /// Takes the next ready node, and how far it has got.
@@ -274,6 +306,12 @@ impl<'a> Holdings<'a> {
         self.offers.get(self.offered.wrapping_sub(1)).is_none_or(BatchSlot::is_empty)
     }
 
+    /// Whether any offer of this thread's is still there.
+    #[inline]
+    pub(crate) fn has_offers(&self) -> bool {
+        !self.offers[..self.offered].iter().all(BatchSlot::is_empty)
+    }
+
     /// How many more batches can be offered. It first reuses the slots at the end that have been emptied.
     #[inline]
     pub(crate) fn free_slots(&mut self) -> usize {
@@ -295,7 +333,9 @@ impl<'a> Holdings<'a> {
             Batch::list(self.queue.split_off(self.queue.len() - count).id())
         };
         self.tokens.acquire_token(&self.run.slot.tokens);
-        self.offers[self.offered].offer(batch, self.run.settings().admission, self.queue.is_prioritised());
+        let admission = self.run.settings().admission;
+        self.run.slot.begin_offering(self.seat, admission.is_nested());
+        self.offers[self.offered].offer(batch, admission, self.queue.is_prioritised());
         self.offered += 1;
     }
 

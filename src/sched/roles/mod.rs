@@ -36,7 +36,7 @@ pub(crate) use batch::{BatchSlot, Claimed};
 pub(crate) use call::{Caller, NodeContext, Stopped};
 pub(crate) use event::Completion;
 pub(crate) use holdings::{Holdings, known};
-pub(crate) use link::{HelpRequest, Inbox, InboxLink, PoolId, SlotLink};
+pub(crate) use link::{HelpRequest, InboxLink, Inboxes, PoolId, SlotLink, Visitors};
 pub(crate) use node::{HeldGraph, HeldNode, InOrder, Rest};
 pub(crate) use run::{Driver, Idle, InRun, Owner, Tenant};
 pub(crate) use seat::{Admission, Participant, Seating};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Idle, InRun};
 use crate::sched::exec::Progress;
-use crate::sched::policy::{Estimate, Forecast, Tuner};
+use crate::sched::policy::{Estimate, Sharing};
 use crate::sched::run::{FlatGraph, Link, OutEdges, Schedule};
 use crate::sync::{AtomicU32, Guarded};
 
@@ -13,7 +13,7 @@ pub(super) use crate::sched::run::NO_NODE;
 /// The plain memory of each node and each graph.
 pub(super) struct NodeCells {
     pub(super) nodes: Box<[NodeCell]>,
-    tuners: Box<[Guarded<Tuner>]>,
+    policies: Box<[Guarded<Sharing>]>,
 }
 
 pub(super) struct NodeCell {
@@ -32,15 +32,15 @@ impl NodeCells {
             right: Guarded::new(NO_NODE),
             progress: Guarded::new(Progress::START),
         };
-        let tuner = |_| Guarded::new(Tuner::new(Forecast::default(), false));
-        Self { nodes: (0..schedule.len()).map(node).collect(), tuners: schedule.graphs.iter().map(tuner).collect() }
+        let policy = |_| Guarded::new(Sharing::default());
+        Self { nodes: (0..schedule.len()).map(node).collect(), policies: schedule.graphs.iter().map(policy).collect() }
     }
 }
 
 impl Idle<'_> {
-    pub(crate) fn set_tuner(&mut self, graph: usize, tuner: Tuner) {
+    pub(crate) fn set_policy(&mut self, graph: usize, policy: Sharing) {
         // SAFETY: no run is going on, so no thread is in any graph.
-        unsafe { self.run().cells.tuners[graph].update(|old| *old = tuner) };
+        unsafe { self.run().cells.policies[graph].update(|old| *old = policy) };
     }
 
     /// Undoes what a run that did not finish has left in its nodes.
@@ -122,24 +122,14 @@ impl<'a> HeldGraph<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn with_tuner<R>(&mut self, update: impl FnOnce(&mut Tuner) -> R) -> R {
-        // SAFETY: a graph's tuner belongs to the one thread that holds the graph.
-        unsafe { self.run.cells.tuners[self.index].update(update) }
-    }
-
-    /// Notes that the graph has finished.
-    #[inline(always)]
-    pub(crate) fn end_timing(&mut self) {
-        // A chain is never timed.
-        if !self.graph.is_sequential {
-            self.with_tuner(Tuner::end);
-        }
+    pub(crate) fn with_policy<R>(&mut self, update: impl FnOnce(&mut Sharing) -> R) -> R {
+        // SAFETY: a graph's policy belongs to the one thread that holds the graph.
+        unsafe { self.run.cells.policies[self.index].update(update) }
     }
 
     /// Exchanges a nested graph that has finished for the node that entered it, whose progress is still saved.
     #[inline(always)]
-    pub(super) fn into_parent(mut self) -> HeldNode {
-        self.end_timing();
+    pub(super) fn into_parent(self) -> HeldNode {
         HeldNode(self.graph.parent)
     }
 
@@ -167,14 +157,27 @@ pub(crate) struct InOrder<'a> {
 
 impl<'a> InOrder<'a> {
     #[inline(always)]
-    pub(super) fn remaining(&self) -> Range<u32> {
+    pub(crate) fn remaining(&self) -> Range<u32> {
         self.next..self.graph.graph.nodes.end
     }
 
-    /// Takes the next node out. If there is none, gives the finished graph.
     #[inline(always)]
-    pub(crate) fn next(self) -> Result<(HeldNode, Rest<'a>), HeldGraph<'a>> {
-        if self.remaining().is_empty() { Err(self.graph) } else { Ok((HeldNode(self.next), Rest(self))) }
+    pub(crate) fn with_policy<R>(&mut self, update: impl FnOnce(&mut Sharing) -> R) -> R {
+        self.graph.with_policy(update)
+    }
+
+    /// Takes the next node out. There must be one.
+    #[inline(always)]
+    pub(crate) fn next(self) -> (HeldNode, Rest<'a>) {
+        assert!(!self.remaining().is_empty());
+        (HeldNode(self.next), Rest(self))
+    }
+
+    /// Gives the graph, all of whose nodes must have finished.
+    #[inline(always)]
+    pub(crate) fn finish(self) -> HeldGraph<'a> {
+        assert!(self.remaining().is_empty());
+        self.graph
     }
 }
 

@@ -13,10 +13,11 @@ use super::{Over, Participant, StopWord, Tokens};
 use crate::sched::RunError;
 use crate::sched::exec::{self, Calls, RunScope, Traced};
 use crate::sched::platform::SharedMode;
-use crate::sched::policy::Estimate;
+use crate::sched::policy::{Estimate, Pulse};
 use crate::sched::pool::{Lease, PoolShared};
 use crate::sched::run::{Schedule, Settings};
 use crate::sched::unwind::abort_on_unwind;
+use crate::sched::wake::Call;
 use crate::sync::{Guarded, SharedPtr};
 
 /// What all the runs of one runner share. Its public fields may be used at any time.
@@ -24,6 +25,7 @@ pub(crate) struct Run {
     pub(crate) schedule: Arc<Schedule>,
     pub(crate) slot: Lease,
     pub(crate) estimates: Box<[Estimate]>,
+    pub(crate) pulse: CachePadded<Pulse>,
     pub(crate) float_mode: SharedMode,
     pub(super) counters: Counters,
     pub(super) cells: NodeCells,
@@ -45,7 +47,7 @@ struct Setup {
 }
 
 /// [`work`] for some type of nodes.
-type WorkFn = unsafe fn(InRun<'_>, SharedPtr<()>, Claimed<'_>, Participant<'_>) -> (Tokens, bool);
+type WorkFn = unsafe fn(InRun<'_>, SharedPtr<()>, Claimed<'_>, Participant<'_>, Tokens) -> (Tokens, bool);
 
 impl Run {
     #[inline(always)]
@@ -72,6 +74,7 @@ impl Owner {
         let setup = Setup { settings: Settings::default(), stop: StopWord::new(&slot), nodes: None, outer: None };
         let run = Arc::new_cyclic(|this| Run {
             estimates: schedule.hints.iter().map(|&hint| Estimate::new(hint)).collect(),
+            pulse: CachePadded::default(),
             float_mode: SharedMode::default(),
             counters: Counters::new(&schedule.in_degrees, slot.seats.len()),
             cells: NodeCells::new(&schedule),
@@ -116,7 +119,7 @@ impl Owner {
         let slot = &self.run.slot;
         slot.tokens.add(1);
         slot.resumed.offer(Batch::WHOLE_RUN, admission, false);
-        abort_on_unwind(|| slot.call_for_help(Participant::outsider(slot.pool()), u32::MAX));
+        abort_on_unwind(|| slot.call_for_help(Participant::outsider(slot.pool()), Call::NEEDED));
     }
 
     /// Starts a run that has no work and has already failed.
@@ -132,7 +135,12 @@ impl Owner {
     ) -> Option<Result<(), RunError>> {
         let started = self.started.as_mut().expect("a run was polled after it had finished");
         let participant = Participant::outsider(self.run.pool());
-        let over = drive(&mut Driver { run: InRun(&self.run), participant, has_revoked: &mut started.has_revoked })?;
+        let over = drive(&mut Driver {
+            run: InRun(&self.run),
+            participant,
+            has_revoked: &mut started.has_revoked,
+            is_idle: false,
+        })?;
         self.started = None;
         Some(Idle(&self.run).conclude(over))
     }
@@ -141,7 +149,7 @@ impl Owner {
 impl Drop for Owner {
     fn drop(&mut self) {
         self.idle();
-        self.run().stop_word().detach(self.run.pool());
+        self.run().stop_word().detach(&self.run.slot, self.run.pool());
     }
 }
 
@@ -188,7 +196,7 @@ impl<'a> Idle<'a> {
             if is_traced { drive(run, &Traced(nodes), participant) } else { drive(run, nodes, participant) }
         };
         let over = match outer {
-            Some(outer) if is_nested => outer.share_run(&run.slot, helpers, || drive_as(outer.participant)),
+            Some(outer) if is_nested => outer.share_run(&run.slot, helpers, || drive_as(outer.participant.as_driver())),
             _ => drive_as(Participant::outsider(run.pool())),
         };
         let result = self.conclude(over);
@@ -202,8 +210,7 @@ impl<'a> Idle<'a> {
     #[inline(always)]
     fn conclude(&mut self, _: Over) -> Result<(), RunError> {
         let run = InRun(self.0);
-        run.slot.is_live.set(0);
-        HeldGraph::root(run).end_timing();
+        run.slot.worth.update(0);
         if run.stop_signal().should_stop() || run.settings().error.is_set() { Err(self.recover()) } else { Ok(()) }
     }
 
@@ -228,7 +235,7 @@ fn drive<N: Calls>(run: &Run, nodes: &N, participant: Participant<'_>) -> Over {
                 return over;
             }
             tokens.give_back(&run.slot);
-            Driver { run, participant, has_revoked: &mut false }.wait()
+            Driver { run, participant, has_revoked: &mut false, is_idle: false }.wait()
         },
     )
 }
@@ -283,6 +290,8 @@ pub(crate) struct Driver<'a> {
     pub(crate) participant: Participant<'a>,
     /// Whether the completion handles have been revoked, which happens once in a run that stops.
     pub(super) has_revoked: &'a mut bool,
+    /// Whether its seat is marked as idle.
+    pub(crate) is_idle: bool,
 }
 
 /// The run that leases a slot. Only a claim gives the right to look.
@@ -302,7 +311,15 @@ impl Claimed<'_> {
         let run = InRun(unsafe { slot.tenant.0.get().expect("a slot with work has a tenant").as_ref() });
         let (nodes, work) = run.setup().nodes.expect("a run with work has begun");
         // SAFETY: the two were stored together, for one type, and the nodes are lent until the run is over.
-        let (tokens, has_progressed) = unsafe { work(run, nodes, self, participant) };
+        let work = |claimed: Claimed<'_>, tokens| unsafe { work(run, nodes, claimed, participant, tokens) };
+        let (mut tokens, mut has_progressed) = work(self, Tokens::NONE);
+        // A thread that finds another batch at once keeps its tokens, and so leaves their count's line alone.
+        let (seat, nested) = (participant.seat(), run.settings().admission.is_nested());
+        while !participant.is_called_away()
+            && let Some(claimed) = slot.steal_any(seat, nested)
+        {
+            (tokens, has_progressed) = (work(claimed, tokens).0, true);
+        }
         tokens.give_back(slot);
         has_progressed
     }
@@ -315,13 +332,14 @@ unsafe fn work<N: Calls, const TRACED: bool>(
     nodes: SharedPtr<()>,
     claimed: Claimed<'_>,
     participant: Participant<'_>,
+    tokens: Tokens,
 ) -> (Tokens, bool) {
     // SAFETY: they have this type, and outlive the run, which `run` keeps from ending.
     let nodes = unsafe { nodes.cast::<N>().as_ref() };
     let scope = RunScope { run, participant, nodes };
     if TRACED {
-        exec::work(&scope, &Traced(nodes), claimed, Tokens::NONE)
+        exec::work(&scope, &Traced(nodes), claimed, tokens)
     } else {
-        exec::work(&scope, nodes, claimed, Tokens::NONE)
+        exec::work(&scope, nodes, claimed, tokens)
     }
 }

@@ -14,13 +14,35 @@ pub(crate) struct Participant<'a> {
     /// Its own state, if it is one of the pool's workers.
     pub(crate) worker: Option<&'a WorkerLocal>,
     seat: usize,
+    /// Whether it may leave the run between nodes. A driver never does, even of a nested run.
+    may_leave: bool,
 }
 
 impl<'a> Participant<'a> {
     /// A thread that is not a worker: a driver, whose seat is 0, or a thread that has none and only publishes work.
     #[inline(always)]
     pub(crate) fn outsider(pool: &'a Arc<PoolShared>) -> Self {
-        Self { pool, worker: None, seat: 0 }
+        Self { pool, worker: None, seat: 0, may_leave: false }
+    }
+
+    pub(crate) fn worker(pool: &'a Arc<PoolShared>, worker: &'a WorkerLocal) -> Self {
+        Self { pool, worker: Some(worker), seat: 0, may_leave: true }
+    }
+
+    /// The same thread, as the driver of a nested run.
+    pub(super) fn as_driver(self) -> Self {
+        Self { may_leave: false, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_leave(self) -> bool {
+        self.may_leave
+    }
+
+    /// Whether it is to leave for a more urgent run, whose request it then holds (P10).
+    #[inline]
+    pub(crate) fn is_called_away(self) -> bool {
+        self.may_leave && self.worker.is_some_and(|worker| worker.is_called_away(self.pool))
     }
 
     /// Its seat in the outermost run, which it keeps in nested ones.
@@ -43,7 +65,7 @@ impl Seating {
         Self { taken: AtomicU64::new(1), limit: AtomicUsize::new(seats) }
     }
 
-    pub(crate) fn limit(&self) -> usize {
+    fn limit(&self) -> usize {
         self.limit.load(Relaxed)
     }
 
@@ -54,25 +76,42 @@ impl Seating {
         }
     }
 
-    pub(crate) fn has_seat_below(&self, limit: usize) -> bool {
-        (self.taken.load(Relaxed).trailing_ones() as usize) < limit
+    /// A bit for each seat below the limit.
+    pub(crate) fn admitted(&self) -> u64 {
+        u64::MAX >> (u64::BITS as usize - self.limit())
     }
 
-    /// Seats a helper in the lowest free seat for the length of `help`. If none is free, it does nothing.
-    pub(crate) fn with_seat<R>(&self, helper: Participant<'_>, help: impl FnOnce(Participant<'_>) -> R) -> Option<R> {
-        let seat = self.take_seat()?;
-        let result = help(Participant { seat, ..helper });
+    pub(crate) fn free_seats(&self) -> usize {
+        (self.admitted() & !self.taken.load(Relaxed)).count_ones() as usize
+    }
+
+    pub(crate) fn has_helper(&self) -> bool {
+        self.taken.load(Relaxed) != 1
+    }
+
+    /// Seats a helper for the length of `help`, and returns whether a seat was free.
+    pub(crate) fn with_seat(&self, helper: Participant<'_>, help: impl FnOnce(Participant<'_>)) -> bool {
+        let Some(seat) = self.take_seat(helper.worker.map_or(0, |worker| worker.last_seat.get())) else { return false };
+        if let Some(worker) = helper.worker {
+            worker.last_seat.set(seat);
+        }
+        help(Participant { seat, ..helper });
         // Pairs with `take_seat`: what belongs to the seat passes to the next thread that takes it.
         self.taken.fetch_and(!(1 << seat), Release);
-        Some(result)
+        true
     }
 
-    fn take_seat(&self) -> Option<usize> {
-        let limit = self.limit();
-        let take_lowest = |taken: u64| ((taken.trailing_ones() as usize) < limit).then(|| taken | (taken + 1));
+    /// Takes the `usual` seat if it is free, so that a worker gets the same part of each loop, and otherwise the lowest.
+    fn take_seat(&self, usual: usize) -> Option<usize> {
+        let (admitted, mut seat) = (self.admitted(), 0);
+        let take = |taken: u64| {
+            let free = admitted & !taken;
+            seat = if free & 1 << usual != 0 { usual } else { free.trailing_zeros() as usize };
+            (free != 0).then(|| taken | 1 << seat)
+        };
         // Pairs with leaving, in `with_seat`.
-        let before = self.taken.fetch_update(Acquire, Relaxed, take_lowest).ok()?;
-        Some(before.trailing_ones() as usize)
+        self.taken.fetch_update(Acquire, Relaxed, take).ok()?;
+        Some(seat)
     }
 }
 

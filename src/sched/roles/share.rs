@@ -2,9 +2,8 @@
 
 use super::{Admission, Participant, PoolId, SlotLink};
 use crate::sched::exec::{RunScope, SharedLoop};
-use crate::sched::policy::Spinner;
 use crate::sched::unwind::abort_on_unwind;
-use crate::sched::wake::{Parker, RunSlot};
+use crate::sched::wake::{Parker, RunSlot, Spinner};
 use crate::sync::{Acquire, AtomicU32, Guarded, Relaxed, Release, SharedPtr};
 
 /// The number of helpers that are inside.
@@ -111,9 +110,11 @@ impl Entered<'_> {
         let share = self.share;
         if self.shared == Shared::Loop {
             // SAFETY: the owner neither changes the pointer nor ends the loop while a helper is inside.
-            unsafe { share.parallel_loop.get().expect("an open share has its loop").as_ref() }.help(helper);
-            // Every chunk has been claimed, so there is nothing for a later helper.
-            share.close();
+            let is_drained =
+                unsafe { share.parallel_loop.get().expect("an open share has its loop").as_ref() }.help(helper);
+            if is_drained {
+                share.close();
+            }
         } else if let Some(nested_run) = share.nested_run.follow() {
             nested_run.help_nested(helper);
         }
@@ -124,7 +125,7 @@ impl Entered<'_> {
 impl<'a> RunScope<'a> {
     #[inline]
     fn share(&self) -> &'a ScopedShare {
-        &self.run.get().slot.seats[self.participant.seat()].offers.share
+        &self.run.get().slot.seats[self.participant.seat()].share
     }
 
     /// Whether this thread's share is free. Plain borrowing cannot reach a node's context from inside the node's own
@@ -136,11 +137,23 @@ impl<'a> RunScope<'a> {
     }
 
     /// Lets up to `helpers` threads at once help with a loop, during `work`.
-    pub(crate) fn share_loop(&self, parallel_loop: &SharedLoop<'_>, helpers: usize, work: impl FnOnce()) {
+    pub(crate) fn share_loop<R>(&self, parallel_loop: &SharedLoop<'_>, helpers: usize, work: impl FnOnce() -> R) -> R {
         assert!(self.can_share());
         // SAFETY: the share is ours and not in use, so no helper is inside to read the pointer.
         unsafe { self.share().parallel_loop.set(Some(SharedPtr::new(parallel_loop).cast())) };
-        self.share_during(Shared::Loop, helpers, work);
+        self.share_during(Shared::Loop, helpers, work)
+    }
+
+    /// Whether the loop that this thread is sharing is still open, and no helper is in it.
+    #[inline]
+    pub(crate) fn is_loop_unattended(&self) -> bool {
+        self.share().word.load(Relaxed) & (OPEN | INSIDE) == OPEN
+    }
+
+    /// Lets as many threads help with that loop as the run may have.
+    pub(crate) fn widen_loop(&self) {
+        // Relaxed: it continues the release sequence of `open`, and the admission still keeps to the limit.
+        self.share().word.fetch_or(INSIDE << CAPACITY_SHIFT, Relaxed);
     }
 
     /// Lets up to `helpers` threads at once help with the run in `nested_run`, during `work`.
@@ -162,7 +175,10 @@ impl<'a> RunScope<'a> {
         let set_in_use = |is_in_use| unsafe { share.is_in_use.set(is_in_use) };
         abort_on_unwind(|| {
             set_in_use(true);
-            share.open(shared, self.run.settings().admission, helpers);
+            let admission = self.run.settings().admission;
+            self.lend_class();
+            self.run.slot.begin_offering(self.participant.seat(), admission.is_nested());
+            share.open(shared, admission, helpers);
             let result = work();
             self.wait_for_helpers();
             set_in_use(false);

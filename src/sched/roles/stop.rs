@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::Idle;
 use crate::sched::pool::PoolShared;
 use crate::sched::wake::RunSlot;
-use crate::sync::{AcqRel, Acquire, AtomicPtr, AtomicU32, Relaxed, Release, SeqCst, fence, thread};
+use crate::sync::{AcqRel, Acquire, AtomicPtr, AtomicU32, Hint, Relaxed, Release, SeqCst, fence, thread};
 
 /// A canceller has asked the run to stop.
 const CANCEL_REQUESTED: u32 = 1;
@@ -22,11 +22,22 @@ const WATCHED: u32 = 8;
 /// The word's runner has taken over another word, and cancellers must follow it there.
 const FORWARDED: u32 = 16;
 
+/// Counts the halts and cancels of the whole process, from 1. While it stays the same, no outer run can have stopped.
+static STOPS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(1);
+
+/// For a thread that has just set a flag that stops a run.
+fn count_stop() {
+    // Pairs with `StopWord::is_calm_around`, which then sees the flag.
+    STOPS.fetch_add(1, Release);
+}
+
 /// It has a cache line of its own, since every thread of a run reads it before every node.
 #[repr(align(128))]
 pub(crate) struct StopWord {
     /// Zero in the common case, so that one load says to go on. To a run it is only a prompt, and orders nothing.
     flags: AtomicU32,
+    /// The count of stops at which the runs around this one were last seen to go on, or zero.
+    calm_around: Hint,
     /// The slot of the runner that has this word, or null once that runner is gone.
     slot: AtomicPtr<RunSlot>,
     /// How many cancellers may be following `slot`.
@@ -38,7 +49,13 @@ pub(crate) struct StopWord {
 impl StopWord {
     pub(super) fn new(slot: &RunSlot) -> Arc<Self> {
         let slot = AtomicPtr::new(ptr::from_ref(slot).cast_mut());
-        Arc::new(Self { flags: AtomicU32::new(0), slot, wakers: AtomicU32::new(0), forward: OnceLock::new() })
+        Arc::new(Self {
+            flags: AtomicU32::new(0),
+            calm_around: Hint::default(),
+            slot,
+            wakers: AtomicU32::new(0),
+            forward: OnceLock::new(),
+        })
     }
 
     fn has(&self, flag: u32) -> bool {
@@ -65,11 +82,29 @@ impl StopWord {
 
     pub(crate) fn halt(&self, is_late: bool) {
         self.flags.fetch_or(if is_late { HALTED | LATE } else { HALTED }, Relaxed);
+        count_stop();
+    }
+
+    /// Whether the runs around this one go on. It asks `look` only if some run has stopped since it last did, so that
+    /// the answer takes no longer at any depth. The models always look, since they run side by side in one process.
+    #[inline]
+    pub(crate) fn is_calm_around(&self, look: impl FnOnce() -> bool) -> bool {
+        // Pairs with `count_stop`.
+        let stops = STOPS.load(Acquire);
+        if stops != 0 && stops == self.calm_around.get() && !cfg!(thunkrt_loom) {
+            return true;
+        }
+        let is_calm = look();
+        if is_calm {
+            self.calm_around.set(stops);
+        }
+        is_calm
     }
 
     /// Says whether the run has a deadline or an outer run, either of which can stop it without setting a flag.
     #[inline]
     pub(crate) fn set_watched(&self, is_watched: bool) {
+        self.calm_around.update(0);
         if self.has(WATCHED) != is_watched {
             self.flags.fetch_xor(WATCHED, Relaxed);
         }
@@ -92,6 +127,8 @@ impl StopWord {
         if kept.next().is_some() || given_up.forward.set((Arc::clone(kept), Arc::clone(run.pool()))).is_err() {
             return;
         }
+        // A canceller that is slow to leave the word given up may still be waking this slot when its runner has gone.
+        run.slot.visitors.keep_for_links();
         kept.point_at(Some(&run.slot));
         given_up.point_at(None);
         // Pairs with `Canceller::apply`, which then finds `forward` set.
@@ -101,7 +138,7 @@ impl StopWord {
     }
 
     /// For a runner that is being dropped: returns once no canceller can reach its slot, which `pool` may then free.
-    pub(super) fn detach(&self, pool: &Arc<PoolShared>) {
+    pub(super) fn detach(&self, slot: &RunSlot, pool: &Arc<PoolShared>) {
         self.point_at(None);
         // A canceller may have found the slot through a word that the runner has since handed over.
         for word in std::iter::successors(Some(self), |word| word.next()) {
@@ -109,6 +146,7 @@ impl StopWord {
             while word.wakers.fetch_add(0, AcqRel) != 0 {
                 if pool.process.is_ancestor() {
                     // The canceller's thread may have been left behind by the fork, so keep the slot for ever.
+                    slot.visitors.keep_for_links();
                     return std::mem::forget(Arc::clone(pool));
                 }
                 thread::yield_now();
@@ -148,7 +186,9 @@ pub struct Canceller {
 impl Canceller {
     /// Stops the run that is going on, or else the next one. Tasks that have started are not interrupted.
     pub fn cancel(&self) {
-        self.apply(|flags| flags | CANCEL_REQUESTED).wake_drivers();
+        let word = self.apply(|flags| flags | CANCEL_REQUESTED);
+        count_stop();
+        word.wake_drivers();
     }
 
     /// Withdraws a cancel that no run has seen yet.

@@ -3,13 +3,14 @@
 #![forbid(unsafe_code)]
 
 use super::Driver;
+use crate::sched::policy::constants::SPARE_TOKENS;
 use crate::sched::wake::RunSlot;
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
 /// What a node that waits for a peer adds to the count, beside its token.
 const PEER_WAIT: u64 = 1 << 32;
 
-/// The low half has a token for each working thread, offered batch and suspended node. The high half counts the
+/// The low half has at least one token for each working thread, and one for each offered batch and suspended node. The high half counts the
 /// suspended nodes that wait for a peer.
 #[derive(Default)]
 pub(crate) struct TokenCount(AtomicU64);
@@ -77,8 +78,9 @@ impl Tokens {
         if self.0 > 1 {
             self.0 -= 1;
         } else {
-            count.add(2 - self.0);
-            self.0 = 1;
+            // The spare ones keep threads from passing the count's line to and fro.
+            count.add(2 + SPARE_TOKENS - self.0);
+            self.0 = 1 + SPARE_TOKENS;
         }
     }
 

@@ -3,11 +3,10 @@
 use std::task::Waker;
 use std::time::Duration;
 
-use crate::sched::policy::Spinner;
 use crate::sched::policy::constants::{MAX_POLL_INTERVAL, MIN_POLL_INTERVAL, POLL_INTERVAL_DIVISOR};
 use crate::sched::roles::{Driver, Over};
 use crate::sched::unwind::abort_on_unwind;
-use crate::sched::wake::Claim;
+use crate::sched::wake::{Claim, Spinner};
 use crate::sched::{RunErrorKind, TraceEventKind};
 use crate::sync::Instant;
 
@@ -116,8 +115,9 @@ impl Driver<'_> {
     }
 
     /// A nested run's driver has its seat in the outer run, and cannot be counted on for that run's work.
-    fn set_idle(&self, is_idle: bool) {
-        if !self.is_nested() {
+    fn set_idle(&mut self, is_idle: bool) {
+        if is_idle != self.is_idle && !self.is_nested() {
+            self.is_idle = is_idle;
             self.run.slot.set_idle(0, is_idle);
         }
     }

@@ -12,8 +12,10 @@ pub(crate) struct Settings {
     pub(crate) id: u64,
     /// The most threads that may work on it at once.
     pub(crate) limit: usize,
-    /// The number of threads that forecasts are made for. It is the limit, unless a trial keeps the run to one thread.
-    pub(crate) forecast_threads: usize,
+    /// Whether nodes and loops are timed, to learn their costs and to react when they are heavier than forecast.
+    pub(crate) is_timed: bool,
+    /// Whether the nodes are compiled code, whose hints are only first guesses and whose time seldom varies.
+    pub(crate) is_program: bool,
     pub(crate) admission: Admission,
     /// The deadline, unless it is only reported.
     pub(crate) deadline: Option<Instant>,
@@ -31,7 +33,8 @@ impl Default for Settings {
             options: RunOptions::default(),
             id: 0,
             limit: 1,
-            forecast_threads: 1,
+            is_timed: false,
+            is_program: false,
             admission: Admission::seats_below(1),
             deadline: None,
             is_cancellable: false,

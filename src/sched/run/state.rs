@@ -12,15 +12,16 @@ use crate::sched::exec::{Calls, RunScope};
 use crate::sched::monitor::{Monitor, Stopwatch};
 use crate::sched::platform::{FloatMode, Process};
 use crate::sched::policy::constants::RUN_ID_BLOCK;
-use crate::sched::policy::{Forecast, SharingTrial, Tuner, clock_overhead};
+use crate::sched::policy::{Estimate, Forecast, Sharing};
 use crate::sched::roles::{Admission, Owner, StopWord};
-use crate::sched::{Canceller, Mode, Parent, Pool, ReadyOrder, RunError, RunOptions, Trace, nanoseconds};
+use crate::sched::wake::Urgency;
+use crate::sched::{Canceller, Mode, Parent, Pool, ReadyOrder, RunError, RunOptions, Trace};
 use crate::sync::Instant;
 
 /// What a runner knows of its nodes that their graph does not show.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Workload {
-    /// They only compute, and wait for nothing outside, so timing whole runs can tell whether sharing pays.
+    /// They only compute, and wait for nothing outside, so their time seldom varies.
     pub(crate) only_computes: bool,
     /// Some wait for others without an edge between them. They would wait for ever if the run went on after a failure.
     pub(crate) has_peers: bool,
@@ -32,8 +33,6 @@ pub(crate) struct RunState {
     owner: Owner,
     pool: Pool,
     workload: Workload,
-    /// There is one if the workload and the options leave it to timing whether runs keep to one thread.
-    trial: Option<SharingTrial>,
     next_id: u64,
     next_deadline: Option<Instant>,
     /// The deadline of the latest run, whether enforced or only reported.
@@ -53,13 +52,10 @@ pub(crate) struct RunState {
 /// The controls.
 impl RunState {
     pub(crate) fn new(schedule: Arc<Schedule>, pool: &Pool, workload: Workload) -> Self {
-        // Measuring this takes a lock, so it must not be left to a run.
-        clock_overhead();
         let mut state = Self {
             owner: Owner::new(schedule, pool.shared.lease()),
             pool: pool.clone(),
             workload,
-            trial: None,
             next_id: 0,
             next_deadline: None,
             deadline: None,
@@ -78,7 +74,7 @@ impl RunState {
         &self.owner.run().settings().options
     }
 
-    /// The next few runs time their nodes again. The only thing that this allocates is the schedule's count of
+    /// The only thing that this allocates is the schedule's count of
     /// descendants, once, if the ready order needs it.
     pub(crate) fn set_options(&mut self, mut options: RunOptions) {
         if self.workload.has_peers {
@@ -92,19 +88,21 @@ impl RunState {
         self.restart_policies();
     }
 
-    /// Makes new forecasts from the options and the costs, and begins their timing again. It does not allocate.
+    /// Makes new forecasts from the options and the costs. It does not allocate.
     fn restart_policies(&mut self) {
         let RunOptions { mode, worker_limit, measure_costs, .. } = *self.options();
-        let threads = worker_limit.min(self.pool.participants());
-        let costs_decide = mode == Mode::Auto && threads > 1;
-        let times_nodes = measure_costs && (costs_decide || mode == Mode::Graph);
+        let (threads, is_program) = (worker_limit.min(self.pool.participants()), self.workload.only_computes);
+        let is_timed = measure_costs && (threads > 1 || mode == Mode::Graph);
         let mut idle = self.owner.idle();
+        let settings = idle.settings();
+        (settings.is_timed, settings.is_program) = (is_timed, is_program);
         let run = idle.run();
         for (index, graph) in run.schedule.graphs.iter().enumerate() {
-            let forecast = Forecast::new(&run.schedule, graph, &run.estimates, threads, mode);
-            idle.set_tuner(index, Tuner::new(forecast, times_nodes && !graph.is_sequential));
+            let forecast = Forecast::new(&run.schedule, graph, &run.estimates, threads);
+            let is_new =
+                run.estimates[graph.nodes.start as usize..graph.nodes.end as usize].iter().any(Estimate::is_new);
+            idle.set_policy(index, Sharing::new(forecast, is_timed && is_new, is_program));
         }
-        self.trial = (self.workload.only_computes && costs_decide && measure_costs).then(SharingTrial::new);
         self.can_reuse_settings = false;
     }
 
@@ -184,7 +182,8 @@ impl RunState {
     /// Takes over the costs of an older runner's nodes, given as pairs of our node and its.
     pub(crate) fn inherit_costs(&mut self, old: &Self, nodes: impl Iterator<Item = (u32, u32)>) {
         for (ours, theirs) in nodes {
-            self.owner.run().estimates[ours as usize].inherit(&old.owner.run().estimates[theirs as usize]);
+            let run = self.owner.run();
+            run.estimates[ours as usize].inherit(&old.owner.run().estimates[theirs as usize], run.least_cost(ours));
         }
         self.restart_policies();
     }
@@ -194,9 +193,6 @@ impl RunState {
 impl RunState {
     #[inline(always)]
     pub(crate) fn run<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
-        if self.trial.as_mut().is_some_and(SharingTrial::is_due) {
-            return self.run_timed(nodes);
-        }
         if !self.can_reuse_settings || self.needs_ids() {
             return self.set_up_and_run(nodes, None);
         }
@@ -215,18 +211,6 @@ impl RunState {
     #[cold]
     pub(crate) fn refuse(&mut self) {
         (self.next_deadline, self.deadline, self.overrun) = (None, None, None);
-    }
-
-    #[inline(never)]
-    fn run_timed<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
-        let began = Instant::now();
-        self.set_up_and_run(nodes, None)?;
-        if let Some(trial) = &mut self.trial {
-            let was_alone = trial.is_alone();
-            trial.record(nanoseconds(began.elapsed()));
-            self.can_reuse_settings &= trial.is_alone() == was_alone;
-        }
-        Ok(())
     }
 
     #[inline(never)]
@@ -257,16 +241,14 @@ impl RunState {
         settings.id = self.next_id;
         self.next_id += 1;
 
-        let mut threads = settings.options.worker_limit.min(pool.seats());
+        let mut limit = settings.options.worker_limit.min(pool.seats());
         if let Some(outer) = outer_settings {
-            threads = threads.min(outer.limit);
+            limit = limit.min(outer.limit);
         }
         if !is_detached {
-            threads = threads.min(pool.limit_on_this_thread());
+            limit = limit.min(pool.limit_on_this_thread());
         }
-        let is_plain_call = outer.is_none() && !is_detached;
-        let limit = if is_plain_call && self.trial.as_ref().is_some_and(SharingTrial::is_alone) { 1 } else { threads };
-        (settings.limit, settings.forecast_threads) = (limit, threads);
+        settings.limit = limit;
         // Seats mean nothing on another pool. There, or if the outer node is already sharing something, this run is an
         // outermost one that only watches for the outer run's stop.
         let is_nested = outer.is_some_and(|outer| outer.run.pool().id == pool.id && outer.can_share());
@@ -279,7 +261,8 @@ impl RunState {
         settings.is_cancellable = self.has_canceller || outer_settings.is_some_and(|outer| outer.is_cancellable);
         settings.is_detached = is_detached;
 
-        self.can_reuse_settings = is_plain_call
+        self.can_reuse_settings = outer.is_none()
+            && !is_detached
             && self.deadline.is_none()
             && settings.recorder.is_none()
             && self.stopwatch.monitor.is_none()
@@ -288,6 +271,7 @@ impl RunState {
         let run = self.owner.run();
         run.stop_word().set_watched(run.settings().deadline.is_some() || outer.is_some());
         run.slot.seating.set_limit(limit);
+        run.slot.set_urgency(Urgency::new(run.settings().options.priority, !is_detached));
     }
 
     fn note_end(&mut self, result: &Result<(), RunError>) {
@@ -303,7 +287,8 @@ impl RunState {
         self.set_up(None, true);
         self.started_in = Process::current();
         let _mode = FloatMode::flush_if(self.pool.shared.flush_subnormals);
-        self.owner.run().float_mode.capture();
+        self.owner.run().prepare_for_helpers();
+        self.owner.run().lend_class();
         self.owner.start(nodes);
     }
 

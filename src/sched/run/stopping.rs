@@ -35,19 +35,38 @@ impl<'a> InRun<'a> {
     /// Why the run is to stop, if it is. The first thread to find a reason halts the run for all the others.
     #[cold]
     fn stop_reason(self) -> Option<RunErrorKind> {
-        let word = self.stop_word();
-        if word.is_halted() {
-            return Some(if word.is_late() { RunErrorKind::DeadlineMissed } else { RunErrorKind::Cancelled });
+        let is_late = || self.settings().deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if self.stop_word().is_halted() {
+            return self.flagged_reason();
         }
-        let reason = if word.is_cancel_requested() {
-            RunErrorKind::Cancelled
-        } else if self.settings().deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            RunErrorKind::DeadlineMissed
-        } else {
-            self.outer()?.stop_reason()?
-        };
+        // A run's deadline is no later than those around it, so the clock is read once.
+        let reason = self
+            .flagged_reason()
+            .or_else(|| self.outer_reason())
+            .or_else(|| is_late().then_some(RunErrorKind::DeadlineMissed))?;
         self.stop_for(reason);
         Some(reason)
+    }
+
+    fn flagged_reason(self) -> Option<RunErrorKind> {
+        let word = self.stop_word();
+        if word.is_late() {
+            return Some(RunErrorKind::DeadlineMissed);
+        }
+        (word.is_halted() || word.is_cancel_requested()).then_some(RunErrorKind::Cancelled)
+    }
+
+    /// Why a run around this one is to stop. It halts that run too, so that a canceller cannot withdraw what has been seen.
+    fn outer_reason(self) -> Option<RunErrorKind> {
+        let (outer, mut found) = (self.outer()?, None);
+        self.stop_word().is_calm_around(|| {
+            found = outer.flagged_reason().or_else(|| outer.outer_reason());
+            found.is_none()
+        });
+        if let Some(reason) = found.filter(|_| !outer.stop_word().is_halted()) {
+            outer.stop_for(reason);
+        }
+        found
     }
 }
 

@@ -1,156 +1,119 @@
-//! How a run that wants help reaches the workers (P5).
-
-use std::sync::Arc;
+//! Where requests for help wait for a worker, the most urgent first (P5).
 
 use crossbeam_utils::CachePadded;
 
-use super::RunSlot;
-use super::parker::{Parker, Woke};
+use super::Urgency;
 use crate::sched::policy::constants::DEQUE_CAPACITY;
-use crate::sched::roles::{HelpRequest, Inbox, Participant, PoolId};
-use crate::sched::{HostJob, contain};
-use crate::sync::{Acquire, AtomicU32, Relaxed, Release, SeqCst, Steal, Stealer, Worker, fence};
+use crate::sched::roles::{HelpRequest, Inboxes, PoolId};
+use crate::sync::{Acquire, AtomicU32, Hint, Relaxed, Release, Steal, Stealer, Worker, pause};
 
-/// The request is out: in a queue, or with the host.
-const POSTED: u32 = 1;
-/// A worker has been woken for it.
-const WOKE_WORKER: u32 = 2;
+/// The ends of its deques that a worker keeps to itself, one for each urgency.
+pub(crate) struct Deques {
+    worker: usize,
+    levels: [Worker<HelpRequest>; Urgency::LEVELS],
+}
 
-/// The state of a slot's one request for help.
-#[derive(Default)]
-pub(crate) struct RequestState(AtomicU32);
-
-impl RequestState {
-    fn get(&self) -> u32 {
-        self.0.load(Relaxed)
+impl Deques {
+    /// For the worker with this index, from 0.
+    pub(crate) fn new(worker: usize) -> Self {
+        Self { worker, levels: std::array::from_fn(|_| Worker::new_fifo()) }
     }
 
-    /// Raises `flags`, and returns those that were not raised before. Whoever raises `POSTED` holds the request.
-    fn raise(&self, flags: u32) -> u32 {
-        // Pairs with `answer`: the last holder of the request is done with the slot's link in the inbox.
-        flags & !self.0.fetch_or(flags, Acquire)
+    pub(crate) fn worker(&self) -> usize {
+        self.worker
     }
 
-    /// Whether somebody has woken a worker for the request that the caller has just posted.
-    fn has_woken_worker(&self) -> bool {
-        // Pairs with `wake_one`: either its worker sees the request, or we see the flag.
-        fence(SeqCst);
-        self.get() & WOKE_WORKER != 0
-    }
-
-    /// Marks the request as answered, so that it can be posted again.
-    pub(crate) fn answer(&self) {
-        // Pairs with `raise`.
-        self.0.swap(0, Release);
-        // Pairs with `call_for_help`: either it sees that the request is answered, or we see its work and its limit.
-        fence(SeqCst);
+    pub(super) fn has_room(&self, urgency: Urgency) -> bool {
+        self.levels[urgency.index()].len() < DEQUE_CAPACITY
     }
 }
 
-impl RunSlot {
-    /// Sends for one more thread. A parked one is woken only if that is worth `saving` nanoseconds.
-    pub(super) fn request_help(&self, sender: Participant<'_>, saving: u32) {
-        let (pool, state) = (sender.pool, self.request.get());
-        if state & WOKE_WORKER != 0 {
-            return;
-        }
-        let should_wake = self.wake_budget.is_worth_waking(saving, pool.epoch);
-        // A request that wakes nobody is only for a worker that is spinning, and a host has none.
-        if !should_wake && (state & POSTED != 0 || pool.host.is_some()) {
-            return;
-        }
-        let raised = self.request.raise(if should_wake { POSTED | WOKE_WORKER } else { POSTED });
-        if raised == 0 {
-            return;
-        }
-        if let Some(host) = &pool.host {
-            let job = HostJob::new(Arc::clone(pool), HelpRequest::new(self));
-            // The run can do without the host's help.
-            return contain(|| host.spawn(job));
-        }
-        if raised & POSTED != 0 {
-            pool.requests.post(self, sender.worker.map(|worker| &worker.deque));
-        }
-        // Another thread may have woken a worker for this request before it was posted, and that worker found nothing.
-        if should_wake || self.request.has_woken_worker() {
-            pool.requests.wake_one();
-        }
-    }
-}
-
-/// The requests that wait for a worker, and the workers that wait for a request.
 pub(crate) struct RequestQueue {
-    inbox: CachePadded<Inbox>,
-    stealers: Box<[Stealer<HelpRequest>]>,
-    pub(crate) parkers: Box<[CachePadded<Parker>]>,
+    polled: CachePadded<Polled>,
+    stealers: Box<[[Stealer<HelpRequest>; Urgency::LEVELS]]>,
+}
+
+/// All that a worker reads while it finds no request, however many workers there are.
+struct Polled {
+    inboxes: Inboxes,
+    /// The requests in the workers' deques. One is counted after it is pushed, and reserved before it is taken, so a
+    /// worker that has reserved one is sure to find one.
+    in_deques: [AtomicU32; Urgency::LEVELS],
+    /// The worker whose deque is tried first.
+    last_poster: Hint,
 }
 
 impl RequestQueue {
-    pub(crate) fn new(pool: PoolId, deques: &[Worker<HelpRequest>]) -> Self {
-        Self {
-            inbox: CachePadded::new(Inbox::new(pool)),
-            stealers: deques.iter().map(Worker::stealer).collect(),
-            parkers: deques.iter().map(|_| CachePadded::default()).collect(),
+    pub(crate) fn new(pool: PoolId, deques: &[Deques]) -> Self {
+        let polled =
+            Polled { inboxes: Inboxes::new(pool), in_deques: Default::default(), last_poster: Hint::default() };
+        let stealers = deques.iter().map(|deques| deques.levels.each_ref().map(Worker::stealer)).collect();
+        Self { polled: CachePadded::new(polled), stealers }
+    }
+
+    /// Posts a slot's own request: to the poster's deque if it is a worker, or else to the inbox.
+    pub(super) fn post(&self, request: HelpRequest, deques: Option<&Deques>) {
+        match deques {
+            Some(deques) if deques.has_room(request.urgency) => self.push(request, deques),
+            _ => self.polled.inboxes.push(request),
         }
     }
 
-    /// Posts the slot's request, which the caller holds: to its own deque if it is a worker, or else to the inbox.
-    fn post(&self, slot: &RunSlot, deque: Option<&Worker<HelpRequest>>) {
-        match deque {
-            Some(deque) if deque.len() < DEQUE_CAPACITY => deque.push(HelpRequest::new(slot)),
-            _ => self.inbox.push(slot),
-        }
+    pub(super) fn push(&self, request: HelpRequest, deques: &Deques) {
+        let level = request.urgency.index();
+        deques.levels[level].push(request);
+        self.polled.last_poster.set(deques.worker as u32);
+        // Pairs with `take_from_deques`, which then sees the push.
+        self.polled.in_deques[level].fetch_add(1, Release);
+    }
+
+    #[inline]
+    fn has(&self, urgency: Urgency) -> bool {
+        !self.polled.inboxes.is_empty(urgency) || self.polled.in_deques[urgency.index()].load(Relaxed) > 0
     }
 
     pub(crate) fn any(&self) -> bool {
-        !self.inbox.is_empty() || self.stealers.iter().any(|stealer| !stealer.is_empty())
+        Urgency::LEAST.and_above().any(|urgency| self.has(urgency))
     }
 
-    fn wake_one(&self) {
-        // Pairs with each worker's fence in `Parker::park_unless`.
-        fence(SeqCst);
-        for parker in &self.parkers {
-            if parker.unpark_after_fence() != Woke::Nobody {
-                return;
-            }
-        }
+    /// Whether every request is of a run whose driver will call again if no worker comes.
+    pub(super) fn are_all_blocked_on(&self) -> bool {
+        Urgency::LEAST.and_above().all(|urgency| urgency.is_blocked_on() || !self.has(urgency))
     }
 
-    /// Finds a request for the worker that owns `deque`.
+    /// Takes the most urgent request, and of those the oldest, if it has at least this urgency. The worker must then
+    /// wake another if requests are left, since it may have hidden some for a moment.
     #[inline]
-    pub(crate) fn take(&self, deque: &Worker<HelpRequest>) -> Option<HelpRequest> {
-        if !self.any() {
-            return None;
-        }
-        let request = deque.pop().or_else(|| self.empty_inbox(deque)).or_else(|| self.steal())?;
-        // We may have been woken for another request, or have hidden some from other workers while moving them.
-        if self.any() {
-            self.wake_one();
+    pub(crate) fn take(&self, deques: &Deques, least: Urgency) -> Option<HelpRequest> {
+        least.and_above().filter(|&urgency| self.has(urgency)).find_map(|urgency| self.take_at(deques, urgency))
+    }
+
+    #[inline(never)]
+    fn take_at(&self, deques: &Deques, urgency: Urgency) -> Option<HelpRequest> {
+        let mut request = self.take_from_deques(deques, urgency).or_else(|| self.polled.inboxes.take_all(urgency))?;
+        // A backlog stays linked and takes one place in a deque, so serving it takes the same time for each run.
+        if let Some(rest) = self.polled.inboxes.split_off_backlog(&mut request) {
+            self.push(rest, deques);
         }
         Some(request)
     }
 
-    /// Returns the oldest request in the inbox, and moves the rest to where others can steal them.
-    fn empty_inbox(&self, deque: &Worker<HelpRequest>) -> Option<HelpRequest> {
-        let mut slot = self.inbox.take_all()?;
-        while let Some(older) = slot.inbox_link.older() {
-            self.post(slot, Some(deque));
-            slot = older;
+    fn take_from_deques(&self, deques: &Deques, urgency: Urgency) -> Option<HelpRequest> {
+        let level = urgency.index();
+        // Pairs with `push`.
+        self.polled.in_deques[level].fetch_update(Acquire, Relaxed, |count| count.checked_sub(1)).ok()?;
+        if let Some(request) = deques.levels[level].pop() {
+            return Some(request);
         }
-        Some(HelpRequest::new(slot))
-    }
-
-    fn steal(&self) -> Option<HelpRequest> {
-        // Stealing pins crossbeam's epoch even if the deque is empty, so that is checked first.
-        for stealer in self.stealers.iter().filter(|stealer| !stealer.is_empty()) {
-            loop {
-                match stealer.steal() {
-                    Steal::Success(request) => return Some(request),
-                    Steal::Empty => break,
-                    Steal::Retry => {}
+        loop {
+            let (before, after) = self.stealers.split_at(self.polled.last_poster.get() as usize);
+            // Stealing pins crossbeam's epoch even if the deque is empty, so that is checked first.
+            for stealer in after.iter().chain(before).map(|levels| &levels[level]).filter(|deque| !deque.is_empty()) {
+                if let Steal::Success(request) = stealer.steal() {
+                    return Some(request);
                 }
             }
+            pause();
         }
-        None
     }
 }

@@ -1,49 +1,52 @@
-//! Where the threads of one run meet: looking for its work, and calling others to it.
-
-use std::ops::ControlFlow;
+//! Where the threads of one run meet, and look for its work.
 
 use crossbeam_utils::CachePadded;
 
-use super::parker::{Parker, Woke};
-use super::requests::RequestState;
-use crate::sched::policy::constants::BATCH_SLOTS;
-use crate::sched::policy::{Spinner, WakeBudget};
+use super::calls::OwnRequest;
+use super::{Parker, Spinner, Urgency, bits};
+use crate::sched::policy::constants::{BATCH_SLOTS, IDLERS_PER_PAUSE};
 use crate::sched::roles::{
-    BatchSlot, Claimed, Entered, HelpRequest, InboxLink, Participant, PoolId, ScopedShare, Seating, Shared, SlotLink,
-    Tenant, TokenCount,
+    BatchSlot, Claimed, Entered, Participant, PoolId, ScopedShare, Seating, Shared, SlotLink, Tenant, TokenCount,
+    Visitors,
 };
-use crate::sync::{AtomicBool, Hint, Relaxed, SeqCst, fence};
+use crate::sync::{AtomicU64, Hint, Relaxed, SeqCst, fence};
 
 /// The words through which threads find a run's work.
 ///
-/// It belongs to the pool and outlives the runner that leases it, so any thread may look at it at any time. Only a
-/// [`Claim`] gives the right to touch the runner (P1). Where a method takes `nested`, that says whether the thread has
-/// come in from an outer run, in which it has its seat.
+/// It belongs to the pool, which keeps it for as long as any thread may look at it. Only a [`Claim`] gives the right to
+/// touch the runner (P1). Where a method takes `nested`, that says whether the thread has come in from an outer run, in
+/// which it has its seat.
+///
+/// The fields before the first padded one seldom change while runs follow each other, so every core keeps their lines.
+#[repr(C)]
 pub(crate) struct RunSlot {
-    pub(crate) pool: PoolId,
-    pub(crate) seats: Box<[Seat]>,
-    pub(crate) tenant: Tenant,
+    /// A bit for each seat that may have something on offer, so that a search reads only those. One word is for the
+    /// threads of a nested run, whose seats are not this slot's. Only the thread in a seat changes its bit.
+    offering: [AtomicU64; 2],
+    /// Nodes whose handles have completed.
+    pub(crate) resumed: BatchSlot,
     pub(crate) seating: Seating,
+    pub(crate) seats: Box<[CachePadded<Offers>]>,
+    urgency: Hint,
+    /// The thread whose scheduling class the workers take, as [`crate::sched::pool::calling_thread`] gives it, or zero.
+    pub(crate) caller: Hint,
     /// The slot of the run around this one, while this one is nested.
     pub(crate) parent: SlotLink,
     /// Where the driver parks.
     pub(crate) parker: Parker,
-    pub(crate) request: RequestState,
-    pub(crate) inbox_link: InboxLink,
-    pub(crate) wake_budget: WakeBudget,
-    /// Nodes whose handles have completed.
-    pub(crate) resumed: BatchSlot,
+    pub(crate) tenant: Tenant,
+    pub(crate) pool: PoolId,
+    /// A bit for each seat whose thread is looking for work, so that nobody else need be called.
+    idle: CachePadded<AtomicU64>,
+    pub(crate) tokens: CachePadded<TokenCount>,
+    /// The largest saving that this run has called for help with. It is zero between runs.
+    pub(crate) worth: CachePadded<Hint>,
     /// Nodes that wait for the driver to poll them.
     pub(crate) polled: CachePadded<BatchSlot>,
-    pub(crate) tokens: CachePadded<TokenCount>,
-    /// Whether a run that has asked for help is still going on, so that workers should keep spinning.
-    pub(crate) is_live: CachePadded<Hint>,
-}
-
-pub(crate) struct Seat {
-    pub(crate) offers: CachePadded<Offers>,
-    /// Whether the thread here is looking for work, so that nobody else need be called.
-    is_idle: CachePadded<AtomicBool>,
+    pub(crate) requests: [OwnRequest; Urgency::LEVELS],
+    /// How many more workers the one that answers a request is to bring.
+    pub(crate) followers: Hint,
+    pub(crate) visitors: Visitors,
 }
 
 /// What the thread in one seat offers to the others. The words that they poll come first, on one cache line.
@@ -87,130 +90,161 @@ impl Claim<'_> {
 
 impl RunSlot {
     pub(crate) fn new(pool: PoolId, seats: usize) -> Self {
-        let seat = |_| Seat {
-            offers: CachePadded::new(Offers { batches: Default::default(), share: ScopedShare::new(pool) }),
-            is_idle: CachePadded::default(),
-        };
+        let offers = |_| CachePadded::new(Offers { batches: Default::default(), share: ScopedShare::new(pool) });
         Self {
-            pool,
-            seats: (0..seats).map(seat).collect(),
-            tenant: Tenant::default(),
+            offering: Default::default(),
+            resumed: BatchSlot::default(),
             seating: Seating::new(seats),
+            seats: (0..seats).map(offers).collect(),
+            urgency: Hint::default(),
+            caller: Hint::default(),
             parent: SlotLink::new(pool),
             parker: Parker::default(),
-            request: RequestState::default(),
-            inbox_link: InboxLink::new(pool),
-            wake_budget: WakeBudget::default(),
-            resumed: BatchSlot::default(),
-            polled: CachePadded::default(),
+            tenant: Tenant::default(),
+            pool,
+            idle: CachePadded::default(),
             tokens: CachePadded::default(),
-            is_live: CachePadded::default(),
+            worth: CachePadded::default(),
+            polled: CachePadded::default(),
+            requests: Default::default(),
+            followers: Hint::default(),
+            visitors: Visitors::default(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn urgency(&self) -> Urgency {
+        Urgency::from_index(self.urgency.get() as usize)
+    }
+
+    pub(crate) fn set_urgency(&self, urgency: Urgency) {
+        self.urgency.update(urgency.index() as u32);
+    }
+
+    /// Whether a run that has called for help is still going on, so that more work is likely to come.
+    pub(super) fn goes_on(&self) -> bool {
+        self.worth.get() != 0
+    }
+
+    /// For the thread in `seat`, before it offers anything. The fence of its call orders this as it does the offer.
+    #[inline]
+    pub(crate) fn begin_offering(&self, seat: usize, nested: bool) {
+        let offering = &self.offering[usize::from(nested)];
+        if offering.load(Relaxed) & 1 << seat == 0 {
+            offering.fetch_or(1 << seat, Relaxed);
+        }
+    }
+
+    /// For a thread that is leaving. One that was called away may have left batches on offer.
+    fn end_offering(&self, seat: usize, nested: bool) {
+        let offering = &self.offering[usize::from(nested)];
+        if offering.load(Relaxed) & 1 << seat != 0 && self.seats[seat].batches.iter().all(BatchSlot::is_empty) {
+            offering.fetch_and(!(1 << seat), Relaxed);
+        }
+    }
+
+    /// The seats that may have something on offer, from `seat` on and round, so that threads do not all try the same one.
+    #[inline]
+    fn offering_seats(&self, seat: usize, nested: bool) -> impl Iterator<Item = usize> {
+        let offering = self.offering[usize::from(nested)].load(Relaxed).rotate_right(seat as u32);
+        bits(offering).map(move |distance| (seat + distance) % u64::BITS as usize)
     }
 
     /// Whether the thread in `seat` could claim something here or in a nested run.
     pub(crate) fn has_work(&self, seat: usize, nested: bool) -> bool {
-        let offers_work = |Seat { offers, .. }: &Seat| {
+        let offers_work = |offers: &Offers| {
             offers.batches.iter().any(|batch| batch.has_work_for(seat, nested))
                 || offers.shared_work(seat, nested).is_some()
         };
-        self.resumed.has_work_for(seat, nested) || self.seats.iter().any(offers_work)
+        self.resumed.has_work_for(seat, nested)
+            || self.offering_seats(seat, nested).any(|victim| offers_work(&self.seats[victim]))
     }
 
-    /// Claims one piece of work for the thread in `seat`, which has none on offer itself.
+    /// Claims one piece of work for the thread in `seat`, which holds none.
     pub(crate) fn claim(&self, seat: usize, nested: bool) -> Option<Claim<'_>> {
         if let Some(claimed) = self.claim_resumed(seat, nested) {
             return Some(Claim::Batch(claimed));
         }
-        // Each thread starts with the seat after its own, so that they do not all try the same one.
-        for victim in (seat + 1..self.seats.len()).chain(0..seat) {
+        self.offering_seats(seat, nested).find_map(|victim| {
             if let Some(claimed) = self.steal(victim, seat, nested) {
                 return Some(Claim::Batch(claimed));
             }
-            let offers = &self.seats[victim].offers;
-            if let Some(shared) = offers.shared_work(seat, nested)
-                && let Some(entered) = offers.share.enter(shared, seat, nested)
-            {
-                return Some(Claim::Share(entered));
-            }
-        }
-        None
+            let offers = &self.seats[victim];
+            offers.share.enter(offers.shared_work(seat, nested)?, seat, nested).map(Claim::Share)
+        })
     }
 
-    /// Answers a request: takes a seat, and works here until the spin runs out or `should_leave` breaks. Returns the
-    /// request that it broke with, if any.
-    pub(crate) fn help(
-        &self,
-        helper: Participant<'_>,
-        spinner: &mut Spinner,
-        should_leave: impl Fn() -> ControlFlow<Option<HelpRequest>>,
-    ) -> Option<HelpRequest> {
-        self.request.answer();
-        let next = self.seating.with_seat(helper, |helper| {
-            let seat = helper.seat();
-            self.set_idle(seat, true);
-            let next = loop {
-                if let Some(claim) = self.claim(seat, false) {
-                    self.set_idle(seat, false);
-                    self.pass_on_call(helper, false);
-                    claim.perform(helper);
-                    self.set_idle(seat, true);
-                    spinner.reset();
-                } else if let ControlFlow::Break(next) = should_leave() {
-                    break next;
-                } else if !spinner.turn_in_run(|| self.is_live.get() != 0) {
-                    break None;
+    /// Like `claim`, for offered batches only.
+    pub(crate) fn steal_any(&self, seat: usize, nested: bool) -> Option<Claimed<'_>> {
+        self.offering_seats(seat, nested).find_map(|victim| self.steal(victim, seat, nested))
+    }
+
+    /// Takes a seat, and works here until the spin runs out or the worker has taken another request.
+    pub(crate) fn help(&self, helper: Participant<'_>, spinner: &mut Spinner) {
+        let was_seated = self.seating.with_seat(helper, |helper| {
+            while let Some(claim) = self.wait_for_work(helper, spinner) {
+                self.pass_on_call(helper, false);
+                claim.perform(helper);
+                spinner.reset();
+                if helper.is_called_away() {
+                    break;
                 }
-            };
-            self.set_idle(seat, false);
-            next
-        })?;
-        self.pass_on_call(helper, false);
-        next
+            }
+            self.end_offering(helper.seat(), false);
+        });
+        if was_seated {
+            self.call_in_own_place(helper);
+        }
+    }
+
+    fn wait_for_work(&self, helper: Participant<'_>, spinner: &mut Spinner) -> Option<Claim<'_>> {
+        let seat = helper.seat();
+        let pauses = 1 + self.set_idle(seat, true).saturating_sub(1) / IDLERS_PER_PAUSE;
+        let claim = loop {
+            if let Some(worker) = helper.worker {
+                worker.join(self);
+            }
+            if let Some(claim) = self.claim(seat, false) {
+                break Some(claim);
+            }
+            // A gap in an urgent run is usually shorter than a node of a background one.
+            let is_loyal = || spinner.is_young() && self.goes_on();
+            if helper.worker.is_some_and(|worker| worker.has_other_work(helper.pool, is_loyal))
+                || !spinner.turn_of(pauses, || Some(self.goes_on()))
+            {
+                break None;
+            }
+        };
+        self.set_idle(seat, false);
+        claim
     }
 
     /// For a thread of the outer run: works on this nested one for as long as there is something to claim.
     pub(crate) fn help_nested(&self, helper: Participant<'_>) {
-        while let Some(claim) = self.claim(helper.seat(), true) {
+        while !helper.is_called_away()
+            && let Some(claim) = self.claim(helper.seat(), true)
+        {
             self.pass_on_call(helper, true);
             claim.perform(helper);
         }
+        self.end_offering(helper.seat(), true);
     }
 
-    pub(crate) fn set_idle(&self, seat: usize, is_idle: bool) {
-        self.seats[seat].is_idle.store(is_idle, Relaxed);
+    /// Returns how many threads were idle before.
+    pub(crate) fn set_idle(&self, seat: usize, is_idle: bool) -> u32 {
+        let before =
+            if is_idle { self.idle.fetch_or(1 << seat, Relaxed) } else { self.idle.fetch_and(!(1 << seat), Relaxed) };
+        before.count_ones()
     }
 
-    /// Makes sure that some thread will look at the work just published, if one is free and that is worth `saving` ns.
-    pub(crate) fn call_for_help(&self, sender: Participant<'_>, saving: u32) {
-        // Pairs with the fences of threads that park, stop being idle, leave a seat or answer a request (P5).
-        fence(SeqCst);
-        // The driver of this run, or of one around it, is the first choice. Only the outermost run has seats to give.
-        let mut slot = self;
-        loop {
-            if slot.parker.unpark_after_fence() == Woke::Thread {
-                return;
-            }
-            match slot.parent.follow() {
-                Some(parent) => slot = parent,
-                None => break,
-            }
-        }
-        slot.is_live.set(1);
-        let limit = slot.seating.limit();
-        if slot.seating.has_seat_below(limit) && !slot.seats[..limit].iter().any(|seat| seat.is_idle.load(Relaxed)) {
-            slot.request_help(sender, saving);
-        }
+    /// How many threads that the limit admits are looking for work.
+    pub(super) fn idle_threads(&self) -> usize {
+        (self.idle.load(Relaxed) & self.seating.admitted()).count_ones() as usize
     }
 
-    /// Calls another thread if work remains. It is for a thread that has just claimed work or left its seat: whoever
-    /// published the rest may have called nobody, because it saw this thread idle or every seat taken.
-    pub(crate) fn pass_on_call(&self, sender: Participant<'_>, nested: bool) {
-        // Pairs with `call_for_help`: either it saw that we cannot be counted on, or we see its work.
-        fence(SeqCst);
-        if self.has_work(0, nested) {
-            self.call_for_help(sender, u32::MAX);
-        }
+    /// Like `idle_threads`, without the driver, who may be parked.
+    pub(super) fn has_idle_helper(&self) -> bool {
+        self.idle.load(Relaxed) & self.seating.admitted() & !1 != 0
     }
 
     /// Wakes the drivers of this run and of those nested in it, to see that it has stopped.
@@ -222,7 +256,7 @@ impl RunSlot {
 
     pub(crate) fn unpark_drivers_after_fence(&self) {
         self.parker.unpark_after_fence();
-        for nested_run in self.seats.iter().filter_map(|seat| seat.offers.share.nested_run.follow()) {
+        for nested_run in self.seats.iter().filter_map(|seat| seat.share.nested_run.follow()) {
             nested_run.unpark_drivers_after_fence();
         }
     }

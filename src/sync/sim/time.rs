@@ -23,6 +23,10 @@ impl Instant {
         Self(Duration::from_nanos(machine::with(|machine| machine.now()) / 1000))
     }
 
+    pub(crate) fn nanoseconds(self) -> u64 {
+        self.0.as_nanos() as u64
+    }
+
     pub fn elapsed(&self) -> Duration {
         Self::now() - *self
     }
