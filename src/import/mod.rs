@@ -20,7 +20,9 @@ mod xla_common;
 use std::borrow::Cow;
 
 pub(crate) use self::interface::{DeclaredPort, Interface};
-pub(crate) use self::options::Options;
+#[cfg(feature = "onnx")]
+pub(crate) use self::onnx::{is_onnx, read_lifting};
+pub(crate) use self::options::{Lifted, Options};
 #[cfg(feature = "onnx")]
 use crate::diagnostic::Cure;
 use crate::diagnostic::Diagnostic;

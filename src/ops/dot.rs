@@ -48,8 +48,9 @@ fn sizes_by_role(operand: &Shape, batch: &Dims, contracting: &Dims) -> Result<[D
 
 /// About how long a dot or a convolution takes on one thread, if each element of `result` sums `depth` products.
 /// `bytes` is the size of all that it reads and writes.
-pub(crate) fn product_nanoseconds(result: &Shape, depth: usize, bytes: u64, vector_bytes: usize) -> u64 {
-    // In a nanosecond a core does about four vectors of multiply-adds, or moves 64 bytes.
+pub(crate) fn product_nanoseconds([lhs, result]: [&Shape; 2], depth: usize, bytes: u64, vector_bytes: usize) -> u64 {
+    // In a nanosecond a core does about four vectors of multiply-adds, or moves 64 bytes. A lane takes two bytes or more at once.
+    let depth = if lhs.element_type().size() == 1 { depth.div_ceil(2) } else { depth };
     (result.byte_len() as u64).saturating_mul(depth as u64) / (4 * vector_bytes as u64) + bytes / 64 + 10
 }
 

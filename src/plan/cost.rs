@@ -81,11 +81,16 @@ impl Work {
             Self::Copy { .. } => bytes() / 64 + 1,
             Self::Dot(dot) => {
                 let depth = dot.dimensions.depth(&dot.lhs.shape);
-                product_nanoseconds(&dot.output.shape, depth, bytes(), target.vector_bytes)
+                product_nanoseconds([&dot.lhs.shape, &dot.output.shape], depth, bytes(), target.vector_bytes)
             }
             Self::Convolution(convolution) => {
                 let depth = convolution.dimensions.depth(&convolution.kernel.shape);
-                product_nanoseconds(&convolution.output.shape, depth, bytes(), target.vector_bytes)
+                product_nanoseconds(
+                    [&convolution.input.shape, &convolution.output.shape],
+                    depth,
+                    bytes(),
+                    target.vector_bytes,
+                )
             }
             Self::Sort(_) => ops::sort::nanoseconds(bytes()),
             Self::Library(call) => call.op.nanoseconds(&shapes(&call.operands), bytes()),

@@ -8,8 +8,18 @@ use thunkrt::{CompileOptions, Error, Executable, Program};
 use crate::{assert_close, compile, first_result, fixture, read, refusal, run, tensors};
 
 /// The models that come with inputs and with ONNX Runtime's results.
-pub const RUNNING: [&str; 8] =
-    ["opset_7", "opset_10", "recurrent", "windows", "products", "control", "functions", "partly_known"];
+pub const RUNNING: [&str; 10] = [
+    "opset_7",
+    "opset_10",
+    "recurrent",
+    "windows",
+    "products",
+    "quantised_products",
+    "quantised_windows",
+    "control",
+    "functions",
+    "partly_known",
+];
 
 pub fn model(name: &str) -> Vec<u8> {
     read(&format!("models/{name}.onnx"))
@@ -67,6 +77,32 @@ fn a_truncated_model_says_so() {
 
 fn load(path: &Path) -> Result<Executable, Error> {
     Program::read(path)?.compile(&CompileOptions::new())
+}
+
+#[test]
+fn large_weights_survive_being_read_apart_from_their_file() {
+    let program = Program::read(fixture("models/heavy.onnx")).unwrap();
+    assert!(program.to_bytes().unwrap() == model("heavy"));
+    let executable = program.compile(&CompileOptions::new().dimension("n", 3)).unwrap();
+    let found = run(&executable, &[Tensor::from_slice(&[3], &[1_i64, 500, 1099]).unwrap()]).unwrap();
+    assert_eq!(found[0].elements::<f32>().unwrap(), [3.0, 1500.0, 3297.0]);
+
+    let cut = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("onnx-cut-{}.onnx", std::process::id()));
+    std::fs::write(&cut, &model("heavy")[..6000]).unwrap();
+    assert_mentions(&load(&cut).unwrap_err().to_string(), &["cut short"]);
+    std::fs::remove_file(cut).unwrap();
+}
+
+#[test]
+fn quantised_operands_reach_the_kernels_as_bytes() {
+    // The products that are left in floats have scales that vary within a sum, or are depthwise.
+    for (name, op, in_bytes) in [("quantised_products", "= dot", 17), ("quantised_windows", "= convolution", 7)] {
+        let text = Program::parse(&model(name)).unwrap().to_string();
+        let is_bytes = |value: &str| ["i8[", "u8["].iter().any(|bytes| text.contains(&format!("{value}: {bytes}")));
+        let products = text.lines().filter(|line| line.contains(op));
+        let count = products.filter(|line| line.rsplit(' ').next().is_some_and(is_bytes)).count();
+        assert_eq!(count, in_bytes, "the products of {name} that take bytes: {text}");
+    }
 }
 
 #[test]

@@ -38,6 +38,8 @@ pub(crate) struct LinkedRoutine {
 pub(crate) struct Linker<'plan> {
     table: BufferTable<'plan>,
     pub(super) isa: Isa,
+    /// Whether the routines will run often enough to repay packing their constants ahead.
+    packs_constants: bool,
     /// Repeated layers share their code, which saves compiling it and room in the instruction cache.
     nests: FxHashMap<Nest, Arc<dyn Routine>>,
     /// They share their products' plans too, which spares the data cache.
@@ -54,6 +56,7 @@ impl<'plan> Linker<'plan> {
         let _ = native;
         Ok(Self {
             table: table.into(),
+            packs_constants: true,
             nests: FxHashMap::default(),
             dots: FxHashMap::default(),
             isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,

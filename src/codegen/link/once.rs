@@ -20,6 +20,7 @@ pub(crate) fn run_once(plan: &Plan, nanoseconds: u64, limits: &Limits) -> Result
         return Ok(None);
     }
     let mut linker = Linker::new(plan, false)?;
+    linker.packs_constants = false;
     let region = linker.stepped(&plan.steps)?;
     linker.finish()?;
     if limits.admit_arena(plan.arena_bytes().saturating_add(region.scratch().private)).is_err() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::smallvec;
 
 use super::dead_code::remove_dead_code;
-use crate::compiler::analysis::{for_each_use, is_pure, is_view};
+use crate::compiler::analysis::{for_each_instruction, for_each_use, is_elementwise, is_pure, is_view};
 use crate::compiler::lower::lower_function;
 use crate::compiler::plan_passes::assign_buffers;
 use crate::diagnostic::Diagnostic;
@@ -16,6 +16,9 @@ use crate::{Limit, Limits};
 
 /// A result larger than this, and than its operands, is cheaper to compute in each run than to keep.
 const MAX_GROWN_BYTES: usize = 1 << 20;
+
+/// A product stores its operands in any case. So they may grow by this much, from quantised bytes to `f32`.
+const MAX_OPERAND_GROWTH: usize = 4;
 
 /// Folding may take this long, by the plan's estimate, for each operation that a program may have: a second by default.
 const NANOSECONDS_PER_OPERATION: u64 = 250;
@@ -110,6 +113,19 @@ fn defines(instruction: &Instruction, values: &[bool]) -> bool {
     instruction.results.iter().any(|result| values[result.index()])
 }
 
+/// Which values are an operand of a dot or a convolution, or become one element by element.
+fn operands_of_products(function: &Function) -> Vec<bool> {
+    let (mut is_operand, mut instructions) = (vec![false; function.values.len()], Vec::new());
+    for_each_instruction(&function.body, &mut |instruction| instructions.push(instruction));
+    for instruction @ Instruction { op, operands, .. } in instructions.into_iter().rev() {
+        let passes_on = (is_view(op) || is_elementwise(op)) && defines(instruction, &is_operand);
+        if passes_on || matches!(op, Op::Dot(_) | Op::Convolution(_)) {
+            operands.iter().for_each(|operand| is_operand[operand.index()] = true);
+        }
+    }
+    is_operand
+}
+
 /// Which values can be computed ahead, and which of those should become constants.
 fn survey(function: &Function, with_loops: bool) -> (Vec<bool>, Vec<Value>) {
     let count = function.values.len();
@@ -119,6 +135,7 @@ fn survey(function: &Function, with_loops: bool) -> (Vec<bool>, Vec<Value>) {
     function.body.parameters.iter().for_each(|parameter| is_outer[parameter.index()] = true);
     // What a value would take to store if broadcasts were not spelled out.
     let mut weights = vec![0; count];
+    let is_operand = operands_of_products(function);
     for instruction in &function.body.instructions {
         let mut foldable = is_pure(instruction) && !matches!(instruction.op, Op::Barrier | Op::Case);
         foldable &= with_loops || instruction.op != Op::While;
@@ -129,7 +146,8 @@ fn survey(function: &Function, with_loops: bool) -> (Vec<bool>, Vec<Value>) {
         };
         let (size, is_lazy) =
             (bytes(&instruction.results), is_view(&instruction.op) || instruction.operands.is_empty());
-        foldable &= is_lazy || size <= given.saturating_mul(2).max(MAX_GROWN_BYTES);
+        let growth = if defines(instruction, &is_operand) { MAX_OPERAND_GROWTH } else { 2 };
+        foldable &= is_lazy || size <= given.saturating_mul(growth).max(MAX_GROWN_BYTES);
         for result in &instruction.results {
             (is_constant[result.index()], is_outer[result.index()]) = (foldable, true);
             weights[result.index()] = if is_lazy { given.min(size) } else { size };

@@ -91,9 +91,12 @@ fn product(out: &mut Emitter, product: &mut Instruction, in_loop: bool) -> Resul
     let ([lhs, rhs], result) =
         ([0, 1].map(|side| out.element(product.operands[side])), out.element(product.results[0]));
     let common = common_type([lhs, rhs], result);
-    let kernel_widens = (is_storage_type(lhs) && common == ElementType::F32)
-        || (matches!(lhs, ElementType::I8 | ElementType::U8) && common == ElementType::I32);
-    if !(lhs == rhs && kernel_widens) {
+    let kernel_widens = {
+        use ElementType::{F32, I8, I32, U8};
+        matches!((lhs, rhs, common), (I8 | U8, I8 | U8, I32) | (F32, I8, F32))
+            || (lhs == rhs && is_storage_type(lhs) && common == F32)
+    };
+    if !kernel_widens {
         for operand in &mut product.operands {
             *operand = out.convert(*operand, common);
         }

@@ -7,18 +7,27 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Cure, Diagnostic, Limits};
 use crate::import::Result;
+use crate::ir::expand::quantised::Steps;
 use crate::ir::{Ahead, Emitter, Value};
 use crate::tensor::{Scalar, Tensor};
+
+/// What a tensor of `f32` was dequantised from. The scale broadcasts against the steps.
+#[derive(Clone, Copy)]
+pub(super) struct Dequantised {
+    pub steps: Steps,
+    pub scale: Value,
+}
 
 pub(super) struct Facts {
     ahead: RefCell<Ahead>,
     /// The names of the model's inputs.
     inputs: RefCell<FxHashMap<Value, String>>,
+    pub dequantised: RefCell<FxHashMap<Value, Dequantised>>,
 }
 
 impl Facts {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { ahead: RefCell::new(Ahead::new(limits)), inputs: RefCell::default() }
+        Self { ahead: RefCell::new(Ahead::new(limits)), inputs: RefCell::default(), dequantised: RefCell::default() }
     }
 
     pub(super) fn input(&self, emitter: &Emitter, name: &str, value: Value, frozen: Option<Arc<Tensor>>) -> Result<()> {

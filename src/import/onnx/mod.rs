@@ -5,6 +5,7 @@
 
 mod control;
 mod facts;
+mod lifting;
 mod node;
 mod operators;
 mod proto;
@@ -17,6 +18,7 @@ use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 use rustc_hash::FxHashSet;
 
+pub(crate) use self::lifting::read_lifting;
 use self::proto::{Graph, Model, ValueInfo};
 use self::scope::Scope;
 use self::walk::Walk;

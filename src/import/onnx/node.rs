@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::facts::Facts;
+use super::facts::{Dequantised, Facts};
 use super::proto::{Attribute, AttributeKind, Graph};
 use super::types;
 use super::weights::Weights;
@@ -92,6 +92,15 @@ impl<'m> Node<'m> {
 
     pub(super) fn inputs_from(&self, first: usize) -> Result<Vec<Value>> {
         (first..self.inputs.len()).map(|index| self.input(index)).collect()
+    }
+
+    /// What `value` was made from, if it is a result of `DequantizeLinear`.
+    pub(super) fn dequantised(&self, value: Value) -> Option<Dequantised> {
+        self.facts.dequantised.borrow().get(&value).copied()
+    }
+
+    pub(super) fn note_dequantised(&self, value: Value, source: Dequantised) {
+        self.facts.dequantised.borrow_mut().insert(value, source);
     }
 
     /// The elements of an input, if it is there and they happen to be known.

@@ -27,7 +27,20 @@ impl<'m> Weights<'m> {
     }
 
     pub(super) fn dense(&self, stored: &Stored) -> Result<Arc<Tensor>> {
-        self.once(stored, || self.decode(stored))
+        match self.lifted(stored) {
+            Some(tensor) if *tensor.shape() == self.declared_shape(stored)? => Ok(tensor.clone()),
+            _ => self.once(stored, || self.decode(stored)),
+        }
+    }
+
+    /// The raw data, if it was taken out of the file as that was read.
+    fn lifted(&self, stored: &Stored) -> Option<&Arc<Tensor>> {
+        let place = stored.raw_data(self.file).filter(|_| stored.tensor.data_location != 1)?;
+        self.options.lifted.get(&(place.as_ptr().addr() - self.file.as_ptr().addr()))
+    }
+
+    fn declared_shape(&self, stored: &Stored) -> Result<Shape> {
+        self.shape(types::element(stored.tensor.data_type.into())?, &stored.tensor.dims)
     }
 
     pub(super) fn sparse(&self, sparse: &SparseTensor) -> Result<Arc<Tensor>> {
@@ -50,12 +63,11 @@ impl<'m> Weights<'m> {
     }
 
     fn decode(&self, stored: &Stored) -> Result<Tensor> {
-        let given = &stored.tensor;
-        let shape = self.shape(types::element(given.data_type.into())?, &given.dims)?;
+        let (given, shape) = (&stored.tensor, self.declared_shape(stored)?);
         let mut tensor = if given.data_location == 1 {
             self.external(&given.external_data, shape)?
         } else if let Some(bytes) = stored.raw_data(self.file) {
-            Tensor::from_bytes(shape, bytes)?
+            Tensor::from_bytes(shape, self.lifted(stored).map_or(bytes, |tensor| tensor.bytes()))?
         } else {
             match shape.element_type() {
                 ElementType::F32 => Tensor::from_slice(shape.dims(), &given.float_data)?,

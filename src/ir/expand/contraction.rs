@@ -6,7 +6,7 @@ use super::Result;
 use super::formula::Term;
 use crate::ir::{Emitter, Op, Value, ensure};
 use crate::ops::DotDimensions;
-use crate::tensor::{BinaryOp, Dims, ElementType};
+use crate::tensor::{BinaryOp, Dims, ElementType, Shape};
 
 /// A letter stands for itself. The axes of an ellipsis count up from this, starting with the last.
 const ELLIPSIS: usize = 128;
@@ -19,20 +19,34 @@ struct Labelled {
 
 /// NumPy's `matmul`.
 pub(crate) fn batched_matmul(emitter: &mut Emitter, a: Value, b: Value) -> Result<Value> {
+    einsum(emitter, matmul_equation(emitter, a, b)?, &[a, b])
+}
+
+/// As [`batched_matmul`], for operands of any types, whose products are summed in `element`.
+pub(crate) fn batched_matmul_in(emitter: &mut Emitter, [a, b]: [Value; 2], element: ElementType) -> Result<Value> {
+    einsum_in(emitter, matmul_equation(emitter, a, b)?, &[a, b], element)
+}
+
+fn matmul_equation(emitter: &Emitter, a: Value, b: Value) -> Result<&'static str> {
     let (left, right) = (emitter.dims(a), emitter.dims(b));
     let fits = !left.is_empty() && left.last() == right.get(right.len().saturating_sub(2));
     ensure!(fits, "{} cannot be multiplied by {}", emitter.shape(a), emitter.shape(b));
-    let equation = match (left.len(), right.len()) {
+    Ok(match (left.len(), right.len()) {
         (1, 1) => "k,k->",
         (1, _) => "k,...kn->...n",
         (_, 1) => "...k,k->...",
         _ => "...mk,...kn->...mn",
-    };
-    einsum(emitter, equation, &[a, b])
+    })
 }
 
 /// NumPy's `einsum`. The operands are multiplied from left to right.
 pub(crate) fn einsum(emitter: &mut Emitter, equation: &str, operands: &[Value]) -> Result<Value> {
+    let element = operands.first().map_or(ElementType::F32, |&first| emitter.element(first));
+    ensure!(operands.iter().all(|&other| emitter.element(other) == element), "the factors must have one element type");
+    einsum_in(emitter, equation, operands, element)
+}
+
+fn einsum_in(emitter: &mut Emitter, equation: &str, operands: &[Value], element: ElementType) -> Result<Value> {
     const MOST_OPERANDS: usize = 64;
     let equation = equation.replace(' ', "");
     let (terms, result) = equation.split_once("->").map_or((&*equation, None), |(terms, result)| (terms, Some(result)));
@@ -71,7 +85,7 @@ pub(crate) fn einsum(emitter: &mut Emitter, equation: &str, operands: &[Value]) 
     while !factors.is_empty() {
         let factor = factors.remove(0);
         let later: Dims = factors.iter().flat_map(|factor| &factor.labels).chain(&result).copied().collect();
-        product = multiply(emitter, product, factor, &later)?;
+        product = multiply(emitter, [product, factor], &later, element)?;
     }
     let product = keep_only(emitter, product, &result)?;
     let order = axes_of(&product, &result);
@@ -121,8 +135,7 @@ fn keep_only(emitter: &mut Emitter, factor: Labelled, kept: &[usize]) -> Result<
 }
 
 /// Multiplies two factors, and sums over the axes that are not needed `later`.
-fn multiply(emitter: &mut Emitter, a: Labelled, b: Labelled, later: &[usize]) -> Result<Labelled> {
-    ensure!(emitter.element(a.value) == emitter.element(b.value), "the factors must have one element type");
+fn multiply(emitter: &mut Emitter, [a, b]: [Labelled; 2], later: &[usize], element: ElementType) -> Result<Labelled> {
     let a = keep_only(emitter, a, &[later, &b.labels].concat())?;
     let b = keep_only(emitter, b, &[later, &a.labels].concat())?;
     let (shared, rows): (Dims, Dims) = a.labels.iter().copied().partition(|label| b.labels.contains(label));
@@ -139,5 +152,8 @@ fn multiply(emitter: &mut Emitter, a: Labelled, b: Labelled, later: &[usize]) ->
         dims.extend(axes_of(factor, &kept).into_iter().map(|axis| emitter.shape(factor.value).dims()[axis]));
         labels.extend(kept);
     }
-    Ok(Labelled { value: emitter.resized(Op::Dot(Box::new(dimensions)), &[a.value, b.value], &dims)?, labels })
+    Ok(Labelled {
+        value: emitter.one(Op::Dot(Box::new(dimensions)), &[a.value, b.value], Shape::new(element, &dims)?),
+        labels,
+    })
 }

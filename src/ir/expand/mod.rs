@@ -32,6 +32,8 @@ pub(crate) mod indexing;
 #[cfg(feature = "onnx")]
 pub(crate) mod loops;
 #[cfg(feature = "onnx")]
+pub(crate) mod quantised;
+#[cfg(feature = "onnx")]
 pub(crate) mod reduction;
 #[cfg(feature = "onnx")]
 pub(crate) mod sampling;

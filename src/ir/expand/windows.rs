@@ -43,6 +43,17 @@ pub(crate) fn convolve(
     groups: usize,
 ) -> Result<Value> {
     ensure!(emitter.element(x) == emitter.element(kernel), "the input and the kernel must have one element type");
+    convolve_in(emitter, [x, kernel], window, groups, emitter.element(x))
+}
+
+/// As [`convolve`], for operands of any types, whose products are summed in `element`.
+pub(crate) fn convolve_in(
+    emitter: &mut Emitter,
+    [x, kernel]: [Value; 2],
+    window: Vec<WindowDimension>,
+    groups: usize,
+    element: ElementType,
+) -> Result<Value> {
     emitter.dim(x, 1)?;
     let mut dims = counts(&emitter.dims(x)[2..], &window)?;
     dims.insert_from_slice(0, &[emitter.dim(x, 0)?, emitter.dim(kernel, 0)?]);
@@ -55,7 +66,7 @@ pub(crate) fn convolve(
         feature_groups: groups,
         batch_groups: 1,
     };
-    emitter.resized(Op::Convolution(Box::new(dimensions)), &[x, kernel], &dims)
+    Ok(emitter.one(Op::Convolution(Box::new(dimensions)), &[x, kernel], Shape::new(element, &dims)?))
 }
 
 /// The transpose of the convolution with this kernel and window, so the padding is what is cut from the result.

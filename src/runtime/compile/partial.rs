@@ -78,7 +78,7 @@ impl Program {
         let failed = |error: &dyn std::fmt::Display| Error::argument(format!("cannot serialise the program: {error}"));
         let mut encoded = Vec::new();
         let (format, body) = match &*self.body {
-            ProgramBody::Open(open) => return Ok(open.source.clone()),
+            ProgramBody::Open(open) => return Ok(open.to_bytes()),
             ProgramBody::Module(module) => {
                 encoded = with_room(|| module.to_bytes());
                 (Format::Module, &encoded)

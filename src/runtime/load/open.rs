@@ -1,7 +1,6 @@
 //! A program that cannot be imported until its shapes are fixed, or an input is frozen.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::program::{Program, ProgramBody};
@@ -15,14 +14,15 @@ use crate::{Error, ErrorKind};
 
 /// The file, kept until the options are known.
 pub(in crate::runtime) struct OpenProgram {
-    pub source: Vec<u8>,
+    source: Vec<u8>,
     pub interface: Interface,
     pub signature: Signature,
-    folder: Option<PathBuf>,
+    /// Those with which the file was read.
+    options: import::Options,
 }
 
 impl OpenProgram {
-    pub(super) fn new(source: Vec<u8>, interface: Interface, folder: Option<PathBuf>) -> Result<Self, Diagnostic> {
+    pub(super) fn new(source: Vec<u8>, interface: Interface, options: import::Options) -> Result<Self, Diagnostic> {
         let described = |ports: &[DeclaredPort]| {
             let describe = |port: &DeclaredPort| {
                 let dims: Dims = port.dims.iter().flatten().map(|dimension| dimension.fixed().unwrap_or(0)).collect();
@@ -37,7 +37,16 @@ impl OpenProgram {
                 port.open = Some(declared.dims.clone());
             }
         }
-        Ok(Self { source, interface, signature, folder })
+        Ok(Self { source, interface, signature, options })
+    }
+
+    /// The bytes of the file.
+    pub(in crate::runtime) fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = self.source.clone();
+        for (&offset, tensor) in &self.options.lifted {
+            bytes[offset..][..tensor.bytes().len()].copy_from_slice(tensor.bytes());
+        }
+        bytes
     }
 }
 
@@ -47,10 +56,10 @@ impl Program {
         let ProgramBody::Open(open) = &*self.body else { return Ok(self) };
         let options = import::Options {
             limits: self.limits,
-            folder: open.folder.clone(),
             shapes: options.input_shapes(&open.signature)?,
             dimensions: options.dimensions.clone(),
             frozen: options.frozen_inputs(&open.signature)?,
+            ..open.options.clone()
         };
         // These faults lie in the options, and those of importing in the program.
         let fixed = open.interface.fix(&options).map_err(|faults| {

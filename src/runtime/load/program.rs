@@ -83,8 +83,17 @@ impl Program {
             let mut reader = BufReader::new(bytes.chain(file));
             return Self::read_saved(Some(path.to_string_lossy().into()), &mut reader, metadata.len(), limits);
         }
-        file.read_to_end(&mut bytes).map_err(failed)?;
         let folder = std::path::absolute(path).map_err(failed)?.parent().map(Path::to_owned);
+        #[cfg(feature = "onnx")]
+        if crate::import::is_onnx(&bytes) && metadata.is_file() {
+            let reader = BufReader::new(bytes.chain(file));
+            let (bytes, lifted) = crate::import::read_lifting(reader, metadata.len()).map_err(failed)?;
+            let options = crate::import::Options { limits, folder, lifted, ..Default::default() };
+            let name: Option<Arc<str>> = Some(path.to_string_lossy().into());
+            let program = loading(|| import_with(name.clone(), bytes.into(), options));
+            return Ok(Self { limits, ..program.map_err(|problems| Error::program(name, problems))? });
+        }
+        file.read_to_end(&mut bytes).map_err(failed)?;
         Self::decode(Some(path.to_string_lossy().into()), folder, bytes.into(), limits)
     }
 
@@ -292,14 +301,23 @@ fn import(
     bytes: Cow<'_, [u8]>,
     limits: Limits,
 ) -> Result<Program, Vec<Diagnostic>> {
-    use crate::import::{Options, Reading, read};
     if let Some(rest) = bytes.strip_prefix(partial::MAGIC) {
         return partial::decode(rest, &limits);
     }
-    match read(&bytes, &Options { limits, folder: folder.clone(), ..Options::default() })? {
+    import_with(file, bytes, crate::import::Options { limits, folder, ..Default::default() })
+}
+
+#[cfg(feature = "compiler")]
+fn import_with(
+    file: Option<Arc<str>>,
+    bytes: Cow<'_, [u8]>,
+    options: crate::import::Options,
+) -> Result<Program, Vec<Diagnostic>> {
+    use crate::import::{Reading, read};
+    match read(&bytes, &options)? {
         Reading::Module(module) => Ok(Program::from_module(file, module)),
         Reading::Open(interface, _) => {
-            let open = OpenProgram::new(bytes.into_owned(), interface, folder).map_err(|fault| vec![fault])?;
+            let open = OpenProgram::new(bytes.into_owned(), interface, options).map_err(|fault| vec![fault])?;
             Ok(Program::from_open(file, open))
         }
     }

@@ -35,8 +35,10 @@ pub(super) fn options<'plan>(
     operands: [&View; 2],
     epilogue: &Epilogue,
 ) -> Result<ProductOptions<'plan>, Diagnostic> {
-    let (elements, constants) =
-        (operands.map(|view| view.shape.element_type()), operands.map(|view| linker.constant(view)));
+    let (elements, constants) = (
+        operands.map(|view| view.shape.element_type()),
+        operands.map(|view| linker.constant(view).filter(|_| linker.packs_constants)),
+    );
     let mut options = ProductOptions::new().isa(linker.isa).constant_bytes(elements, constants);
     if let Some(scale) = epilogue.scale {
         options =

@@ -1,5 +1,6 @@
 //! The convolutions, and the windows that they share with pooling.
 
+use super::dequantised;
 use crate::diagnostic::ensure;
 use crate::import::Result;
 use crate::import::onnx::node::Node;
@@ -89,14 +90,15 @@ pub(super) fn add_bias(e: &mut Emitter, y: Value, bias: Option<Value>) -> Result
     e.compute(y + bias)
 }
 
-/// The convolution that the node's attributes describe.
-pub(super) fn unbiased(e: &mut Emitter, n: &Node<'_>, [x, kernel]: [Value; 2]) -> Result<Value> {
-    let window = window(n, &space(e, x)?, &kernel_sizes(e, n, kernel)?)?;
-    convolve(e, [x, kernel], window, n.count("group", Some(1))?)
+/// The window and the groups of the convolution that the node's attributes describe.
+pub(super) fn geometry(e: &Emitter, n: &Node<'_>, [x, kernel]: [Value; 2]) -> Result<(Vec<WindowDimension>, usize)> {
+    Ok((window(n, &space(e, x)?, &kernel_sizes(e, n, kernel)?)?, n.count("group", Some(1))?))
 }
 
 pub(super) fn conv(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    let y = unbiased(e, n, n.inputs()?)?;
+    let (window, groups) = geometry(e, n, n.inputs()?)?;
+    let quantised = dequantised::convolve(e, n, &window, groups)?;
+    let y = quantised.map_or_else(|| convolve(e, n.inputs()?, window, groups), Ok)?;
     add_bias(e, y, n.optional(2))
 }
 

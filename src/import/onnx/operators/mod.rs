@@ -3,6 +3,7 @@
 mod attention;
 mod constants;
 mod convolution;
+mod dequantised;
 mod elementwise;
 mod indexing;
 mod losses;

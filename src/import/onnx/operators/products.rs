@@ -1,5 +1,6 @@
 //! Matrix products, and the determinant.
 
+use super::dequantised;
 use crate::diagnostic::{Diagnostic, ensure};
 use crate::import::Result;
 use crate::import::onnx::node::Node;
@@ -13,7 +14,10 @@ use crate::tensor::ElementType::{F64, I32};
 use crate::tensor::{BinaryOp, Shape};
 
 pub(super) fn matmul(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    batched_matmul(e, n.input(0)?, n.input(1)?)
+    match dequantised::matmul(e, n, [false; 2])? {
+        Some(product) => Ok(product),
+        None => batched_matmul(e, n.input(0)?, n.input(1)?),
+    }
 }
 
 pub(super) fn einsum(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
@@ -27,7 +31,8 @@ pub(super) fn gemm(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     ensure!(fits, "{} cannot be multiplied by {}", e.shape(a), e.shape(b));
     let (left, result) = if flip_a { ("...km", "...mn") } else { ("...k", "...n") };
     let equation = format!("{left},{}->{result}", if flip_b { "nk" } else { "kn" });
-    let (product, element) = (contraction::einsum(e, &equation, &[a, b])?, e.element(a));
+    let quantised = dequantised::matmul(e, n, [flip_a, flip_b])?;
+    let (product, element) = (quantised.map_or_else(|| contraction::einsum(e, &equation, &[a, b]), Ok)?, e.element(a));
     let (alpha, beta) = (n.float("alpha", 1.0)?, n.float("beta", 1.0)?);
     let wide = if element.is_float() || alpha.fract() == 0.0 && beta.fract() == 0.0 { element } else { F64 };
     let scaled = |x: Value, factor: f64| if factor == 1.0 { x.to(wide) } else { x.to(wide) * factor };

@@ -1,13 +1,14 @@
 //! Linear quantisation, and the products of quantised tensors.
 
-use super::convolution::{add_bias, unbiased};
+use super::convolution::{add_bias, geometry};
 use crate::diagnostic::ensure;
 use crate::import::Result;
+use crate::import::onnx::facts::Dequantised;
 use crate::import::onnx::node::Node;
 use crate::import::onnx::types;
-use crate::ir::expand::contraction::batched_matmul;
 use crate::ir::expand::formula::{Formula, Term};
 use crate::ir::expand::precision::widen_half;
+use crate::ir::expand::quantised::{self, Steps};
 use crate::ir::{Emitter, Value};
 use crate::tensor::ElementType::{F32, I32, U8};
 use crate::tensor::{BinaryOp, Dims, ElementType, UnaryOp};
@@ -64,12 +65,20 @@ pub(super) fn quantize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
 pub(super) fn dequantize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let x = n.input(0)?;
     ensure!(e.element(x).is_integer(), "it takes integers");
-    let (scale, mut steps) = (parameter(e, n, n.input(1)?, x)?, x.to(F32));
-    if let Some(zero) = n.optional(2) {
-        steps = steps - parameter(e, n, zero, x)?.to(F32);
-    }
+    let scale = parameter(e, n, n.input(1)?, x)?;
+    let zero = n.optional(2).map(|zero| parameter(e, n, zero, x)).transpose()?;
+    let steps = Steps { values: x, zero: zero.filter(|_| !is_zero(e, n, 2)) };
     let element = n.element("output_dtype")?.unwrap_or(e.element(scale));
-    e.compute((steps * scale.to(F32)).to(element))
+    let y = e.compute((steps.centred(F32) * scale.to(F32)).to(element))?;
+    if [element, e.element(scale)] == [F32; 2] && steps.zero.is_none_or(|zero| e.element(zero) == e.element(x)) {
+        n.note_dequantised(y, Dequantised { steps, scale });
+    }
+    Ok(y)
+}
+
+/// Whether an input is known to hold only zeros.
+fn is_zero(e: &Emitter, n: &Node<'_>, index: usize) -> bool {
+    n.if_known(e, index).is_some_and(|numbers| numbers.iter().all(|number| number.integer() == Some(0)))
 }
 
 pub(super) fn dynamic_quantize(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Value>> {
@@ -84,23 +93,31 @@ pub(super) fn dynamic_quantize(e: &mut Emitter, n: &Node<'_>) -> Result<Vec<Valu
     Ok(vec![e.compute(to_steps(x / scale, Some(zero), U8))?, scale, zero])
 }
 
-/// An input less its zero point, as `i32`.
-fn centred(e: &mut Emitter, n: &Node<'_>, [index, zero]: [usize; 2], axis: i64) -> Result<Value> {
-    let x = n.input(index)?;
-    ensure!(e.element(x).is_integer(), "input {index} must hold integers");
-    let Some(zero) = n.optional(zero) else { return Ok(e.convert(x, I32)) };
-    let zero = along(e, zero, x, axis)?;
-    e.compute(x.to(I32) - zero.to(I32))
+/// An input and its zero point, which may vary along `axis`.
+fn steps(e: &mut Emitter, n: &Node<'_>, [index, zero_index]: [usize; 2], axis: i64) -> Result<Steps> {
+    let values = n.input(index)?;
+    ensure!(e.element(values).is_integer(), "input {index} must hold integers");
+    let zero = n.optional(zero_index).map(|zero| along(e, zero, values, axis)).transpose()?;
+    let is_alike = zero.is_none_or(|zero| e.element(zero) == e.element(values));
+    ensure!(is_alike, "input {index} and its zero point must have one element type");
+    Ok(Steps { values, zero: zero.filter(|_| !is_zero(e, n, zero_index)) })
+}
+
+/// The sums of the node's convolution, as [`quantised::convolve`] gives them.
+fn convolve(e: &mut Emitter, n: &Node<'_>, kernel: [usize; 2]) -> Result<Value> {
+    let operands = [steps(e, n, [0, 2], 1)?, steps(e, n, kernel, 0)?];
+    let (window, groups) = geometry(e, n, operands.map(|operand| operand.values))?;
+    quantised::convolve(e, operands, window, groups)
 }
 
 pub(super) fn matmul_integer(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    let (a, b) = (centred(e, n, [0, 2], -2)?, centred(e, n, [1, 3], -1)?);
-    batched_matmul(e, a, b)
+    let operands = [steps(e, n, [0, 2], -2)?, steps(e, n, [1, 3], -1)?];
+    quantised::matmul(e, operands)
 }
 
 pub(super) fn conv_integer(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    let operands = [centred(e, n, [0, 2], 1)?, centred(e, n, [1, 3], 0)?];
-    unbiased(e, n, operands)
+    let sums = convolve(e, n, [1, 3])?;
+    Ok(e.convert(sums, I32))
 }
 
 /// Quantises a sum of products. `axes` are those along which the scales of its factors and of the result may vary.
@@ -114,15 +131,16 @@ fn requantize(e: &mut Emitter, n: &Node<'_>, sums: Value, axes: [i64; 3]) -> Res
 }
 
 pub(super) fn linear_matmul(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    let (a, b) = (centred(e, n, [0, 2], -2)?, centred(e, n, [3, 5], -1)?);
-    let sums = batched_matmul(e, a, b)?;
+    let operands = [steps(e, n, [0, 2], -2)?, steps(e, n, [3, 5], -1)?];
+    let sums = quantised::matmul(e, operands)?;
     requantize(e, n, sums, [-2, -1, -2])
 }
 
 pub(super) fn linear_conv(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     ensure!(e.shape(n.input(1)?).len() == 1, "the input must have one scale");
-    let operands = [centred(e, n, [0, 2], 1)?, centred(e, n, [3, 5], 0)?];
-    let sums = unbiased(e, n, operands)?;
-    let sums = add_bias(e, sums, n.optional(8))?;
+    let sums = convolve(e, n, [3, 5])?;
+    ensure!(n.optional(8).is_none_or(|bias| e.element(bias) == I32), "the bias must be of i32");
+    let bias = n.optional(8).map(|bias| e.convert(bias, e.element(sums)));
+    let sums = add_bias(e, sums, bias)?;
     requantize(e, n, sums, [1; 3])
 }
