@@ -81,9 +81,7 @@ impl Axis {
         let mut runs: Vec<(Range<usize>, Range<usize>)> = Vec::new();
         for pixel in 0..phase.outputs.count {
             let first = phase.origin + pixel as isize * phase.per_output;
-            let below =
-                |bound: isize| ((bound - first).max(0) as usize).div_ceil(phase.per_tap.max(1) as usize).min(all.count);
-            let taps = below(0)..below(input as isize);
+            let taps = phase.taps_before(first, 0)..phase.taps_before(first, input as isize);
             match runs.last_mut() {
                 Some(last) if last.1 == taps => last.0.end += 1,
                 _ => runs.push((pixel..pixel + 1, taps)),

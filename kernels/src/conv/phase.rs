@@ -37,6 +37,28 @@ pub(super) struct Phase {
 }
 
 impl Phase {
+    fn of_zeros(outputs: Series) -> Self {
+        Self { outputs, taps: Series { first: 0, step: 0, count: 0 }, origin: 0, per_output: 0, per_tap: 0 }
+    }
+
+    /// How many taps of a window that starts at `start` lie before `bound`.
+    pub fn taps_before(&self, start: isize, bound: isize) -> usize {
+        ((bound - start).max(0) as usize).div_ceil(self.per_tap.max(1) as usize).min(self.taps.count)
+    }
+
+    /// Drops the taps at either end that meet only padding. On a short input they are most of the weights.
+    fn within(self, input: usize) -> Self {
+        let last_origin = self.origin + (self.outputs.count - 1) as isize * self.per_output;
+        let kept = self.taps_before(last_origin, 0)..self.taps_before(self.origin, input as isize);
+        if kept.is_empty() {
+            return Self::of_zeros(self.outputs);
+        }
+        let (skipped, several) = (kept.start as isize, isize::from(kept.len() > 1));
+        let first = self.taps.first + skipped * self.taps.step;
+        let taps = Series { first, step: several * self.taps.step, count: kept.len() };
+        Self { taps, origin: self.origin + skipped * self.per_tap, per_tap: several * self.per_tap, ..self }
+    }
+
     /// The indices of the input that are read. Those outside it are padding.
     pub fn reach(&self) -> Option<Range<isize>> {
         let span = (self.outputs.count - 1) as isize * self.per_output
@@ -79,17 +101,18 @@ impl Window {
             let outputs = series(output, output_step, outputs);
             let Some(tap) = (0..self.kernel.min(tap_step)).find(|&tap| position(output, tap) % dilation as i128 == 0)
             else {
-                return Some(Phase { outputs, taps: series(0, 1, 0), origin: 0, per_output: 0, per_tap: 0 });
+                return Some(Phase::of_zeros(outputs));
             };
-            let mut taps = series(tap, tap_step, self.kernel);
+            let taps = series(tap, tap_step, self.kernel);
             let origin = index(output, tap)?;
             let per_output = index(output + outputs.step as usize, tap)? - origin;
             let per_tap = index(output, tap + taps.step as usize)? - origin;
             index(output + (outputs.count - 1) * outputs.step as usize, tap + (taps.count - 1) * taps.step as usize)?;
-            if self.reversed {
-                (taps.first, taps.step) = ((self.kernel - 1 - tap) as isize, -taps.step);
+            let mut phase = Phase { outputs, taps, origin, per_output, per_tap }.within(self.input);
+            if self.reversed && phase.taps.count > 0 {
+                (phase.taps.first, phase.taps.step) = (self.kernel as isize - 1 - phase.taps.first, -phase.taps.step);
             }
-            Some(Phase { outputs, taps, origin, per_output, per_tap })
+            Some(phase)
         };
         (0..outputs.min(output_step)).map(phase).collect()
     }

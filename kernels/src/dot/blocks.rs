@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use super::calls::{Buffer, Place, Sink};
 use super::epilogue::Finisher;
-use super::matrix::{Matrices, pieces};
+use super::matrix::{Matrices, Matrix, pieces};
 use super::micro::bytes::{self, Change};
 use super::micro::{Call, Kernels, Repeat, Strides};
 use super::pack::{Block, Mover, Panels};
 use super::strategy::{Access, FEW_ROWS, Method, Strategy, even_blocks};
+use super::strip::Corner;
 use super::{LINE, Settings};
 
 /// Everything about one product of a batch but its addresses.
@@ -30,6 +31,8 @@ pub(crate) struct Blocks {
     rows: usize,
     columns: usize,
     pub strip: usize,
+    /// No strip crosses a multiple of this many rows.
+    row_run: usize,
     /// Scratch space, as blocks that start at their offsets.
     a_strip: Block,
     c_stage: Block,
@@ -59,14 +62,22 @@ impl Blocks {
             (Method::Inner(_), _) if m == 1 && strategy.b != Access::Packed => 4096,
             (Method::Inner(_), _) => caches.l2 / 8 / size / depth,
             (_, Access::Packed) if strategy.shallow => caches.l2 / 8 / size / depth,
+            // The next block is fetched beside it.
+            _ if strategy.a == Access::Runs => (caches.l2 / 4 / size / depth).min(1024) / panel * panel,
             _ => (caches.l2 / 2 / size / depth).min(1024),
         };
-        let columns = even_blocks(n, columns, panel);
+        let columns = even_blocks(n, columns.max(panel), panel);
         // A multiple of the heights of most tiles, and of the squares that transpose.
-        let strip =
-            if m <= FEW_ROWS { m } else { (caches.l1 / 2 / size / (columns + depth / group) / 24).clamp(2, 16) * 24 };
+        let tallest = (caches.l1 / 2 / size / (columns + depth / group) / 24).clamp(2, 16) * 24;
+        let row_run = if strategy.a == Access::Runs { matrices.a.rows.run } else { m };
+        let strip = if row_run <= FEW_ROWS.max(tallest) { row_run } else { tallest };
         let carried = strategy.staged && k > depth;
-        let rows = if carried { even_blocks(m, (caches.l2 / 2 / size / columns).max(256), strip) } else { m };
+        let rows = match strategy.a {
+            _ if carried => even_blocks(m, (caches.l2 / 2 / size / columns).max(256), strip),
+            // Each run of depth adds to the same part of `c`, and reads nearly the same part of `a`.
+            Access::Runs => even_blocks(m, (caches.l2 / 8 / size / columns).max(256), row_run.min(strip)),
+            _ => m,
+        };
 
         let finisher = Finisher::new(matrices.bias, settings);
         let mut scratch = 0;
@@ -98,6 +109,7 @@ impl Blocks {
             rows,
             columns,
             strip,
+            row_run,
             a_strip,
             c_stage,
             bias_strip,
@@ -158,7 +170,7 @@ impl Blocks {
                     let mut b = self.ready_b(sink, depth.clone(), columns.clone());
                     let (group, Strides { row, column }) = (self.group as isize, b.first.strides);
                     b.first.strides = Strides { row: row * group, column: column * group };
-                    for strip in pieces(rows.clone(), self.strip) {
+                    for strip in self.strips(rows.clone()) {
                         let mut a = self.ready_a(sink, strip.clone(), depth.clone());
                         a.strides.column *= group;
                         let c = match self.strategy.staged {
@@ -180,7 +192,13 @@ impl Blocks {
                         };
                         match self.strategy.method {
                             Method::Tiles(class) => {
-                                self.tiles(sink, class, call, (a, b, c), (depth.start, columns.start))
+                                let corner = Corner {
+                                    depth: depth.start,
+                                    column: columns.start,
+                                    row: strip.start - rows.start,
+                                    rows: rows.len(),
+                                };
+                                self.tiles(sink, class, call, (a, b, c), corner)
                             }
                             Method::Row(kernel) | Method::Inner(Some(kernel)) => {
                                 sink.call(kernel, &call, [a.start, b.first.start, c.start])
@@ -196,9 +214,22 @@ impl Blocks {
         }
     }
 
+    #[inline]
+    fn strips(&self, mut rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let end = rows.end.min(rows.start + self.strip).min((rows.start + 1).next_multiple_of(self.row_run));
+            (!rows.is_empty()).then(|| std::mem::replace(&mut rows.start, end)..end)
+        })
+    }
+
     fn ready_a(&self, sink: &mut impl Sink, rows: Range<usize>, depth: Range<usize>) -> Block {
         match self.strategy.a {
             Access::InPlace | Access::Streamed => self.a.in_place(Buffer::A).from(rows.start, depth.start),
+            Access::Runs => {
+                let Matrix { rows: down, columns: across, .. } = &self.a.matrix;
+                let start = Buffer::A.at(down.offset(rows.start) + across.offset(depth.start));
+                Block { start, ..self.a.in_place(Buffer::A) }
+            }
             Access::Prepacked => self.prepacked_a(Buffer::A.at(0)).from(rows.start, depth.start),
             Access::Packed => {
                 self.a.transfer(sink, Buffer::A.at(0), rows, depth, self.a_strip);
@@ -210,7 +241,7 @@ impl Blocks {
     fn ready_b(&self, sink: &mut impl Sink, depth: Range<usize>, columns: Range<usize>) -> Panels {
         let width = self.strategy.panel;
         match self.strategy.b {
-            Access::InPlace | Access::Streamed => {
+            Access::InPlace | Access::Streamed | Access::Runs => {
                 let first = self.b.in_place(Buffer::B).from(depth.start, columns.start);
                 Panels { first, width, step: width as isize * first.strides.column }
             }

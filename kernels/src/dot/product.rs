@@ -6,7 +6,7 @@ use super::blocks::Blocks;
 use super::calls::{Bases, Buffer, Immediate, Recorded, Recording, Sink};
 use super::matrix::{Axis, BIAS, Contraction, LHS, OUTPUT, RHS};
 use super::micro::{Call, KernelFn, Repeat};
-use super::strategy::{Access, Choice, Method, Strategy, even_blocks};
+use super::strategy::{Access, COLD_BYTES, Choice, Method, Strategy, even_blocks};
 use super::{Aligned, LINE, ProductError, Settings};
 use crate::routine::Stage;
 
@@ -99,7 +99,7 @@ impl Product {
         settings: &Settings,
         constants: [Option<*const u8>; 2],
     ) -> Result<Self, ProductError> {
-        let Choice { swapped, matrices, strategy, nanoseconds } =
+        let Choice { swapped, matrices, strategy, nanoseconds, chunks } =
             Choice::new(contraction, settings, constants.map(|constant| constant.is_some()));
         let constants = if swapped { [constants[RHS], constants[LHS]] } else { constants };
         let (m, n, _) = matrices.sizes();
@@ -114,7 +114,7 @@ impl Product {
             rows: Cut { len: m, unit: 1, parts: 1 },
             stage: Stage { chunks: 1, nanoseconds: nanoseconds.ceil() as u64 },
         };
-        product.cut(chunks_for(nanoseconds), strategy, settings.accumulator.size());
+        product.cut(chunks, strategy, settings.accumulator.size());
         for (operand, access) in [strategy.a, strategy.b].into_iter().enumerate() {
             if let (Access::Prepacked, Some(contents)) = (access, constants[operand]) {
                 // SAFETY: `contents` is the whole constant operand, which `new` requires to be readable.
@@ -144,15 +144,20 @@ impl Product {
         }
         self.columns.unit = lcm(strategy.panel, LINE / size);
         self.rows.unit = match strategy.method {
+            Method::Tiles(_) if strategy.a == Access::Runs => self.blocks.strip,
             Method::Tiles(_) if self.rows.len >= 384 => 48,
             Method::Tiles(_) if strategy.staged => 8,
             Method::Tiles(class) => self.blocks.kernels.tile_rows(class),
             Method::Inner(_) | Method::Row(_) => self.blocks.strip,
         };
-        let fewest_rows = if strategy.b == Access::Packed { 192 } else { 24 };
+        // Every part of the rows packs `b` again, or fetches it again if it is a large constant.
+        let b = &self.blocks.b.matrix;
+        let is_cold = strategy.b == Access::Prepacked && b.rows.len * b.columns.len * b.element.size() > COLD_BYTES;
+        let fewest_rows = if strategy.b == Access::Packed || is_cold { 192 } else { 24 };
         let fewest_columns = match (strategy.method, strategy.b) {
             (_, Access::Streamed) => 2048 / size,
             _ if strategy.a == Access::Packed => 256,
+            _ if strategy.a == Access::Runs => strategy.panel,
             (Method::Inner(_), _) => 16,
             _ => 128,
         };

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::epilogue::encode;
 use super::matrix::{BIAS, Contraction, Dimension, LHS, OUTPUT, RHS};
-use super::product::{Product, chunks_for};
+use super::product::Product;
 use super::strategy::{Access, Choice};
 use super::{Aligned, ProductError, Settings};
 use crate::routine::{Memory, Scratch, Stage};
@@ -103,7 +103,7 @@ impl Split {
 }
 
 /// How many parts a product's depth deserves: a power of two.
-fn parts(Choice { matrices, strategy, nanoseconds, .. }: &Choice, size: usize) -> usize {
+fn parts(Choice { matrices, strategy, chunks, .. }: &Choice, size: usize) -> usize {
     let (m, n, k) = matrices.sizes();
     // Threads that each take half of every row waste their hardware's prefetches on the other's half.
     let streams = (strategy.shallow || strategy.b == Access::Streamed) && k / 64 >= m;
@@ -111,5 +111,5 @@ fn parts(Choice { matrices, strategy, nanoseconds, .. }: &Choice, size: usize) -
     if matrices.c.batch.len > 1 || k < DEPTH_OF_A_PART / 2 || !small || !(streams || k / 8 >= m.max(n)) {
         return 1;
     }
-    chunks_for(*nanoseconds).min(1 << (k / DEPTH_OF_A_PART.max(8 * m.min(n))).clamp(2, MOST_PARTS).ilog2())
+    (*chunks).min(1 << (k / DEPTH_OF_A_PART.max(8 * m.min(n))).clamp(2, MOST_PARTS).ilog2())
 }

@@ -6,6 +6,7 @@
 use super::matrix::{Axis, Contraction, Matrices, Matrix};
 use super::micro::bytes::Change;
 use super::micro::{INNER_WIDTH, KernelFn, Kernels, NarrowKernels, UNROLL, WIDTHS, Widening};
+use super::product::chunks_for;
 use super::{LINE, Settings};
 use crate::{ElementType, Isa};
 
@@ -20,6 +21,8 @@ const SHARED_CYCLES: f64 = 10_000.0;
 const CALL_CYCLES: f64 = 15.0;
 /// Up to so many rows are one strip, and leave a large `b` as the operand that limits the speed.
 pub(crate) const FEW_ROWS: usize = 64;
+/// Constants of more bytes than this have left the second cache by the next run, if there are many such.
+pub(crate) const COLD_BYTES: usize = 256 << 10;
 /// A matrix of up to so many bytes stays in the first cache, however it is read.
 const RESIDENT: usize = 32 << 10;
 
@@ -39,6 +42,8 @@ pub(crate) enum Access {
     InPlace,
     /// In place, a few rows at a time, so that a large matrix is read once and in order.
     Streamed,
+    /// In place, one run of rows by one run of depth at a time, as a convolution's windows lie with channels last.
+    Runs,
     /// Copied to scratch space, a block at a time.
     Packed,
     /// Copied when planning.
@@ -72,6 +77,8 @@ pub(crate) struct Choice {
     pub strategy: Strategy,
     /// For the whole batch.
     pub nanoseconds: f64,
+    /// How many chunks the work deserves.
+    pub chunks: usize,
 }
 
 impl Choice {
@@ -88,7 +95,10 @@ impl Choice {
                 .map(|matrix| matrix.rows.len as f64 * matrix.columns.len as f64 * matrix.element.size() as f64);
             let cycles = strategy.cycles.max(bytes.iter().sum::<f64>() / BYTES_PER_CYCLE);
             let nanoseconds = cycles * matrices.c.batch.len as f64 / CYCLES_PER_NANOSECOND;
-            Self { swapped, matrices, strategy, nanoseconds }
+            // Weights that a few rows stream are worth sharing sooner, as each core then has half as many to keep.
+            let streams_weights = constant[1] && matrices.c.rows.len <= 4;
+            let chunks = chunks_for(if streams_weights { 2.0 * nanoseconds } else { nanoseconds });
+            Self { swapped, matrices, strategy, nanoseconds, chunks }
         };
         std::cmp::min_by(orient(false), orient(true), |x, y| x.strategy.cycles.total_cmp(&y.strategy.cycles))
     }
@@ -109,6 +119,7 @@ impl Candidate<'_> {
         let (_, n, k) = self.matrices.sizes();
         let inner = (k > 1).then(|| self.inner());
         let wide = classes(self.kernels, n).map(|class| self.tiles(class)).chain(inner).chain(self.row());
+        let wide = wide.chain(classes(self.kernels, n).filter_map(|class| self.tiles_by_runs(class)));
         let narrow = narrow
             .into_iter()
             .filter(|_| k > 1)
@@ -277,6 +288,21 @@ impl Candidate<'_> {
             depth,
             cycles,
         }
+    }
+
+    fn tiles_by_runs(&self, class: usize) -> Option<Strategy> {
+        let (Matrices { a, c, .. }, (m, n, k)) = (self.matrices, self.matrices.sizes());
+        let tiles = self.tiles(class);
+        let is_uneven = self.accumulator.has_the_bits_of(a.element) && !a.is_usable(a.element);
+        let is_ready = matches!(tiles.b, Access::InPlace | Access::Prepacked) && self.has_vectors(c, &c.columns);
+        if !is_uneven || !is_ready || !a.is_contiguous(&a.columns) || self.constant[0] || k == 0 {
+            return None;
+        }
+        let (run, deepest) = (a.columns.run, 4096 / self.accumulator.size());
+        let depth = (1..=deepest.min(run)).rfind(|&depth| run.is_multiple_of(depth))?;
+        let blocks = k / depth;
+        let each = tile_cycles(self.kernels, class, [a.rows.run, n, k], blocks) + blocks as f64 * 4.0 * CALL_CYCLES;
+        Some(Strategy { a: Access::Runs, depth, cycles: (m / a.rows.run) as f64 * each, ..tiles })
     }
 
     fn row(&self) -> Option<Strategy> {

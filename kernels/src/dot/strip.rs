@@ -5,18 +5,29 @@ use super::blocks::Blocks;
 use super::calls::{Buffer, Place, Sink};
 use super::micro::{Call, KernelFn, Prefetch, Repeat, Strides, UNROLL, WIDTHS, lines_per_step};
 use super::pack::{Block, Panels};
-use super::strategy::{Access, crowds, edge_tiles};
+use super::strategy::{Access, COLD_BYTES, crowds, edge_tiles};
+
+/// With more rows, the wait for `b` is a small part of the time.
+const MOST_ROWS_TO_FETCH_AHEAD: usize = 1024;
+
+/// Where a block starts in `b`, and where a strip starts among the block's rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Corner {
+    pub depth: usize,
+    pub column: usize,
+    pub row: usize,
+    pub rows: usize,
+}
 
 impl Blocks {
-    /// Covers a strip with tiles: the whole panels, then narrower tiles for what is left. `corner` is where the block
-    /// starts in `b`.
+    /// Covers a strip with tiles: the whole panels, then narrower tiles for what is left.
     pub fn tiles(
         &self,
         sink: &mut impl Sink,
         class: usize,
         strip: Call,
         (a, b, c): (Block, Panels, Block),
-        corner: (usize, usize),
+        corner: Corner,
     ) {
         let upcoming = self.upcoming(&strip, a.at(self.kernels.tile_rows(class), 0), b, corner);
         let whole = strip.columns / b.width;
@@ -86,7 +97,8 @@ impl Blocks {
 
     /// What will be read from memory next: the next panels or block of `b`, or else the next rows of `a`.
     #[inline]
-    fn upcoming(&self, strip: &Call, next_a: Place, b: Panels, (top, left): (usize, usize)) -> Upcoming {
+    fn upcoming(&self, strip: &Call, next_a: Place, b: Panels, corner: Corner) -> Upcoming {
+        let Corner { depth: top, column: left, .. } = corner;
         let (source, &Call { rows, columns, depth, .. }) = (&self.b.matrix, strip);
         match self.strategy.b {
             Access::Prepacked if self.b_limits() => Upcoming {
@@ -95,6 +107,24 @@ impl Blocks {
                 bytes: depth * b.first.strides.row as usize,
                 stride: b.step,
             },
+            // Each strip fetches its share of the next block.
+            Access::Prepacked
+                if self.c.matrix.rows.len <= MOST_ROWS_TO_FETCH_AHEAD
+                    && source.rows.len * source.columns.len * source.element.size() > COLD_BYTES =>
+            {
+                let (panels, row) = (columns.div_ceil(b.width), b.first.strides.row);
+                let next = match top + depth * self.group < source.rows.len {
+                    true => b.first.at(depth, 0),
+                    false => b.panel(panels).start.plus(-((top / self.group) as isize) * row),
+                };
+                let each = (depth * row as usize).div_ceil(corner.rows);
+                Upcoming {
+                    start: next.plus((corner.row * each) as isize),
+                    rows: panels,
+                    bytes: rows * each,
+                    stride: b.step,
+                }
+            }
             Access::Streamed | Access::Packed if self.b_limits() && source.is_usable(source.element) => {
                 let (block, depth) = (self.b.in_place(Buffer::B), depth * self.group);
                 let start = if top + depth < source.rows.len {

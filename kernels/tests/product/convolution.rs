@@ -181,6 +181,8 @@ fn layers_of_networks_agree_across_chunks() {
         ([1, 8, 17], 1, image(same(14, 3))),
         ([2, 3, 16], 1, image(Window { stride: 2, ..same(20, 5) })),
         ([1, 32, 24], 1, image(same(15, 1))),
+        ([2, 32, 40], 1, image(same(12, 3))),
+        ([1, 96, 80], 1, image(Window { kernel_dilation: 2, ..same(6, 3) })),
         ([1, 1, 1], 40, image(same(20, 3))),
         ([1, 8, 8], 1, image(Window { input_dilation: 2, ..same(9, 4) })),
         ([1, 48, 2], 1, vec![Window { stride: 5, ..same(2000, 3) }]),

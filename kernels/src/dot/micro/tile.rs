@@ -164,7 +164,9 @@ unsafe fn tile<
         steps %= UNROLL;
     }
     for _ in 0..steps {
-        for line in 0..const { if WIDTH > 1 && !UNROLLED { lines_per_step(WIDTH * V::LANES * S::BYTES) } else { 0 } } {
+        // One row waits on its loads alone, which prefetches would double.
+        let prefetches = const { WIDTH > 1 && ROWS > 1 && !UNROLLED };
+        for line in 0..if prefetches { lines_per_step(WIDTH * V::LANES * S::BYTES) } else { 0 } {
             prefetch(ahead.wrapping_offset(line as isize * call.prefetch.per_line));
         }
         step!();
