@@ -48,6 +48,25 @@ fn a_confident_prediction_keeps_its_small_loss() {
 }
 
 #[test]
+fn an_index_that_is_out_of_range_fails_the_run_and_names_its_node() {
+    let executable = compile(&model("indexed")).unwrap();
+    let with = |rows: [i64; 2], at: [i64; 2], start: i64| {
+        let x = Tensor::from_slice(&[3, 2], &[0.0_f32, 1.0, 2.0, 3.0, 4.0, 5.0]);
+        let indices =
+            [(&[2][..], &rows[..]), (&[1, 2], &at), (&[1], &[start])].map(|(dims, at)| Tensor::from_slice(dims, at));
+        run(&executable, &[x].into_iter().chain(indices).map(Result::unwrap).collect::<Vec<_>>())
+    };
+    let results = with([-3, 2], [2, -2], 1).unwrap();
+    let found: Vec<_> = results.iter().map(|result| result.elements::<f32>().unwrap()).collect();
+    assert_eq!(found, [&[0.0, 1.0, 4.0, 5.0][..], &[0.0, 1.0, 2.0, 3.0, 1.0, 5.0], &[1.0, 8.0, 9.0]]);
+    let faults =
+        [("take", with([0, 3], [0, 0], 0)), ("take", with([-4, 0], [0, 0], 0)), ("put", with([0, 0], [0, 2], 0))];
+    for (node, outcome) in faults.into_iter().chain([("append", with([0, 0], [0, 0], 2))]) {
+        assert_mentions(&outcome.unwrap_err().to_string(), &["an index is outside", node]);
+    }
+}
+
+#[test]
 fn an_input_that_decides_a_shape_must_be_frozen() {
     let with = |options| Program::parse(&model("deciding"))?.compile(&options);
     let sized = || CompileOptions::new().dimension("batch", 2);

@@ -6,6 +6,21 @@ use super::{Result, movement};
 use crate::ir::{Emitter, Gather, Indexing, Op, Value, ensure};
 use crate::tensor::{BinaryOp, Dims, Shape};
 
+/// Ends a run with `message`, unless every element of a predicate is true.
+pub(crate) fn require(emitter: &mut Emitter, holds: Value, message: String) -> Result<()> {
+    let holds = emitter.reduce(BinaryOp::And, holds, &(0..emitter.rank(holds)).collect::<Dims>())?;
+    // `Ahead` finds instructions by their results, so even this one has to have a result.
+    let branches = [None, Some(Op::Fail { message })].map(|failure| {
+        emitter.block([], |emitter, _| {
+            failure.into_iter().for_each(|op| drop(emitter.push(op, &[], [], Vec::new())));
+            Ok(vec![holds])
+        })
+    });
+    let branches = branches.into_iter().collect::<Result<_>>()?;
+    emitter.push(Op::Case, &[holds], [emitter.shape(holds).clone()], branches);
+    Ok(())
+}
+
 /// Gathers whole slices of `x`, which have one position along each axis that is indexed or batched.
 fn gather(emitter: &mut Emitter, [x, indices]: [Value; 2], indexing: Indexing, dims: &[usize]) -> Result<Value> {
     let mut slice_sizes = emitter.dims(x);

@@ -5,7 +5,7 @@ use crate::import::Result;
 use crate::import::onnx::node::Node;
 use crate::import::onnx::types;
 use crate::ir::expand::formula::{Formula, Term};
-use crate::ir::expand::indexing::{coordinates_along, gather_at, scatter_at, take, take_along};
+use crate::ir::expand::indexing::{coordinates_along, gather_at, require, scatter_at, take, take_along};
 use crate::ir::{Emitter, Value};
 use crate::tensor::ElementType::{F64, I64, U64};
 use crate::tensor::{BinaryOp, Relation, Scalar, Shape};
@@ -15,11 +15,21 @@ fn from_start(index: Value, len: impl Term) -> Formula {
     index.below(0).choose(index + len, index)
 }
 
-/// The indices that are input 1, for an axis of `len` positions. Known ones are checked.
+/// Positions along axes of `len`. A run ends with an error if one is out of range, as the standard says.
+fn checked(e: &mut Emitter, positions: Formula, len: impl Term, x: Value) -> Result<Value> {
+    let positions = e.compute(positions)?;
+    let is_inside =
+        e.compute(positions.is(Relation::GreaterOrEqual, 0).combine(BinaryOp::And, positions.below(len)))?;
+    require(e, is_inside, format!("an index is outside {}", e.shape(x)))?;
+    Ok(positions)
+}
+
+/// The indices that are input 1, for an axis of input 0 that has `len` positions.
 fn indices(e: &mut Emitter, n: &Node<'_>, len: usize) -> Result<Value> {
     let indices = n.input(1)?;
     ensure!(e.element(indices).is_signed(), "the indices must be signed integers");
-    for index in n.if_known(e, 1).into_iter().flatten().filter_map(Scalar::integer) {
+    let Some(known) = n.if_known(e, 1) else { return checked(e, from_start(indices, len), len, n.input(0)?) };
+    for index in known.into_iter().filter_map(Scalar::integer) {
         ensure!((-(len as i128)..len as i128).contains(&index), "the index {index} is outside an axis of length {len}");
     }
     e.compute(from_start(indices, len))
@@ -32,21 +42,21 @@ fn coordinates(e: &mut Emitter, n: &Node<'_>, x: Value, batch: usize) -> Result<
     ensure!(count.saturating_add(batch) <= dims.len(), "{} are not coordinates in {}", e.shape(given), e.shape(x));
     let lengths = e.table(Shape::new(I64, &[count])?, |axis| Scalar::from_integer(I64, dims[batch + axis] as i128))?;
     let given = e.convert(given, I64);
-    e.compute(from_start(given, lengths))
+    checked(e, from_start(given, lengths), lengths, x)
 }
 
 pub(super) fn gather(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let x = n.input(0)?;
     let axis = n.axis(0, e.rank(x))?;
     let len = e.dim(x, axis)?;
-    let at = indices(e, n, len)?;
     // Exporters write `x[3]` so. As a slice it costs no copy.
     if let Some(&[only]) = n.if_known(e, 1).as_deref()
-        && let Some(index) = only.integer()
+        && let Some(index) = only.integer().filter(|index| (-(len as i128)..len as i128).contains(index))
     {
         let slice = e.narrow(x, axis, index.rem_euclid(len as i128) as usize, 1)?;
-        return e.regroup(slice, axis..axis + 1, &e.dims(at));
+        return e.regroup(slice, axis..axis + 1, &e.dims(n.input(1)?));
     }
+    let at = indices(e, n, len)?;
     take(e, x, at, axis, 0)
 }
 
@@ -134,7 +144,7 @@ pub(super) fn tensor_scatter(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     if is_circular {
         at = at % dims[axis];
     }
-    let at = e.compute(at)?;
+    let at = checked(e, at, dims[axis], cache)?;
     let at = coordinates_along(e, at, axis)?;
     scatter_at(e, [cache, at, update], None)
 }
