@@ -21,18 +21,16 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn for_program(&self, signature: &Signature) -> Result<CompileOptions, Failure> {
-        let input = |key: &str| or_number(signature.input_index(key), key, |number| signature.input_index(number));
-        let output = |key: &str| or_number(signature.output_index(key), key, |number| signature.output_index(number));
         let (mut options, mut given) = (CompileOptions::new(), vec![None; signature.inputs().len()]);
         for (key, dims) in &self.shapes {
-            let index = input(key)?;
+            let index = signature.input_index(key.as_str())?;
             (options, given[index]) = (options.shape(index, dims), Some(&dims[..]));
         }
         for (name, len) in &self.dimensions {
             options = options.dimension(name, *len);
         }
         for (key, data) in &self.frozen {
-            let index = input(key)?;
+            let index = signature.input_index(key.as_str())?;
             let port = &signature.inputs()[index];
             let Some(dims) = given[index].or((!port.is_open()).then(|| port.shape().dims())) else {
                 return Err(Failure::argument(format_args!("input {index} ({port}) needs a shape to be frozen")));
@@ -43,18 +41,11 @@ impl Options {
             options = options.freeze(index, value);
         }
         for (source, target) in &self.feeds {
-            options = options.feed_back(output(source)?, input(target)?);
+            options =
+                options.feed_back(signature.output_index(source.as_str())?, signature.input_index(target.as_str())?);
         }
         Ok(options)
     }
-}
-
-fn or_number(
-    named: Result<usize, Error>,
-    key: &str,
-    numbered: impl Fn(usize) -> Result<usize, Error>,
-) -> Result<usize, Error> {
-    named.or_else(|error| key.parse().map_or(Err(error), numbered))
 }
 
 /// # Safety

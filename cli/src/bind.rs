@@ -90,10 +90,7 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, fed: &[usize]
 
 /// The argument that a user means by a name or a number. Some ONNX models have numbers for names, and those come first.
 pub fn argument(signature: &Signature, key: &str) -> Result<usize> {
-    Ok(match (key.parse::<usize>(), Names::new(signature).find(key)?) {
-        (_, Some(number)) | (Ok(number), _) => signature.input_index(number)?,
-        _ => signature.input_index(key)?,
-    })
+    Ok(Names::new(signature).find(key)?.map_or_else(|| signature.input_index(key), Ok)?)
 }
 
 /// `numpy.savez` calls its unnamed arrays `arr_0`, `arr_1` and so on.

@@ -28,11 +28,7 @@ impl PortOptions {
     /// The numbers of each result and the argument that it feeds.
     pub fn feeds(&self, signature: &Signature) -> Result<Vec<(usize, usize)>> {
         let numbers = |output: &str, input: &str| -> Result<_> {
-            let result = match (signature.output_index(output), output.parse::<usize>()) {
-                (Err(_), Ok(number)) => signature.output_index(number),
-                (named, _) => named,
-            };
-            Ok((result?, bind::argument(signature, input)?))
+            Ok((signature.output_index(output)?, bind::argument(signature, input)?))
         };
         let feeds = self.feed_back.iter();
         feeds

@@ -259,6 +259,7 @@ fn search(side: &str, ports: &[Port], key: Key<'_>) -> Result<usize, Error> {
         Key::Name(name) => {
             let mut matches = ports.iter().enumerate().filter(|(_, port)| port.name() == Some(name));
             match (matches.next(), matches.next()) {
+                (None, _) if let Ok(index) = name.parse() => return find(side, ports, Key::Index(index)),
                 (Some((index, _)), None) => return Ok(index),
                 (Some(_), Some(_)) => format!("several {side}s are named `{name}`, so use a position"),
                 _ if ports.iter().any(|port| port.name.is_some()) => format!("there is no {side} named `{name}`"),
@@ -283,7 +284,7 @@ fn list(ports: &[Port]) -> String {
 pub enum Key<'a> {
     /// A position, counted from 0.
     Index(usize),
-    /// A name, which is searched for at each use.
+    /// A name, which is searched for at each use. A number that is no port's name is taken as a position.
     Name(&'a str),
 }
 
