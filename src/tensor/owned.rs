@@ -36,10 +36,14 @@ impl Tensor {
     ///
     /// If there are more or fewer bytes than the shape holds, or memory runs out.
     pub fn from_bytes(shape: Shape, bytes: &[u8]) -> Result<Self, TensorError> {
-        if bytes.len() != shape.byte_len() {
-            return Err(TensorError::WrongLength { expected: shape.byte_len(), found: bytes.len() });
+        Self::holding(shape, Bytes::copy_of(bytes)?)
+    }
+
+    pub(crate) fn holding(shape: Shape, data: Bytes) -> Result<Self, TensorError> {
+        if data.len() != shape.byte_len() {
+            return Err(TensorError::WrongLength { expected: shape.byte_len(), found: data.len() });
         }
-        Ok(Self { shape, data: Bytes::copy_of(bytes)? })
+        Ok(Self { shape, data })
     }
 
     /// The element type and dimensions.

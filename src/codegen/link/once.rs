@@ -7,7 +7,7 @@ use crate::Limits;
 use crate::codegen::TARGET;
 use crate::codegen::{Linker, Memory};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{ASSUMED_TRIPS, Plan};
+use crate::plan::{ASSUMED_TRIPS, Plan, Port};
 use crate::tensor::{AllocationKind, Bytes, Tensor};
 
 /// The results of a plan that the compiler has made, and that has no arguments and no external work.
@@ -51,9 +51,6 @@ pub(crate) fn run_once(plan: &Plan, nanoseconds: u64, limits: &Limits) -> Result
     if !matches!(exit, Exit::Done) {
         return Ok(None);
     }
-    let results = plan.signature.results.iter();
-    results
-        .map(|port| Ok(Tensor::from_bytes(port.shape.clone(), &std::mem::take(&mut memory[port.allocation]))?))
-        .collect::<Result<_, _>>()
-        .map(Some)
+    let result = |port: &Port| Ok(Tensor::holding(port.shape.clone(), std::mem::take(&mut memory[port.allocation]))?);
+    plan.signature.results.iter().map(result).collect::<Result<_, _>>().map(Some)
 }

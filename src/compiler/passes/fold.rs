@@ -20,6 +20,9 @@ const MAX_GROWN_BYTES: usize = 1 << 20;
 /// A product stores its operands in any case. So they may grow by this much, from quantised bytes to `f32`.
 const MAX_OPERAND_GROWTH: usize = 4;
 
+/// A constant keeps its bytes under a reshape, so a copy is worth making only while it is smaller than a page.
+const MAX_RESHAPED_BYTES: usize = 4096;
+
 /// Folding may take this long, by the plan's estimate, for each operation that a program may have: a second by default.
 const NANOSECONDS_PER_OPERATION: u64 = 250;
 
@@ -159,6 +162,7 @@ fn survey(function: &Function, with_loops: bool) -> (Vec<bool>, Vec<Value>) {
     for instruction in function.body.instructions.iter().rev() {
         let stays = match instruction.op {
             Op::Constant(_) | Op::Iota { .. } | Op::Broadcast { .. } => true,
+            Op::Reshape => bytes(&instruction.results) > MAX_RESHAPED_BYTES,
             ref op => is_view(op) && bytes(&instruction.results) > MAX_GROWN_BYTES,
         };
         if !defines(instruction, &is_constant) || (stays && defines(instruction, &is_needed)) {

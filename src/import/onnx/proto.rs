@@ -214,7 +214,17 @@ pub(super) struct Stored {
 }
 
 impl Stored {
+    const FLOAT_DATA: u32 = 4;
     const RAW_DATA: u32 = 9;
+
+    /// Whether a field of `len` bytes holds all the elements as they lie in memory. Packed floats do, like raw data.
+    fn is_raw(&self, tag: u32, len: usize) -> bool {
+        const FLOAT: i32 = 1;
+        let Tensor { dims, data_type, float_data, .. } = &self.tensor;
+        let bytes = dims.iter().try_fold(size_of::<f32>() as i64, |bytes, &dim| bytes.checked_mul(dim));
+        let is_first = self.raw_data.is_none() && float_data.is_empty();
+        tag == Self::RAW_DATA || (*data_type == FLOAT && is_first && bytes == Some(len as i64))
+    }
 
     /// `file` is what the model was decoded from.
     pub(super) fn raw_data<'f>(&self, file: &'f [u8]) -> Option<&'f [u8]> {
@@ -232,10 +242,11 @@ impl Message for Stored {
         buffer: &mut impl Buf,
         context: DecodeContext,
     ) -> Result<(), DecodeError> {
-        if tag != Self::RAW_DATA || wire_type != WireType::LengthDelimited {
+        let has_elements = matches!(tag, Self::FLOAT_DATA | Self::RAW_DATA) && wire_type == WireType::LengthDelimited;
+        let len = has_elements.then(|| prost::decode_length_delimiter(buffer.chunk())).transpose()?;
+        let Some(len) = len.filter(|&len| self.is_raw(tag, len)) else {
             return self.tensor.merge_field(tag, wire_type, buffer, context);
-        }
-        let len = prost::decode_length_delimiter(buffer.chunk())?;
+        };
         skip_field(wire_type, tag, buffer, context)?;
         self.raw_data = Some((len, buffer.remaining()));
         Ok(())
