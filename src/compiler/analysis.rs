@@ -21,6 +21,15 @@ pub(super) fn for_each_use(instruction: &Instruction, visit: &mut impl FnMut(Val
     }
 }
 
+/// By value: how often it is an operand, or the result of a block.
+pub(super) fn count_uses(function: &Function) -> Vec<usize> {
+    let mut uses = vec![0; function.values.len()];
+    let mut count = |value: Value| uses[value.index()] += 1;
+    function.body.instructions.iter().for_each(|instruction| for_each_use(instruction, &mut count));
+    function.body.results.iter().copied().for_each(count);
+    uses
+}
+
 fn any_nested(instruction: &Instruction, test: &impl Fn(&Op) -> bool) -> bool {
     test(&instruction.op)
         || instruction.regions.iter().flat_map(|region| &region.instructions).any(|nested| any_nested(nested, test))

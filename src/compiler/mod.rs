@@ -60,6 +60,11 @@ pub(crate) const PHASES: &[Phase] = &[
         run: |program, options| passes::inline(program.into_module()?, options).map(Program::Module),
     },
     Phase { name: "simplify", run: |program, options| program.map_main(|main| simplify(main, options)) },
+    Phase { name: "weights", run: |program, options| program.map_main(|main| weights(main, options)) },
+    Phase {
+        name: "layout",
+        run: |program, options| program.map_main(|main| rewrite(main, options, passes::choose_layouts)),
+    },
     Phase { name: "contract", run: |program, _| program.map_main(passes::contract) },
     Phase { name: "distribute", run: |program, options| program.map_main(|main| distribute(main, options)) },
     Phase { name: "batch", run: |program, _| program.map_main(passes::batch_maths) },
@@ -78,11 +83,25 @@ fn simplify(function: &mut Function, options: &Options) -> Result<(), Diagnostic
     Ok(())
 }
 
-fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
-    if passes::distribute_loops(function, &options.limits)? {
+/// Runs a pass, and simplifies what it leaves if it says that it changed anything.
+fn rewrite(
+    function: &mut Function,
+    options: &Options,
+    pass: impl FnOnce(&mut Function) -> Result<bool, Diagnostic>,
+) -> Result<(), Diagnostic> {
+    if pass(function)? {
         simplify(function, options)?;
     }
     Ok(())
+}
+
+fn weights(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
+    // Without folding, every run would work out the new weights.
+    rewrite(function, options, |function| Ok(options.evaluator.is_some() && passes::fold_into_weights(function)?))
+}
+
+fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
+    rewrite(function, options, |function| passes::distribute_loops(function, &options.limits))
 }
 
 fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {

@@ -12,6 +12,7 @@ mod counting;
 mod generator;
 mod indices;
 mod movement;
+mod networks;
 #[path = "../support/random.rs"]
 mod random;
 mod reductions;

@@ -5,7 +5,7 @@
 //! expressions have been shared and before any pass copies one. Each copy of a multiply-add then has the same bits.
 
 use super::dead_code::remove_dead_code;
-use crate::compiler::analysis::{Definitions, for_each_instruction, is_view};
+use crate::compiler::analysis::{Definitions, count_uses, for_each_instruction, is_view};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value};
 use crate::ops::Signs;
@@ -53,15 +53,8 @@ struct Finder<'f> {
 impl<'f> Finder<'f> {
     fn new(function: &'f Function) -> Self {
         let count = function.values.len();
-        let (mut uses, mut slices) = (vec![0; count], FxHashMap::<_, Vec<_>>::default());
-        for result in &function.body.results {
-            uses[result.index()] += 1;
-        }
+        let mut slices = FxHashMap::<_, Vec<_>>::default();
         for_each_instruction(&function.body, &mut |instruction| {
-            let returned = instruction.regions.iter().flat_map(|region| &region.results);
-            for value in instruction.operands.iter().chain(returned) {
-                uses[value.index()] += 1;
-            }
             if let Op::Slice { .. } = instruction.op {
                 slices.entry(instruction.operands[0]).or_default().push(instruction);
             }
@@ -69,7 +62,7 @@ impl<'f> Finder<'f> {
         Self {
             function,
             definitions: Definitions::of(function),
-            uses,
+            uses: count_uses(function),
             slices,
             blocks: vec![0; count],
             blocks_seen: 0,

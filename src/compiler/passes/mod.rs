@@ -6,8 +6,10 @@ mod dead_code;
 mod distribute;
 mod fold;
 mod inline;
+mod layout;
 mod legalize;
 mod simplify;
+mod weights;
 
 pub(super) use batch::batch_maths;
 pub(super) use contract::contract;
@@ -15,5 +17,7 @@ pub(super) use distribute::distribute_loops;
 pub(crate) use fold::Evaluator;
 pub(super) use fold::Folder;
 pub(super) use inline::inline;
+pub(super) use layout::choose_layouts;
 pub(super) use legalize::{legalize, running_dimension};
 pub(super) use simplify::simplify;
+pub(super) use weights::fold_into_weights;

@@ -5,10 +5,12 @@ mod control;
 mod counting;
 mod emit;
 mod idioms;
+mod joins;
 mod movement;
+mod scatters;
 mod search;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dead_code::remove_dead_code;
 use super::fold::{Evaluator, Folder};
@@ -71,6 +73,8 @@ struct DefinedAt {
 struct Simplifier<'f> {
     old: &'f Function,
     old_definitions: Definitions<'f>,
+    /// The old function's results.
+    returned: FxHashSet<Value>,
     /// The new value for each old one.
     renamed: Vec<Value>,
     new: Function,
@@ -87,6 +91,7 @@ impl<'f> Simplifier<'f> {
         let mut simplifier = Self {
             old,
             old_definitions: Definitions::of(old),
+            returned: old.body.results.iter().copied().collect(),
             renamed: vec![Value(0); old.values.len()],
             new: Function { name: old.name.clone(), ..Function::default() },
             sites: Vec::new(),
@@ -152,11 +157,18 @@ impl<'f> Simplifier<'f> {
             Op::While | Op::For { .. } => return self.repeat(old, operands),
             Op::Case => return self.case(old, operands[0]),
             Op::Reduce { dimensions } => self.short_reduction(old, &operands, dimensions)?,
-            Op::Scatter(indexing) => self.scatter_to_one_place(old, &operands, indexing)?,
-            op if old.regions.is_empty() && old.results.len() == 1 => {
-                shapes.next().map(|shape| self.emit(op.clone(), &operands, shape)).transpose()?
+            Op::Scatter(indexing) => self.scatter_as_update(old, &operands, indexing)?,
+            // A result is written out anyway, so it may as well be joined from the parts.
+            op @ Op::Slice { .. } if self.returned.contains(&old.results[0]) => {
+                self.slice_of_parts(op, operands[0], self.old.shape(old.results[0]).dims(), usize::MAX)?
             }
             _ => None,
+        };
+        let replacement = match (replacement, shapes.next()) {
+            (None, Some(shape)) if old.regions.is_empty() && old.results.len() == 1 => {
+                Some(self.emit(old.op.clone(), &operands, shape)?)
+            }
+            _ => replacement,
         };
         if let Some(value) = replacement {
             return Ok(Values::from_slice(&[value]));

@@ -6,8 +6,8 @@ use super::arithmetic::Simpler;
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{combiner, is_view};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Indexing, Instruction, Op, Value, Values};
-use crate::tensor::{Dims, ElementType, Shape};
+use crate::ir::{Instruction, Op, Value};
+use crate::tensor::{Dims, Shape};
 
 /// A reduction of this few elements, such as the three of a position, fuses better as element-wise operations.
 const SHORT_REDUCTION: usize = 4;
@@ -48,6 +48,10 @@ impl Simplifier<'_> {
             (Op::Transpose { permutation: outer }, Some(Op::Transpose { permutation })) => {
                 Some(Op::Transpose { permutation: outer.iter().map(|&dim| permutation[dim]).collect() })
             }
+            (Op::Transpose { permutation }, Some(Op::Broadcast { dimensions })) => {
+                let moved = |dim: &usize| permutation.iter().position(|from| from == dim);
+                dimensions.iter().map(moved).collect::<Option<_>>().map(|dimensions| Op::Broadcast { dimensions })
+            }
             _ => None,
         };
         if let (Some(op), Some(source)) = (composed, inner.map(|inner| inner.operands[0])) {
@@ -67,6 +71,8 @@ impl Simplifier<'_> {
                 let starts: Option<Dims> = operands[1..].iter().enumerate().map(start).collect();
                 starts.map(|starts| self.slice(operand, starts, dims)).transpose()
             }
+            Op::Slice { .. } => self.slice_of_parts(op, operand, dims, 1),
+            Op::Convolution(roles) => self.without_gaps(roles, operands, shape),
             _ => Ok(None),
         }
     }
@@ -116,46 +122,6 @@ impl Simplifier<'_> {
             total = self.binary(op, total, part)?;
         }
         Ok(Some(total))
-    }
-
-    /// Turns `x.at[constant].set(y)` and its kin into a slice update.
-    pub(super) fn scatter_to_one_place(
-        &mut self,
-        old: &Instruction,
-        operands: &[Value],
-        indexing: &Indexing,
-    ) -> Simpler {
-        let &[operand, indices, updates] = operands else { return Ok(None) };
-        let Some(Instruction { op: Op::Constant(index), .. }) = self.definition(indices) else { return Ok(None) };
-        let (shape, region) = (self.shape(operand).clone(), &old.regions[0]);
-        let (op, overwrites) = (combiner(region), region.results[0] == region.parameters[1]);
-        let is_single = self.shape(indices).len() == indexing.index_map.len() && !indexing.index_map.is_empty();
-        if !is_single || !indexing.operand_batching_dims.is_empty() || !(overwrites || op.is_some()) {
-            return Ok(None);
-        }
-        let mut window = indexing.window_dims.iter().map(|&dim| self.shape(updates).dims()[dim]);
-        let size = |dim| if indexing.collapsed_dims.contains(&dim) { 1 } else { window.next().unwrap_or(1) };
-        let sizes: Dims = (0..shape.rank()).map(size).collect();
-        let mut starts: Dims = smallvec![0; shape.rank()];
-        for (position, &dim) in indexing.index_map.iter().enumerate() {
-            starts[dim] = match index.scalar_at(position % index.shape().len()).integer().map(usize::try_from) {
-                Some(Ok(start)) => start,
-                _ => return Ok(Some(operand)),
-            };
-        }
-        if (0..shape.rank()).any(|dim| starts[dim].saturating_add(sizes[dim]) > shape.dims()[dim]) {
-            return Ok(Some(operand));
-        }
-        let mut update = self.reshape(updates, &sizes)?;
-        if let Some(op) = op {
-            let current = self.slice(operand, starts.clone(), &sizes)?;
-            update = self.binary(op, current, update)?;
-        }
-        let mut operands: Values = smallvec![operand, update];
-        for start in starts {
-            operands.push(self.integer(ElementType::I64, start as i128)?);
-        }
-        self.emit(Op::DynamicUpdateSlice, &operands, shape).map(Some)
     }
 }
 
