@@ -1,7 +1,7 @@
 //! Feeds that are part of a program.
 
 use thunkrt::tensor::Tensor;
-use thunkrt::{CompileOptions, Executable, Pool, Program};
+use thunkrt::{CompileOptions, Executable, Live, Pool, Program};
 
 /// Writes `%n` to row `%n` of a cache, shifts it into a history, and counts it up.
 const TEXT: &str = r#"func.func @main(%cache: tensor<512x64xi32> loc("cache"), %history: tensor<4xi32> loc("history"),
@@ -97,4 +97,82 @@ fn a_feed_that_does_not_fit_is_refused() {
         let error = program.compile(&options).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+/// A history of `rows` rows of 300 takes in `step` copies of `%x` at one end, and its first column is returned too.
+/// Joining comes before cutting, as exporters write it.
+fn history(rows: usize, step: usize, is_new_last: bool) -> Program {
+    let [whole, new, joined, column] = [300, step, 300 + step, 1].map(|len| format!("tensor<{rows}x{len}xi32>"));
+    let (parts, types, start) = match is_new_last {
+        true => ("%history, %new", format!("{whole}, {new}"), step),
+        false => ("%new, %history", format!("{new}, {whole}"), 0),
+    };
+    let text = format!(
+        "func.func @main(%history: {whole}, %x: tensor<i32>) -> ({whole}, {column}) {{
+           %new = stablehlo.broadcast_in_dim %x, dims = [] : (tensor<i32>) -> {new}
+           %joined = stablehlo.concatenate {parts}, dim = 1 : ({types}) -> {joined}
+           %next = stablehlo.slice %joined [0:{rows}, {start}:{}] : ({joined}) -> {whole}
+           %first = stablehlo.slice %history [0:{rows}, 0:1] : ({whole}) -> {column}
+           return %next, %first : {whole}, {column} }}",
+        start + 300
+    );
+    Program::parse(text.as_bytes()).unwrap()
+}
+
+#[test]
+fn a_shifted_cache_slides_through_failures_edits_loans_and_swaps() {
+    for (rows, step, is_new_last) in [(4, 1, true), (5, 7, true), (4, 7, false), (64, 50, true)] {
+        let compile = |options| history(rows, step, is_new_last).compile(&options).unwrap();
+        let (sliding, copying) = (compile(CompileOptions::new().feed_back(0, 0)), compile(CompileOptions::new()));
+        let runner = |executable: &Executable| {
+            let mut runner = executable.runner(&Pool::inline()).unwrap();
+            runner.feed_back(0, 0).unwrap();
+            runner
+        };
+        let reloaded = saved(&sliding).compile(&CompileOptions::new()).unwrap();
+        let ((mut live, mut publisher), mut expected) = (Live::new(runner(&sliding)), vec![0; rows * 300]);
+        // It goes round the ring more than once.
+        for x in 1..=(4 * rows * 300 / step).min(3000) as i32 {
+            match x % 1000 {
+                5 | 25 => publisher.publish(runner(&reloaded)).unwrap(),
+                15 => publisher.publish(runner(&copying)).unwrap(),
+                35 | 700 => {
+                    expected.iter_mut().zip(x..).for_each(|(element, number)| *element = -number);
+                    live.current().input_mut::<i32>(0).unwrap().copy_from_slice(&expected);
+                }
+                45 => {
+                    live.current().canceller().cancel();
+                    live.current().run().unwrap_err();
+                }
+                _ => {}
+            }
+            let firsts: Vec<i32> = expected.iter().copied().step_by(300).collect();
+            for row in expected.chunks_mut(300) {
+                row.rotate_left(if is_new_last { step } else { 300 - step });
+                row[if is_new_last { 300 - step } else { 0 }..][..step].fill(x);
+            }
+            let (runner, mut lent) = (live.current(), vec![0; rows * 300]);
+            runner.input_mut::<i32>(1).unwrap()[0] = x;
+            if x % 3 == 0 {
+                runner.bind().output(0, &mut lent).unwrap().run().unwrap();
+                assert_eq!(lent, expected);
+            } else {
+                runner.run().unwrap();
+            }
+            assert!(
+                runner.input::<i32>(0).unwrap() == expected && runner.output::<i32>(0).unwrap() == expected,
+                "run {x}"
+            );
+            assert_eq!(runner.output::<i32>(1).unwrap(), firsts);
+        }
+    }
+}
+
+#[test]
+fn a_shifted_cache_is_not_copied() {
+    let executable = history(64, 2, true).compile(&CompileOptions::new().feed_back(0, 0)).unwrap();
+    let mut runner = executable.runner(&Pool::inline()).unwrap();
+    let before = runner.input::<i32>(0).unwrap().as_ptr();
+    runner.run().unwrap();
+    assert_eq!(runner.input::<i32>(0).unwrap().as_ptr(), before.wrapping_add(2));
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::flatten::Flattened;
-use super::state::{self, Protection, Protections};
+use super::state::{self, Protection, Protections, Slide};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::limits::MAX_LAUNCH_DEVICES;
 use crate::ops::Devices;
@@ -30,6 +30,8 @@ pub(in crate::runtime) struct Linked {
     pub outputs: Vec<usize>,
     /// There is one for each donated input.
     pub protections: Protections,
+    /// The fed-back inputs that a runner has to shift, since the thunks write only what is new in their outputs.
+    pub slides: Vec<Slide>,
     pub thunks: ThunkSequence,
     pub flattened: Flattened,
     pub devices: Devices,
@@ -96,6 +98,7 @@ impl Linked {
             inputs,
             outputs,
             protections,
+            slides: Vec::new(),
             thunks,
             flattened,
             devices,

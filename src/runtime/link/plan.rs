@@ -22,13 +22,14 @@ pub(in crate::runtime) fn link(
     limits: &Limits,
 ) -> Result<Executable, Error> {
     let refuse = |diagnostics| Error::program(file.clone(), diagnostics);
-    let (protected, protections) = state::protect(&plan);
+    let (mut protected, protections) = state::protect(&plan);
+    let slides = state::remove_shifts(&mut protected);
     // Planning a kernel takes memory in proportion to its tensors, so those are checked before its scratch is known.
     let arena = protected.arena_bytes();
     let admit = |scratch: usize| limits.admit_arena(arena.saturating_add(scratch)).map_err(|fault| refuse(vec![fault]));
     admit(0)?;
     let thunks = Sequencer::link(&protected, options).map_err(refuse)?;
-    let linked = Linked::new(
+    let mut linked = Linked::new(
         plan.name.clone(),
         &plan.signature,
         protected.allocations.clone(),
@@ -37,6 +38,7 @@ pub(in crate::runtime) fn link(
         plan.devices,
     )
     .map_err(|error| refuse(vec![error.into()]))?;
+    linked.slides = slides;
     admit(linked.flattened.scratch.private.saturating_add(linked.flattened.scratch.shared))?;
     Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
 }

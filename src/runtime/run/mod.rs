@@ -6,5 +6,6 @@ pub(super) mod binding;
 mod nodes;
 mod ports;
 pub(super) mod profile;
+mod ring;
 pub(super) mod runner;
 mod swap;

@@ -10,10 +10,12 @@ use rustc_hash::FxHashMap;
 use super::arena::Arena;
 use super::backup::{Backup, Home};
 use super::nodes::NodeTable;
+use super::ring;
 use crate::Error;
 use crate::diagnostic::PortProblem;
 use crate::runtime::Port;
 use crate::runtime::link::linked::{Linked, aliases};
+use crate::runtime::link::state::Slide;
 use crate::tensor::AllocationKind;
 
 const LOST: &str = "was donated to a run that failed or gave its memory away, and must be set again";
@@ -62,6 +64,10 @@ struct Block {
     fed_from: Option<usize>,
     /// Whether the home passes on after a run.
     moves: bool,
+    /// With a slide, the home is somewhere in a [`ring`] of twice the size, and moves along it after a run.
+    slide: Option<Slide>,
+    /// Whether the rest of that ring is up to date, as it is unless the user has written to the input.
+    is_mirrored: bool,
     /// Keeps a donated input, in case the run fails.
     backup: Backup,
     /// The other local devices' copies of an output.
@@ -164,6 +170,8 @@ impl Block {
             is_set: false,
             fed_from: None,
             moves: false,
+            slide: None,
+            is_mirrored: true,
             backup: Backup::None,
             copies,
         }
@@ -194,9 +202,37 @@ impl Block {
     #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
         self.is_set = true;
-        self.lost = false;
+        (self.lost, self.is_mirrored) = (false, false);
         // SAFETY: as in `bytes`, and no two blocks have one home.
         unsafe { std::slice::from_raw_parts_mut(self.home.start, self.size) }
+    }
+
+    /// Takes the contents of another runner's block of the same size, by exchanging homes if both can give theirs up.
+    fn take_contents(&mut self, table: &NodeTable, other: &mut Self, other_table: &NodeTable) {
+        if self.home.owner.is_some() && other.home.owner.is_some() && self.slide.is_some() == other.slide.is_some() {
+            std::mem::swap(&mut self.home, &mut other.home);
+            std::mem::swap(&mut self.is_mirrored, &mut other.is_mirrored);
+            std::mem::swap(&mut self.lost, &mut other.lost);
+            self.is_set = true;
+            self.bind(table);
+            other.bind(other_table);
+        } else {
+            self.bytes_mut().copy_from_slice(other.bytes());
+            self.lost = other.lost;
+        }
+    }
+
+    /// Shifts the contents along and takes in the new part of `output`. It returns false unless the block slides.
+    fn slide_to(&mut self, output: &[u8]) -> bool {
+        let (Some(slide), Some(owner)) = (&self.slide, &self.home.owner) else { return false };
+        // SAFETY: `let_slide` gave the owner twice the size, and it is exchanged only for another that has. No run is on.
+        let memory = unsafe { std::slice::from_raw_parts_mut(owner.at(0), 2 * self.size) };
+        let start = self.home.start.addr() - owner.at(0).addr();
+        if !std::mem::replace(&mut self.is_mirrored, true) {
+            ring::mirror(memory, start);
+        }
+        self.home.start = owner.at(ring::advance(memory, start, slide, output));
+        true
     }
 
     /// Moves the contents out of the arena.
@@ -368,16 +404,16 @@ impl Ports {
         if !succeeded {
             return self.roll_back(table);
         }
+        if !self.cycles.is_empty() {
+            self.pass_homes_on(table);
+        }
         if self.lending {
             for output in self.outputs.iter().filter(|output| !output.copy_to.is_null()) {
-                let block = &self.blocks[output.block];
+                let block = &self.blocks[output.settled];
                 // SAFETY: `lending` is left set only by `prepare_loans`, so the target is still borrowed mutably. It
                 // has the output's size, and cannot overlap the runner's memory or another loan.
                 unsafe { ptr::copy_nonoverlapping(block.bound, output.copy_to, block.size) };
             }
-        }
-        if !self.cycles.is_empty() {
-            self.pass_homes_on(table);
         }
     }
 
@@ -386,7 +422,9 @@ impl Ports {
             for pair in cycle.windows(2).rev() {
                 let [earlier, later] =
                     self.blocks.get_disjoint_mut([pair[0], pair[1]]).expect("a cycle repeats no block");
-                std::mem::swap(&mut earlier.home, &mut later.home);
+                if !later.slide_to(earlier.bytes()) {
+                    std::mem::swap(&mut earlier.home, &mut later.home);
+                }
             }
             for &number in cycle {
                 let block = &mut self.blocks[number];
@@ -435,6 +473,14 @@ impl Ports {
         Ok(())
     }
 
+    /// Gives an input of a new runner the ring that it slides along.
+    pub(super) fn let_slide(&mut self, table: &NodeTable, slide: &Slide) -> Result<(), Error> {
+        let block = &mut self.blocks[self.inputs[slide.input].expect("an input that is fed back is not frozen")];
+        (block.home, block.slide) = (Arena::new(2 * block.size)?.into(), Some(slide.clone()));
+        block.bind(table);
+        Ok(())
+    }
+
     pub(super) fn is_in_run(&self) -> bool {
         self.in_run
     }
@@ -444,7 +490,7 @@ impl Ports {
         self.inputs[index].is_some_and(|block| self.blocks[block].donated || self.blocks[block].fed_from.is_some())
     }
 
-    /// Exchanges the memory of the inputs that are state in both runners.
+    /// Takes the inputs that are state in both runners.
     pub(super) fn take_state(&mut self, table: &NodeTable, old: &mut Self, old_table: &NodeTable) {
         self.end_lending(table);
         old.end_lending(old_table);
@@ -454,12 +500,8 @@ impl Ports {
             {
                 let (ours, theirs) = (&mut self.blocks[ours], &mut old.blocks[theirs]);
                 // The sizes differ only if someone has put another runner in the planned one's place.
-                if ours.size == theirs.size && ours.home.owner.is_some() && theirs.home.owner.is_some() {
-                    std::mem::swap(&mut ours.home, &mut theirs.home);
-                    std::mem::swap(&mut ours.lost, &mut theirs.lost);
-                    ours.is_set = true;
-                    ours.bind(table);
-                    theirs.bind(old_table);
+                if ours.size == theirs.size {
+                    ours.take_contents(table, theirs, old_table);
                 }
             }
         }
@@ -483,16 +525,8 @@ impl Ports {
         for (&ours, &theirs) in self.inputs.iter().zip(&old.inputs) {
             let (Some(ours), Some(theirs)) = (ours, theirs) else { continue };
             let (ours, theirs) = (&mut self.blocks[ours], &mut old.blocks[theirs]);
-            if ours.is_set || !theirs.is_set || ours.size != theirs.size {
-                continue;
-            }
-            if ours.home.owner.is_some() && theirs.home.owner.is_some() {
-                std::mem::swap(&mut ours.home, &mut theirs.home);
-                ours.is_set = true;
-                ours.bind(table);
-                theirs.bind(old_table);
-            } else {
-                ours.bytes_mut().copy_from_slice(theirs.bytes());
+            if !ours.is_set && theirs.is_set && ours.size == theirs.size {
+                ours.take_contents(table, theirs, old_table);
             }
         }
     }

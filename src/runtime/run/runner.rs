@@ -48,7 +48,8 @@ impl Runner {
             ports.note(slice.allocation(), base, slice.offset(), slot);
             base.wrapping_add(slice.offset())
         })?;
-        let ports = ports.finish();
+        let mut ports = ports.finish();
+        linked.slides.iter().try_for_each(|slide| ports.let_slide(&table, slide))?;
         let state_inputs = StateInputs::new((0..linked.inputs.len()).map(|input| ports.is_state(input)));
         let mut runner = Self { state, ports, table: Arc::new(table), state_inputs };
         for (input, port) in linked.signature.inputs.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! How a donated input survives a failed run.
+//! How a donated input survives a failed run, and how a fed-back one is shifted without a copy.
 //!
 //! A plan overwrites its donated arguments. Linking chooses a [`Protection`] for each, and edits its own copy of the
 //! plan to suit. The edited plan also serves a runner that keeps nothing: there the two buffers of an alternating input
@@ -6,12 +6,14 @@
 
 mod alternate;
 mod journal;
+mod slide;
 mod stage;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub(in crate::runtime) use self::slide::{Slide, remove_shifts};
 use crate::plan::{BufferId, Plan};
 use crate::tensor::{Allocation, AllocationKind, Slice};
 
