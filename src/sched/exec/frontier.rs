@@ -47,7 +47,7 @@ impl<'a> Frontier<'a> {
     #[inline]
     pub(super) fn open(&mut self, graph: HeldGraph<'a>, saving: u32, stride: Option<u32>) {
         self.saving = saving;
-        self.split_weight = if saving > 0 { HAND_OFF_NS } else { u64::MAX };
+        self.split_weight = if saving > 0 { self.scope.run.pulse.split_weight.get().into() } else { u64::MAX };
         if let Some(stride) = stride {
             self.heartbeat.set_stride(stride);
             self.scope.run.pulse.stride.update(stride);
@@ -138,6 +138,7 @@ impl Frontier<'_> {
     #[inline]
     pub(super) fn take_pulse(&mut self) {
         let pulse = &self.scope.run.pulse;
+        self.split_weight = HAND_OFF_NS.max(pulse.split_weight.get().into());
         if let stride @ 1.. = pulse.stride.get() {
             self.heartbeat.set_stride(stride);
         }

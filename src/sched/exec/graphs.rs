@@ -41,13 +41,17 @@ impl Strategy {
         }
         held.with_policy(|policy| {
             let renew = || Forecast::new(&run.schedule, graph, &run.estimates, settings.limit);
-            let saving = match policy.enter(run.pulse.drift.get(), renew).saving {
+            let forecast = *policy.enter(run.pulse.drift.get(), renew);
+            let saving = match forecast.saving {
                 saving if mode == Mode::Graph => Some(saving),
                 0 => None,
                 saving => run.slot.help_in_reach(run.pool(), saving),
             };
             match saving {
-                Some(saving) => Self::Tracked { saving, stride: Some(policy.tracked_stride(nodes)) },
+                Some(saving) => {
+                    run.pulse.split_weight.update(forecast.split_weight);
+                    Self::Tracked { saving, stride: Some(policy.tracked_stride(nodes)) }
+                }
                 None if settings.is_timed => policy.pace(nodes, clock::now).map_or(Self::Plain, Self::Watched),
                 None => Self::Plain,
             }

@@ -2,6 +2,7 @@
 //!
 //! Every chunk is in exactly one call of the body, which is what makes [`NodeContext::parallel_chunks`] sound.
 
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,7 +13,7 @@ use crossbeam_utils::CachePadded;
 use super::{Calls, RunScope};
 use crate::sched::platform::FloatMode;
 use crate::sched::policy::constants::{
-    LOOP_PROBE_DIVISOR, MAX_CLAIM_NS, MAX_SEATS, MIN_CLAIM_NS, MIN_TIMED_PROGRAM_LOOP_NS, PATIENCE_NS,
+    CROWDED_LOOP, LOOP_PROBE_DIVISOR, MAX_CLAIM_NS, MAX_SEATS, MIN_CLAIM_NS, MIN_TIMED_PROGRAM_LOOP_NS, PATIENCE_NS,
 };
 use crate::sched::policy::{LoopCost, loop_threads, narrow};
 use crate::sched::roles::{InRun, Participant};
@@ -193,12 +194,21 @@ impl Loop<'_> {
         let (mut done, mut called) = (0, began);
         let mut may_widen = settings.is_timed && call.threads + 1 < settings.limit.min(self.chunks.len());
         let mut may_escalate = settings.is_timed;
-        shared.run_chunks(scope.participant.seat(), |claimed| {
+        // In a crowd, waiting for cache lines may outlast the work. If that counted, a loop would take ever more threads.
+        let (is_crowded, in_body) = (call.threads >= CROWDED_LOOP, Cell::new(0));
+        let worked_until = |now| if is_crowded { in_body.get() } else { clock::between(began, now) };
+        let body = |range, seat| {
+            let entered = is_crowded.then(clock::now);
+            let result = (self.body)(range, seat);
+            in_body.set(in_body.get() + entered.map_or(0, |entered| clock::between(entered, clock::now())));
+            result
+        };
+        shared.run_chunks(scope.participant.seat(), body, |claimed| {
             done += claimed;
             let is_first_look = std::mem::take(&mut may_widen);
             if done < units && (is_first_look || scope.is_loop_unattended()) {
                 let now = clock::now();
-                let left = scale(now.saturating_sub(began), units - done, done);
+                let left = scale(worked_until(now), units - done, done);
                 let threads = loop_threads(left).min(settings.limit).max(2) - 1;
                 let call = Call { saving: narrow(left / 2), threads };
                 if may_escalate && LoopCost::is_late(left, self.cost) {
@@ -213,7 +223,7 @@ impl Loop<'_> {
             }
             true
         });
-        if done == 0 { self.cost } else { scale(clock::between(began, clock::now()), units, done) }
+        if done == 0 { self.cost } else { scale(worked_until(clock::now()), units, done) }
     }
 }
 
@@ -255,7 +265,7 @@ impl SharedLoop<'_> {
     /// For a thread that has entered the loop's share. Returns false if it was called away while chunks may be left.
     pub(crate) fn help(&self, participant: Participant<'_>) -> bool {
         let _mode = self.float_mode.enter();
-        let run_chunks = || self.run_chunks(participant.seat(), |_| !participant.is_called_away());
+        let run_chunks = || self.run_chunks(participant.seat(), self.body, |_| !participant.is_called_away());
         if !self.is_traced {
             return run_chunks();
         }
@@ -267,7 +277,12 @@ impl SharedLoop<'_> {
 
     /// Runs chunks until none is left to claim or the loop has failed, and then returns true. After each claim it asks
     /// `goes_on`, with the number of units.
-    fn run_chunks(&self, seat: usize, mut goes_on: impl FnMut(u64) -> bool) -> bool {
+    fn run_chunks(
+        &self,
+        seat: usize,
+        body: impl Fn(Range<usize>, usize) -> Result<(), RunError>,
+        mut goes_on: impl FnMut(u64) -> bool,
+    ) -> bool {
         // The first part stays the caller's. The comparison saves a division in the usual case.
         let own = if seat < self.parts.len() { seat } else { 1 + (seat - 1) % (self.parts.len() - 1) };
         let (before, after) = self.parts.split_at(own);
@@ -276,7 +291,7 @@ impl SharedLoop<'_> {
                 let chunk = |unit: u64| (unit as usize).saturating_mul(self.unit).saturating_add(self.chunks.start);
                 let range = chunk(units.start)..chunk(units.end).min(self.chunks.end);
                 let result = self.stop.check().and_then(|()| {
-                    catch_unwind(AssertUnwindSafe(|| (self.body)(range, seat)))
+                    catch_unwind(AssertUnwindSafe(|| body(range, seat)))
                         .unwrap_or_else(|payload| Err(RunError::from_panic(payload)))
                 });
                 if let Err(error) = result {

@@ -13,6 +13,9 @@ pub(crate) const UNKNOWN_COST_NS: u32 = 100_000;
 pub(crate) const LONG_NODE_NS: u32 = 4_000;
 /// A ready queue is split when it holds this much work. A hand-off costs about three transfers of a cache line.
 pub(crate) const HAND_OFF_NS: u64 = 500;
+/// What each further thread adds to a graph when there are many, since all count on the same few cache lines. So among
+/// many threads a queue is split later.
+pub(crate) const JOIN_GRAPH_NS: u64 = 250;
 /// What tracking one node or edge costs when several threads do it.
 pub(crate) const TRACKING_NS: u64 = 10;
 /// What it costs to get a helper going and to hear that it has finished.
@@ -62,6 +65,10 @@ pub(crate) const DRIFT_DIVISOR: u64 = 4;
 pub(crate) const MIN_LOOP_SHARE_NS: u64 = 1_500;
 /// What each helper adds to a loop when there are many, since they enter and leave through one cache line.
 pub(crate) const JOIN_LOOP_NS: u64 = 250;
+/// About that time in pauses, which an idle helper waits for each nearer seat that a share has no room for.
+pub(crate) const PAUSES_PER_JOIN: usize = if cfg!(thunkrt_loom) { 0 } else { 8 };
+/// A loop with this many helpers is crowded. They enter it by adding, and its owner times only its own chunks.
+pub(crate) const CROWDED_LOOP: usize = if cfg!(thunkrt_loom) { 2 } else { 4 };
 /// A compiled loop that is said to be shorter than this is not timed, which would add over 2% to it.
 pub(crate) const MIN_TIMED_PROGRAM_LOOP_NS: u64 = 1_500;
 /// A loop that may be heavier than it is said to be runs this fraction of itself before it looks at the clock.
@@ -107,7 +114,7 @@ pub(crate) const OWN_RUN_PERIODS: u64 = 8;
 pub(crate) const MAX_SPIN_PERIODS: u64 = 40;
 /// A spin reads the clock once in this many pauses, since a reading costs about as much as a pause.
 pub(crate) const PAUSES_PER_READING: u32 = 16;
-/// An idle thread pauses once more between looks for each this many threads that were idle before it. Then a few look
+/// A worker with no seat pauses once more between looks for each this many that were searching before it. Then a few look
 /// often, and all of them together do not crowd the lines that the working threads write.
 pub(crate) const IDLERS_PER_PAUSE: u32 = 1;
 /// A worker whose run goes on waits this many pauses for more of it, about 20 µs, before it takes up a less urgent run.

@@ -136,9 +136,29 @@ impl RunSlot {
     /// is the earliest. Of those that were left in its own seat it takes the latest, as their owner would have.
     #[inline]
     pub(crate) fn steal(&self, victim: usize, seat: usize, nested: bool) -> Option<Claimed<'_>> {
+        self.find_offer(victim, seat, |offer| offer.claim(seat, nested))
+    }
+
+    /// Like `steal`, but it gives up if another thread is quicker to the batch.
+    #[inline]
+    pub(crate) fn steal_once(&self, victim: usize, seat: usize) -> Option<Claimed<'_>> {
+        let mut has_tried = false;
+        self.find_offer(victim, seat, |offer| {
+            let should_try = !has_tried && offer.has_work_for(seat, false);
+            has_tried |= should_try;
+            if should_try { offer.claim(seat, false) } else { None }
+        })
+    }
+
+    #[inline]
+    fn find_offer(
+        &self,
+        victim: usize,
+        seat: usize,
+        claim: impl FnMut(&BatchSlot) -> Option<Batch>,
+    ) -> Option<Claimed<'_>> {
         let offers = &self.seats[victim].batches;
         let first_word = offers.iter().map(|offer| offer.word.load(Relaxed)).find(|&word| word != 0)?;
-        let claim = |offer: &BatchSlot| offer.claim(seat, nested);
         let batch = if first_word & BatchSlot::LATEST_FIRST == 0 && victim != seat {
             offers.iter().find_map(claim)
         } else {

@@ -2,11 +2,12 @@
 
 use super::{Admission, Participant, PoolId, SlotLink};
 use crate::sched::exec::{RunScope, SharedLoop};
+use crate::sched::policy::constants::CROWDED_LOOP;
 use crate::sched::unwind::abort_on_unwind;
 use crate::sched::wake::{Parker, RunSlot, Spinner};
 use crate::sync::{Acquire, AtomicU32, Guarded, Relaxed, Release, SharedPtr};
 
-/// The number of helpers that are inside.
+/// The number of helpers that are inside, or have counted themselves in and are about to find that they may not be.
 const INSIDE: u32 = 0xff;
 /// Where the word has the most helpers that may be inside at once, and who may be one.
 const CAPACITY_SHIFT: u32 = 8;
@@ -61,19 +62,33 @@ impl ScopedShare {
         Self::decode(self.word.load(Relaxed), seat, nested)
     }
 
+    /// The most helpers that may be inside at once.
+    #[inline]
+    pub(crate) fn capacity(&self) -> usize {
+        (self.word.load(Relaxed) >> CAPACITY_SHIFT & INSIDE) as usize
+    }
+
     /// Enters, if this kind of thing is still being shared.
     pub(crate) fn enter(&self, shared: Shared, seat: usize, nested: bool) -> Option<Entered<'_>> {
-        let admit = |word| (Self::decode(word, seat, nested) == Some(shared)).then(|| word + 1);
-        // Pairs with `open`.
-        self.word.fetch_update(Acquire, Relaxed, admit).ok()?;
+        let admits = |word| Self::decode(word, seat, nested) == Some(shared);
+        if shared == Shared::NestedRun || self.capacity() < CROWDED_LOOP {
+            // Pairs with `open`.
+            self.word.fetch_update(Acquire, Relaxed, |word| admits(word).then(|| word + 1)).ok()?;
+        } else if !admits(self.word.load(Relaxed)) {
+            return None;
+        // In a crowd, each exchange that succeeds fails all the others. An addition never fails. It pairs with `open`.
+        } else if !admits(self.word.fetch_add(1, Acquire)) {
+            self.leave();
+            return None;
+        }
         Some(Entered { share: self, shared })
     }
 
     fn open(&self, shared: Shared, admission: Admission, helpers: usize) {
         let kind = if shared == Shared::NestedRun { NESTED_RUN } else { 0 };
         let word = OPEN | kind | u32::from(admission.0) << ADMISSION_SHIFT | (helpers as u32) << CAPACITY_SHIFT;
-        // Pairs with `enter`: a helper sees what is shared.
-        self.word.store(word, Release);
+        // Pairs with `enter`: a helper sees what is shared. One that was too late for the last loop may still be counted.
+        let _ = self.word.fetch_update(Release, Relaxed, |before| Some(word | before & INSIDE));
     }
 
     /// Lets nobody else in. For the owner, or for a helper that is inside.

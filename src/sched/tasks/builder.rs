@@ -91,7 +91,8 @@ impl<'env, C: Sync + 'env> TaskGraph<'env, C> {
         self.draft.connect(earlier, later, EdgeKind::Scheduling);
     }
 
-    /// Says about how long a task takes, so that even the first run is scheduled well.
+    /// Says about how long a task takes, so that even the first run is scheduled well. The task is never taken to be
+    /// cheaper than this, whatever it is measured at.
     pub fn cost_hint(&mut self, task: TaskId, cost: Duration) {
         if let Some(index) = self.draft.index_of(task) {
             self.draft.tasks[index as usize].hint = Some(nanoseconds(cost));

@@ -126,6 +126,10 @@ impl RunSlot {
     pub(crate) fn pass_on_call(&self, sender: Participant<'_>, nested: bool) {
         // Pairs with `call`: either it saw that we cannot be counted on, or we see its work.
         fence(SeqCst);
+        if !nested && self.seating.free_seats() == 0 && !self.parker.is_parked() {
+            // There is nobody to call.
+            return;
+        }
         // A helper that is still idle will find the rest, and pass the call on in its turn.
         if (nested || !self.has_idle_helper()) && self.has_work(0, nested) {
             self.call_for_help(sender, Call::for_one(self.outermost().worth.get()));

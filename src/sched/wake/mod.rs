@@ -10,6 +10,7 @@
 
 mod calls;
 mod parker;
+mod patrol;
 mod requests;
 mod sleepers;
 mod slot;

@@ -67,10 +67,16 @@ impl Parker {
         self.unpark_after_fence();
     }
 
+    /// For a caller that has issued the fence of `unpark`.
+    #[inline]
+    pub(super) fn is_parked(&self) -> bool {
+        self.futex.word.load(Relaxed) != AWAKE
+    }
+
     /// Like `unpark`, for a caller that has issued the fence.
     #[inline]
     pub(super) fn unpark_after_fence(&self) -> Woke {
-        if self.futex.word.load(Relaxed) == AWAKE {
+        if !self.is_parked() {
             return Woke::Nobody;
         }
         // Pairs with the swap in `register`.

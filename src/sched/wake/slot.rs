@@ -3,13 +3,14 @@
 use crossbeam_utils::CachePadded;
 
 use super::calls::OwnRequest;
+use super::patrol::Patrol;
 use super::{Parker, Spinner, Urgency, bits};
-use crate::sched::policy::constants::{BATCH_SLOTS, IDLERS_PER_PAUSE};
+use crate::sched::policy::constants::{BATCH_SLOTS, PAUSES_PER_JOIN};
 use crate::sched::roles::{
     BatchSlot, Claimed, Entered, Participant, PoolId, ScopedShare, Seating, Shared, SlotLink, Tenant, TokenCount,
     Visitors,
 };
-use crate::sync::{AtomicU64, Hint, Relaxed, SeqCst, fence};
+use crate::sync::{AtomicU64, Hint, Relaxed, SeqCst, fence, pause};
 
 /// The words through which threads find a run's work.
 ///
@@ -146,7 +147,12 @@ impl RunSlot {
     /// The seats that may have something on offer, from `seat` on and round, so that threads do not all try the same one.
     #[inline]
     fn offering_seats(&self, seat: usize, nested: bool) -> impl Iterator<Item = usize> {
-        let offering = self.offering[usize::from(nested)].load(Relaxed).rotate_right(seat as u32);
+        self.offering_seats_among(u64::MAX, seat, nested)
+    }
+
+    #[inline]
+    fn offering_seats_among(&self, among: u64, seat: usize, nested: bool) -> impl Iterator<Item = usize> {
+        let offering = (self.offering[usize::from(nested)].load(Relaxed) & among).rotate_right(seat as u32);
         bits(offering).map(move |distance| (seat + distance) % u64::BITS as usize)
     }
 
@@ -171,6 +177,25 @@ impl RunSlot {
             }
             let offers = &self.seats[victim];
             offers.share.enter(offers.shared_work(seat, nested)?, seat, nested).map(Claim::Share)
+        })
+    }
+
+    /// Like `claim`, for a helper that has been idle, and so may be one of many that see the same work at once. It looks
+    /// only `among` some seats, and does not fight for what it finds.
+    fn claim_in_crowd(&self, among: u64, seat: usize) -> Option<Claim<'_>> {
+        if let Some(claimed) = self.claim_resumed(seat, false) {
+            return Some(Claim::Batch(claimed));
+        }
+        self.offering_seats_among(among, seat, false).find_map(|victim| {
+            if let Some(claimed) = self.steal_once(victim, seat) {
+                return Some(Claim::Batch(claimed));
+            }
+            let offers = &self.seats[victim];
+            let shared = offers.shared_work(seat, false)?;
+            // A share that has no room for everybody goes to the nearest seats first.
+            let surplus = (victim ^ seat).saturating_sub(offers.share.capacity());
+            (0..surplus * PAUSES_PER_JOIN).for_each(|_| pause());
+            offers.share.enter(shared, seat, false).map(Claim::Share)
         })
     }
 
@@ -199,23 +224,35 @@ impl RunSlot {
 
     fn wait_for_work(&self, helper: Participant<'_>, spinner: &mut Spinner) -> Option<Claim<'_>> {
         let seat = helper.seat();
-        let pauses = 1 + self.set_idle(seat, true).saturating_sub(1) / IDLERS_PER_PAUSE;
+        let (mut patrol, mut is_marked_idle) = (None::<Patrol>, false);
         let claim = loop {
             if let Some(worker) = helper.worker {
                 worker.join(self);
             }
-            if let Some(claim) = self.claim(seat, false) {
-                break Some(claim);
+            let claim = match &mut patrol {
+                None => self.claim(seat, false),
+                Some(patrol) => self.claim_in_crowd(patrol.next_turn(), seat),
+            };
+            if claim.is_some() {
+                break claim;
+            }
+            patrol.get_or_insert_with(|| Patrol::new(seat, self.seats.len()));
+            // The mark only spares a call, and nobody is called while every seat is taken.
+            if !is_marked_idle && self.seating.free_seats() > 0 {
+                is_marked_idle = true;
+                self.set_idle(seat, true);
             }
             // A gap in an urgent run is usually shorter than a node of a background one.
             let is_loyal = || spinner.is_young() && self.goes_on();
             if helper.worker.is_some_and(|worker| worker.has_other_work(helper.pool, is_loyal))
-                || !spinner.turn_of(pauses, || Some(self.goes_on()))
+                || !spinner.turn_of(1, || Some(self.goes_on()))
             {
                 break None;
             }
         };
-        self.set_idle(seat, false);
+        if is_marked_idle {
+            self.set_idle(seat, false);
+        }
         claim
     }
 
@@ -230,11 +267,12 @@ impl RunSlot {
         self.end_offering(helper.seat(), true);
     }
 
-    /// Returns how many threads were idle before.
-    pub(crate) fn set_idle(&self, seat: usize, is_idle: bool) -> u32 {
-        let before =
-            if is_idle { self.idle.fetch_or(1 << seat, Relaxed) } else { self.idle.fetch_and(!(1 << seat), Relaxed) };
-        before.count_ones()
+    pub(crate) fn set_idle(&self, seat: usize, is_idle: bool) {
+        if is_idle {
+            self.idle.fetch_or(1 << seat, Relaxed);
+        } else {
+            self.idle.fetch_and(!(1 << seat), Relaxed);
+        }
     }
 
     /// How many threads that the limit admits are looking for work.

@@ -1,7 +1,9 @@
 //! Whether a graph is worth sharing, by its costs and its shape. All times are in nanoseconds.
 
 use super::estimate::{Estimate, add_up_weights};
-use crate::sched::policy::constants::{MAX_WEIGHT_FACTOR, MIN_SAVING_DIVISOR, SHARING_NS, TRACKING_NS};
+use crate::sched::policy::constants::{
+    HAND_OFF_NS, JOIN_GRAPH_NS, MAX_WEIGHT_FACTOR, MIN_SAVING_DIVISOR, SHARING_NS, TRACKING_NS,
+};
 use crate::sched::policy::narrow;
 use crate::sched::run::{FlatGraph, Schedule};
 
@@ -10,6 +12,8 @@ use crate::sched::run::{FlatGraph, Schedule};
 pub(crate) struct Forecast {
     /// What sharing the graph would save. Zero means that a plain loop is as good.
     pub(crate) saving: u32,
+    /// The weight of ready nodes at which a thread offers half of them.
+    pub(crate) split_weight: u32,
     /// The sum of its costs, and what counters would add to that.
     pub(super) work: u64,
     pub(super) tracking: u64,
@@ -36,8 +40,16 @@ impl Forecast {
         // Shared, the graph takes as long as its longest path or as an even share of its work, whichever is more.
         let tracking = steps * TRACKING_NS;
         let saving = work.saturating_sub(span.max((work + tracking) / threads as u64) + SHARING_NS);
-        Self { saving: if saving > work / MIN_SAVING_DIVISOR { narrow(saving) } else { 0 }, work, tracking }
+        let saving = if saving > work / MIN_SAVING_DIVISOR { narrow(saving) } else { 0 };
+        Self { saving, split_weight: split_weight(work, (work / span.max(1)).min(threads as u64)), work, tracking }
     }
+}
+
+/// The piece of a graph that is worth a thread, if `threads` can be kept busy. Smaller pieces leave the threads less to wait
+/// for at the end, and larger ones bring fewer in. The sum is least at the geometric mean. A few threads cost little anyway.
+fn split_weight(work: u64, threads: u64) -> u32 {
+    let balanced = work.saturating_mul(JOIN_GRAPH_NS).isqrt();
+    narrow(balanced.min(threads * JOIN_GRAPH_NS / 2).max(HAND_OFF_NS))
 }
 
 #[cfg(test)]
@@ -53,6 +65,12 @@ mod tests {
         let estimates: Vec<_> = nodes.iter().map(|&(cost, _)| Estimate::new(Some(cost))).collect();
         let schedule = ScheduleBuilder::new(&graph, []).build();
         Forecast::new(&schedule, &schedule.graphs[0], &estimates, 2).saving
+    }
+
+    #[test]
+    fn only_much_work_among_many_threads_is_split_into_larger_pieces() {
+        assert_eq!([2, 4, 16, 64].map(|threads| split_weight(u64::MAX, threads)), [500, 500, 2_000, 8_000]);
+        assert_eq!([0, 1_000, 64_000].map(|work| split_weight(work, 64)), [500, 500, 4_000]);
     }
 
     #[test]

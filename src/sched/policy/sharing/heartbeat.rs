@@ -10,8 +10,9 @@ use crate::sync::Hint;
 pub(crate) struct Pulse {
     /// The sum of all changes of cost. It wraps around, and may miss a change that two threads make at once.
     pub(crate) drift: Hint,
-    /// The stride of the graph that last began with counters.
+    /// The stride of the graph that last began with counters, and its forecast's `split_weight`.
     pub(crate) stride: Hint,
+    pub(crate) split_weight: Hint,
     /// What a node has lately been found to take against its forecast, or zero. A thread that steals starts with it.
     pub(crate) alarm: Hint,
 }

@@ -141,7 +141,7 @@ mod tests {
     use super::*;
 
     fn learnt(work: u64, is_program: bool) -> Sharing {
-        let forecast = Forecast { work, tracking: 1_000, saving: 0 };
+        let forecast = Forecast { work, tracking: 1_000, ..Forecast::default() };
         let mut sharing = Sharing::new(forecast, true, is_program);
         for entry in 0..=FIRST_TIMINGS {
             sharing.enter(0, || forecast);
@@ -176,7 +176,7 @@ mod tests {
     #[test]
     fn the_forecast_is_renewed_when_the_costs_have_drifted_and_not_before() {
         let mut sharing = learnt(40_000, false);
-        let renewed = Forecast { work: 80_000, tracking: 1_000, saving: 7 };
+        let renewed = Forecast { work: 80_000, tracking: 1_000, saving: 7, split_weight: 0 };
         assert_eq!(sharing.enter(11_000, || renewed).saving, 0);
         assert_eq!(sharing.enter(11_001, || renewed).saving, 7);
         assert_eq!(sharing.enter(30_000, Forecast::default).saving, 7);
