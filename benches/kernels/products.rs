@@ -59,6 +59,9 @@ fn dots(criterion: &mut Criterion) {
     dot::<half::bf16, half::bf16>(criterion, square, Form::Plain);
     dot::<i32, i32>(criterion, square, Form::Plain);
     dot::<i8, i32>(criterion, square, Form::Plain);
+    for m in [1, 16, 128] {
+        dot::<i8, i32>(criterion, [1, m, 768, 768], Form::ConstantRhs);
+    }
 }
 
 fn convolutions(criterion: &mut Criterion) {

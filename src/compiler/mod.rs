@@ -65,6 +65,7 @@ pub(crate) const PHASES: &[Phase] = &[
         name: "layout",
         run: |program, options| program.map_main(|main| rewrite(main, options, passes::choose_layouts)),
     },
+    Phase { name: "tile", run: |program, options| program.map_main(|main| tile(main, options)) },
     Phase { name: "contract", run: |program, _| program.map_main(passes::contract) },
     Phase { name: "distribute", run: |program, options| program.map_main(|main| distribute(main, options)) },
     Phase { name: "batch", run: |program, _| program.map_main(passes::batch_maths) },
@@ -98,6 +99,10 @@ fn rewrite(
 fn weights(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
     // Without folding, every run would work out the new weights.
     rewrite(function, options, |function| Ok(options.evaluator.is_some() && passes::fold_into_weights(function)?))
+}
+
+fn tile(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
+    rewrite(function, options, |function| passes::tile_attention(function, &options.limits))
 }
 
 fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {

@@ -5,6 +5,7 @@
 #![cfg(feature = "compiler")]
 
 mod arithmetic;
+mod attention;
 mod complex;
 mod constants;
 mod control;

@@ -70,7 +70,7 @@ impl Blocks {
         // A multiple of the heights of most tiles, and of the squares that transpose.
         let tallest = (caches.l1 / 2 / size / (columns + depth / group) / 24).clamp(2, 16) * 24;
         let row_run = if strategy.a == Access::Runs { matrices.a.rows.run } else { m };
-        let strip = if row_run <= FEW_ROWS.max(tallest) { row_run } else { tallest };
+        let strip = if row_run <= FEW_ROWS.max(tallest) || strategy.by_panel { row_run } else { tallest };
         let carried = strategy.staged && k > depth;
         let rows = match strategy.a {
             _ if carried => even_blocks(m, (caches.l2 / 2 / size / columns).max(256), strip),

@@ -1,11 +1,12 @@
 //! Matrix products, and all else that `dot_general` covers.
 //!
-//! From the outside in: `matrix` reduces any contraction to a batch of products, `strategy` picks a way to run one,
+//! From the outside in: `matrix` reduces any contraction to a batch of products, `strategy` picks a way to run one by its `cycles`,
 //! `product` cuts the batch into chunks, `blocks` walks a chunk, `pack` moves what the kernels cannot use in place,
 //! `strip` calls the kernels, and `micro` holds them.
 
 mod blocks;
 pub(crate) mod calls;
+mod cycles;
 pub(crate) mod epilogue;
 mod error;
 mod layout;

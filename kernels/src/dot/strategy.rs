@@ -3,6 +3,7 @@
 //! The kernel and the blocks of depth decide a result's bits, so they depend on shapes and the instruction set alone.
 //! The sizes here are those of a small core; the real caches choose only the blocks of rows and columns.
 
+use super::cycles::{CALL_CYCLES, moving, ragged_packing, tile_cycles};
 use super::matrix::{Axis, Contraction, Matrices, Matrix};
 use super::micro::bytes::Change;
 use super::micro::{INNER_WIDTH, KernelFn, Kernels, NarrowKernels, UNROLL, WIDTHS, Widening};
@@ -17,12 +18,12 @@ const BYTES_PER_CYCLE: f64 = 20.0;
 /// A product that takes so long may be shared by threads. If it adds to `c` again and again, it must then do so in
 /// private memory: one core's prefetcher would keep taking the other's lines, which can be slower than one thread.
 const SHARED_CYCLES: f64 = 10_000.0;
-/// What it costs to enter a kernel.
-const CALL_CYCLES: f64 = 15.0;
 /// Up to so many rows are one strip, and leave a large `b` as the operand that limits the speed.
 pub(crate) const FEW_ROWS: usize = 64;
 /// Constants of more bytes than this have left the second cache by the next run, if there are many such.
 pub(crate) const COLD_BYTES: usize = 256 << 10;
+/// Up to so many rows stay in cache while they pass over one panel of `b` after another.
+const MOST_ROWS_BY_PANEL: usize = 256;
 /// A matrix of up to so many bytes stays in the first cache, however it is read.
 const RESIDENT: usize = 32 << 10;
 
@@ -61,6 +62,8 @@ pub(crate) struct Strategy {
     pub staged: bool,
     /// Whether `b` is large and met by few rows, and so is taken in wide blocks of little depth.
     pub shallow: bool,
+    /// Whether all the rows pass over one panel of `b` while the next is prefetched, and then over that one.
+    pub by_panel: bool,
     /// The columns that a kernel covers at once.
     pub panel: usize,
     /// The depth of a block.
@@ -148,6 +151,7 @@ impl Candidate<'_> {
             Some(_) => false,
         };
         let (a_access, b_access) = (self.access(0, in_place), self.access(1, false));
+        let by_panel = self.goes_by_panel([a_access, b_access]);
         let deepest = if b_access == Access::Packed && m <= FEW_ROWS { 256 } else { 4096 };
         let (depth, staged) = (even_blocks(k, deepest, UNROLL * group), !self.has_vectors(c, &c.columns));
 
@@ -172,6 +176,7 @@ impl Candidate<'_> {
         Strategy {
             method,
             narrow: Some(narrow),
+            by_panel,
             a: a_access,
             b: b_access,
             staged,
@@ -206,6 +211,17 @@ impl Candidate<'_> {
         }
     }
 
+    /// Whether `b` is weights that come from memory in every run, and that are slow to arrive beside their use.
+    fn goes_by_panel(&self, [a, b]: [Access; 2]) -> bool {
+        let (m, n, k) = self.matrices.sizes();
+        // A strip of all the rows would be too large a copy of `a`.
+        let most_rows = if a == Access::Packed { FEW_ROWS } else { MOST_ROWS_BY_PANEL };
+        b == Access::Prepacked
+            && (2..=most_rows.min(n)).contains(&m)
+            && k >= 64
+            && k.saturating_mul(n) > COLD_BYTES / 2 / self.matrices.b.element.size()
+    }
+
     /// How tiles of this width get at `b`.
     fn tiled_b(&self, panel: usize) -> Access {
         let ((m, n, k), b, size) = (self.matrices.sizes(), &self.matrices.b, self.accumulator.size());
@@ -237,7 +253,10 @@ impl Candidate<'_> {
                 && n > 4 * panel
                 && b.is_contiguous(&b.columns)
                 && !self.is_resident(k, n);
+        let by_panel = self.goes_by_panel([a_access, b_access]);
         let deepest = match b_access {
+            // Two panels stay in the second cache.
+            _ if by_panel => 4096 / size,
             // Eight crowded rows just fill the ways of the cache.
             Access::Streamed => (RESIDENT / 2 / size / n).clamp(
                 if crowds(&b.rows) {
@@ -280,6 +299,7 @@ impl Candidate<'_> {
         Strategy {
             method: Method::Tiles(class),
             narrow: None,
+            by_panel,
             a: a_access,
             b: b_access,
             staged,
@@ -302,7 +322,7 @@ impl Candidate<'_> {
         let depth = (1..=deepest.min(run)).rfind(|&depth| run.is_multiple_of(depth))?;
         let blocks = k / depth;
         let each = tile_cycles(self.kernels, class, [a.rows.run, n, k], blocks) + blocks as f64 * 4.0 * CALL_CYCLES;
-        Some(Strategy { a: Access::Runs, depth, cycles: (m / a.rows.run) as f64 * each, ..tiles })
+        Some(Strategy { a: Access::Runs, by_panel: false, depth, cycles: (m / a.rows.run) as f64 * each, ..tiles })
     }
 
     fn row(&self) -> Option<Strategy> {
@@ -328,7 +348,18 @@ impl Candidate<'_> {
         cycles += f64::from(a_access == Access::Packed) * self.moving(a, &a.columns, &a.rows);
         cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
         let (method, depth) = (Method::Row(kernel), even_blocks(k, 4096, 8));
-        Some(Strategy { method, narrow: None, a: a_access, b: b_access, staged, shallow: false, panel, depth, cycles })
+        Some(Strategy {
+            method,
+            narrow: None,
+            by_panel: false,
+            a: a_access,
+            b: b_access,
+            staged,
+            shallow: false,
+            panel,
+            depth,
+            cycles,
+        })
     }
 
     fn inner(&self) -> Strategy {
@@ -366,6 +397,7 @@ impl Candidate<'_> {
         Strategy {
             method: Method::Inner(kernel),
             narrow: None,
+            by_panel: false,
             a: a_access,
             b: b_access,
             staged,
@@ -388,42 +420,6 @@ fn classes(kernels: &Kernels, n: usize) -> impl Iterator<Item = usize> {
     let narrowest = if n <= kernels.lanes { 1 } else { 2 };
     let widest = WIDTHS.iter().position(|width| width * kernels.lanes >= n).unwrap_or(WIDTHS.len() - 1);
     (narrowest..=widest).filter(|&class| kernels.tile_rows(class) > 0)
-}
-
-/// The cycles that tiles take for `m` rows and `n` columns, if their `steps` of depth are cut into `blocks`.
-fn tile_cycles(kernels: &Kernels, class: usize, [m, n, steps]: [usize; 3], blocks: usize) -> f64 {
-    // A core does two multiply-adds and two loads a cycle, and a multiply-add takes four.
-    let column_of_tiles = |class: usize| {
-        let tiles = m.div_ceil(kernels.tile_rows(class)) as f64;
-        let (height, width) = ((m * kernels.parts) as f64 / tiles, WIDTHS[class].max(1) as f64);
-        let step = (height * width / 2.0).max((height + width + 1.0) / 2.0).max(4.0) + 0.15 * width + 0.05 * height;
-        let ends = 12.0 + height * if class == 0 { 3.0 } else { 1.5 * width };
-        tiles * (steps as f64 * step + blocks as f64 * ends)
-    };
-    let panel = WIDTHS[class] * kernels.lanes;
-    let whole = if n >= panel { (n / panel) as f64 * column_of_tiles(class) + CALL_CYCLES } else { 0.0 };
-    whole + edge_tiles(n % panel, kernels.lanes).map(|(_, _, class)| column_of_tiles(class) + CALL_CYCLES).sum::<f64>()
-}
-
-/// The further cycles to pack a `b` that has several runs. Panels and runs cut each other up, and each piece is a call.
-fn ragged_packing(b: &Matrix, panel: usize) -> f64 {
-    let pieces = if b.is_usable(b.element) { 0 } else { b.columns.len / panel + b.columns.len / b.columns.run };
-    pieces as f64 * (b.rows.group_count() as f64 * 4.0 * CALL_CYCLES + b.rows.len as f64)
-}
-
-/// The cycles to move a matrix to or from a block whose elements have this `size`, and in which `along` is contiguous.
-fn moving(matrix: &Matrix, along: &Axis, across: &Axis, size: usize, converts: bool) -> f64 {
-    let vector = (32 / size) as f64;
-    let each = if matrix.is_contiguous(along) {
-        1.5 / vector + 2.0 / along.run as f64
-    } else if matrix.is_contiguous(across) && !converts && along.run.min(across.run) as f64 >= vector / 2.0 {
-        4.0 / vector.min(along.run.min(across.run) as f64)
-    } else {
-        1.5
-    };
-    let rectangles = (along.len / along.run) as f64 * (across.len / across.run) as f64;
-    let calls = along.group_count() as f64 * across.group_count() as f64;
-    along.len as f64 * across.len as f64 * each + 10.0 * rectangles + 2.0 * CALL_CYCLES * calls
 }
 
 /// Whether rows this far apart fall in too few sets of the first cache to stay there together.

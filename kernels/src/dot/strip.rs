@@ -3,6 +3,7 @@
 use super::LINE;
 use super::blocks::Blocks;
 use super::calls::{Buffer, Place, Sink};
+use super::matrix::pieces;
 use super::micro::{Call, KernelFn, Prefetch, Repeat, Strides, UNROLL, WIDTHS, lines_per_step};
 use super::pack::{Block, Panels};
 use super::strategy::{Access, COLD_BYTES, crowds, edge_tiles};
@@ -20,7 +21,7 @@ pub(crate) struct Corner {
 }
 
 impl Blocks {
-    /// Covers a strip with tiles: the whole panels, then narrower tiles for what is left.
+    /// Covers a strip with tiles.
     pub fn tiles(
         &self,
         sink: &mut impl Sink,
@@ -29,7 +30,41 @@ impl Blocks {
         (a, b, c): (Block, Panels, Block),
         corner: Corner,
     ) {
-        let upcoming = self.upcoming(&strip, a.at(self.kernels.tile_rows(class), 0), b, corner);
+        if !self.strategy.by_panel {
+            let upcoming = self.upcoming(&strip, a.at(self.kernels.tile_rows(class), 0), b, corner);
+            return self.cover(sink, class, strip, (a, b, c), upcoming);
+        }
+        let bytes = strip.depth * b.first.strides.row as usize;
+        for (index, columns) in pieces(0..strip.columns, b.width).enumerate() {
+            let is_last = columns.end == strip.columns;
+            let start = if is_last { self.next_block(&strip, b, corner) } else { b.panel(index + 1).start };
+            let operands = (a, Panels { first: b.panel(index), ..b }, c.from(0, columns.start));
+            let upcoming = Upcoming { start, rows: 1, bytes, stride: bytes as isize };
+            self.cover(sink, class, Call { columns: columns.len(), ..strip }, operands, upcoming);
+        }
+    }
+
+    /// Where the block that follows this one starts, in a `b` that was packed ahead.
+    #[inline]
+    fn next_block(&self, strip: &Call, b: Panels, corner: Corner) -> Place {
+        if corner.depth + strip.depth * self.group < self.b.matrix.rows.len {
+            return b.first.at(strip.depth, 0);
+        }
+        b.panel(strip.columns.div_ceil(b.width))
+            .start
+            .plus(-((corner.depth / self.group) as isize) * b.first.strides.row)
+    }
+
+    /// Covers the whole panels of a strip, and then what is left with narrower tiles.
+    #[inline(always)]
+    fn cover(
+        &self,
+        sink: &mut impl Sink,
+        class: usize,
+        strip: Call,
+        (a, b, c): (Block, Panels, Block),
+        upcoming: Upcoming,
+    ) {
         let whole = strip.columns / b.width;
         let mut cover = |class: usize, width: usize, count: usize, b_start: Place, column: usize| {
             let across = Repeat { count, a: 0, b: b.step, c: width as isize * c.strides.column };
@@ -112,15 +147,10 @@ impl Blocks {
                 if self.c.matrix.rows.len <= MOST_ROWS_TO_FETCH_AHEAD
                     && source.rows.len * source.columns.len * source.element.size() > COLD_BYTES =>
             {
-                let (panels, row) = (columns.div_ceil(b.width), b.first.strides.row);
-                let next = match top + depth * self.group < source.rows.len {
-                    true => b.first.at(depth, 0),
-                    false => b.panel(panels).start.plus(-((top / self.group) as isize) * row),
-                };
-                let each = (depth * row as usize).div_ceil(corner.rows);
+                let each = (depth * b.first.strides.row as usize).div_ceil(corner.rows);
                 Upcoming {
-                    start: next.plus((corner.row * each) as isize),
-                    rows: panels,
+                    start: self.next_block(strip, b, corner).plus((corner.row * each) as isize),
+                    rows: columns.div_ceil(b.width),
                     bytes: rows * each,
                     stride: b.step,
                 }

@@ -177,6 +177,16 @@ fn skinny_products_agree_across_blocks_and_chunks() {
 }
 
 #[test]
+fn weights_that_go_panel_by_panel_agree() {
+    let random = &mut Random::new(20);
+    for (sizes, transposed) in [([1, 7, 75, 1100], 0), ([1, 67, 150, 230], 4)] {
+        let case =
+            Case { constant: [false, true], ..matrices(random, F32, sizes, transposed).with_random_options(random) };
+        check_matrices(random, &case);
+    }
+}
+
+#[test]
 fn deep_products_agree_across_blocks_and_chunks() {
     check_large(8, F32, [1, 1, 33, 4200], &[0, 2]);
     check_large(9, BF16, [1, 13, 9, 2100], &[0, 3]);

@@ -9,6 +9,7 @@ mod inline;
 mod layout;
 mod legalize;
 mod simplify;
+mod tile;
 mod weights;
 
 pub(super) use batch::batch_maths;
@@ -20,4 +21,5 @@ pub(super) use inline::inline;
 pub(super) use layout::choose_layouts;
 pub(super) use legalize::{legalize, running_dimension};
 pub(super) use simplify::simplify;
+pub(super) use tile::tile_attention;
 pub(super) use weights::fold_into_weights;
