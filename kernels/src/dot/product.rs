@@ -159,7 +159,6 @@ impl Product {
             _ if strategy.a == Access::Packed => 256,
             _ if strategy.a == Access::Runs => strategy.panel,
             (Method::Inner(_), _) => 16,
-            _ if strategy.by_panel => 64,
             _ => 128,
         };
         // Whole rows keep two threads' writes far apart, and cost nothing extra if `b` is small.

@@ -1,4 +1,4 @@
-//! Computes attention over a long sequence a piece at a time, so that its scores never leave the cache.
+//! Computes attention over a long sequence a piece at a time, so that its scores take little memory.
 //!
 //! The pattern is a batched product with a huge result, operations on that, and a second product that makes it small
 //! again. Each piece of the last result is computed from the matching pieces of what leads to it, and the arena gives
