@@ -9,11 +9,14 @@ use crate::measure::{Case, Figures};
 use crate::{Fallible, choose};
 
 /// The least share of the ideal scheduler's speed that each graph must reach on 16 cores, and on 64.
-const FLOORS: [(&str, [f64; 2]); 4] = [
-    ("independent/10us", [0.9, 0.5]),
-    ("tree/10us", [0.85, 0.5]),
-    ("loop/10us", [0.9, 0.4]),
-    ("mix/steady", [0.7, 0.45]),
+const FLOORS: [(&str, [f64; 2]); 7] = [
+    ("independent/10us", [0.9, 0.8]),
+    ("forkjoin/10us", [0.8, 0.45]),
+    ("tree/10us", [0.85, 0.75]),
+    ("layered/10us", [0.85, 0.7]),
+    ("loop/1us", [0.85, 0.3]),
+    ("repeat/10us", [0.85, 0.5]),
+    ("mix/steady", [0.72, 0.65]),
 ];
 
 fn simulate(graph: &str, cores: usize, gap: Duration, prices: Option<&str>) -> Fallible<Figures> {
