@@ -1,19 +1,22 @@
 #!/usr/bin/env python3
-"""Weakens each atomic ordering and removes each fence in turn, and checks that some loom model then fails.
+"""Breaks the scheduler's protocol in one place at a time, and checks that some loom model then fails.
 
-usage: loom_tests/mutate.py [--list] [SUBSTRING]...
+usage: loom_tests/mutate.py [--list] [--seconds S] [SUBSTRING]...
 
-A copy of the workspace is built once, with every ordering chosen at run time, so a mutant costs no build.
+A mutant weakens an atomic ordering, or drops a fence, one of the CALLS or one of the CHECKS. A copy of the workspace is built
+once, with the mutant chosen at run time, so a mutant costs no build. With --seconds, a mutant that is expected to survive meets
+only the models that take at most that long.
+
 It exits with 1 if a mutant survives that SURVIVORS does not explain, or if one that it explains is caught.
 """
 
+import argparse
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,8 +49,57 @@ SURVIVORS = {
     "requests.rs has_woken_worker: no fence": "only calls too small to wake a worker get here, and loom has none",
 }
 
+# The methods whose calls are dropped in these folders, where a call is a statement of its own.
+CORE = ["exec", "pool", "roles", "run", "wake"]
+CALLS = [
+    "answer",
+    "begin_offering",
+    "begin_peer_wait",
+    "call_for_help",
+    "call_in_own_place",
+    "end_peer_wait",
+    "flush_decrements",
+    "give_back",
+    "pass_on_call",
+    "put_back",
+    "release_scheduling_edges",
+    "request_help",
+    "revoke_handles",
+    "send_for_followers",
+    "take_over",
+    "take_over_before",
+    "unpark",
+    "unpark_after_fence",
+    "unpark_drivers",
+    "unpark_drivers_after_fence",
+    "wait_for_helpers",
+    "wake",
+    "wake_all",
+    "wake_drivers",
+]
+# For each file, conditions and the value that each is replaced with. Every one must be found.
+CHECKS = {
+    "batch.rs": {"Admission((word >> 32) as u8).admits(seat, nested)": "true"},
+    "calls.rs": {
+        "request.has_woken_worker()": "false",
+        "state & POSTED != 0": "true",
+        "state & WOKE_WORKER != 0": "state != 0",
+        "self.has_idle_helper()": "true",
+    },
+    "driver.rs": {"slot.tokens.is_zero()": "false", "self.has_news(true)": "false"},
+    "event.rs": {"run.stop_word().is_halted()": "false", "self.is_current(word)": "true"},
+    "executor.rs": {"self.scope.participant.is_called_away()": "false"},
+    "graphs.rs": {"self.scope.participant.may_leave()": "false"},
+    "holdings.rs": {"!offer.is_empty()": "false", "links.last() != Some(&link)": "false"},
+    "link.rs": {"self.requests.load(Acquire) == 0": "true"},
+    "share.rs": {"Admission((word >> ADMISSION_SHIFT) as u8).admits(seat, nested)": "true"},
+    "slot.rs": {"self.seats[seat].batches.iter().all(BatchSlot::is_empty)": "true"},
+    "worker.rs": {"self.requests.any()": "false"},
+}
+
 WEAKER = {"Acquire": ["Relaxed"], "Release": ["Relaxed"], "AcqRel": ["Acquire", "Release"]}
 SITE = re.compile(r"fence\(SeqCst\)|\b(?:Acquire|Release|AcqRel)\b")
+CALL = re.compile(rf"\s+[\w.()\[\]]+\.({'|'.join(CALLS)})\(.*\);")
 SELECTOR = """
 pub(crate) fn mutant() -> usize {
     static MUTANT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
@@ -58,11 +110,13 @@ pub(crate) fn mutant() -> usize {
 
 @dataclass
 class Instrumenter:
-    """Rewrites each ordering as a choice, and names the mutants in order."""
+    """Rewrites each ordering, call and check as a choice, and names the mutants in order."""
 
     mutants: list[str] = field(default_factory=list)
     seen: Counter[str] = field(default_factory=Counter)
+    found: set[str] = field(default_factory=set)
     place: str = ""
+    drops_calls: bool = False
 
     def add(self, change: str) -> int:
         name = f"{self.place}: {change}"
@@ -77,15 +131,26 @@ class Instrumenter:
         arms = "".join(f"{self.add(f'{original} to {weak}')} => crate::sync::{weak}, " for weak in WEAKER[original])
         return f"match crate::sync::mutant() {{ {arms}_ => {original} }}"
 
+    def rewrite_line(self, line: str, checks: dict[str, str]) -> str:
+        for check, value in checks.items():
+            if check in line:
+                self.found.add(check)
+                number = self.add(f"{check} is {value}")
+                line = line.replace(check, f"(if crate::sync::mutant() == {number} {{ {value} }} else {{ {check} }})")
+        if self.drops_calls and (call := CALL.fullmatch(line)):
+            line = f"if crate::sync::mutant() != {self.add(f'no {call[1]}')} {{ {line} }}"
+        return SITE.sub(self.choice, line)
+
     def rewrite(self, file: str, text: str) -> str:
+        code, mark, tests = text.partition("#[cfg(test)]\nmod tests {")
         lines = []
-        for line in text.splitlines():
+        for line in code.splitlines():
             if not line.lstrip().startswith(("//", "use ")):
                 if function := re.search(r"\bfn (\w+)", line):
                     self.place = f"{file} {function[1]}"
-                line = SITE.sub(self.choice, line)
+                line = self.rewrite_line(line, CHECKS.get(file, {}))
             lines.append(line)
-        return "\n".join(lines) + "\n"
+        return "\n".join(lines) + "\n" + mark + tests
 
 
 def instrument() -> list[str]:
@@ -93,7 +158,10 @@ def instrument() -> list[str]:
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns("target", ".git"))
     instrumenter = Instrumenter()
     for path in sorted((COPY / "src" / "sched").rglob("*.rs")):
+        instrumenter.drops_calls = path.parent.name in CORE
         path.write_text(instrumenter.rewrite(path.name, path.read_text()))
+    if missing := {check for checks in CHECKS.values() for check in checks} - instrumenter.found:
+        sys.exit(f"no such checks: {sorted(missing)}")
     with (COPY / "src" / "sync.rs").open("a") as shim:
         shim.write(SELECTOR)
     return instrumenter.mutants
@@ -117,32 +185,38 @@ def first_failure(binary: str, models: list[str], mutant: int | None) -> str | N
     return None
 
 
-def quickest_first(binary: str) -> list[str]:
-    """The models, each of which must pass with no mutation. Trying the quick ones first saves most of the work."""
+def time_models(binary: str) -> dict[str, float]:
+    """The CPU seconds of each model, which must pass with no mutation. Trying the quick ones first saves most of the work."""
     listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
     seconds = {}
     for model in re.findall(r"^(\S+): test$", listing, re.MULTILINE):
-        start = time.monotonic()
+        start = os.times().children_user
         if first_failure(binary, [model], None):
             sys.exit(f"{model} fails with no mutation")
-        seconds[model] = time.monotonic() - start
-    return sorted(seconds, key=seconds.__getitem__)
+        seconds[model] = os.times().children_user - start
+    return dict(sorted(seconds.items(), key=lambda item: item[1]))
 
 
-def main(arguments: list[str]) -> int:
+def main() -> int:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--list", action="store_true")
+    parser.add_argument("--seconds", type=float, default=SECONDS_PER_MODEL)
+    parser.add_argument("substrings", nargs="*")
+    arguments = parser.parse_args()
     mutants = instrument()
-    if "--list" in arguments:
+    if arguments.list:
         print("\n".join(mutants))
         return 0
     if stale := SURVIVORS.keys() - mutants:
         print(f"no such mutants: {sorted(stale)}")
         return 1
     binary = build()
-    models = quickest_first(binary)
+    seconds = time_models(binary)
     surprises = 0
     for number, name in sorted(enumerate(mutants), key=lambda mutant: mutant[1] in SURVIVORS):
-        if arguments and not any(argument in name for argument in arguments):
+        if arguments.substrings and not any(substring in name for substring in arguments.substrings):
             continue
+        models = [model for model in seconds if name not in SURVIVORS or seconds[model] <= arguments.seconds]
         killer = first_failure(binary, models, number)
         if killer is None:
             print(f"SURVIVED  {name}: {SURVIVORS.get(name, 'unexplained')}", flush=True)
@@ -154,4 +228,4 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

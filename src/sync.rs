@@ -58,6 +58,15 @@ pub(crate) fn interleave_fences() {
     fence(SeqCst);
 }
 
+/// For the destructor of something whose lifetime a protocol guards: fails the model unless every access to `word` so far
+/// happened before this.
+#[cfg(thunkrt_loom)]
+pub(crate) fn check_unshared(word: &mut AtomicU32) {
+    if !std::thread::panicking() {
+        word.with_mut(|_| ());
+    }
+}
+
 /// Locks a mutex whose data stays valid if a holder panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // Simulated threads share one real thread, which must not block while another of them holds the lock.

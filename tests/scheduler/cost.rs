@@ -1,12 +1,12 @@
-//! Work is shared by its cost. `src/sched/policy/tuner.rs` tests the timing of checks, with made-up times.
+//! Work is shared by its cost. `src/sched/policy` tests the policy itself, with made-up times.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use thunkrt::RunOptions;
 use thunkrt::tasks::TaskGraph;
 
-use crate::support::{Meeting, build, pool};
+use crate::support::{Meeting, build, eventually, pool};
 
 #[test]
 fn four_heavy_tasks_run_side_by_side_from_the_first_run() {
@@ -29,14 +29,6 @@ fn tasks_that_are_hinted_to_be_cheap_stay_on_the_caller() {
     }
     let mut runner = build(graph, &pool(3), RunOptions::default().measure_costs(false));
     (0..200).for_each(|_| runner.run(&()).unwrap());
-}
-
-/// Repeats `attempt` until it succeeds. The patience is only there to end a broken test.
-fn eventually(what: &str, mut attempt: impl FnMut() -> bool) {
-    let patience = Instant::now() + Duration::from_secs(120);
-    while !attempt() {
-        assert!(Instant::now() < patience, "{what} never came about");
-    }
 }
 
 #[test]
@@ -68,4 +60,15 @@ fn timing_finds_out_when_the_work_changes() {
             shared.load(Relaxed)
         });
     }
+}
+
+#[test]
+fn a_cost_never_falls_below_its_hint() {
+    let mut graph = TaskGraph::new();
+    let tasks = [(); 2].map(|()| graph.task("quiet", (), |(), _| ()));
+    graph.cost_hint(tasks[0], Duration::from_micros(300));
+    let mut runner = graph.build(&pool(2)).unwrap();
+    (0..2000).for_each(|_| runner.run(&()).unwrap());
+    assert!(runner.cost(tasks[0]).unwrap() >= Duration::from_micros(300));
+    assert!(runner.cost(tasks[1]).is_some());
 }

@@ -1,5 +1,7 @@
 //! The scheduler, through its public interface. No test here asserts a time.
 
+#[cfg(target_os = "linux")]
+mod class;
 mod controls;
 mod cost;
 mod events;
@@ -10,6 +12,8 @@ mod float_mode;
 mod fork;
 mod graph;
 mod groups;
+mod heartbeat;
+mod help;
 mod include;
 mod loops;
 mod misuse;
@@ -17,6 +21,7 @@ mod model;
 mod monitor;
 mod nesting;
 mod pictures;
+mod priorities;
 mod random;
 mod real_time;
 mod siblings;

@@ -4,10 +4,11 @@
 mod random;
 
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use random::Random;
 use thunkrt::tasks::{GraphRunner, TaskGraph};
@@ -38,6 +39,34 @@ pub fn in_every_setting(mut test: impl FnMut(&Pool, RunOptions)) {
         for options in [RunOptions::default(), RunOptions::default().mode(Mode::Plain), eager()] {
             test(&pool, options);
         }
+    }
+}
+
+/// Repeats `attempt` until it succeeds. The patience is only there to end a broken test.
+pub fn eventually(what: &str, mut attempt: impl FnMut() -> bool) {
+    let patience = Instant::now() + Duration::from_secs(120);
+    while !attempt() {
+        assert!(Instant::now() < patience, "{what} never came about");
+    }
+}
+
+/// Work that is heavy until a second thread takes part in it, and free after that.
+#[derive(Default)]
+pub struct Slog {
+    first: OnceLock<usize>,
+    is_helped: AtomicBool,
+}
+
+impl Slog {
+    pub fn work(&self, participant: usize) {
+        self.is_helped.fetch_or(*self.first.get_or_init(|| participant) != participant, Relaxed);
+        if !self.is_helped() {
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    pub fn is_helped(&self) -> bool {
+        self.is_helped.load(Relaxed)
     }
 }
 

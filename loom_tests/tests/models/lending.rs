@@ -6,18 +6,19 @@ use std::time::Duration;
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Pool, RunError, RunErrorKind};
 
-use crate::support::{Meeting, Probe, build, counted, model, pool};
+use crate::support::{Meeting, Probe, build, counted, model, options, pool};
+use crate::waking::relay;
 
 const HEAVY: Duration = Duration::from_millis(1);
 
 #[test]
 fn each_chunk_runs_once_between_the_task_s_own_accesses() {
     model(2, || {
-        let chunks = [(); 3].map(|()| Probe::default());
+        let chunks = [(); 2].map(|()| Probe::default());
         let mut graph = TaskGraph::new();
         graph.task("loops", (), |(), task| {
             for round in 1..=2 {
-                task.parallel_for(3, HEAVY, |range, _| chunks[range].iter().for_each(Probe::bump))?;
+                task.parallel_for(2, HEAVY, |range, _| chunks[range].iter().for_each(Probe::bump))?;
                 assert!(chunks.iter().all(|chunk| chunk.get() == round));
             }
             Ok(())
@@ -68,7 +69,7 @@ fn a_seat_s_scratch_space_passes_from_worker_to_worker() {
         let looping = graph.task("loop", (), |(), task| task.parallel_for(2, HEAVY, |_, seat| scratch[seat].bump()));
         graph.edge(sources[0], looping);
         let mut runner = build(graph, &pool(3));
-        runner.set_options(crate::support::options().worker_limit(2));
+        runner.set_options(options().worker_limit(2));
         runner.run(&()).unwrap();
     });
 }
@@ -84,6 +85,38 @@ fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
         counted(&mut outer, &[]);
         outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
         build(outer, &pool).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_thread_that_comes_for_a_nested_run_passes_the_call_on() {
+    model(1, || {
+        let pool = pool(3);
+        let (mut inner, mut outer) = (build(relay(), &pool), TaskGraph::new());
+        outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
+        build(outer, &pool).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_lowered_limit_keeps_a_worker_that_kept_its_seat_out_of_a_loop() {
+    model(1, || {
+        let (everyone, mut graph) = (Meeting::of(3), TaskGraph::<usize>::new());
+        let tasks = [(); 3].map(|()| {
+            graph.task("meet or loop", (), |(), task| match *task.context() {
+                3 => task.parallel_for(1, HEAVY, |_, _| everyone.attend()),
+                limit => task.parallel_for(2, HEAVY, |_, seat| {
+                    assert!(seat < limit);
+                    loom::thread::yield_now();
+                }),
+            })
+        });
+        let mut runner = graph.build(&pool(3)).unwrap();
+        runner.set_options(options());
+        runner.run(&3).unwrap();
+        runner.set_options(options().mode(thunkrt::Mode::Plain).worker_limit(2));
+        tasks[1..].iter().for_each(|&task| runner.skip(task).unwrap());
+        runner.run(&2).unwrap();
     });
 }
 

@@ -7,9 +7,13 @@ mod events;
 #[cfg(thunkrt_loom)]
 mod groups;
 #[cfg(thunkrt_loom)]
+mod heartbeat;
+#[cfg(thunkrt_loom)]
 mod lending;
 #[cfg(thunkrt_loom)]
 mod monitor;
+#[cfg(thunkrt_loom)]
+mod priorities;
 #[cfg(thunkrt_loom)]
 mod support;
 #[cfg(all(thunkrt_loom, feature = "thunks"))]

@@ -1,11 +1,15 @@
 //! What the models share.
 
+use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use loom::cell::UnsafeCell;
 use loom::sync::{Condvar, Mutex};
 use thunkrt::tasks::{GraphRunner, TaskGraph, TaskId};
 use thunkrt::{Mode, Pool, RunOptions, Spin};
+
+std::thread_local!(static POOLS: RefCell<Vec<Pool>> = const { RefCell::new(Vec::new()) });
 
 /// Explores every schedule with at most `preemptions` of them, unless `LOOM_MAX_PREEMPTIONS` says otherwise.
 pub fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
@@ -15,11 +19,31 @@ pub fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     builder.check(move || {
         Pool::set_clock(0);
         body();
+        // Shutting down has a model of its own, and would multiply the schedules of every other.
+        loom::stop_exploring();
+        drop(POOLS.take());
     });
 }
 
+/// A pool that lasts until the model ends.
 pub fn pool(threads: usize) -> Pool {
+    let pool = passing_pool(threads);
+    POOLS.with_borrow_mut(|pools| pools.push(pool.clone()));
+    pool
+}
+
+/// A pool that goes with its last handle.
+pub fn passing_pool(threads: usize) -> Pool {
     Pool::builder().threads(threads).spin(Spin::None).build().unwrap()
+}
+
+/// Makes the clock, which otherwise stands at zero, show that a millisecond has passed.
+pub fn take_long() {
+    Pool::set_clock(1_000_000);
+}
+
+pub fn hint(graph: &mut TaskGraph<'_>, tasks: &[TaskId], microseconds: u64) {
+    tasks.iter().for_each(|&task| graph.cost_hint(task, Duration::from_micros(microseconds)));
 }
 
 /// Shares everything, and never looks at the clock.

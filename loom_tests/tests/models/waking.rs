@@ -1,9 +1,12 @@
 //! No wake-up is lost. The tasks here wait for one another, so they finish only if a sleeping thread comes.
 
+use std::sync::Mutex;
+use std::time::Duration;
+
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{HostJob, Pool, Spin, TaskRunner};
 
-use crate::support::{Meeting, build, counted, model, options, pool};
+use crate::support::{Meeting, build, counted, hint, model, options, passing_pool, pool};
 
 fn meeting(tasks: usize) -> TaskGraph<'static> {
     let mut graph = TaskGraph::new();
@@ -31,6 +34,70 @@ fn a_worker_that_is_leaving_comes_back_for_an_offer() {
 #[test]
 fn a_worker_that_takes_work_calls_the_next() {
     model(1, || build(meeting(3), &pool(3)).run(&()).unwrap());
+}
+
+/// Two tasks that meet, and then three. They are so short that a thread calls for only one more, so each that comes has to
+/// call the next.
+pub fn relay() -> TaskGraph<'static> {
+    let mut graph = TaskGraph::new();
+    let [first, second] = [2, 3].map(|tasks| Meeting::of(tasks).add_to(&mut graph, tasks));
+    first.iter().for_each(|&earlier| second.iter().for_each(|&later| graph.edge(earlier, later)));
+    hint(&mut graph, &first, 4);
+    hint(&mut graph, &second, 12);
+    graph
+}
+
+#[test]
+fn a_worker_or_a_driver_that_was_called_alone_passes_the_call_on() {
+    model(1, || build(relay(), &pool(3)).run(&()).unwrap());
+}
+
+#[test]
+fn a_request_that_woke_nobody_does_not_stand_in_for_one_that_must() {
+    model(2, || {
+        let (both, mut graph) = (Meeting::of(2), TaskGraph::new());
+        let looping = graph
+            .task("loop", (), move |(), task| task.parallel_for(2, Duration::from_millis(1), |_, _| both.attend()));
+        let other = counted(&mut graph, &[]).0;
+        hint(&mut graph, &[looping, other], 4);
+        build(graph, &pool(2)).run(&()).unwrap();
+    });
+}
+
+#[test]
+fn a_worker_that_is_woken_before_a_quiet_request_is_posted_is_woken_again() {
+    model(1, || {
+        let (both, handle, thread) = (Meeting::of(2), Mutex::new(None), Mutex::new(None));
+        let mut graph = TaskGraph::new();
+        let late = graph.deferred_task("late", (), |own, _| *handle.lock().unwrap() = Some(own));
+        let complete = graph.task("complete", (), |(), _| {
+            let handle = handle.lock().unwrap().take().unwrap();
+            let completing = loom::thread::spawn(move || handle.complete());
+            *thread.lock().unwrap() = Some(completing);
+        });
+        // The caller offers `small` before it waits, which is not worth a wake-up. The completion releases `heavy`, which is.
+        let waits = both.add_to(&mut graph, 1)[0];
+        let small = counted(&mut graph, &[]).0;
+        let heavy = both.add_to(&mut graph, 1)[0];
+        graph.edge(late, heavy);
+        hint(&mut graph, &[late, complete, small], 0);
+        hint(&mut graph, &[waits], 4);
+        hint(&mut graph, &[heavy], 1000);
+        build(graph, &pool(2)).run(&()).unwrap();
+        thread.into_inner().unwrap().unwrap().join().unwrap();
+    });
+}
+
+#[test]
+fn a_searching_worker_that_takes_another_request_wakes_one_for_ours() {
+    model(1, || {
+        let (pool, end, mut other) = (pool(3), Meeting::of(2), TaskGraph::new());
+        end.add_to(&mut other, 1);
+        let other = build(other, &pool).start(());
+        build(meeting(2), &pool).run(&()).unwrap();
+        end.attend();
+        drop(other);
+    });
 }
 
 #[test]
@@ -102,5 +169,5 @@ fn a_host_s_thread_comes_for_an_offer() {
 
 #[test]
 fn shutdown_ends_workers_wherever_they_are() {
-    model(3, || drop(pool(3)));
+    model(3, || drop(passing_pool(3)));
 }

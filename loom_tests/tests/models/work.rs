@@ -4,7 +4,7 @@ use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Live, Pool, RunError, RunErrorKind};
 
-use crate::support::{Probe, build, counted, model, options, pool};
+use crate::support::{Probe, build, counted, model, options, passing_pool, pool};
 
 #[test]
 fn counters_release_a_join_once() {
@@ -160,6 +160,29 @@ fn a_cancel_stops_exactly_one_run() {
         cancelling.join().unwrap();
         assert_eq!(first.err().xor(runner.run(&()).err()).map(|error| error.kind()), Some(RunErrorKind::Cancelled));
         assert!(tasks.iter().all(|(_, runs)| (1..=2).contains(&runs.get())));
+    });
+}
+
+#[test]
+fn a_slot_is_freed_only_after_a_canceller_has_left_it() {
+    model(3, || {
+        let mut runner = build(TaskGraph::new(), &passing_pool(1));
+        let canceller = runner.canceller();
+        let cancelling = loom::thread::spawn(move || canceller.cancel());
+        drop(runner);
+        cancelling.join().unwrap();
+    });
+}
+
+#[test]
+fn a_slot_is_freed_only_after_a_worker_has_left_it() {
+    model(2, || {
+        let pool = pool(2);
+        let (idle, mut graph) = (build(TaskGraph::new(), &pool), TaskGraph::new());
+        counted(&mut graph, &[]);
+        drop(loom::future::block_on(build(graph, &pool).start(())));
+        // Dropping a runner frees the slots that were still in use when theirs went.
+        drop(idle);
     });
 }
 

@@ -34,6 +34,14 @@ pub(crate) struct Parker {
     waker: AtomicWaker,
 }
 
+/// Every thread that looks at a run slot may look at its parker, so this shows the models a slot that is freed too soon.
+#[cfg(thunkrt_loom)]
+impl Drop for Parker {
+    fn drop(&mut self) {
+        crate::sync::check_unshared(&mut self.futex.word);
+    }
+}
+
 impl Parker {
     /// Sleeps unless `is_ready` holds. It may return early.
     pub(crate) fn park_unless(&self, timeout: Option<Duration>, is_ready: impl FnOnce() -> bool) {
