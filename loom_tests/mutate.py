@@ -4,8 +4,8 @@
 usage: loom_tests/mutate.py [--list] [--seconds S] [SUBSTRING]...
 
 A mutant weakens an atomic ordering, or drops a fence, one of the CALLS or one of the CHECKS. A copy of the workspace is built
-once, with the mutant chosen at run time, so a mutant costs no build. With --seconds, a mutant that is expected to survive meets
-only the models that take at most that long.
+once, with the mutant chosen at run time, so a mutant costs no build. With --seconds, only the models that take at most
+that long are used, which is quicker and catches fewer.
 
 It exits with 1 if a mutant survives that SURVIVORS does not explain, or if one that it explains is caught.
 """
@@ -83,7 +83,7 @@ CHECKS = {
     "calls.rs": {
         "request.has_woken_worker()": "false",
         "state & POSTED != 0": "true",
-        "state & WOKE_WORKER != 0": "state != 0",
+        "state & !POSTED != 0": "state != 0",
         "self.has_idle_helper()": "true",
     },
     "driver.rs": {"slot.tokens.is_zero()": "false", "self.has_news(true)": "false"},
@@ -190,10 +190,11 @@ def time_models(binary: str) -> dict[str, float]:
     listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
     seconds = {}
     for model in re.findall(r"^(\S+): test$", listing, re.MULTILINE):
-        start = os.times().children_user
+        start = sum(os.times()[2:4])
         if first_failure(binary, [model], None):
             sys.exit(f"{model} fails with no mutation")
-        seconds[model] = os.times().children_user - start
+        seconds[model] = sum(os.times()[2:4]) - start
+        print(f"{seconds[model]:5.1f} s  {model}", flush=True)
     return dict(sorted(seconds.items(), key=lambda item: item[1]))
 
 
@@ -211,16 +212,19 @@ def main() -> int:
         print(f"no such mutants: {sorted(stale)}")
         return 1
     binary = build()
-    seconds = time_models(binary)
+    models = [model for model, seconds in time_models(binary).items() if seconds <= arguments.seconds]
+    killers: dict[str, set[str]] = {}
     surprises = 0
     for number, name in sorted(enumerate(mutants), key=lambda mutant: mutant[1] in SURVIVORS):
         if arguments.substrings and not any(substring in name for substring in arguments.substrings):
             continue
-        models = [model for model in seconds if name not in SURVIVORS or seconds[model] <= arguments.seconds]
-        killer = first_failure(binary, models, number)
+        # A model that caught one mutant of a file often catches the next.
+        likely = killers.setdefault(name.split()[0], set())
+        killer = first_failure(binary, sorted(models, key=lambda model: model not in likely), number)
         if killer is None:
             print(f"SURVIVED  {name}: {SURVIVORS.get(name, 'unexplained')}", flush=True)
         else:
+            likely.add(killer)
             print(f"caught    {name}, by {killer}", flush=True)
         surprises += (killer is None) != (name in SURVIVORS)
     print(f"{surprises} unexpected")

@@ -58,11 +58,21 @@ pub(crate) fn interleave_fences() {
     fence(SeqCst);
 }
 
+#[cfg(thunkrt_loom)]
+std::thread_local!(static CHECK_FREES: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+/// Turns [`check_unshared`] on for this test's model. loom does not see what an `Arc` orders, so the model must drop all
+/// its runners and pools on one thread.
+#[cfg(thunkrt_loom)]
+pub(crate) fn check_frees() {
+    CHECK_FREES.set(true);
+}
+
 /// For the destructor of something whose lifetime a protocol guards: fails the model unless every access to `word` so far
 /// happened before this.
 #[cfg(thunkrt_loom)]
 pub(crate) fn check_unshared(word: &mut AtomicU32) {
-    if !std::thread::panicking() {
+    if CHECK_FREES.get() && !std::thread::panicking() {
         word.with_mut(|_| ());
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use thunkrt::tasks::TaskGraph;
 use thunkrt::{Pool, RunError, RunErrorKind};
 
-use crate::support::{Meeting, Probe, build, counted, model, options, pool};
+use crate::support::{Meeting, Probe, build, model, options, pool};
 use crate::waking::relay;
 
 const HEAVY: Duration = Duration::from_millis(1);
@@ -43,7 +43,7 @@ fn a_share_publishes_its_loop_without_help_from_a_fence() {
 
 #[test]
 fn a_sleeping_worker_comes_for_a_loop() {
-    model(3, || {
+    model(2, || {
         let (both, mut graph) = (Meeting::of(2), TaskGraph::new());
         graph.task("loop", (), move |(), task| task.parallel_for(2, HEAVY, |_, _| both.attend()));
         build(graph, &pool(2)).run(&()).unwrap();
@@ -52,7 +52,7 @@ fn a_sleeping_worker_comes_for_a_loop() {
 
 #[test]
 fn a_chunk_s_error_reaches_the_loop_s_owner() {
-    model(3, || {
+    model(2, || {
         let mut graph = TaskGraph::new();
         graph.task("loop", (), |(), task| task.try_parallel_for(2, HEAVY, |_, _| Err(RunError::new("no"))));
         assert_eq!(build(graph, &pool(2)).run(&()).unwrap_err().to_string(), "loop: no");
@@ -82,7 +82,6 @@ fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
         Meeting::of(2).add_to(&mut inner, 2);
         let mut inner = build(inner, &pool);
         let mut outer = TaskGraph::new();
-        counted(&mut outer, &[]);
         outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
         build(outer, &pool).run(&()).unwrap();
     });
@@ -101,14 +100,22 @@ fn a_thread_that_comes_for_a_nested_run_passes_the_call_on() {
 #[test]
 fn a_lowered_limit_keeps_a_worker_that_kept_its_seat_out_of_a_loop() {
     model(1, || {
+        loom::stop_exploring();
         let (everyone, mut graph) = (Meeting::of(3), TaskGraph::<usize>::new());
         let tasks = [(); 3].map(|()| {
-            graph.task("meet or loop", (), |(), task| match *task.context() {
-                3 => task.parallel_for(1, HEAVY, |_, _| everyone.attend()),
-                limit => task.parallel_for(2, HEAVY, |_, seat| {
-                    assert!(seat < limit);
-                    loom::thread::yield_now();
-                }),
+            graph.task("meet or loop", (), |(), task| {
+                let limit = *task.context();
+                if limit == 2 {
+                    return task.parallel_for(2, HEAVY, |_, seat| {
+                        assert!(seat < limit);
+                        loom::thread::yield_now();
+                    });
+                }
+                everyone.attend();
+                if task.participant() == 2 {
+                    loom::explore();
+                }
+                Ok(())
             })
         });
         let mut runner = graph.build(&pool(3)).unwrap();

@@ -1,6 +1,7 @@
 //! What the models share.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,10 @@ use loom::sync::{Condvar, Mutex};
 use thunkrt::tasks::{GraphRunner, TaskGraph, TaskId};
 use thunkrt::{Mode, Pool, RunOptions, Spin};
 
-std::thread_local!(static POOLS: RefCell<Vec<Pool>> = const { RefCell::new(Vec::new()) });
+std::thread_local! {
+    /// A model that fails leaks these, since they cannot be dropped outside it.
+    static POOLS: RefCell<ManuallyDrop<Vec<Pool>>> = RefCell::default();
+}
 
 /// Explores every schedule with at most `preemptions` of them, unless `LOOM_MAX_PREEMPTIONS` says otherwise.
 pub fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
@@ -21,7 +25,7 @@ pub fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
         body();
         // Shutting down has a model of its own, and would multiply the schedules of every other.
         loom::stop_exploring();
-        drop(POOLS.take());
+        drop(ManuallyDrop::into_inner(POOLS.take()));
     });
 }
 

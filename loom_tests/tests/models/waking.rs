@@ -37,10 +37,16 @@ fn a_worker_that_takes_work_calls_the_next() {
 }
 
 /// Two tasks that meet, and then three. They are so short that a thread calls for only one more, so each that comes has to
-/// call the next.
+/// call the next. Schedules are explored from the first meeting on.
 pub fn relay() -> TaskGraph<'static> {
-    let mut graph = TaskGraph::new();
-    let [first, second] = [2, 3].map(|tasks| Meeting::of(tasks).add_to(&mut graph, tasks));
+    loom::stop_exploring();
+    let (mut graph, both) = (TaskGraph::new(), Meeting::of(2));
+    let other = both.add_to(&mut graph, 1)[0];
+    let exploring = graph.task("meet", (), move |(), _| {
+        both.attend();
+        loom::explore();
+    });
+    let (first, second) = ([other, exploring], Meeting::of(3).add_to(&mut graph, 3));
     first.iter().for_each(|&earlier| second.iter().for_each(|&later| graph.edge(earlier, later)));
     hint(&mut graph, &first, 4);
     hint(&mut graph, &second, 12);

@@ -165,6 +165,7 @@ fn a_cancel_stops_exactly_one_run() {
 
 #[test]
 fn a_slot_is_freed_only_after_a_canceller_has_left_it() {
+    Pool::check_frees();
     model(3, || {
         let mut runner = build(TaskGraph::new(), &passing_pool(1));
         let canceller = runner.canceller();
@@ -176,6 +177,7 @@ fn a_slot_is_freed_only_after_a_canceller_has_left_it() {
 
 #[test]
 fn a_slot_is_freed_only_after_a_worker_has_left_it() {
+    Pool::check_frees();
     model(2, || {
         let pool = pool(2);
         let (idle, mut graph) = (build(TaskGraph::new(), &pool), TaskGraph::new());

@@ -72,6 +72,12 @@ impl Pool {
         class::become_real_time(self.shared.real_time.ok_or(PoolError::NotRealTime)?)
     }
 
+    /// Makes this test's model fail if a run slot is freed while another thread may be looking at it.
+    #[cfg(thunkrt_loom)]
+    pub fn check_frees() {
+        crate::sync::check_frees();
+    }
+
     /// Sets the time that this test's model sees, in nanoseconds. It stands still otherwise.
     #[cfg(thunkrt_loom)]
     pub fn set_clock(now: u64) {

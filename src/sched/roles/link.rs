@@ -128,11 +128,8 @@ impl HelpRequest {
         assert!(pool.id == self.pool, "a request must stay inside its pool");
         // SAFETY: the slot is one of this pool's, which keeps it until the count below has been taken off.
         let slot = unsafe { self.slot.as_ref() };
-        let followers = self.followers.map(usize::from).unwrap_or_else(|| {
-            slot.requests[self.urgency.index()].answer();
-            slot.followers.get() as usize
-        });
-        help(slot, followers);
+        slot.requests[self.urgency.index()].answer(self.followers.is_some());
+        help(slot, self.followers.map_or_else(|| slot.followers.get() as usize, usize::from));
         // Pairs with `Visitors::are_gone`, after which the slot may be freed.
         slot.visitors.requests.fetch_sub(1, Release);
     }

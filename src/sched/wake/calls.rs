@@ -32,6 +32,8 @@ impl Call {
 const POSTED: u32 = 1;
 /// A worker has been woken for it.
 const WOKE_WORKER: u32 = 2;
+/// The bits from here up count its copies that are out, for each of which a worker has been woken too.
+const COPY: u32 = 4;
 
 /// A slot's one request for help at one urgency.
 #[derive(Default)]
@@ -58,11 +60,12 @@ impl OwnRequest {
         self.get() & WOKE_WORKER != 0
     }
 
-    /// Marks the request as answered, so that it can be posted again.
-    pub(crate) fn answer(&self) {
+    /// Marks a copy as answered, or the request itself, which can then be posted again.
+    pub(crate) fn answer(&self, is_copy: bool) {
+        let answer = |state| Some(if is_copy { state - COPY } else { state & !(POSTED | WOKE_WORKER) });
         // Pairs with `raise`.
-        self.state.swap(0, Release);
-        // Pairs with `call_for_help`: either it sees that the request is answered, or we see its work and its limit.
+        let _ = self.state.fetch_update(Release, Relaxed, answer);
+        // Pairs with `RunSlot::call`: either it sees that the request is answered, or we see its work and its limit.
         fence(SeqCst);
     }
 }
@@ -150,7 +153,8 @@ impl RunSlot {
         let (pool, urgency) = (sender.pool, self.urgency());
         let (request, sleepers) = (&self.requests[urgency.index()], &pool.sleepers);
         let state = request.get();
-        if state & WOKE_WORKER != 0 && !insists {
+        // While workers are on their way, a thread that holds nodes should not spend its time on waking more.
+        if state & !POSTED != 0 && !insists {
             return;
         }
         let should_wake = if pool.host.is_some() || sleepers.is_any_parked() {
@@ -188,6 +192,8 @@ impl RunSlot {
         let mut posted = 0;
         while left > 0 && worker.deques.has_room(urgency) {
             let branch = left.div_ceil(WAKE_FAN_OUT - posted);
+            // Relaxed: the push orders this before the copy's answer.
+            self.requests[urgency.index()].state.fetch_add(COPY, Relaxed);
             pool.requests.push(HelpRequest::copy(self, urgency, branch - 1), &worker.deques);
             (left, posted) = (left - branch, posted + 1);
         }
