@@ -44,9 +44,9 @@ SURVIVORS = {
     "stop.rs wake_drivers: Release to Relaxed": FREED_SLOT,
     "stop.rs hand_over: Release to Relaxed": FORWARD_LINK,
     "stop.rs apply: Acquire to Relaxed": FORWARD_LINK,
-    "requests.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
-    "requests.rs answer: Release to Relaxed": LOAD_BUFFERING,
-    "requests.rs has_woken_worker: no fence": "only calls too small to wake a worker get here, and loom has none",
+    "calls.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
+    "calls.rs answer: Release to Relaxed": LOAD_BUFFERING,
+    "calls.rs has_woken_worker: no fence": "only calls too small to wake a worker get here, and loom has none",
 }
 
 # The methods whose calls are dropped in these folders, where a call is a statement of its own.

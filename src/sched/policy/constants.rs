@@ -104,6 +104,9 @@ pub(crate) const TARDY_NS: u64 = 2 * PATIENCE_NS;
 /// the first of them is up.
 pub(crate) const WAKE_FAN_OUT: usize = 3;
 
+/// A caller's scheduling class is looked up at most once in this time, which is longer than a large pool takes to wake.
+pub(crate) const CLASS_LIFETIME_US: u32 = 1_000;
+
 // Spinning and polling
 
 /// One period of spinning, by default: about what it costs to be woken.

@@ -3,6 +3,8 @@
 use std::io;
 
 use super::PoolError;
+use crate::sched::policy::constants::CLASS_LIFETIME_US;
+use crate::sync::{AtomicU64, Relaxed, clock};
 
 pub(crate) use system::calling_thread;
 
@@ -33,6 +35,32 @@ pub(super) fn remedy(priority: u8, limit: Option<u64>, cause: &io::Error) -> Str
     }
 }
 
+/// The class that a pool's workers last looked up, so that those who wake together make the system calls once.
+///
+/// From the low bits up, the word has the time in microseconds, the priority, the policy and the thread. It orders nothing.
+#[derive(Default)]
+pub(super) struct LastLookup(AtomicU64);
+
+impl LastLookup {
+    /// Linux has at most 2^22 threads, 8 policies and 100 priorities.
+    const PRIORITY_SHIFT: u32 = 32;
+    const POLICY_SHIFT: u32 = 39;
+    const THREAD_SHIFT: u32 = 42;
+
+    fn class_of(&self, thread: u32) -> Class {
+        let (word, now) = (self.0.load(Relaxed), (clock::now() / 1_000) as u32);
+        if word >> Self::THREAD_SHIFT == thread.into() && now.wrapping_sub(word as u32) < CLASS_LIFETIME_US {
+            let field = |from: u32, to: u32| (word >> from & ((1 << (to - from)) - 1)) as i32;
+            let priority = field(Self::PRIORITY_SHIFT, Self::POLICY_SHIFT);
+            return Class { policy: field(Self::POLICY_SHIFT, Self::THREAD_SHIFT), priority };
+        }
+        let class = system::class_of(thread).unwrap_or_default();
+        let fields = (class.priority as u64) << Self::PRIORITY_SHIFT | (class.policy as u64) << Self::POLICY_SHIFT;
+        self.0.store(u64::from(now) | fields | u64::from(thread) << Self::THREAD_SHIFT, Relaxed);
+        class
+    }
+}
+
 /// Keeps a worker in the class of the thread that it helps, so that no other process can stall it while it holds that
 /// thread's nodes. The worker makes all the system calls, and the caller none.
 ///
@@ -59,16 +87,16 @@ impl Follower {
 
     /// `caller` is from [`calling_thread`], or zero to go back to the worker's own class.
     #[inline]
-    pub(super) fn follow(&mut self, caller: u32) {
+    pub(super) fn follow(&mut self, caller: u32, lookup: &LastLookup) {
         if self.caller != Some(caller) {
-            self.change_to(caller);
+            self.change_to(caller, lookup);
         }
     }
 
     #[cold]
-    fn change_to(&mut self, caller: u32) {
+    fn change_to(&mut self, caller: u32, lookup: &LastLookup) {
         self.caller = Some(caller);
-        let theirs = if caller == 0 { None } else { system::class_of(caller) };
+        let theirs = (caller != 0).then(|| lookup.class_of(caller));
         let wanted = theirs.filter(|class| class.priority > self.own.priority).unwrap_or(self.own);
         if wanted == self.current || (wanted == self.refused && wanted != self.own) {
             return;

@@ -2,7 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+use crossbeam_utils::CachePadded;
+
 use super::TaskRunner;
+use super::class::LastLookup;
 use super::lease::Slots;
 use crate::sched::platform::Process;
 use crate::sched::policy::constants::MAX_SEATS;
@@ -21,6 +24,7 @@ pub(crate) struct PoolShared {
     pub(super) real_time: Option<u8>,
     /// Whether workers take the scheduling class of a real-time caller.
     pub(crate) follows_callers: bool,
+    pub(super) last_lookup: CachePadded<LastLookup>,
     pub(crate) host: Option<Box<dyn TaskRunner>>,
     pub(crate) requests: RequestQueue,
     pub(crate) sleepers: Sleepers,
@@ -42,6 +46,7 @@ impl PoolShared {
             caller_core: None,
             real_time: None,
             follows_callers: false,
+            last_lookup: CachePadded::default(),
             host: None,
             requests: RequestQueue::new(id, deques),
             sleepers: Sleepers::new(deques.len()),

@@ -29,9 +29,9 @@ pub(crate) struct WorkerLocal {
 impl WorkerLocal {
     /// Takes on the urgency and the scheduling class of the slot's run, before it claims any of its work.
     #[inline]
-    pub(crate) fn join(&self, slot: &RunSlot) {
+    pub(crate) fn join(&self, pool: &PoolShared, slot: &RunSlot) {
         self.urgency.set(slot.urgency());
-        self.class.borrow_mut().follow(slot.caller.get());
+        self.class.borrow_mut().follow(slot.caller.get(), &pool.last_lookup);
     }
 
     /// Whether it holds a request, after trying for one of at least this urgency.
@@ -84,7 +84,7 @@ impl PoolShared {
                 spinner.reset();
                 let urgency = request.urgency;
                 request.visit(self, |slot, followers| {
-                    local.join(slot);
+                    local.join(self, slot);
                     slot.send_for_followers(worker, urgency, followers);
                     slot.help(worker, &mut spinner);
                 });

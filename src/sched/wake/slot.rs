@@ -227,7 +227,7 @@ impl RunSlot {
         let (mut patrol, mut is_marked_idle) = (None::<Patrol>, false);
         let claim = loop {
             if let Some(worker) = helper.worker {
-                worker.join(self);
+                worker.join(helper.pool, self);
             }
             let claim = match &mut patrol {
                 None => self.claim(seat, false),
