@@ -15,6 +15,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -175,8 +176,8 @@ def build() -> str:
     return str(next(path for line in output.splitlines() if (path := json.loads(line).get("executable"))))
 
 
-def first_failure(binary: str, models: list[str], mutant: int | None) -> str | None:
-    environment = {**os.environ, "RUST_BACKTRACE": "0"} | ({} if mutant is None else {"MUTANT": str(mutant)})
+def first_failure(binary: str, models: list[str], mutant: int) -> str | None:
+    environment = {**os.environ, "RUST_BACKTRACE": "0", "MUTANT": str(mutant)}
     for model in models:
         command = [binary, "--exact", model]
         result = subprocess.run(command, check=False, env=environment, capture_output=True, timeout=SECONDS_PER_MODEL)
@@ -185,23 +186,28 @@ def first_failure(binary: str, models: list[str], mutant: int | None) -> str | N
     return None
 
 
-def time_models(binary: str) -> dict[str, float]:
-    """The CPU seconds of each model, which must pass with no mutation. Trying the quick ones first saves most of the work."""
+def quickest_first(binary: str, most_seconds: int) -> list[str]:
+    """The models that end within the CPU time, each of which must pass. Trying the quick ones first saves most of the work."""
     listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
     seconds = {}
     for model in re.findall(r"^(\S+): test$", listing, re.MULTILINE):
         start = sum(os.times()[2:4])
-        if first_failure(binary, [model], None):
+        command = ["prlimit", f"--cpu={most_seconds}", binary, "--exact", model]
+        status = subprocess.run(command, check=False, capture_output=True).returncode
+        if status == 0:
+            seconds[model] = sum(os.times()[2:4]) - start
+            print(f"{seconds[model]:5.1f} s  {model}", flush=True)
+        elif -status in (signal.SIGXCPU, signal.SIGKILL):
+            print(f"too slow {model}", flush=True)
+        else:
             sys.exit(f"{model} fails with no mutation")
-        seconds[model] = sum(os.times()[2:4]) - start
-        print(f"{seconds[model]:5.1f} s  {model}", flush=True)
-    return dict(sorted(seconds.items(), key=lambda item: item[1]))
+    return sorted(seconds, key=seconds.__getitem__)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--list", action="store_true")
-    parser.add_argument("--seconds", type=float, default=SECONDS_PER_MODEL)
+    parser.add_argument("--seconds", type=int, default=SECONDS_PER_MODEL)
     parser.add_argument("substrings", nargs="*")
     arguments = parser.parse_args()
     mutants = instrument()
@@ -212,7 +218,7 @@ def main() -> int:
         print(f"no such mutants: {sorted(stale)}")
         return 1
     binary = build()
-    models = [model for model, seconds in time_models(binary).items() if seconds <= arguments.seconds]
+    models = quickest_first(binary, arguments.seconds)
     killers: dict[str, set[str]] = {}
     surprises = 0
     for number, name in sorted(enumerate(mutants), key=lambda mutant: mutant[1] in SURVIVORS):

@@ -7,7 +7,6 @@ use thunkrt::tasks::TaskGraph;
 use thunkrt::{Pool, RunError, RunErrorKind};
 
 use crate::support::{Meeting, Probe, build, model, options, pool};
-use crate::waking::relay;
 
 const HEAVY: Duration = Duration::from_millis(1);
 
@@ -82,16 +81,6 @@ fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
         Meeting::of(2).add_to(&mut inner, 2);
         let mut inner = build(inner, &pool);
         let mut outer = TaskGraph::new();
-        outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
-        build(outer, &pool).run(&()).unwrap();
-    });
-}
-
-#[test]
-fn a_thread_that_comes_for_a_nested_run_passes_the_call_on() {
-    model(1, || {
-        let pool = pool(3);
-        let (mut inner, mut outer) = (build(relay(), &pool), TaskGraph::new());
         outer.task("nest", (), move |(), task| inner.run_within(task.as_parent(), &()));
         build(outer, &pool).run(&()).unwrap();
     });

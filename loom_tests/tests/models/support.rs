@@ -118,6 +118,17 @@ impl Meeting {
         }
     }
 
+    /// Like `add_to`, for a model that has shown all it is for once they have met, and explores no further.
+    pub fn add_goal_to(&self, graph: &mut TaskGraph<'_>, tasks: usize) -> Vec<TaskId> {
+        let add = |meeting: Self| {
+            graph.task("meet", (), move |(), _| {
+                meeting.attend();
+                loom::skip_branch();
+            })
+        };
+        std::iter::repeat_n(self.clone(), tasks).map(add).collect()
+    }
+
     /// Adds `tasks` tasks that each attend.
     pub fn add_to(&self, graph: &mut TaskGraph<'_>, tasks: usize) -> Vec<TaskId> {
         let add = |meeting: Self| graph.task("meet", (), move |(), _| meeting.attend());

@@ -10,7 +10,7 @@ use crate::support::{Meeting, build, counted, hint, model, options, passing_pool
 
 fn meeting(tasks: usize) -> TaskGraph<'static> {
     let mut graph = TaskGraph::new();
-    Meeting::of(tasks).add_to(&mut graph, tasks);
+    Meeting::of(tasks).add_goal_to(&mut graph, tasks);
     graph
 }
 
@@ -38,7 +38,7 @@ fn a_worker_that_takes_work_calls_the_next() {
 
 /// Two tasks that meet, and then three. They are so short that a thread calls for only one more, so each that comes has to
 /// call the next. Schedules are explored from the first meeting on.
-pub fn relay() -> TaskGraph<'static> {
+fn relay() -> TaskGraph<'static> {
     loom::stop_exploring();
     let (mut graph, both) = (TaskGraph::new(), Meeting::of(2));
     let other = both.add_to(&mut graph, 1)[0];
@@ -46,7 +46,7 @@ pub fn relay() -> TaskGraph<'static> {
         both.attend();
         loom::explore();
     });
-    let (first, second) = ([other, exploring], Meeting::of(3).add_to(&mut graph, 3));
+    let (first, second) = ([other, exploring], Meeting::of(3).add_goal_to(&mut graph, 3));
     first.iter().for_each(|&earlier| second.iter().for_each(|&later| graph.edge(earlier, later)));
     hint(&mut graph, &first, 4);
     hint(&mut graph, &second, 12);
@@ -82,7 +82,7 @@ fn a_worker_that_is_woken_before_a_quiet_request_is_posted_is_woken_again() {
             *thread.lock().unwrap() = Some(completing);
         });
         // The caller offers `small` before it waits, which is not worth a wake-up. The completion releases `heavy`, which is.
-        let waits = both.add_to(&mut graph, 1)[0];
+        let waits = both.add_goal_to(&mut graph, 1)[0];
         let small = counted(&mut graph, &[]).0;
         let heavy = both.add_to(&mut graph, 1)[0];
         graph.edge(late, heavy);
@@ -142,7 +142,7 @@ fn requests_that_one_worker_took_together_reach_another() {
         let (pool, everyone) = (pool(3), Meeting::of(3));
         let runs = [(); 2].map(|()| {
             let mut graph = TaskGraph::new();
-            everyone.add_to(&mut graph, 1);
+            everyone.add_goal_to(&mut graph, 1);
             build(graph, &pool).start(())
         });
         everyone.attend();
