@@ -45,7 +45,7 @@ impl Strategy {
             let saving = match forecast.saving {
                 saving if mode == Mode::Graph => Some(saving),
                 0 => None,
-                saving => run.slot.help_in_reach(run.pool(), saving),
+                saving => run.is_worth_sharing(saving, forecast.work / u64::from(nodes)),
             };
             match saving {
                 Some(saving) => {

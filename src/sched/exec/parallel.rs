@@ -149,7 +149,7 @@ impl Loop<'_> {
         if threads < 2 {
             return None;
         }
-        let saving = run.slot.help_in_reach(run.pool(), narrow(self.cost - self.cost / threads as u64))?;
+        let saving = run.is_worth_sharing(narrow(self.cost - self.cost / threads as u64), self.cost)?;
         Some(self.share(Call { saving, threads: threads - 1 }))
     }
 

@@ -3,10 +3,11 @@
 #![forbid(unsafe_code)]
 
 use super::Calls;
+use crate::sched::policy::constants::SMALL_PIECE_NS;
 use crate::sched::pool::calling_thread;
 use crate::sched::roles::{InRun, Participant};
 use crate::sched::{RunError, TraceEventKind};
-use crate::sync::Instant;
+use crate::sync::{Instant, clock};
 
 /// A thread inside a run, in its seat.
 pub(crate) struct RunScope<'a> {
@@ -29,6 +30,19 @@ impl InRun<'_> {
     pub(crate) fn lend_class(self) {
         let lends = self.pool().follows_callers && self.slot.urgency().lends_class();
         self.slot.caller.update(if lends { calling_thread() } else { 0 });
+    }
+
+    /// Whether to share work for this saving, whose pieces cost about `piece` each. If so, gives the saving to call with.
+    #[inline]
+    pub(super) fn is_worth_sharing(self, saving: u32, piece: u64) -> Option<u32> {
+        let settings = self.settings();
+        if settings.is_program && piece < SMALL_PIECE_NS {
+            self.pulse.has_small_pieces.update(1);
+            if settings.holds_back_until > 0 && clock::now() < settings.holds_back_until {
+                return None;
+            }
+        }
+        self.slot.help_in_reach(self.pool(), saving)
     }
 
     /// What a node's cost never falls below: its hint, unless that is only a compiler's guess.

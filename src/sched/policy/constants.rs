@@ -59,6 +59,26 @@ pub(crate) const DECAY_PERIOD: u32 = 32;
 /// A forecast is made anew when the costs have moved by this fraction of the graph's work.
 pub(crate) const DRIFT_DIVISOR: u64 = 4;
 
+// Small pieces of compiled programs
+
+/// A loop that costs less than this is a small piece, and so is a graph whose nodes cost less on average. Between two dies,
+/// sharing such pieces made programs take from 0.55 to 2.2 times as long.
+pub(crate) const SMALL_PIECE_NS: u64 = 40_000;
+/// They are held back in at least this many first runs, and until those have taken this long, since a short program takes
+/// many runs to get warm.
+pub(crate) const BASELINE_RUNS: u32 = 5;
+pub(crate) const BASELINE_NS: u64 = 1_000_000;
+/// But only for this long in each run, so that a long one does not go without help.
+pub(crate) const HOLD_BACK_NS: u64 = 2_000_000;
+/// A verdict is the median of this many runs, so that two may be disturbed.
+pub(crate) const VERDICT_RUNS: usize = 5;
+/// Sharing loses if it is slower by this fraction, and gains clearly if it is faster by this one.
+pub(crate) const LOSS_DIVISOR: u64 = 32;
+pub(crate) const CLEAR_GAIN_DIVISOR: u64 = 8;
+/// A way is left after this many bad verdicts in a row. If it had won, the number doubles with each change, up to this.
+pub(crate) const MIN_STRIKES: u32 = 3;
+pub(crate) const MAX_STRIKES: u32 = 768;
+
 // Parallel loops
 
 /// A loop takes one thread for each this much of its work, which is more than bringing a helper in costs.

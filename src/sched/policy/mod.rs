@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub(crate) use idling::{Idling, Wait, WakeBudget};
 pub(crate) use sharing::{
-    Estimate, Forecast, Heartbeat, Lag, LoopCost, Pace, Pulse, Sharing, loop_threads, weight_of_siblings,
+    Estimate, Forecast, Heartbeat, Lag, LoopCost, Pace, Payoff, Pulse, Sharing, loop_threads, weight_of_siblings,
 };
 
 pub(crate) fn nanoseconds(duration: Duration) -> u64 {

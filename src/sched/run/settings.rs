@@ -16,6 +16,8 @@ pub(crate) struct Settings {
     pub(crate) is_timed: bool,
     /// Whether the nodes are compiled code, whose hints are only first guesses and whose time seldom varies.
     pub(crate) is_program: bool,
+    /// The reading of the policies' clock until which small pieces are not shared, or zero.
+    pub(crate) holds_back_until: u64,
     pub(crate) admission: Admission,
     /// The deadline, unless it is only reported.
     pub(crate) deadline: Option<Instant>,
@@ -35,6 +37,7 @@ impl Default for Settings {
             limit: 1,
             is_timed: false,
             is_program: false,
+            holds_back_until: 0,
             admission: Admission::seats_below(1),
             deadline: None,
             is_cancellable: false,

@@ -12,11 +12,11 @@ use crate::sched::exec::{Calls, RunScope};
 use crate::sched::monitor::{Monitor, Stopwatch};
 use crate::sched::platform::{FloatMode, Process};
 use crate::sched::policy::constants::RUN_ID_BLOCK;
-use crate::sched::policy::{Estimate, Forecast, Sharing};
+use crate::sched::policy::{Estimate, Forecast, Payoff, Sharing};
 use crate::sched::roles::{Admission, Owner, StopWord};
 use crate::sched::wake::Urgency;
 use crate::sched::{Canceller, Mode, Parent, Pool, ReadyOrder, RunError, RunOptions, Trace};
-use crate::sync::Instant;
+use crate::sync::{Instant, clock};
 
 /// What a runner knows of its nodes that their graph does not show.
 #[derive(Clone, Copy, Default)]
@@ -33,6 +33,8 @@ pub(crate) struct RunState {
     owner: Owner,
     pool: Pool,
     workload: Workload,
+    /// A compiled program has one, if the options leave sharing to its costs.
+    payoff: Option<Payoff>,
     next_id: u64,
     next_deadline: Option<Instant>,
     /// The deadline of the latest run, whether enforced or only reported.
@@ -56,6 +58,7 @@ impl RunState {
             owner: Owner::new(schedule, pool.shared.lease()),
             pool: pool.clone(),
             workload,
+            payoff: None,
             next_id: 0,
             next_deadline: None,
             deadline: None,
@@ -93,6 +96,8 @@ impl RunState {
         let RunOptions { mode, worker_limit, measure_costs, .. } = *self.options();
         let (threads, is_program) = (worker_limit.min(self.pool.participants()), self.workload.only_computes);
         let is_timed = measure_costs && (threads > 1 || mode == Mode::Graph);
+        let payoff = self.payoff.take().unwrap_or_else(Payoff::new);
+        self.payoff = (is_program && is_timed && mode == Mode::Auto).then_some(payoff);
         let mut idle = self.owner.idle();
         let settings = idle.settings();
         (settings.is_timed, settings.is_program) = (is_timed, is_program);
@@ -166,6 +171,10 @@ impl RunState {
         }
         self.next_deadline = self.next_deadline.or(old.next_deadline);
         self.overrun = old.overrun;
+        // Its successor is most likely much the same program, and should not have to start again without help.
+        if self.payoff.is_some() && old.payoff.is_some() {
+            std::mem::swap(&mut self.payoff, &mut old.payoff);
+        }
         self.stopwatch.monitor = self.stopwatch.monitor.take().or_else(|| old.stopwatch.monitor.take());
         if old.has_canceller {
             StopWord::hand_over(old.owner.idle(), self.owner.idle());
@@ -193,6 +202,28 @@ impl RunState {
 impl RunState {
     #[inline(always)]
     pub(crate) fn run<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
+        if self.payoff.is_some() && (self.next_id == 0 || self.owner.run().pulse.has_small_pieces.get() != 0) {
+            return self.run_for_payoff(nodes);
+        }
+        self.run_as_set(nodes)
+    }
+
+    /// Runs a program that has small pieces, or has yet to show whether it has, and notes how long it takes.
+    #[inline(never)]
+    fn run_for_payoff<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
+        let began = clock::now();
+        self.owner.idle().settings().holds_back_until =
+            self.payoff.as_ref().map_or(0, |payoff| payoff.holds_back_until(began));
+        let result = self.run_as_set(nodes);
+        self.owner.idle().settings().holds_back_until = 0;
+        if let (Some(payoff), Ok(())) = (&mut self.payoff, &result) {
+            payoff.record(clock::between(began, clock::now()));
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn run_as_set<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
         if !self.can_reuse_settings || self.needs_ids() {
             return self.set_up_and_run(nodes, None);
         }

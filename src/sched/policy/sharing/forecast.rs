@@ -15,7 +15,7 @@ pub(crate) struct Forecast {
     /// The weight of ready nodes at which a thread offers half of them.
     pub(crate) split_weight: u32,
     /// The sum of its costs, and what counters would add to that.
-    pub(super) work: u64,
+    pub(crate) work: u64,
     pub(super) tracking: u64,
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct Pulse {
     pub(crate) split_weight: Hint,
     /// What a node has lately been found to take against its forecast, or zero. A thread that steals starts with it.
     pub(crate) alarm: Hint,
+    /// Whether any run has come upon a small piece that could be shared. See [`super::Payoff`].
+    pub(crate) has_small_pieces: Hint,
 }
 
 /// The most that `nodes` nodes with a forecast of `expected` may take without being late.

@@ -6,16 +6,19 @@
 //! | Is a graph worth sharing? | [`Forecast`], which [`Sharing`] renews when the costs have moved |
 //! | When does a thread look at the clock? | [`Pace`] in a plain loop, and [`Heartbeat`] with counters |
 //! | Have its nodes proved heavier than forecast? | [`Lag`] |
+//! | Do a compiled program's small pieces gain from sharing? | [`Payoff`] |
 
 mod estimate;
 mod forecast;
 mod heartbeat;
 mod loops;
+mod payoff;
 
 pub(crate) use estimate::{Estimate, weight_of_siblings};
 pub(crate) use forecast::Forecast;
 pub(crate) use heartbeat::{Heartbeat, Lag, Pulse};
 pub(crate) use loops::{LoopCost, loop_threads};
+pub(crate) use payoff::Payoff;
 
 use super::constants::{
     BUSY_SAMPLE_PERIOD, DRIFT_DIVISOR, FIRST_TIMINGS, LOOK_PERIOD_NS, MAX_STRIDE, MIN_LOOKS, PACED_LOOKS,
