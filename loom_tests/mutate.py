@@ -102,9 +102,14 @@ WEAKER = {"Acquire": ["Relaxed"], "Release": ["Relaxed"], "AcqRel": ["Acquire", 
 SITE = re.compile(r"fence\(SeqCst\)|\b(?:Acquire|Release|AcqRel)\b")
 CALL = re.compile(rf"\s+[\w.()\[\]]+\.({'|'.join(CALLS)})\(.*\);")
 SELECTOR = """
-pub(crate) fn mutant() -> usize {
+pub(crate) fn is_mutant(number: usize) -> bool {
+    use std::sync::atomic::AtomicBool;
     static MUTANT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *MUTANT.get_or_init(|| std::env::var("MUTANT").map_or(usize::MAX, |number| number.parse().unwrap()))
+    static REACHED: [AtomicBool; 1024] = [const { AtomicBool::new(false) }; 1024];
+    if !REACHED[number].swap(true, Relaxed) {
+        println!("reached {number}");
+    }
+    number == *MUTANT.get_or_init(|| std::env::var("MUTANT").map_or(usize::MAX, |number| number.parse().unwrap()))
 }
 """
 
@@ -128,18 +133,19 @@ class Instrumenter:
     def choice(self, match: re.Match[str]) -> str:
         original = match[0]
         if original not in WEAKER:
-            return f"if crate::sync::mutant() != {self.add('no fence')} {{ {original} }}"
-        arms = "".join(f"{self.add(f'{original} to {weak}')} => crate::sync::{weak}, " for weak in WEAKER[original])
-        return f"match crate::sync::mutant() {{ {arms}_ => {original} }}"
+            return f"if !crate::sync::is_mutant({self.add('no fence')}) {{ {original} }}"
+        numbers = {weak: self.add(f"{original} to {weak}") for weak in WEAKER[original]}
+        arms = "".join(f"() if crate::sync::is_mutant({n}) => crate::sync::{weak}, " for weak, n in numbers.items())
+        return f"match () {{ {arms}() => {original} }}"
 
     def rewrite_line(self, line: str, checks: dict[str, str]) -> str:
         for check, value in checks.items():
             if check in line:
                 self.found.add(check)
                 number = self.add(f"{check} is {value}")
-                line = line.replace(check, f"(if crate::sync::mutant() == {number} {{ {value} }} else {{ {check} }})")
+                line = line.replace(check, f"(if crate::sync::is_mutant({number}) {{ {value} }} else {{ {check} }})")
         if self.drops_calls and (call := CALL.fullmatch(line)):
-            line = f"if crate::sync::mutant() != {self.add(f'no {call[1]}')} {{ {line} }}"
+            line = f"if !crate::sync::is_mutant({self.add(f'no {call[1]}')}) {{ {line} }}"
         return SITE.sub(self.choice, line)
 
     def rewrite(self, file: str, text: str) -> str:
@@ -186,22 +192,23 @@ def first_failure(binary: str, models: list[str], mutant: int) -> str | None:
     return None
 
 
-def quickest_first(binary: str, most_seconds: int) -> list[str]:
-    """The models that end within the CPU time, each of which must pass. Trying the quick ones first saves most of the work."""
+def quickest_first(binary: str, most_seconds: int) -> dict[str, set[int]]:
+    """The models that end within the CPU time, each of which must pass, and the mutants that each reaches."""
     listing = subprocess.run([binary, "--list"], check=True, capture_output=True, text=True).stdout
-    seconds = {}
+    seconds, reached = {}, {}
     for model in re.findall(r"^(\S+): test$", listing, re.MULTILINE):
         start = sum(os.times()[2:4])
-        command = ["prlimit", f"--cpu={most_seconds}", binary, "--exact", model]
-        status = subprocess.run(command, check=False, capture_output=True).returncode
-        if status == 0:
+        command = ["prlimit", f"--cpu={most_seconds}", binary, "--nocapture", "--exact", model]
+        result = subprocess.run(command, check=False, capture_output=True, text=True)
+        if result.returncode == 0:
+            reached[model] = set(map(int, re.findall(r"reached (\d+)", result.stdout)))
             seconds[model] = sum(os.times()[2:4]) - start
             print(f"{seconds[model]:5.1f} s  {model}", flush=True)
-        elif -status in (signal.SIGXCPU, signal.SIGKILL):
+        elif -result.returncode in (signal.SIGXCPU, signal.SIGKILL):
             print(f"too slow {model}", flush=True)
         else:
             sys.exit(f"{model} fails with no mutation")
-    return sorted(seconds, key=seconds.__getitem__)
+    return {model: reached[model] for model in sorted(seconds, key=seconds.__getitem__)}
 
 
 def main() -> int:
@@ -226,7 +233,8 @@ def main() -> int:
             continue
         # A model that caught one mutant of a file often catches the next.
         likely = killers.setdefault(name.split()[0], set())
-        killer = first_failure(binary, sorted(models, key=lambda model: model not in likely), number)
+        reaching = [model for model, reached in models.items() if number in reached]
+        killer = first_failure(binary, sorted(reaching, key=lambda model: model not in likely), number)
         if killer is None:
             print(f"SURVIVED  {name}: {SURVIVORS.get(name, 'unexplained')}", flush=True)
         else:

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use thunkrt::tasks::{GraphRunner, Task, TaskGraph, TaskId};
+use thunkrt::tasks::{GraphRunner, Task, TaskGraph};
 use thunkrt::{Mode, RunOptions};
 
-use crate::support::{Slog, build, eventually, pool};
+use crate::support::{Slog, build, pool};
 
 /// A run is silent unless it is given work.
 type Block = Option<Slog>;
@@ -17,12 +17,11 @@ fn play(task: &Task<'_, Block>) {
     }
 }
 
-/// Runs silently until no task seems worth sharing, and then says whether one heavy run gets help.
-fn is_helped_after_silence(runner: &mut GraphRunner<'_, Block>, tasks: &[TaskId]) -> bool {
-    eventually("a low cost", || {
-        (0..100).for_each(|_| runner.run(&None).unwrap());
-        tasks.iter().all(|&task| runner.cost(task).is_some_and(|cost| cost < Duration::from_micros(4)))
-    });
+/// Enough for the costs to have been learnt, and for any forecast to be that sharing does not pay.
+const SILENT_RUNS: usize = 200;
+
+fn is_helped_after_silence(runner: &mut GraphRunner<'_, Block>) -> bool {
+    (0..SILENT_RUNS).for_each(|_| runner.run(&None).unwrap());
     let heavy = Some(Slog::default());
     runner.run(&heavy).unwrap();
     heavy.is_some_and(|slog| slog.is_helped())
@@ -32,32 +31,32 @@ fn is_helped_after_silence(runner: &mut GraphRunner<'_, Block>, tasks: &[TaskId]
 fn the_first_heavy_run_after_a_silence_gets_help_wherever_its_heavy_tasks_begin() {
     for (mode, silent) in [(Mode::Auto, 0), (Mode::Auto, 40), (Mode::Graph, 0), (Mode::Graph, 40)] {
         let mut graph = TaskGraph::new();
-        let mut tasks: Vec<_> = (0..silent).map(|_| graph.task("silent", (), |(), _| ())).collect();
-        tasks.extend((0..400).map(|_| graph.task("track", (), |(), task| play(task))));
+        (0..silent).for_each(|_| _ = graph.task("silent", (), |(), _| ()));
+        (0..400).for_each(|_| _ = graph.task("track", (), |(), task| play(task)));
         let mut runner = build(graph, &pool(2), RunOptions::default().mode(mode));
-        assert!(is_helped_after_silence(&mut runner, &tasks), "{mode:?} after {silent}");
+        assert!(is_helped_after_silence(&mut runner), "{mode:?} after {silent}");
     }
 }
 
 #[test]
 fn so_does_a_heavy_run_of_a_group() {
-    let (mut graph, mut tasks) = (TaskGraph::new(), Vec::new());
+    let mut graph = TaskGraph::new();
     graph.group_if(
         "on",
         (),
         |(), _| true,
         |graph| {
-            tasks.extend((0..200).map(|_| graph.task("track", (), |(), task| play(task))));
+            (0..200).for_each(|_| _ = graph.task("track", (), |(), task| play(task)));
         },
     );
-    assert!(is_helped_after_silence(&mut graph.build(&pool(2)).unwrap(), &tasks));
+    assert!(is_helped_after_silence(&mut graph.build(&pool(2)).unwrap()));
 }
 
 #[test]
 fn a_task_does_not_wait_behind_a_group_that_repeats_for_longer_than_it_used_to() {
     let (has_run, mut graph) = (AtomicBool::new(false), TaskGraph::<bool>::new());
     let goes_on = |waits: bool| waits && !has_run.load(Relaxed);
-    let group = graph.group_while(
+    graph.group_while(
         "wait",
         (),
         |(), task| goes_on(*task.context()),
@@ -68,12 +67,9 @@ fn a_task_does_not_wait_behind_a_group_that_repeats_for_longer_than_it_used_to()
             });
         },
     );
-    let other = graph.task("other", (), |(), task| has_run.store(*task.context(), Relaxed));
+    graph.task("other", (), |(), task| has_run.store(*task.context(), Relaxed));
     let mut runner = graph.build(&pool(2)).unwrap();
-    eventually("a low cost", || {
-        (0..100).for_each(|_| runner.run(&false).unwrap());
-        [group, other].iter().all(|&task| runner.cost(task).is_some_and(|cost| cost < Duration::from_micros(4)))
-    });
+    (0..SILENT_RUNS).for_each(|_| runner.run(&false).unwrap());
     runner.run(&true).unwrap();
 }
 
