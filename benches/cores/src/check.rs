@@ -19,13 +19,13 @@ const FLOORS: [(&str, [f64; 2]); 7] = [
     ("mix/steady", [0.72, 0.65]),
 ];
 
-fn simulate(graph: &str, cores: usize, gap: Duration, prices: Option<&str>) -> Fallible<Figures> {
+fn simulate(graph: &str, cores: usize, period: Duration, prices: Option<&str>) -> Fallible<Figures> {
     let mut machine = Machine::new();
     if let Some(prices) = prices {
         machine.set_prices(prices)?;
     }
     let workload = choose(vec![graph.into()])?.remove(0);
-    Ok(machine.measure(Case { workload, cores, gap, runs: 5, options: RunOptions::default() })?.0)
+    Ok(machine.measure(Case { workload, cores, period, runs: 5, options: RunOptions::default() })?.0)
 }
 
 pub fn run() -> Fallible<()> {
@@ -45,7 +45,7 @@ pub fn run() -> Fallible<()> {
     expect((0.99..=1.0).contains(&chain), format!("a chain takes the time of its work: speed-up {chain:.4}"));
 
     // With such an oversleep no alarm comes in time, so the worker sleeps until it is called.
-    let cold = |prices| simulate("independent/1us", 2, Duration::from_millis(1), Some(prices));
+    let cold = |prices| simulate("independent/1us", 2, Duration::from_millis(2), Some(prices));
     let [quick, slow] = [cold("wake_latency=1000,oversleep=1e8")?, cold("wake_latency=201000,oversleep=1e8")?];
     let delay = slow.microseconds - quick.microseconds;
     expect((90.0..110.0).contains(&delay), format!("one of two cores waking 200 µs later costs half: {delay:.0} µs"));

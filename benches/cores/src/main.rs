@@ -29,7 +29,7 @@ arguments: [OPTION]... [GRAPH]...
   GRAPH              a shape, a size or both: tree, 10us, tree/10us, mix. The default is 10us and mix
   --cores N,N,..     the pool sizes
   --runs N           the timed runs of each case
-  --gap MICROSECONDS how long the pool is idle before each run
+  --period µS        start a run this often, as an audio callback does, and not back to back
   --critical-path    use that ready order";
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: &mut dyn Iterator<Item = String>) -> Fallible<()> {
     let (mut machine, mut graphs, mut options) = (Machine::new(), Vec::new(), RunOptions::default());
-    let (mut cores, mut runs, mut gap) = (machine.default_cores(), Machine::DEFAULT_RUNS, Duration::ZERO);
+    let (mut cores, mut runs, mut period) = (machine.default_cores(), Machine::DEFAULT_RUNS, Duration::ZERO);
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or_else(|| format!("{argument} needs a value").into());
         let count = |text: &str| {
@@ -56,7 +56,7 @@ fn run(arguments: &mut dyn Iterator<Item = String>) -> Fallible<()> {
         match &*argument {
             "--cores" => cores = value()?.split(',').map(count).collect::<Result<_, _>>()?,
             "--runs" => runs = count(&value()?)?,
-            "--gap" => gap = Duration::from_micros(count(&value()?)? as u64),
+            "--period" => period = Duration::from_micros(count(&value()?)? as u64),
             "--critical-path" => options = options.ready_order(ReadyOrder::CriticalPath),
             #[cfg(thunkrt_sim)]
             "--check" => return check::run(),
@@ -83,7 +83,7 @@ fn run(arguments: &mut dyn Iterator<Item = String>) -> Fallible<()> {
     );
     for workload in workloads {
         for &cores in &cores {
-            let case = Case { workload: workload.clone(), cores, gap, runs, options: options.clone() };
+            let case = Case { workload: workload.clone(), cores, period, runs, options: options.clone() };
             let (Figures { microseconds, worst, speed_up, of_bound, of_ideal }, remarks) = machine.measure(case)?;
             let [of_bound, of_ideal] = [of_bound, of_ideal].map(|share| share * 100.0);
             let name = &workload.name;

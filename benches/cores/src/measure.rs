@@ -13,8 +13,8 @@ use crate::workload::{Form, Workload};
 pub struct Case {
     pub workload: Workload,
     pub cores: usize,
-    /// How long the caller leaves the pool idle before each run.
-    pub gap: Duration,
+    /// The time from one run's start to the next's. With zero they follow each other at once.
+    pub period: Duration,
     pub runs: usize,
     pub options: RunOptions,
 }
@@ -35,19 +35,21 @@ pub struct Bench {
     case: Case,
     pub runner: GraphRunner<'static, usize>,
     next_run: usize,
+    due: Instant,
 }
 
 impl Bench {
-    /// The first runs time their nodes and wake the workers, so they are left out.
+    /// The first runs time their nodes and wake the workers, so they are left out. Learning a period takes longer.
     const WARM_UP_RUNS: usize = 12;
+    const PACED_WARM_UP_RUNS: usize = 40;
 
     pub fn new(case: Case) -> Self {
         let graph = graph_of(&case.workload, Load::new());
         let pool = machine::pool(Pool::builder().threads(case.cores));
         let mut runner = graph.build(&pool).expect("the shapes have no cycles");
         runner.set_options(case.options.clone());
-        let mut bench = Self { case, runner, next_run: 0 };
-        for _ in 0..Self::WARM_UP_RUNS {
+        let mut bench = Self { case, runner, next_run: 0, due: Instant::now() };
+        for _ in 0..if bench.case.period.is_zero() { Self::WARM_UP_RUNS } else { Self::PACED_WARM_UP_RUNS } {
             bench.time_run();
         }
         bench
@@ -57,8 +59,13 @@ impl Bench {
     pub fn time_run(&mut self) -> (usize, f64) {
         let run = self.next_run;
         self.next_run += 1;
-        if !self.case.gap.is_zero() {
-            machine::sleep(self.case.gap);
+        if !self.case.period.is_zero() {
+            let now = Instant::now();
+            // A beat that has been missed is dropped.
+            while self.due <= now {
+                self.due += self.case.period;
+            }
+            machine::sleep(self.due - now);
         }
         let began = Instant::now();
         self.runner.run(&run).expect("no task fails");
