@@ -49,7 +49,9 @@ impl Bench {
         let mut runner = graph.build(&pool).expect("the shapes have no cycles");
         runner.set_options(case.options.clone());
         let mut bench = Self { case, runner, next_run: 0, due: Instant::now() };
-        for _ in 0..if bench.case.period.is_zero() { Self::WARM_UP_RUNS } else { Self::PACED_WARM_UP_RUNS } {
+        let runs = if bench.case.period.is_zero() { Self::WARM_UP_RUNS } else { Self::PACED_WARM_UP_RUNS };
+        let began = Instant::now();
+        while bench.next_run < runs || began.elapsed() < machine::LEAST_WARM_UP {
             bench.time_run();
         }
         bench

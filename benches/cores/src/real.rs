@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 pub use std::thread::sleep;
+use std::time::Duration;
 pub use std::time::Instant;
 
 use thunkrt::{Pool, PoolBuilder};
@@ -10,6 +11,9 @@ use crate::Fallible;
 use crate::calibrate::{Distance, fixed_prices, two_cores};
 use crate::measure::{Bench, Case, Figures, median};
 use crate::support::compute;
+
+/// The workers fall asleep while a runner is built, and a few short runs are over before they are up again.
+pub const LEAST_WARM_UP: Duration = Duration::from_millis(10);
 
 pub struct Machine {
     cores: usize,

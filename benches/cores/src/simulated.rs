@@ -32,6 +32,9 @@ const DEFAULT_PRICES: Prices = Prices {
     oversleep: 100_000.0,
 };
 
+/// Building a runner takes no virtual time, so the workers are still awake.
+pub const LEAST_WARM_UP: Duration = Duration::ZERO;
+
 pub struct Machine {
     prices: Prices,
     /// A real machine's medians, and the prices of a cache line at the time, by graph and cores.
