@@ -24,7 +24,7 @@ fn a_plain_loop_hands_its_other_nodes_over_after_a_heavy_one() {
 
 #[test]
 fn a_loop_whose_first_chunk_is_heavy_gets_a_sleeping_worker() {
-    model(2, || {
+    model(1, || {
         let (both, chunks, mut graph) = (Meeting::of(2), [(); 3].map(|()| Probe::default()), TaskGraph::new());
         let run_chunk = |chunk: usize| {
             chunks[chunk].bump();

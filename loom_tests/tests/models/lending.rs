@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use thunkrt::tasks::TaskGraph;
-use thunkrt::{Pool, RunError, RunErrorKind};
+use thunkrt::tasks::{Task, TaskGraph};
+use thunkrt::{Mode, Pool, RunError, RunErrorKind};
 
 use crate::support::{Meeting, Probe, build, model, options, pool};
 
@@ -86,33 +86,62 @@ fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
     });
 }
 
+/// Seats three threads in one run, and lowers the limit to two for the next, in which each task calls `check`.
+fn with_lowered_limit(mode: Mode, check: impl Fn(&Task<'_, usize>) -> Result<(), RunError> + Sync) {
+    loom::stop_exploring();
+    let (everyone, mut graph) = (Meeting::of(3), TaskGraph::<usize>::new());
+    let tasks = [(); 3].map(|()| {
+        graph.task("meet or check", (), |(), task| {
+            if *task.context() == 2 {
+                return check(task);
+            }
+            everyone.attend();
+            if task.participant() == 2 {
+                loom::explore();
+            }
+            Ok(())
+        })
+    });
+    let mut runner = graph.build(&pool(3)).unwrap();
+    runner.set_options(options());
+    runner.run(&3).unwrap();
+    runner.set_options(options().mode(mode).worker_limit(2));
+    runner.skip(tasks[2]).unwrap();
+    runner.run(&2).unwrap();
+}
+
+/// Gives a worker in a seat above the limit its chance.
+fn check_seat(seat: usize) {
+    assert!(seat < 2);
+    loom::thread::yield_now();
+    loom::skip_branch();
+}
+
 #[test]
 fn a_lowered_limit_keeps_a_worker_that_kept_its_seat_out_of_a_loop() {
+    model(1, || with_lowered_limit(Mode::Plain, |task| task.parallel_for(2, HEAVY, |_, seat| check_seat(seat))));
+}
+
+#[test]
+fn a_lowered_limit_keeps_a_worker_that_kept_its_seat_from_stealing() {
     model(1, || {
-        loom::stop_exploring();
-        let (everyone, mut graph) = (Meeting::of(3), TaskGraph::<usize>::new());
-        let tasks = [(); 3].map(|()| {
-            graph.task("meet or loop", (), |(), task| {
-                let limit = *task.context();
-                if limit == 2 {
-                    return task.parallel_for(2, HEAVY, |_, seat| {
-                        assert!(seat < limit);
-                        loom::thread::yield_now();
-                    });
-                }
-                everyone.attend();
-                if task.participant() == 2 {
-                    loom::explore();
-                }
-                Ok(())
-            })
+        with_lowered_limit(Mode::Graph, |task| {
+            check_seat(task.participant());
+            Ok(())
         });
-        let mut runner = graph.build(&pool(3)).unwrap();
-        runner.set_options(options());
-        runner.run(&3).unwrap();
-        runner.set_options(options().mode(thunkrt::Mode::Plain).worker_limit(2));
-        tasks[1..].iter().for_each(|&task| runner.skip(task).unwrap());
-        runner.run(&2).unwrap();
+    });
+}
+
+#[test]
+fn helpers_that_crowd_into_a_loop_each_run_their_own_chunks() {
+    model(1, || {
+        let (chunks, mut graph) = ([(); 3].map(|()| Probe::default()), TaskGraph::new());
+        graph.task("loop", (), |(), task| {
+            task.parallel_for(3, HEAVY, |range, _| chunks[range].iter().for_each(Probe::bump))?;
+            assert!(chunks.iter().all(|chunk| chunk.get() == 1));
+            Ok(())
+        });
+        build(graph, &pool(3)).run(&()).unwrap();
     });
 }
 

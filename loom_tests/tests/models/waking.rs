@@ -20,6 +20,18 @@ fn a_worker_that_is_parking_comes_for_an_offer() {
 }
 
 #[test]
+fn a_worker_comes_for_half_of_a_queue() {
+    model(2, || {
+        let mut graph = TaskGraph::new();
+        let tasks = Meeting::of(2).add_goal_to(&mut graph, 2);
+        hint(&mut graph, &tasks, 0);
+        let mut runner = graph.build(&pool(2)).unwrap();
+        runner.set_options(options().split_threshold(0));
+        runner.run(&()).unwrap();
+    });
+}
+
+#[test]
 fn a_worker_that_is_leaving_comes_back_for_an_offer() {
     model(2, || {
         let mut graph = TaskGraph::new();
