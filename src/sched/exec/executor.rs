@@ -285,7 +285,8 @@ impl<N: Calls> Executor<'_, N> {
             return false;
         }
         let (now, cost) = (clock::now(), self.scope.run.estimates[node as usize].cost());
-        let Some(elapsed) = Lag::new(*began.get_or_insert(now)).look(now, 1, cost.into()) else { return false };
+        let late = Lag::new(*began.get_or_insert(now)).look(now, 1, cost.into());
+        let Some(elapsed) = late.filter(|&time| self.scope.run.settings().reacts_to(time.into())) else { return false };
         frontier.raise_alarm(elapsed);
         true
     }

@@ -154,7 +154,9 @@ impl<'a, N: Calls> Executor<'a, N> {
             let next = order.remaining().start;
             let alarm = lag.look(now, next - first, remaining_cost(first).saturating_sub(remaining_cost(next)).into());
             was_slow |= alarm.is_some() || lag.is_slow();
-            if let Some(cost) = alarm.filter(|_| order.remaining().len() > 1) {
+            if let Some(cost) =
+                alarm.filter(|&cost| order.remaining().len() > 1 && self.scope.run.settings().reacts_to(cost.into()))
+            {
                 order.with_policy(|policy| policy.finish(true));
                 self.frontier.raise_alarm(cost);
                 self.frontier.held.take_over_before(order);

@@ -98,7 +98,7 @@ fn run_or_share(whole: Loop<'_>) -> Result<(), RunError> {
     if !settings.is_timed {
         return whole.share_if_worth_it().unwrap_or_else(|| whole.run_alone().map(|()| 0)).map(drop);
     }
-    let remembered = memory.get();
+    let remembered = Some(memory.get()).filter(|&time| settings.reacts_to(time)).unwrap_or(0);
     let whole = Loop { cost: stated.max(remembered), ..whole };
     // A loop that is said to be cheap is one range until it has proved otherwise, and compiled code keeps to its forecast.
     let is_trusted = remembered == 0 && (settings.is_program || loop_threads(stated) < 2);
@@ -211,7 +211,7 @@ impl Loop<'_> {
                 let left = scale(worked_until(now), units - done, done);
                 let threads = loop_threads(left).min(settings.limit).max(2) - 1;
                 let call = Call { saving: narrow(left / 2), threads };
-                if may_escalate && LoopCost::is_late(left, self.cost) {
+                if may_escalate && LoopCost::is_late(left, self.cost) && settings.reacts_to(left) {
                     (may_escalate, called) = (false, now);
                     shared.least.set(1);
                     scope.widen_loop();

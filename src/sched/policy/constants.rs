@@ -64,7 +64,10 @@ pub(crate) const DRIFT_DIVISOR: u64 = 4;
 /// A loop that costs less than this is a small piece, and so is a graph whose nodes cost less on average. Between two dies,
 /// sharing such pieces made programs take from 0.55 to 2.2 times as long.
 pub(crate) const SMALL_PIECE_NS: u64 = 40_000;
-/// They are held back in at least this many first runs, and until those have taken this long, since a short program takes
+/// A compiled thunk or loop that is slower than forecast but takes less than this has only met cold caches, which made a
+/// policy of 5 µs take 85. Another thread, just woken and as cold, would make it slower still.
+pub(crate) const PROGRAM_SURPRISE_NS: u64 = 100_000;
+/// Small pieces are held back in at least this many first runs, and until those have taken this long, since a short program takes
 /// many runs to get warm.
 pub(crate) const BASELINE_RUNS: u32 = 5;
 pub(crate) const BASELINE_NS: u64 = 1_000_000;

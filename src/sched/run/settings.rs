@@ -3,6 +3,7 @@
 use super::FirstError;
 use super::recorder::Recorder;
 use crate::sched::RunOptions;
+use crate::sched::policy::constants::PROGRAM_SURPRISE_NS;
 use crate::sched::roles::Admission;
 use crate::sync::Instant;
 
@@ -27,6 +28,14 @@ pub(crate) struct Settings {
     pub(crate) is_detached: bool,
     pub(crate) recorder: Option<Recorder>,
     pub(crate) error: FirstError,
+}
+
+impl Settings {
+    /// Whether a node or a loop that took `time`, against its forecast, is reason to call for help.
+    #[inline]
+    pub(crate) fn reacts_to(&self, time: u64) -> bool {
+        !self.is_program || time >= PROGRAM_SURPRISE_NS
+    }
 }
 
 impl Default for Settings {
