@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use thunkrt::tasks::{Task, TaskGraph};
-use thunkrt::{Mode, Pool, RunError, RunErrorKind};
+use thunkrt::{Pool, RunError, RunErrorKind, Spin};
 
 use crate::support::{Meeting, Probe, build, model, options, pool};
 
@@ -86,46 +86,52 @@ fn a_nested_run_gets_help_from_the_outer_run_s_threads() {
     });
 }
 
-/// Seats three threads in one run, and lowers the limit to two for the next, in which each task calls `check`.
-fn with_lowered_limit(mode: Mode, check: impl Fn(&Task<'_, usize>) -> Result<(), RunError> + Sync) {
-    loom::stop_exploring();
-    let (everyone, mut graph) = (Meeting::of(3), TaskGraph::<usize>::new());
-    let tasks = [(); 3].map(|()| {
-        graph.task("meet or check", (), |(), task| {
-            if *task.context() == 2 {
-                return check(task);
+/// Seats three threads in one run, where they go on spinning, and lowers the limit to two for the next. That run has three
+/// tasks, which each call `body` with their number.
+fn with_lowered_limit(body: impl Fn(usize, &Task<'_, bool>) -> Result<(), RunError> + Sync) {
+    let (everyone, body, mut graph) = (&Meeting::of(3), &body, TaskGraph::<bool>::new());
+    for number in 0..3 {
+        graph.task("task", (), move |(), task| {
+            if *task.context() {
+                return body(number, task);
             }
             everyone.attend();
-            if task.participant() == 2 {
-                loom::explore();
-            }
             Ok(())
-        })
-    });
-    let mut runner = graph.build(&pool(3)).unwrap();
-    runner.set_options(options());
-    runner.run(&3).unwrap();
-    runner.set_options(options().mode(mode).worker_limit(2));
-    runner.skip(tasks[2]).unwrap();
-    runner.run(&2).unwrap();
+        });
+    }
+    let mut runner = graph.build(&Pool::builder().threads(3).spin(Spin::Always).build().unwrap()).unwrap();
+    for (limit, is_lowered) in [(3, false), (2, true)] {
+        runner.set_options(options().worker_limit(limit));
+        runner.run(&is_lowered).unwrap();
+    }
 }
 
-/// Gives a worker in a seat above the limit its chance.
+/// Gives the worker in the seat above the limit its chance.
 fn check_seat(seat: usize) {
     assert!(seat < 2);
-    loom::thread::yield_now();
-    loom::skip_branch();
+    (0..4).for_each(|_| loom::thread::yield_now());
 }
 
 #[test]
 fn a_lowered_limit_keeps_a_worker_that_kept_its_seat_out_of_a_loop() {
-    model(1, || with_lowered_limit(Mode::Plain, |task| task.parallel_for(2, HEAVY, |_, seat| check_seat(seat))));
+    model(0, || {
+        // The other thread within the limit is kept busy, so the loop has room for a helper.
+        let [before, after] = [(); 2].map(|()| Meeting::of(2));
+        with_lowered_limit(|number, task| {
+            if number < 2 {
+                before.attend();
+                task.parallel_for(2 * number, HEAVY, |_, seat| check_seat(seat))?;
+                after.attend();
+            }
+            Ok(())
+        });
+    });
 }
 
 #[test]
 fn a_lowered_limit_keeps_a_worker_that_kept_its_seat_from_stealing() {
-    model(1, || {
-        with_lowered_limit(Mode::Graph, |task| {
+    model(0, || {
+        with_lowered_limit(|_, task| {
             check_seat(task.participant());
             Ok(())
         });

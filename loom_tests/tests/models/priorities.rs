@@ -48,6 +48,16 @@ fn a_worker_leaves_its_offers_for_an_urgent_run_and_comes_back_to_them() {
 }
 
 #[test]
+fn a_worker_that_offers_more_keeps_what_was_left_in_its_seat() {
+    model(1, || {
+        interrupt(&pool(2), options(), |graph, _| {
+            let forks = [(); 2].map(|()| counted(graph, &[]));
+            [0, 0, 1, 1].map(|fork| counted(graph, &[&forks[fork]])).into()
+        });
+    });
+}
+
+#[test]
 fn a_worker_leaves_a_plain_loop_for_an_urgent_run() {
     model(1, || {
         interrupt(&pool(2), RunOptions::default().measure_costs(false), |graph, first| {

@@ -30,6 +30,17 @@ fn deferred_decrements_release_a_wide_join_once() {
 }
 
 #[test]
+fn decrements_of_two_wide_joins_are_both_made() {
+    model(1, || {
+        let mut graph = TaskGraph::new();
+        let sources = [(); 3].map(|()| counted(&mut graph, &[]));
+        let joins = [(); 2].map(|()| counted(&mut graph, &sources.each_ref()));
+        build(graph, &pool(2)).run(&()).unwrap();
+        assert!(joins.iter().all(|(_, runs)| runs.get() == 1));
+    });
+}
+
+#[test]
 fn an_offered_batch_goes_to_its_owner_or_to_a_thief() {
     model(2, || {
         let mut graph = TaskGraph::new();
