@@ -29,7 +29,10 @@ SECONDS_PER_MODEL = 600
 FENCE_FOLLOWS = "the fence in pass_on_call follows and acquires too. It stays for ThreadSanitizer, which ignores fences"
 WAKER_LOCK = "it orders the waker's registration, and the model of atomic-waker does that with a lock"
 LOAD_BUFFERING = "it keeps a load of the inbox link from reading a later store, and loom never lets a load do that"
-FREED_SLOT = "it orders a canceller's use of a run slot before the slot is freed, and loom does not see frees"
+THUNKS_ONLY = "only feeds and collectives get here, and their models need a feature that this build leaves out"
+ONLY_SLOWER = "it only makes help or a successor come sooner"
+STOP_COUNT = "the count of stops is shared by all the models of a process, so they never rely on it"
+FENCE_HIDES = "a fence is beside it, and loom makes that order everything before it"
 FORWARD_LINK = "it publishes a stop word's forward link, which is the standard library's OnceLock and hidden from loom"
 SURVIVORS = {
     "parker.rs register: Release to Relaxed": WAKER_LOCK,
@@ -39,15 +42,27 @@ SURVIVORS = {
     "share.rs enter: Acquire to Relaxed": FENCE_FOLLOWS,
     "seat.rs with_seat: Release to Relaxed": "a fence follows and hides it, and no three-thread model interleaves fences",
     "event.rs revoke_handles: no fence": "halting fences too, so it matters only if a third thread halts the run",
-    "stop.rs detach: AcqRel to Acquire": FREED_SLOT,
-    "stop.rs detach: AcqRel to Release": FREED_SLOT,
-    "stop.rs wake_drivers: Acquire to Relaxed": FREED_SLOT,
-    "stop.rs wake_drivers: Release to Relaxed": FREED_SLOT,
+    "stop.rs wake_drivers: Acquire to Relaxed": "the fence that follows acquires too. It stays for ThreadSanitizer",
+    "stop.rs count_stop: Release to Relaxed": STOP_COUNT,
+    "stop.rs is_calm_around: Acquire to Relaxed": STOP_COUNT,
     "stop.rs hand_over: Release to Relaxed": FORWARD_LINK,
     "stop.rs apply: Acquire to Relaxed": FORWARD_LINK,
     "calls.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
     "calls.rs answer: Release to Relaxed": LOAD_BUFFERING,
-    "calls.rs has_woken_worker: no fence": "only calls too small to wake a worker get here, and loom has none",
+    "calls.rs request_help: state & POSTED != 0 is true": "only calls that are not worth a wake-up are lost, as P5 allows",
+    "slot.rs help_nested: no pass_on_call": "the helper has passed the call on once already, on its way into the share",
+    "holdings.rs look_ahead: links.last() != Some(&link) is false": ONLY_SLOWER,
+    "holdings.rs look_ahead: no flush_decrements": ONLY_SLOWER,
+    "holdings.rs await_poll: no release_scheduling_edges": THUNKS_ONLY,
+    "holdings.rs await_poll: no unpark": THUNKS_ONLY,
+    "event.rs resume: no end_peer_wait": THUNKS_ONLY,
+    "event.rs deferring_call_returned: no begin_peer_wait": THUNKS_ONLY,
+    "link.rs visit: Release to Relaxed": FENCE_HIDES,
+    "link.rs push: Release to Relaxed": FENCE_HIDES,
+    "sleepers.rs park_unless: Release to Relaxed": "the parker's fence comes just before, and releases too",
+    "requests.rs push: Release to Relaxed": "the deque publishes the request itself, so a taker could only look twice",
+    "requests.rs take_from_deques: Acquire to Relaxed": "the same, for the taker",
+    "share.rs enter: Acquire to Relaxed (2)": FENCE_FOLLOWS,
 }
 
 # The methods whose calls are dropped in these folders, where a call is a statement of its own.
