@@ -50,6 +50,8 @@ SURVIVORS = {
     "calls.rs raise: Acquire to Relaxed": LOAD_BUFFERING,
     "calls.rs answer: Release to Relaxed": LOAD_BUFFERING,
     "calls.rs request_help: state & POSTED != 0 is true": "only calls that are not worth a wake-up are lost, as P5 allows",
+    "calls.rs pass_on_call: no fence": "no model has the preemptions to reach the stale read that it rules out",
+    "sleepers.rs search: no fence": "answering a request or parking comes next, and fences too",
     "slot.rs help_nested: no pass_on_call": "the helper has passed the call on once already, on its way into the share",
     "holdings.rs look_ahead: links.last() != Some(&link) is false": ONLY_SLOWER,
     "holdings.rs look_ahead: no flush_decrements": ONLY_SLOWER,
