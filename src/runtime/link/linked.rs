@@ -37,6 +37,8 @@ pub(in crate::runtime) struct Linked {
     pub devices: Devices,
     /// Whether it is a compiled program for one device that calls nothing of the user's, so that no run waits.
     pub only_computes: bool,
+    /// Whether it is also free of branches and of loops without a count, so that every run does the same work.
+    pub is_steady: bool,
     pub warnings: Vec<Message>,
     pub source: Option<(Plan, Vec<Diagnostic>)>,
 }
@@ -103,6 +105,7 @@ impl Linked {
             flattened,
             devices,
             only_computes: false,
+            is_steady: false,
             warnings,
             source,
         })
@@ -112,6 +115,11 @@ impl Linked {
         let is_external = |work: &plan::Work| matches!(work, plan::Work::External { .. });
         self.only_computes = self.devices.replicas * self.devices.partitions == 1
             && !plan.steps.iter().any(|step| step.work.any(&is_external));
+        let depends_on_data = |work: &plan::Work| match work {
+            plan::Work::While(repeat) => matches!(repeat.test, plan::LoopTest::Condition { .. }),
+            _ => matches!(work, plan::Work::Conditional { .. }),
+        };
+        self.is_steady = self.only_computes && !plan.steps.iter().any(|step| step.work.any(&depends_on_data));
         self.warnings = Message::all(file, warnings.clone());
         self.source = Some((plan, warnings));
         self

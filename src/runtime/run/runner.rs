@@ -38,7 +38,11 @@ impl Runner {
         let Placement { arenas, scratch, bases, donated, backups } =
             Placement::new(linked, devices.len(), pool.participants(), lazy_ports, !loses_donated)?;
         let mut ports = PortsBuilder::new(linked, &bases, donated, backups);
-        let workload = Workload { only_computes: linked.only_computes, has_peers: executable.device_count() > 1 };
+        let workload = Workload {
+            only_computes: linked.only_computes,
+            is_steady: linked.is_steady,
+            has_peers: executable.device_count() > 1,
+        };
         let state = RunState::new(linked.flattened.schedule(devices.len())?, pool, workload);
         let table = NodeTable::new(executable, devices, arenas, scratch, |device, slice, slot| {
             // An empty slice may name any allocation. Nothing is read through its address, which is only aligned.

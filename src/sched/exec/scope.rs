@@ -41,6 +41,8 @@ impl InRun<'_> {
             if settings.holds_back_until > 0 && clock::now() < settings.holds_back_until {
                 return None;
             }
+        } else if settings.is_program {
+            self.pulse.has_large_pieces.update(1);
         }
         self.slot.help_in_reach(self.pool(), saving)
     }

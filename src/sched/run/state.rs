@@ -23,6 +23,8 @@ use crate::sync::{Instant, clock};
 pub(crate) struct Workload {
     /// They only compute, and wait for nothing outside, so their time seldom varies.
     pub(crate) only_computes: bool,
+    /// They also do the same work in every run.
+    pub(crate) is_steady: bool,
     /// Some wait for others without an edge between them. They would wait for ever if the run went on after a failure.
     pub(crate) has_peers: bool,
 }
@@ -35,6 +37,9 @@ pub(crate) struct RunState {
     workload: Workload,
     /// A compiled program has one, if the options leave sharing to its costs.
     payoff: Option<Payoff>,
+    /// Whether blocking runs keep to one thread, since they would share nothing and cannot surprise. That spares them
+    /// the looks at the clock, whose code and data made a cold run of 36 µs take 45.
+    is_alone: bool,
     next_id: u64,
     next_deadline: Option<Instant>,
     /// The deadline of the latest run, whether enforced or only reported.
@@ -59,6 +64,7 @@ impl RunState {
             pool: pool.clone(),
             workload,
             payoff: None,
+            is_alone: false,
             next_id: 0,
             next_deadline: None,
             deadline: None,
@@ -96,6 +102,7 @@ impl RunState {
         let RunOptions { mode, worker_limit, measure_costs, .. } = *self.options();
         let (threads, is_program) = (worker_limit.min(self.pool.participants()), self.workload.only_computes);
         let is_timed = measure_costs && (threads > 1 || mode == Mode::Graph);
+        self.is_alone = false;
         let payoff = self.payoff.take().unwrap_or_else(Payoff::new);
         self.payoff = (is_program && is_timed && mode == Mode::Auto).then_some(payoff);
         let mut idle = self.owner.idle();
@@ -211,7 +218,12 @@ impl RunState {
     /// Runs a program that has small pieces, or has yet to show whether it has, and notes how long it takes.
     #[inline(never)]
     fn run_for_payoff<N: Calls>(&mut self, nodes: &N) -> Result<(), RunError> {
-        let began = clock::now();
+        let (began, pulse) = (clock::now(), &self.owner.run().get().pulse);
+        let has_only_small_pieces = pulse.has_small_pieces.get() != 0 && pulse.has_large_pieces.get() == 0;
+        let is_alone = self.workload.is_steady
+            && has_only_small_pieces
+            && self.payoff.as_ref().is_some_and(Payoff::holds_back_throughout);
+        self.can_reuse_settings &= std::mem::replace(&mut self.is_alone, is_alone) == is_alone;
         self.owner.idle().settings().holds_back_until =
             self.payoff.as_ref().map_or(0, |payoff| payoff.holds_back_until(began));
         let result = self.run_as_set(nodes);
@@ -278,6 +290,9 @@ impl RunState {
         }
         if !is_detached {
             limit = limit.min(pool.limit_on_this_thread());
+        }
+        if self.is_alone && outer.is_none() && !is_detached {
+            limit = 1;
         }
         settings.limit = limit;
         // Seats mean nothing on another pool. There, or if the outer node is already sharing something, this run is an

@@ -17,6 +17,8 @@ pub(crate) struct Pulse {
     pub(crate) alarm: Hint,
     /// Whether any run has come upon a small piece that could be shared. See [`super::Payoff`].
     pub(crate) has_small_pieces: Hint,
+    /// The same for a larger one.
+    pub(crate) has_large_pieces: Hint,
 }
 
 /// The most that `nodes` nodes with a forecast of `expected` may take without being late.

@@ -15,6 +15,7 @@ pub(crate) struct Payoff {
     /// The times of the latest runs. Their median is a *verdict*.
     times: [u64; VERDICT_RUNS],
     taken: usize,
+    latest: u64,
     /// The best verdict since the way last changed, and that of the other way before.
     best: u64,
     other_best: u64,
@@ -30,6 +31,7 @@ impl Payoff {
             baseline: Some((BASELINE_RUNS, BASELINE_NS)),
             times: [0; VERDICT_RUNS],
             taken: 0,
+            latest: 0,
             best: u64::MAX,
             other_best: 0,
             strikes: 0,
@@ -43,12 +45,18 @@ impl Payoff {
         if self.holds_back { now + HOLD_BACK_NS.max(2 * self.other_best) } else { 0 }
     }
 
+    /// Whether the next run is expected to be over before it would share a small piece.
+    #[inline]
+    pub(crate) fn holds_back_throughout(&self) -> bool {
+        self.holds_back && self.latest < HOLD_BACK_NS.max(2 * self.other_best)
+    }
+
     /// Notes how long a run took that had small pieces.
     pub(crate) fn record(&mut self, time: u64) {
         if let Some((runs, left)) = &mut self.baseline {
             (*runs, *left) = (runs.saturating_sub(1), left.saturating_sub(time));
         }
-        self.times[self.taken] = time;
+        (self.times[self.taken], self.latest) = (time, time);
         self.taken = (self.taken + 1) % VERDICT_RUNS;
         if self.taken == 0 {
             let verdict = *self.times.select_nth_unstable(VERDICT_RUNS / 2).1;
@@ -126,6 +134,12 @@ mod tests {
 
     #[test]
     fn a_run_that_is_held_back_for_long_shares_after_all() {
-        assert_eq!(Payoff::new().holds_back_until(7), 7 + HOLD_BACK_NS);
+        let mut payoff = Payoff::new();
+        assert_eq!(payoff.holds_back_until(7), 7 + HOLD_BACK_NS);
+        let throughout = [50_000, 2 * HOLD_BACK_NS].map(|time| {
+            payoff.record(time);
+            payoff.holds_back_throughout()
+        });
+        assert_eq!(throughout, [true, false]);
     }
 }
