@@ -22,7 +22,7 @@ use std::borrow::Cow;
 pub(crate) use self::interface::{DeclaredPort, Interface};
 #[cfg(feature = "onnx")]
 pub(crate) use self::onnx::{is_onnx, read_lifting};
-pub(crate) use self::options::{Lifted, Options};
+pub(crate) use self::options::Options;
 #[cfg(feature = "onnx")]
 use crate::diagnostic::Cure;
 use crate::diagnostic::Diagnostic;

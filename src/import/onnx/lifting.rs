@@ -11,7 +11,7 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::proto::Stored;
 use super::types;
-use crate::import::Lifted;
+use crate::import::options::Lifted;
 use crate::tensor::{ElementType, Shape, Tensor};
 
 /// The fields that lead from a model to a tensor: `graph`, and then `initializer`.

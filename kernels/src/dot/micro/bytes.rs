@@ -74,17 +74,9 @@ impl<D: Changed> Kernel for Mover<D> {
     unsafe fn run(call: &Call, a: *const u8, _: *const u8, c: *mut u8) {
         let (rows, columns, from, to) = call.along_destination(size_of::<D>());
         macro_rules! repeat {
-            ($copy:expr) => {{
-                let mut outer = (a, a, c);
-                for _ in 0..call.outer.count {
-                    let mut inner = outer;
-                    for _ in 0..call.inner.count {
-                        $copy(rows, columns, inner.0, from, inner.2, to);
-                        inner = call.inner.advance(inner);
-                    }
-                    outer = call.outer.advance(outer);
-                }
-            }};
+            ($copy:expr) => {
+                each_repeat!(call, a, c, |a, c| $copy(rows, columns, a, from, c, to))
+            };
         }
         let adjacent = to.column == size_of::<D>() as isize;
         match if adjacent && from.column == 1 { columns } else { 0 } {
@@ -94,8 +86,8 @@ impl<D: Changed> Kernel for Mover<D> {
             4.. => repeat!(straight::<D, 4>),
             _ if adjacent && from.row == 1 && rows.min(columns) >= SIDE => repeat!(squares::<D>),
             _ if columns < rows.min(8) => {
-                let across = |strides: Strides| Strides { row: strides.column, column: strides.row };
-                repeat!(|rows, columns, a, from, c, to| elements::<D>(columns, rows, a, across(from), c, across(to)))
+                let [from, to] = [from, to].map(|strides| Strides { row: strides.column, column: strides.row });
+                each_repeat!(call, a, c, |a, c| elements::<D>(columns, rows, a, from, c, to))
             }
             _ => repeat!(elements::<D>),
         }

@@ -202,20 +202,12 @@ impl<T: Target, S: Cast<D>, D: Pod> Kernel for Converter<T, S, D> {
     unsafe fn run(call: &Call, a: *const u8, _: *const u8, c: *mut u8) {
         let (rows, columns, from, to) = call.along_destination(size_of::<D>());
         macro_rules! each_row {
-            (|$a:ident, $c:ident| $body:block) => {{
-                let mut outer = (a, a, c);
-                for _ in 0..call.outer.count {
-                    let mut inner = outer;
-                    for _ in 0..call.inner.count {
-                        for row in 0..rows as isize {
-                            let ($a, $c) = (inner.0.offset(row * from.row), inner.2.offset(row * to.row));
-                            $body
-                        }
-                        inner = call.inner.advance(inner);
-                    }
-                    outer = call.outer.advance(outer);
-                }
-            }};
+            (|$a:ident, $c:ident| $body:block) => {
+                each_repeat!(call, a, c, |a, c| for row in 0..rows as isize {
+                    let ($a, $c) = (a.offset(row * from.row), c.offset(row * to.row));
+                    $body
+                })
+            };
         }
         // Eight at a time, of which the last may overlap those before.
         let put = |c: *mut u8, start: usize| c.cast::<D>().add(start).cast::<[D; 8]>();

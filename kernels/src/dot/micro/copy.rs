@@ -16,17 +16,9 @@ impl<V: Transpose, const SCALARS: usize> Kernel for Copier<V, SCALARS> {
         let size = size_of::<[V::Scalar; SCALARS]>();
         let (rows, columns, from, to) = call.along_destination(size);
         macro_rules! repeat {
-            ($copy:expr) => {{
-                let mut outer = (a, a, c);
-                for _ in 0..call.outer.count {
-                    let mut inner = outer;
-                    for _ in 0..call.inner.count {
-                        $copy(rows, columns, inner.0, from, inner.2, to);
-                        inner = call.inner.advance(inner);
-                    }
-                    outer = call.outer.advance(outer);
-                }
-            }};
+            ($copy:expr) => {
+                each_repeat!(call, a, c, |a, c| $copy(rows, columns, a, from, c, to))
+            };
         }
         let adjacent = to.column == size as isize;
         let (straight, across) = (adjacent && from.column == to.column, adjacent && from.row == to.column);

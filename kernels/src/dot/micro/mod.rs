@@ -6,6 +6,22 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "each kernel is pointer arithmetic under the one contract of its `Call`")]
 #![allow(clippy::needless_range_loop, reason = "constant ranges are what unrolls into registers")]
 
+/// Runs a copy for each turn of a call's two repeats. A closure would not take on the target's instructions.
+macro_rules! each_repeat {
+    ($call:expr, $source:expr, $target:expr, |$a:ident, $c:ident| $copy:expr) => {{
+        let mut outer = ($source, $source, $target);
+        for _ in 0..$call.outer.count {
+            let mut inner = outer;
+            for _ in 0..$call.inner.count {
+                let ($a, _, $c) = inner;
+                $copy;
+                inner = $call.inner.advance(inner);
+            }
+            outer = $call.outer.advance(outer);
+        }
+    }};
+}
+
 pub(crate) mod bytes;
 mod convert;
 mod copy;
