@@ -170,9 +170,21 @@ fn a_shifted_cache_slides_through_failures_edits_loans_and_swaps() {
 
 #[test]
 fn a_shifted_cache_is_not_copied() {
-    let executable = history(64, 2, true).compile(&CompileOptions::new().feed_back(0, 0)).unwrap();
-    let mut runner = executable.runner(&Pool::inline()).unwrap();
-    let before = runner.input::<i32>(0).unwrap().as_ptr();
-    runner.run().unwrap();
-    assert_eq!(runner.input::<i32>(0).unwrap().as_ptr(), before.wrapping_add(2));
+    let delay_line =
+        "func.func @main(%line: tensor<4000xi32>, %x: tensor<2xi32>) -> (tensor<4000xi32>, tensor<2xi32>) {
+        %late = stablehlo.slice %line [0:2] : (tensor<4000xi32>) -> tensor<2xi32>
+        %kept = stablehlo.slice %line [2:4000] : (tensor<4000xi32>) -> tensor<3998xi32>
+        %next = stablehlo.concatenate %kept, %x, dim = 0 : (tensor<3998xi32>, tensor<2xi32>) -> tensor<4000xi32>
+        return %next, %late : tensor<4000xi32>, tensor<2xi32> }";
+    for (program, delay) in [(history(64, 2, true), 150), (Program::parse(delay_line.as_bytes()).unwrap(), 2000)] {
+        let mut runner =
+            program.compile(&CompileOptions::new().feed_back(0, 0)).unwrap().runner(&Pool::inline()).unwrap();
+        let before = runner.input::<i32>(0).unwrap().as_ptr();
+        for run in 1..5000 {
+            runner.input_mut::<i32>(1).unwrap().fill(run);
+            runner.run().unwrap();
+            assert_eq!(runner.output::<i32>(1).unwrap()[1], (run - delay).max(0));
+            assert!(run > 9 || runner.input::<i32>(0).unwrap().as_ptr() == before.wrapping_add(2 * run as usize));
+        }
+    }
 }

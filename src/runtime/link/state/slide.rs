@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::plan::{Access, BufferId, Expr, Nest, Node, Plan, Step, Store, StoreMode, Work};
+use crate::plan::{Affine, BufferId, Expr, Node, Plan, Step, Store, StoreMode, Work};
 
 /// Copying less than this costs no more than moving an address.
 const LEAST_BYTES: usize = 4 << 10;
@@ -60,6 +60,29 @@ fn remove_step(steps: &mut Vec<Step>, position: usize, seen: &mut usize) {
     });
 }
 
+/// A box of a buffer's elements that a step reads or writes.
+struct Touch<'a> {
+    buffer: BufferId,
+    extents: &'a [usize],
+    /// `None` if it depends on data.
+    position: Option<Affine>,
+    element: usize,
+}
+
+/// What a work touches without its nested steps. Reads come first.
+fn touches(work: &Work) -> impl Iterator<Item = Touch<'_>> {
+    let in_nests = work.nests().flat_map(|(nest, buffers)| {
+        nest.accesses().map(|(access, element, _)| {
+            let position = access.indirect.is_empty().then(|| access.position.clone());
+            Touch { buffer: buffers[access.slot], extents: &nest.extents, position, element: element.size() }
+        })
+    });
+    in_nests.chain(work.views().into_iter().map(|(view, _)| {
+        let position = Some(Affine { offset: view.offset as i64, strides: view.strides.clone() });
+        Touch { buffer: view.buffer, extents: view.shape.dims(), position, element: view.shape.element_type().size() }
+    }))
+}
+
 /// The step that shifts an input into its output, if nothing else touches those elements of the output.
 fn find(plan: &Plan, input: usize) -> Option<(usize, Slide)> {
     let (port, results) = (&plan.signature.parameters[input], &plan.signature.results);
@@ -70,47 +93,41 @@ fn find(plan: &Plan, input: usize) -> Option<(usize, Slide)> {
     }
     let slice = |buffer: BufferId| plan.buffers[buffer.index()];
     let fills = |buffer: BufferId, allocation| slice(buffer).allocation() == allocation && slice(buffer).size() == size;
-    let (position, slide) = straight_line(&plan.steps).enumerate().find_map(|(position, work)| {
-        let Work::Nest { nest, buffers } = work else { return None };
-        let [from, to] = plain_copy(nest).filter(|_| nest.nodes[0].element == port.shape.element_type())?;
-        (fills(buffers[from.slot], source) && fills(buffers[to.slot], target)).then_some(())?;
-        Some((position, shift(nest, [from, to], input, size)?))
+    let mut copies = straight_line(&plan.steps).enumerate().filter(|(_, work)| is_copy(work));
+    let (position, slide) = copies.find_map(|(position, work)| {
+        let [from, to] = touches(work).collect::<Vec<_>>().try_into().ok()?;
+        (fills(from.buffer, source) && fills(to.buffer, target)).then_some(())?;
+        Some((position, shift(from, to, input, size)?))
     })?;
-    let is_apart = |(at, work): (usize, &Work)| {
-        let mut is_used = false;
-        work.for_each_use(&mut |used| is_used |= slice(used.buffer).allocation() == target);
-        let keeps_to_new = |(nest, buffers): (&Nest, &[BufferId])| {
-            let mut own = nest.accesses().filter(|(access, ..)| slice(buffers[access.slot]).allocation() == target);
-            own.all(|(access, element, _)| {
-                fills(buffers[access.slot], target) && slide.is_new(access, &nest.extents, element.size())
-            })
-        };
-        at == position || !is_used || (work.nests().next().is_some() && work.nests().all(keeps_to_new))
+    let is_in_new = |touch: Touch| fills(touch.buffer, target) && slide.is_new(touch);
+    let touches_old = |work: &Work| {
+        touches(work).filter(|touch| slice(touch.buffer).allocation() == target).any(|touch| !is_in_new(touch))
     };
-    straight_line(&plan.steps).enumerate().all(is_apart).then_some((position, slide))
+    let is_apart = straight_line(&plan.steps).enumerate().all(|(at, work)| at == position || !work.any(&touches_old));
+    is_apart.then_some((position, slide))
 }
 
-/// The load and the store of a nest that only moves elements by a fixed distance.
-fn plain_copy(nest: &Nest) -> Option<[&Access; 2]> {
-    let ([Node { expr: Expr::Load(from), .. }], [Store { target: to, mode: StoreMode::Assign, .. }]) =
-        (&nest.nodes[..], &nest.stores[..])
-    else {
-        return None;
-    };
-    let is_direct = from.indirect.is_empty() && to.indirect.is_empty();
-    (is_direct && from.position.strides == to.position.strides).then_some([from, to])
+fn is_copy(work: &Work) -> bool {
+    match work {
+        Work::Nest { nest, .. } => matches!(
+            (&nest.nodes[..], &nest.stores[..]),
+            ([Node { expr: Expr::Load(_), .. }], [Store { mode: StoreMode::Assign, .. }])
+        ),
+        _ => matches!(work, Work::Copy { .. }),
+    }
 }
 
-/// The slide that a plain copy between two buffers of `size` bytes amounts to.
-fn shift(nest: &Nest, accesses: [&Access; 2], input: usize, size: usize) -> Option<Slide> {
-    let element = nest.nodes[0].element.size();
-    let axes = nest.extents.iter().zip(&accesses[0].position.strides).filter(|(extent, _)| **extent > 1);
+/// The slide that a copy between two buffers of `size` bytes amounts to.
+fn shift(from: Touch, to: Touch, input: usize, size: usize) -> Option<Slide> {
+    let (element, positions) = (from.element, [from.position?, to.position?]);
+    let axes = from.extents.iter().zip(&positions[0].strides).filter(|(extent, _)| **extent > 1);
     let (rows, row, kept) = match axes.collect::<Vec<_>>()[..] {
+        _ if positions[0].strides != positions[1].strides => return None,
         [(&kept, 1)] => (1, size, kept * element),
         [(&rows, &row), (&kept, 1)] => (rows, usize::try_from(row).ok()? * element, kept * element),
         _ => return None,
     };
-    let (offsets, new) = (accesses.map(|access| access.position.offset as usize * element), row.checked_sub(kept)?);
+    let (offsets, new) = (positions.map(|position| position.offset as usize * element), row.checked_sub(kept)?);
     let is_worthwhile = new > 0 && kept >= LEAST_KEPT_BYTES.max(LEAST_KEPT_FOR_EACH_NEW * new);
     match offsets {
         _ if rows * row != size || !is_worthwhile => None,
@@ -121,12 +138,12 @@ fn shift(nest: &Nest, accesses: [&Access; 2], input: usize, size: usize) -> Opti
 }
 
 impl Slide {
-    /// Whether an access to the output stays within the new part of its rows.
-    fn is_new(&self, access: &Access, extents: &[usize], element: usize) -> bool {
-        let (mut within_row, row, element) = (access.position.clone(), self.row as i64, element as i64);
+    /// Whether a box of the output stays within the new part of its rows.
+    fn is_new(&self, Touch { extents, position, element, .. }: Touch) -> bool {
+        let (Some(mut within_row), row, element) = (position, self.row as i64, element as i64) else { return false };
         within_row.strides.iter_mut().for_each(|stride| *stride = stride.saturating_mul(element) % row);
         within_row.offset = within_row.offset * element % row;
         let (first, last) = within_row.bounds(extents);
-        access.indirect.is_empty() && self.new.start as i64 <= first && last <= self.new.end as i64 - element
+        self.new.start as i64 <= first && last <= self.new.end as i64 - element
     }
 }
