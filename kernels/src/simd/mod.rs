@@ -63,6 +63,11 @@ pub(crate) trait Target {
     }
 
     #[inline(always)]
+    unsafe fn signed_bytes_to_floats(bytes: [i8; 8]) -> [f32; 8] {
+        bytes.map(f32::from)
+    }
+
+    #[inline(always)]
     unsafe fn widen_bytes(bytes: [u8; 8]) -> [i32; 8] {
         bytes.map(i32::from)
     }

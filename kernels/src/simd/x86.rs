@@ -54,6 +54,11 @@ impl Target for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn signed_bytes_to_floats(bytes: [i8; 8]) -> [f32; 8] {
+        cast(_mm256_cvtepi32_ps(cast(Self::widen_signed_bytes(bytes))))
+    }
+
+    #[inline(always)]
     unsafe fn widen_bytes(bytes: [u8; 8]) -> [i32; 8] {
         cast(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(bytes))))
     }

@@ -55,7 +55,7 @@ conversions! { common:
     F32, BF16, f32 => bf16, round_to_bf16;
     I8, I32, i8 => i32, i32::from, widen_signed_bytes;
     U8 | Bool, I32, u8 => i32, i32::from, widen_bytes;
-    I8, F32, i8 => f32, f32::from;
+    I8, F32, i8 => f32, f32::from, signed_bytes_to_floats;
 }
 
 conversions! { rare:
@@ -181,6 +181,7 @@ impl Widening {
             _ if !matches!(isa, Isa::Avx2 | Isa::Avx512) => None,
             (ElementType::F16, ElementType::F32) => both::<On<Avx2, wide::f32x8>, f16>(),
             (ElementType::BF16, ElementType::F32) => both::<On<Avx2, wide::f32x8>, bf16>(),
+            (ElementType::I8, ElementType::F32) => both::<On<Avx2, wide::f32x8>, i8>(),
             (ElementType::I8, ElementType::I32) => both::<On<Avx2, wide::i32x8>, i8>(),
             (ElementType::U8, ElementType::I32) => both::<On<Avx2, wide::i32x8>, u8>(),
             _ => None,

@@ -164,7 +164,11 @@ unsafe fn tile<
         steps %= UNROLL;
     }
     for _ in 0..steps {
-        // One row waits on its loads alone, which prefetches would double.
+        // One row waits on its loads alone, which a prefetch for each would double. It asks only for a line some pages
+        // on, since the hardware's prefetcher stops at the end of a page.
+        if const { WIDTH > 1 && ROWS == 1 } {
+            prefetch(b.wrapping_add(16 << 10));
+        }
         let prefetches = const { WIDTH > 1 && ROWS > 1 && !UNROLLED };
         for line in 0..if prefetches { lines_per_step(WIDTH * V::LANES * S::BYTES) } else { 0 } {
             prefetch(ahead.wrapping_offset(line as isize * call.prefetch.per_line));
