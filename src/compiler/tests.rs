@@ -1,12 +1,18 @@
 //! What the passes make of families of programs. A single program belongs in `tests/passes`, as a text file.
 
+mod growth;
+
 use super::{PHASES, Program};
 use crate::plan::{Expr, LoopTest, Plan, SortOrder, Step, StoreMode, Work};
 use crate::tensor::{AllocationKind, BinaryOp};
 
-/// Compiles a function, given from its parameter list on. `T<…>` stands for `tensor<…>`, and `$` for `stablehlo.`.
+/// The text of a function that is given from its parameter list on. `T<…>` stands for `tensor<…>`, and `$` for `stablehlo.`.
+fn spelled_out(function: &str) -> String {
+    format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."))
+}
+
 fn compile(function: &str) -> Plan {
-    let text = format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."));
+    let text = spelled_out(function);
     let program = Program::Module(crate::import::import(text.as_bytes(), &Default::default()).unwrap());
     let options = crate::CompileOptions::new().for_passes(Vec::new(), crate::Limits::new());
     let program = PHASES.iter().try_fold(program, |program, phase| (phase.run)(program, &options));

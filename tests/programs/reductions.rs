@@ -296,3 +296,27 @@ impl Generator {
         self.epilogue(product)
     }
 }
+
+#[test]
+fn running_sums_of_rows_that_crowd_the_cache_are_right() {
+    for (element, zero, backwards) in [("i32", "0", false), ("f32", "0.0", true), ("f64", "0.0", false)] {
+        let (whole, rows, scalar) =
+            ("tensor<17x256xi32>", format!("tensor<17x256x{element}>"), format!("tensor<{element}>"));
+        let padding = if backwards { [0, 255] } else { [255, 0] };
+        let text = format!(
+            "func.func @main(%given: {whole}) -> {whole} {{ %zero = stablehlo.constant dense<{zero}> : {scalar}
+               %x = stablehlo.convert %given : ({whole}) -> {rows}
+               %y = \"stablehlo.reduce_window\"(%x, %zero) ({{ ^bb0(%a: {scalar}, %b: {scalar}):
+                 %c = stablehlo.add %a, %b : {scalar} stablehlo.return %c : {scalar} }}) {{window_dimensions = array<i64: 1, 256>,
+                 padding = dense<[[0, 0], {padding:?}]> : tensor<2x2xi64>}} : ({rows}, {scalar}) -> {rows}
+               %sums = stablehlo.convert %y : ({rows}) -> {whole} return %sums : {whole} }}"
+        );
+        let input: Vec<i32> = (0..17 * 256).map(|at| at * at % 101).collect();
+        let sum = |at: usize| input[if backwards { at..(at | 255) + 1 } else { at & !255..at + 1 }].iter().sum::<i32>();
+        let executable = thunkrt::Executable::from_bytes(text.as_bytes()).unwrap();
+        let mut runner = executable.runner(&thunkrt::Pool::inline()).unwrap();
+        runner.input_mut::<i32>(0).unwrap().copy_from_slice(&input);
+        runner.run().unwrap();
+        assert!(runner.output::<i32>(0).unwrap().iter().copied().eq((0..input.len()).map(sum)), "{element}");
+    }
+}

@@ -78,5 +78,9 @@ fn lower_stored(
     };
     let updates = matches!(instruction.op, Op::DynamicUpdateSlice | Op::Scatter(_));
     let updated = instruction.operands.iter().zip(results).filter(|_| updates);
+    // A reader of the old contents has to run first, so it must not need anything that the update stores on the way.
+    if updated.clone().any(|(&operand, _)| builder.facts().get(builder.facts().root(operand)).is_read_late) {
+        nests.iter().for_each(|&nest| builder.draft(nest).is_closed = true);
+    }
     Ok((Job::Nests(nests), updated.map(|(&operand, &result)| builder.transfer(operand, result)).collect()))
 }

@@ -17,6 +17,8 @@ pub(super) struct Fact {
     pub overwritten: bool,
     /// Whether it reads from a tensor that an earlier instruction would like to update in place.
     pub follows_update: bool,
+    /// Whether it is read after something would like to update it in place.
+    pub is_read_late: bool,
     /// How many stored elements it takes to compute the value, and how many operations for each of its elements.
     sources: usize,
     ops: usize,
@@ -66,6 +68,10 @@ impl<'f> Facts<'f> {
             instruction.regions.iter().for_each(|region| self.survey(region, depth + 1));
             if let (Some(&source), [result]) = (instruction.operands.first(), &instruction.results[..]) {
                 self.facts[result.index()].follows_update = self.get(self.root(source)).overwritten;
+            }
+            for &operand in &instruction.operands {
+                let root = self.root(operand);
+                self.facts[root.index()].is_read_late |= self.get(root).overwritten;
             }
             let updated = match instruction.op {
                 Op::DynamicUpdateSlice | Op::Scatter(_) | Op::While | Op::For { .. } => {

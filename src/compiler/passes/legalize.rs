@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use super::running::{align_running_window, can_run_on, running_dimension};
 use crate::compiler::analysis::{combiner, splat};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
-use crate::ops::{DotDimensions, LONGEST_CHAIN, WindowDimension};
+use crate::ops::{DotDimensions, WindowDimension};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Scalar, Shape, UnaryOp, is_storage_type};
 
 /// A product with at most this many multiplications is cheaper inside its neighbours' code than behind a call.
@@ -20,7 +21,7 @@ pub(in crate::compiler) fn legalize(function: &mut Function) -> Result<(), Diagn
 }
 
 /// The values seen so far whose elements are all one constant.
-type Splats = FxHashMap<Value, Scalar>;
+pub(super) type Splats = FxHashMap<Value, Scalar>;
 
 fn legalize_block(out: &mut Emitter, block: &mut Block, splats: &mut Splats, in_loop: bool) -> Result<(), Diagnostic> {
     let start = out.open_block();
@@ -38,6 +39,7 @@ fn legalize_block(out: &mut Emitter, block: &mut Block, splats: &mut Splats, in_
         };
         splats.extend(scalar.map(|scalar| (instruction.results[0], scalar)));
         out.place = instruction.place.clone();
+        let cuts = align_running_window(out, &mut instruction, splats).map_err(|error| error.or_at(&out.place))?;
         match rewrite(out, &mut instruction, splats, in_loop).map_err(|error| error.or_at(&out.place))? {
             None => out.keep(instruction),
             // A reshape to the same shape costs nothing, and spares renaming the result's users.
@@ -48,6 +50,7 @@ fn legalize_block(out: &mut Emitter, block: &mut Block, splats: &mut Splats, in_
                 ..instruction
             }),
         }
+        cuts.into_iter().for_each(|cut| out.keep(cut));
     }
     block.instructions = out.close_block(start);
     Ok(())
@@ -64,14 +67,8 @@ fn rewrite(
         Op::Dot(_) | Op::Convolution(_) => product(out, instruction, in_loop),
         Op::Reduce { .. } => reduce_in_f32(out, instruction),
         Op::ReduceWindow(mut window) => {
-            let operand = out.shape(instruction.operands[0]);
-            let (op, initial) = (combiner(&instruction.regions[0]), splats.get(&instruction.operands[1]));
-            let starts_neutral = op.zip(initial).is_some_and(|(op, &initial)| is_neutral(op, initial));
-            // A region of the program's own has to start from its identity, or the result is not defined. A short
-            // window keeps its padding all the same, which gives XLA's result for a program that breaks the rule.
-            let is_long = |(dimension, _): (usize, bool)| operand.dims()[dimension] > LONGEST_CHAIN;
-            let running = running_dimension(&window, operand.dims());
-            if !running.is_some_and(|running| starts_neutral || (op.is_none() && is_long(running))) {
+            let running = running_dimension(&window, out.shape(instruction.operands[0]).dims());
+            if !running.is_some_and(|(dimension, _)| can_run_on(instruction, splats, window[dimension].size)) {
                 let (operands, initials) = instruction.operands.split_at_mut(instruction.results.len());
                 for (operand, &initial) in operands.iter_mut().zip(&*initials) {
                     *operand = pad_for_window(out, *operand, initial, &window)?;
@@ -93,8 +90,10 @@ fn product(out: &mut Emitter, product: &mut Instruction, in_loop: bool) -> Resul
     let common = common_type([lhs, rhs], result);
     let kernel_widens = {
         use ElementType::{F32, I8, I32, U8};
-        matches!((lhs, rhs, common), (I8 | U8, I8 | U8, I32) | (F32, I8, F32))
+        let is_narrow = |element| element == I8 || is_storage_type(element);
+        matches!((lhs, rhs, common), (I8 | U8, I8 | U8, I32))
             || (lhs == rhs && is_storage_type(lhs) && common == F32)
+            || matches!((lhs, rhs, common), (F32, other, F32) | (other, F32, F32) if is_narrow(other))
     };
     if !kernel_widens {
         for operand in &mut product.operands {
@@ -203,28 +202,6 @@ fn reduce_in_f32(out: &mut Emitter, reduce: &Instruction) -> Result<Option<Value
     let region = out.combiner(op, ElementType::F32)?;
     let wide = out.push(reduce.op.clone(), &operands, [result.with_element(ElementType::F32)], vec![region]);
     Ok(Some(out.convert(wide[0], result.element_type())))
-}
-
-/// Whether it makes no difference how often a reduction takes in `value`, so long as it does once.
-fn is_neutral(op: BinaryOp, value: Scalar) -> bool {
-    match op {
-        BinaryOp::And | BinaryOp::Or | BinaryOp::Maximum | BinaryOp::Minimum => true,
-        BinaryOp::Add | BinaryOp::Xor => value.bits() == 0 || value == Scalar::identity(op, value.element_type()),
-        BinaryOp::Multiply => value == Scalar::identity(op, value.element_type()),
-        _ => false,
-    }
-}
-
-/// If a window is that of a running reduction such as `cumsum`: its dimension, and whether it runs backwards.
-/// No other window is left with padding.
-pub(in crate::compiler) fn running_dimension(window: &[WindowDimension], dims: &[usize]) -> Option<(usize, bool)> {
-    let dimension = window.iter().position(|axis| axis.size > 1)?;
-    let steps_by_one = |axis: &WindowDimension| (axis.stride, axis.input_dilation, axis.window_dilation) == (1, 1, 1);
-    let others_untouched =
-        window.iter().enumerate().all(|(dim, axis)| dim == dimension || (axis.size == 1 && axis.padding == (0, 0)));
-    let (axis, reach) = (window[dimension], dims[dimension] as i64 - 1);
-    let covers = axis.size == dims[dimension] && [(reach, 0), (0, reach)].contains(&axis.padding);
-    (covers && others_untouched && window.iter().all(steps_by_one)).then_some((dimension, axis.padding.0 == 0))
 }
 
 fn unpad(axis: &mut WindowDimension) {

@@ -58,6 +58,8 @@ pub(super) struct Draft {
     stores: Vec<Store>,
     /// The size of each added axis when it was added.
     split_sizes: Dims,
+    /// Whether it must store nothing but what it was made for.
+    pub is_closed: bool,
 }
 
 impl Draft {
@@ -67,6 +69,7 @@ impl Draft {
             extents: extents.into(),
             split_from: Dims::new(),
             split_sizes: Dims::new(),
+            is_closed: false,
             order,
             ordered,
             entries,
@@ -98,7 +101,9 @@ impl Draft {
 
     /// Whether a store at [`Self::identity`] can be added.
     pub(super) fn takes_more_stores(&self) -> bool {
-        self.ordered == 0 && self.stores.iter().all(|store| !matches!(store.mode, StoreMode::Scatter { .. }))
+        !self.is_closed
+            && self.ordered == 0
+            && self.stores.iter().all(|store| !matches!(store.mode, StoreMode::Scatter { .. }))
     }
 
     fn first_axes(&self) -> usize {

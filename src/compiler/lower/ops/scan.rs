@@ -4,6 +4,8 @@
 //! carries its total in double precision. Any other long one is cut into blocks: each block is scanned by itself, then
 //! the blocks' last elements are scanned where they lie, and then each block takes in the total of those before it.
 
+use smallvec::smallvec;
+
 use super::elementwise::apply_region;
 use super::reduce::{Drafted, Terms, assign_all, terms_at};
 use crate::compiler::analysis::{combiner, region_rounds};
@@ -13,7 +15,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::Instruction;
 use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN};
 use crate::plan::{BufferId, Expr, NodeId};
-use crate::tensor::{BinaryOp, Dims, ElementType, Shape, Strides, row_major_strides};
+use crate::tensor::{ALIGNMENT, BinaryOp, Dims, ElementType, Shape, Strides, row_major_strides};
 
 /// Evenly spaced elements along the scanned dimension, in the order in which they are scanned.
 #[derive(Clone, Copy)]
@@ -39,7 +41,22 @@ struct Scan<'a> {
     /// The dimensions that are not scanned. They are the innermost axes of every nest.
     extents: Dims,
     strides: Strides,
+    /// If the rows are taken a few at a time: how many bands of them there are, and their distance. It is the outermost axis.
+    bands: Option<(usize, i64)>,
     nests: Vec<DraftId>,
+}
+
+/// Rows that are a multiple of this many bytes apart share a few sets of the first cache.
+const CROWDING_BYTES: usize = 1024;
+
+/// So many such rows fit in the ways of a set.
+const BAND_ROWS: usize = 8;
+
+impl Scan<'_> {
+    /// The extents of a nest that has these axes along the scanned dimension.
+    fn axes(&self, extents: &[usize]) -> Dims {
+        self.bands.iter().map(|(count, _)| count).chain(extents).chain(&self.extents).copied().collect()
+    }
 }
 
 pub(super) fn lower_scan(
@@ -54,26 +71,41 @@ pub(super) fn lower_scan(
     let (length, unit) = (extents.remove(dimension), strides.remove(dimension));
     let (first, step) = if backwards { ((length as i64 - 1) * unit, -unit) } else { (0, unit) };
     let line = Line { first, step, length };
-    let mut scan = Scan { reduce, results, backwards, extents, strides, nests: Vec::new() };
+    let mut scan = Scan { reduce, results, backwards, extents, strides, bands: None, nests: Vec::new() };
 
-    let wide = match shape.element_type() {
+    // Each step touches a line of every row, and uses only a part of it.
+    let (row, size) = (length * unit as usize, shape.element_type().size());
+    let rows = shape.len().checked_div(row).unwrap_or(0);
+    if rows <= BAND_ROWS || unit as usize * size >= ALIGNMENT || !(row * size).is_multiple_of(CROWDING_BYTES) {
+        return scan_rows(builder, &mut scan, line).map(|()| scan.nests);
+    }
+    for (start, count, height) in [(0, rows / BAND_ROWS, BAND_ROWS), (rows - rows % BAND_ROWS, 1, rows % BAND_ROWS)] {
+        (scan.extents, scan.strides) = (smallvec![height, unit as usize], smallvec![row as i64, 1]);
+        scan.bands = Some((count, (BAND_ROWS * row) as i64));
+        scan_rows(builder, &mut scan, Line { first: first + (start * row) as i64, ..line })?;
+    }
+    Ok(scan.nests)
+}
+
+fn scan_rows(builder: &mut PlanBuilder, scan: &mut Scan, line: Line) -> Result<(), Diagnostic> {
+    let Scan { reduce, results, .. } = *scan;
+    let wide = match builder.shape(reduce.results[0]).element_type() {
         ElementType::F32 => Some(ElementType::F64),
         ElementType::C64 => Some(ElementType::C128),
         _ => None,
     };
     match (combiner(&reduce.regions[0]), wide) {
-        (Some(op), Some(wide)) if would_drift(builder, &scan, line) => scan_widely(builder, &mut scan, line, op, wide)?,
+        (Some(op), Some(wide)) if would_drift(builder, scan, line) => scan_widely(builder, scan, line, op, wide),
         _ => {
-            if let Some(draft) = scan_nest(builder, &mut scan, &[], 0) {
-                let here = scan_position(builder, draft, &scan, line.first, &[]);
+            if let Some(draft) = scan_nest(builder, scan, &[], 0) {
+                let here = scan_position(builder, draft, scan, line.first, &[]);
                 let initials = reduce.operands[results.len()..].iter();
                 let initials = initials.map(|&initial| builder.request(draft, initial, Index::default())).collect();
-                extend_total(builder, draft, &scan, initials, &Terms::Operands, &here)?;
+                extend_total(builder, draft, scan, initials, &Terms::Operands, &here)?;
             }
-            scan_line(builder, &mut scan, line, &Terms::Operands)?;
+            scan_line(builder, scan, line, &Terms::Operands)
         }
     }
-    Ok(scan.nests)
 }
 
 fn would_drift(builder: &PlanBuilder, scan: &Scan, line: Line) -> bool {
@@ -89,9 +121,9 @@ fn scan_widely(
     wide: ElementType,
 ) -> Result<(), Diagnostic> {
     let (operand, initial) = (scan.reduce.operands[0], scan.reduce.operands[1]);
-    let (narrow, totals) =
-        (builder.shape(operand).element_type(), builder.temporary(&Shape::new(wide, &scan.extents)?));
-    scan.nests.extend(builder.fill(totals, &scan.extents, |builder, draft, _| {
+    let dims = scan.axes(&[]);
+    let (narrow, totals) = (builder.shape(operand).element_type(), builder.temporary(&Shape::new(wide, &dims)?));
+    scan.nests.extend(builder.fill(totals, &dims, |builder, draft, _| {
         let initial = builder.request(draft, initial, Index::default());
         builder.draft(draft).push(wide, Expr::Convert(initial))
     }));
@@ -99,7 +131,9 @@ fn scan_widely(
     let here = scan_position(builder, id, scan, line.first, &[line.step]);
     let term = builder.request(id, operand, here.clone());
     let draft = builder.draft(id);
-    let slot = draft.flatten(&draft.point()[1..], &scan.extents);
+    let mut point = draft.point();
+    point.remove(usize::from(scan.bands.is_some()));
+    let slot = draft.flatten(&point, &dims);
     let (total, term) =
         (draft.push(wide, Expr::Load(slot.clone().within(totals))), draft.push(wide, Expr::Convert(term)));
     let total = draft.push(wide, Expr::Binary(op, total, term));
@@ -185,7 +219,7 @@ fn extend_total(
 
 /// A new nest with these axes, and then those that are not scanned.
 fn scan_nest(builder: &mut PlanBuilder, scan: &mut Scan, extents: &[usize], ordered: usize) -> Option<DraftId> {
-    let draft = builder.new_draft(&[extents, &scan.extents].concat(), ordered)?;
+    let draft = builder.new_draft(&scan.axes(extents), ordered + usize::from(ordered > 0 && scan.bands.is_some()))?;
     scan.nests.push(draft);
     Some(draft)
 }
@@ -193,5 +227,6 @@ fn scan_nest(builder: &mut PlanBuilder, scan: &mut Scan, extents: &[usize], orde
 /// The position that starts at `first`, and moves by `steps` along the axes that [`scan_nest`] was given.
 fn scan_position(builder: &mut PlanBuilder, draft: DraftId, scan: &Scan, first: i64, steps: &[i64]) -> Index {
     let draft = builder.draft(draft);
-    draft.sum(first, draft.point().iter().zip(steps.iter().chain(&scan.strides).copied()))
+    let strides = scan.bands.iter().map(|(_, distance)| distance).chain(steps).chain(&scan.strides);
+    draft.sum(first, draft.point().iter().zip(strides.copied()))
 }

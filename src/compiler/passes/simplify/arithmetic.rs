@@ -38,13 +38,16 @@ impl Simplifier<'_> {
             Op::Binary(op) => self.with_constant(op, operands[0], operands[1])?,
             _ => None,
         };
-        match simpler {
-            Some(value) => Ok(Some(value)),
-            None => match self.simplify_idiom(op, operands)? {
-                Some(value) => Ok(Some(value)),
-                None => self.before_broadcast(op, operands, shape),
-            },
+        if simpler.is_some() {
+            return Ok(simpler);
         }
+        if let Some(value) = self.simplify_idiom(op, operands)? {
+            return Ok(Some(value));
+        }
+        if let Some(value) = self.simplify_updates(op, operands, shape)? {
+            return Ok(Some(value));
+        }
+        self.before_broadcast(op, operands, shape)
     }
 
     /// A conversion does nothing if it keeps the type, or undoes one from a predicate.

@@ -7,8 +7,10 @@ mod emit;
 mod idioms;
 mod joins;
 mod movement;
+mod narrow;
 mod scatters;
 mod search;
+mod updates;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -80,6 +82,8 @@ struct Simplifier<'f> {
     new: Function,
     sites: Vec<DefinedAt>,
     scopes: Vec<Scope>,
+    /// The new values that are sums of small tensors and zero elsewhere, each with its terms.
+    sparse_sums: FxHashMap<Value, Vec<updates::Update>>,
     place: Place,
     evaluator: Option<Evaluator>,
     /// Whether a loop or a branch changed in a way that another round can build on.
@@ -96,6 +100,7 @@ impl<'f> Simplifier<'f> {
             new: Function { name: old.name.clone(), ..Function::default() },
             sites: Vec::new(),
             scopes: Vec::new(),
+            sparse_sums: FxHashMap::default(),
             place: Place::default(),
             evaluator,
             restructured: false,

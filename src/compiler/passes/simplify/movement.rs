@@ -72,6 +72,7 @@ impl Simplifier<'_> {
                 starts.map(|starts| self.slice(operand, starts, dims)).transpose()
             }
             Op::Slice { .. } => self.slice_of_parts(op, operand, dims, 1),
+            Op::Dot(roles) => self.with_narrow_weights(roles, operands, shape),
             Op::Convolution(roles) => self.without_gaps(roles, operands, shape),
             _ => Ok(None),
         }
