@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use thunkrt::tensor::{Shape, Tensor};
-use thunkrt::{CompileOptions, Error, Signature};
+use thunkrt::{CompileOptions, Signature};
 
 use crate::status::{Failure, Status, guard};
 use crate::{bytes, c_text, destroy, required, utf8};
