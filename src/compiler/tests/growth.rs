@@ -1,6 +1,7 @@
 //! Random loops that each touch a few elements of their tensors on each trip. Ten times the size may cost only about
 //! ten times as much, and the results must be the reference's.
 
+#[allow(clippy::duplicate_mod, reason = "tests in different layers share no module")]
 #[path = "../../../tests/support/random.rs"]
 mod random;
 
