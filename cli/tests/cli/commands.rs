@@ -108,7 +108,7 @@ fn compiling_can_be_shown_stopped_and_resumed() {
     let phases =
         |text: String| text.lines().filter_map(|line| line.strip_prefix("// after ")).collect::<Vec<_>>().join(" ");
     assert_eq!(phases(folder.run("compile layer.mlir --phases inline,simplify --emit -o partial")), "inline simplify");
-    assert!(phases(folder.run("compile partial --emit")).starts_with("contract "));
+    assert!(phases(folder.run("compile partial --emit")).starts_with("weights "));
     assert_eq!(folder.run("run partial -i ordered.npz"), LAYER);
     folder.refuses("compile layer.mlir --phases polish --emit", &["polish", "simplify"]);
     folder.refuses("compile layer.mlir", &["--output", "--emit"]);
