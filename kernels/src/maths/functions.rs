@@ -48,6 +48,13 @@ fn limit<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     formula!(l, min([l.pick(89.0, 710.0)], max([l.pick(-105.0, -746.0)], x)))
 }
 
+/// `value`, or 0 where `exp(x)` rounds to 0. Some CPUs take a hundred cycles over a product or a quotient that
+/// underflows, and every masked score of a softmax would be one.
+#[inline(always)]
+fn unless_underflowed<L: Lanes>(l: &mut L, x: L::Float, value: L::Float) -> L::Float {
+    formula!(l, select(less(x, [l.pick(-104.0, -745.2)]), [0.0], value))
+}
+
 /// `factor * exp(x + excess)`, for a limited `x`.
 #[inline(always)]
 pub(super) fn limited_exp<L: Lanes>(
@@ -68,7 +75,7 @@ pub(super) fn limited_exp<L: Lanes>(
     if let Some(factor) = factor {
         first = l.mul(first, factor);
     }
-    formula!(l, mul(fma(small, first, first), second))
+    formula!(l, mul(fma(small, first, first), { unless_underflowed(l, x, second) }))
 }
 
 #[inline(always)]
@@ -107,7 +114,8 @@ pub(super) fn logistic<L: Lanes>(l: &mut L, x: L::Float) -> L::Float {
     let negative = formula!(l, max([l.pick(-105.0, -746.0)], float(xor(bits(abs(x)), bits([-0.0])))));
     let (r, n) = reduce(l, negative, bias(l) + 64.0);
     let (small, scale) = (small_expm1(l, r), power_of_two(l, n));
-    let above = formula!(l, select(less(x, [0.0]), fma(small, scale, scale), [ONE]));
+    let factor = unless_underflowed(l, x, scale);
+    let above = formula!(l, select(less(x, [0.0]), fma(small, factor, factor), [ONE]));
     formula!(l, div(above, fma(small, scale, add(scale, [ONE]))))
 }
 
