@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::link::flatten::Flattened;
 use super::link::linked::Linked;
-use super::link::state::Protection;
+use super::link::state::{Protection, Slide};
 use super::{
     CompileOptions, ExecutableBuilder, Input, InputKey, Output, OutputKey, Program, Runner, RunnerOptions, Signature,
 };
@@ -85,7 +85,7 @@ impl Executable {
 
     /// The memory that the program needs on one device.
     pub fn memory(&self) -> MemoryUse {
-        let Linked { allocations, protections, .. } = &*self.0;
+        let Linked { allocations, protections, slides, .. } = &*self.0;
         let mut sizes: Vec<_> = allocations.iter().map(Allocation::size).collect();
         protections.values().filter_map(Protection::allocation).for_each(|backup| sizes[backup] = 0);
         let total = |wanted: fn(&AllocationKind) -> bool| {
@@ -94,7 +94,8 @@ impl Executable {
         };
         let Flattened { scratch, width, .. } = self.0.flattened;
         MemoryUse {
-            inputs: total(|kind| matches!(kind, AllocationKind::Parameter)),
+            inputs: total(|kind| matches!(kind, AllocationKind::Parameter))
+                .saturating_add(Slide::total_extra_bytes(slides)),
             outputs: total(|kind| matches!(kind, AllocationKind::Result)),
             constants: total(|kind| matches!(kind, AllocationKind::Constant(_))),
             temporaries: total(|kind| matches!(kind, AllocationKind::Temporary)),
@@ -168,7 +169,7 @@ pub struct MemoryUse {
 }
 
 impl MemoryUse {
-    /// The inputs of each runner, frozen ones aside.
+    /// The inputs of each runner, frozen ones aside. A fed-back cache that slides along a ring counts twice.
     pub fn inputs(&self) -> usize {
         self.inputs
     }

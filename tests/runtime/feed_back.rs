@@ -124,6 +124,7 @@ fn a_shifted_cache_slides_through_failures_edits_loans_and_swaps() {
     for (rows, step, is_new_last) in [(4, 1, true), (5, 7, true), (4, 7, false), (64, 50, true)] {
         let compile = |options| history(rows, step, is_new_last).compile(&options).unwrap();
         let (sliding, copying) = (compile(CompileOptions::new().feed_back(0, 0)), compile(CompileOptions::new()));
+        assert_eq!(sliding.memory().inputs(), copying.memory().inputs() + rows * 300 * size_of::<i32>());
         let runner = |executable: &Executable| {
             let mut runner = executable.runner(&Pool::inline()).unwrap();
             runner.feed_back(0, 0).unwrap();

@@ -37,7 +37,7 @@ pub(in crate::runtime) struct Linked {
     pub devices: Devices,
     /// Whether it is a compiled program for one device that calls nothing of the user's, so that no run waits.
     pub only_computes: bool,
-    /// Whether it is also free of branches and of loops without a count, so that every run does the same work.
+    /// Whether it is also free of choices and of loops without a count, so that every good run does the same work.
     pub is_steady: bool,
     pub warnings: Vec<Message>,
     pub source: Option<(Plan, Vec<Diagnostic>)>,
@@ -117,7 +117,13 @@ impl Linked {
             && !plan.steps.iter().any(|step| step.work.any(&is_external));
         let depends_on_data = |work: &plan::Work| match work {
             plan::Work::While(repeat) => matches!(repeat.test, plan::LoopTest::Condition { .. }),
-            _ => matches!(work, plan::Work::Conditional { .. }),
+            // A run that passes a check has done the same work as every other.
+            plan::Work::Conditional { branches, .. } => {
+                let fails =
+                    |branch: &&Vec<plan::Step>| branch.iter().any(|step| matches!(step.work, plan::Work::Fail { .. }));
+                branches.iter().filter(|branch| !fails(branch)).count() > 1
+            }
+            _ => false,
         };
         self.is_steady = self.only_computes && !plan.steps.iter().any(|step| step.work.any(&depends_on_data));
         self.warnings = Message::all(file, warnings.clone());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::linked::Linked;
-use super::state;
+use super::state::{self, Slide};
 use crate::codegen::Linker;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
@@ -25,7 +25,7 @@ pub(in crate::runtime) fn link(
     let (mut protected, protections) = state::protect(&plan);
     let slides = state::remove_shifts(&mut protected);
     // Planning a kernel takes memory in proportion to its tensors, so those are checked before its scratch is known.
-    let arena = protected.arena_bytes();
+    let arena = protected.arena_bytes().saturating_add(Slide::total_extra_bytes(&slides));
     let admit = |scratch: usize| limits.admit_arena(arena.saturating_add(scratch)).map_err(|fault| refuse(vec![fault]));
     admit(0)?;
     let thunks = Sequencer::link(&protected, options).map_err(refuse)?;

@@ -476,7 +476,7 @@ impl Ports {
     /// Gives an input of a new runner the ring that it slides along.
     pub(super) fn let_slide(&mut self, table: &NodeTable, slide: &Slide) -> Result<(), Error> {
         let block = &mut self.blocks[self.inputs[slide.input].expect("an input that is fed back is not frozen")];
-        (block.home, block.slide) = (Arena::new(2 * block.size)?.into(), Some(slide.clone()));
+        (block.home, block.slide) = (Arena::new(block.size + slide.extra_bytes)?.into(), Some(slide.clone()));
         block.bind(table);
         Ok(())
     }

@@ -25,6 +25,8 @@ pub(in crate::runtime) struct Slide {
     pub new: Range<usize>,
     /// Where in the input the output starts, if the input is taken as a ring.
     pub shift: usize,
+    /// What the ring takes beyond the input's own size, as it is written out twice.
+    pub extra_bytes: usize,
 }
 
 pub(in crate::runtime) fn remove_shifts(plan: &mut Cow<'_, Plan>) -> Vec<Slide> {
@@ -131,13 +133,17 @@ fn shift(from: Touch, to: Touch, input: usize, size: usize) -> Option<Slide> {
     let is_worthwhile = new > 0 && kept >= LEAST_KEPT_BYTES.max(LEAST_KEPT_FOR_EACH_NEW * new);
     match offsets {
         _ if rows * row != size || !is_worthwhile => None,
-        [from, 0] if from == new => Some(Slide { input, row, new: kept..row, shift: new }),
-        [0, to] if to == new => Some(Slide { input, row, new: 0..new, shift: size - new }),
+        [from, 0] if from == new => Some(Slide { input, row, new: kept..row, shift: new, extra_bytes: size }),
+        [0, to] if to == new => Some(Slide { input, row, new: 0..new, shift: size - new, extra_bytes: size }),
         _ => None,
     }
 }
 
 impl Slide {
+    pub(in crate::runtime) fn total_extra_bytes(slides: &[Self]) -> usize {
+        slides.iter().map(|slide| slide.extra_bytes).fold(0, usize::saturating_add)
+    }
+
     /// Whether a box of the output stays within the new part of its rows.
     fn is_new(&self, Touch { extents, position, element, .. }: Touch) -> bool {
         let (Some(mut within_row), row, element) = (position, self.row as i64, element as i64) else { return false };
