@@ -2,7 +2,7 @@
 
 use crate::ir::{Block, Function, Instruction, Op, Value};
 use crate::ops::rounds;
-use crate::tensor::{BinaryOp, Scalar};
+use crate::tensor::{BinaryOp, Dims, Scalar};
 
 /// Visits every instruction of a block, each before those nested in it.
 pub(super) fn for_each_instruction<'f>(block: &'f Block, visit: &mut impl FnMut(&'f Instruction)) {
@@ -69,6 +69,19 @@ pub(super) fn combiner(region: &Block) -> Option<BinaryOp> {
     let Op::Binary(op) = only.op else { return None };
     let applies = only.operands[..] == [left, right] || (op.is_reduction() && only.operands[..] == [right, left]);
     (applies && only.results[..] == region.results[..]).then_some(op)
+}
+
+/// What a scatter's region does with an element and its update, if that is simple: `None` is for taking the update.
+pub(super) fn scatter_combiner(region: &Block) -> Option<Option<BinaryOp>> {
+    let overwrites = region.parameters.len() == 2 && region.results[0] == region.parameters[1];
+    if overwrites { Some(None) } else { combiner(region).map(Some) }
+}
+
+/// The permutation that undoes another.
+pub(super) fn inverse(permutation: &[usize]) -> Dims {
+    let mut inverse = Dims::from_elem(0, permutation.len());
+    permutation.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+    inverse
 }
 
 /// Whether a region computes anything that may be rounded, unlike one that only compares and selects.

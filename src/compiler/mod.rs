@@ -61,10 +61,7 @@ pub(crate) const PHASES: &[Phase] = &[
     },
     Phase { name: "simplify", run: |program, options| program.map_main(|main| simplify(main, options)) },
     Phase { name: "weights", run: |program, options| program.map_main(|main| weights(main, options)) },
-    Phase {
-        name: "layout",
-        run: |program, options| program.map_main(|main| rewrite(main, options, passes::choose_layouts)),
-    },
+    Phase { name: "layout", run: |program, options| program.map_main(|main| layout(main, options)) },
     Phase { name: "tile", run: |program, options| program.map_main(|main| tile(main, options)) },
     Phase { name: "contract", run: |program, _| program.map_main(passes::contract) },
     Phase { name: "distribute", run: |program, options| program.map_main(|main| distribute(main, options)) },
@@ -101,12 +98,18 @@ fn weights(function: &mut Function, options: &Options) -> Result<(), Diagnostic>
     rewrite(function, options, |function| Ok(options.evaluator.is_some() && passes::fold_into_weights(function)?))
 }
 
+fn layout(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
+    rewrite(function, options, passes::put_channels_last)?;
+    rewrite(function, options, passes::put_batches_last)
+}
+
 fn tile(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
     rewrite(function, options, |function| passes::tile_attention(function, &options.limits))
 }
 
 fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnostic> {
-    rewrite(function, options, |function| passes::distribute_loops(function, &options.limits))
+    rewrite(function, options, |function| passes::distribute_loops(function, &options.limits))?;
+    rewrite(function, options, |function| passes::cut_batched_loops(function, &options.limits))
 }
 
 fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {

@@ -31,6 +31,11 @@ impl Emitter {
         outcome
     }
 
+    /// The shapes of the values so far. The body is not part of it yet.
+    pub(crate) fn function(&self) -> &Function {
+        &self.function
+    }
+
     pub(crate) fn shape(&self, value: Value) -> &Shape {
         self.function.shape(value)
     }

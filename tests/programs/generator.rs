@@ -152,26 +152,30 @@ pub fn generate(seed: u64, dropped: Option<&[String]>) -> Case {
         _ => {}
     }
     sizes.extend(random.one_in(3).then_some(1));
-    let mut generator = Generator {
-        random,
-        visible: Vec::new(),
-        counters: Vec::new(),
-        depth: 0,
-        in_function: false,
-        functions: String::new(),
-        rounded: Vec::new(),
-        inputs: Vec::new(),
-        statements: Vec::new(),
-        elements,
-        sizes,
-        prunes: dropped.is_some(),
-        next_name: 0,
-    };
+    let mut generator = Generator::new(random, elements, sizes, dropped.is_some());
     (0..2 + generator.random.below(14)).for_each(|_| generator.step());
     generator.finish(dropped.unwrap_or_default())
 }
 
 impl Generator {
+    pub fn new(random: Random, elements: Vec<ElementType>, sizes: Vec<usize>, prunes: bool) -> Self {
+        Self {
+            random,
+            visible: Vec::new(),
+            counters: Vec::new(),
+            depth: 0,
+            in_function: false,
+            functions: String::new(),
+            rounded: Vec::new(),
+            inputs: Vec::new(),
+            statements: Vec::new(),
+            elements,
+            sizes,
+            prunes,
+            next_name: 0,
+        }
+    }
+
     pub fn step(&mut self) {
         let results = match self.random.below(24) {
             0..=5 => vec![self.arithmetic()],
@@ -188,7 +192,7 @@ impl Generator {
         self.visible.extend(results.into_iter().filter(|value| value.len() <= MAX_LEN && value.rank() <= 5));
     }
 
-    fn finish(mut self, dropped: &[String]) -> Case {
+    pub fn finish(mut self, dropped: &[String]) -> Case {
         let is_used = |value: &Value| {
             self.statements.iter().filter(|statement| mentions(&statement.text, &value.name)).count() > 1
         };
@@ -342,6 +346,17 @@ impl Generator {
         )
     }
 
+    pub fn input(&mut self, like: &Value) -> Value {
+        let (value, tensor) = self.data(like.element, &like.dims);
+        self.declare(&value, tensor)
+    }
+
+    fn declare(&mut self, value: &Value, tensor: Tensor) -> Value {
+        let input = self.named(value);
+        self.inputs.push((input.clone(), tensor));
+        input
+    }
+
     /// A new input, constant or iota.
     pub fn fresh(&mut self, element: ElementType, dims: &[usize]) -> Value {
         let (value, tensor) = self.data(element, dims);
@@ -361,11 +376,7 @@ impl Generator {
                 let digits: String = tensor.bytes().iter().map(|byte| format!("{byte:02X}")).collect();
                 self.op("constant", &[], &format!("value = dense<\"0x{digits}\"> : {}", value.type_()), &value)
             }
-            _ => {
-                let input = self.named(&value);
-                self.inputs.push((input.clone(), tensor));
-                input
-            }
+            _ => self.declare(&value, tensor),
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod attention;
+mod batches;
 mod complex;
 mod constants;
 mod control;

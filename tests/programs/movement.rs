@@ -51,7 +51,7 @@ impl Generator {
         self.op("reverse", &[x], &array("dimensions", &dimensions), x)
     }
 
-    fn broadcast(&mut self, x: &Value, dims: &[usize], places: &[usize]) -> Value {
+    pub fn broadcast(&mut self, x: &Value, dims: &[usize], places: &[usize]) -> Value {
         self.op("broadcast_in_dim", &[x], &array("broadcast_dimensions", places), &x.with_dims(dims))
     }
 

@@ -70,6 +70,9 @@ fn is_worth_fusing(builder: &PlanBuilder, instruction: &Instruction, requests: &
     if matches!(op, Op::Broadcast { .. } | Op::Iota { .. }) {
         return true;
     }
+    if asks_for_copy(builder, instruction) {
+        return false;
+    }
     if builder.buffers().buffer_of(value).is_some() || would_outlive_update(builder, instruction, requests) {
         return false;
     }
@@ -97,6 +100,12 @@ fn is_worth_fusing(builder: &PlanBuilder, instruction: &Instruction, requests: &
         && drafts().all(|placed| placed.draft.node_count() < MAX_NODES)
 }
 
+/// A barrier after a transposition is how a pass has the tensor stored in its new order.
+fn asks_for_copy(builder: &PlanBuilder, instruction: &Instruction) -> bool {
+    let source = || builder.facts().definitions.get(instruction.operands[0]);
+    instruction.op == Op::Barrier && source().is_some_and(|source| matches!(source.op, Op::Transpose { .. }))
+}
+
 /// Whether this is a small part of a tensor that is updated in place before a consumer reads the part. If the part were
 /// fused into that consumer, the whole tensor would have to be copied to keep its old contents, so it is stored instead.
 fn would_outlive_update(builder: &PlanBuilder, instruction: &Instruction, requests: &[Request]) -> bool {
@@ -118,6 +127,7 @@ fn find_host(builder: &PlanBuilder, instruction: &Instruction, requests: &[Reque
     let (position, first) = requests.iter().enumerate().max_by_key(|(_, request)| time(request))?;
     let placed = builder.placed(first.draft);
     let suits = is_elementwise(&instruction.op)
+        && !asks_for_copy(builder, instruction)
         && placed.depth == builder.depth()
         && placed.time > builder.buffers().needed_at(value)
         && requests.iter().filter(|request| time(request) == placed.time).count() == 1
@@ -148,6 +158,7 @@ fn compute(builder: &mut PlanBuilder, instruction: &Instruction, request: &Reque
     let shape = builder.shape(instruction.results[0]);
     let source = match &instruction.op {
         Op::Constant(_) => Some((instruction.results[0], Index::default())),
+        Op::Barrier if asks_for_copy(builder, instruction) => Some((operands[0], index.clone())),
         Op::Iota { dimension } => return iota(builder, request, *dimension, shape).is_some(),
         Op::DynamicSlice => dynamic_slice_index(builder, instruction, request).map(|index| (operands[0], index)),
         Op::Gather(_) if builder.shape(operands[0]).is_empty() => {

@@ -78,9 +78,15 @@ fn rewrite(
             }
             reduce_in_f32(out, instruction)
         }
+        Op::Scatter(_) => scatter_in_f32(out, instruction),
         Op::SelectAndScatter(window) => select_and_scatter(out, instruction, window).map(Some),
         _ => Ok(None),
     }
+}
+
+/// Whether a product's kernel takes this type as it is stored, beside an `f32` operand.
+pub(super) fn widens_in_kernel(element: ElementType) -> bool {
+    element == ElementType::I8 || is_storage_type(element)
 }
 
 /// Gives a dot or a convolution types that the kernels take, and converts its result last if that is narrower.
@@ -90,10 +96,9 @@ fn product(out: &mut Emitter, product: &mut Instruction, in_loop: bool) -> Resul
     let common = common_type([lhs, rhs], result);
     let kernel_widens = {
         use ElementType::{F32, I8, I32, U8};
-        let is_narrow = |element| element == I8 || is_storage_type(element);
         matches!((lhs, rhs, common), (I8 | U8, I8 | U8, I32))
             || (lhs == rhs && is_storage_type(lhs) && common == F32)
-            || matches!((lhs, rhs, common), (F32, other, F32) | (other, F32, F32) if is_narrow(other))
+            || matches!((lhs, rhs, common), (F32, other, F32) | (other, F32, F32) if widens_in_kernel(other))
     };
     if !kernel_widens {
         for operand in &mut product.operands {
@@ -159,7 +164,7 @@ fn is_better_spelled_out(
         && (is_outer_or_inner || multiplications <= TINY_PRODUCT || (in_loop && is_matrix_by_vector))
 }
 
-fn product_as_reduction(
+pub(super) fn product_as_reduction(
     out: &mut Emitter,
     [lhs, rhs]: [Value; 2],
     result: Shape,
@@ -202,6 +207,23 @@ fn reduce_in_f32(out: &mut Emitter, reduce: &Instruction) -> Result<Option<Value
     let region = out.combiner(op, ElementType::F32)?;
     let wide = out.push(reduce.op.clone(), &operands, [result.with_element(ElementType::F32)], vec![region]);
     Ok(Some(out.convert(wide[0], result.element_type())))
+}
+
+/// So would the totals of a scatter. It converts all its operand, so only one with at least as many updates does this.
+fn scatter_in_f32(out: &mut Emitter, scatter: &Instruction) -> Result<Option<Value>, Diagnostic> {
+    let (&[operand, indices, updates], Some(op @ (BinaryOp::Add | BinaryOp::Subtract))) =
+        (&scatter.operands[..], combiner(&scatter.regions[0]))
+    else {
+        return Ok(None);
+    };
+    let shape = out.shape(operand).clone();
+    if !is_storage_type(shape.element_type()) || out.shape(updates).len() < shape.len() {
+        return Ok(None);
+    }
+    let [operand, updates] = [operand, updates].map(|value| out.convert(value, ElementType::F32));
+    let (wide, region) = (shape.with_element(ElementType::F32), out.combiner(op, ElementType::F32)?);
+    let totals = out.push(scatter.op.clone(), &[operand, indices, updates], [wide], vec![region]);
+    Ok(Some(out.convert(totals[0], shape.element_type())))
 }
 
 fn unpad(axis: &mut WindowDimension) {

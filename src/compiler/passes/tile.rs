@@ -1,8 +1,8 @@
-//! Computes attention over a long sequence a piece at a time, so that its scores take little memory.
+//! Computes attention over a long sequence a piece at a time, so that its scores stay in the cache.
 //!
 //! The pattern is a batched product with a huge result, operations on that, and a second product that makes it small
-//! again. Each piece of the last result is computed from the matching pieces of what leads to it, and the arena gives
-//! the scores of every piece the same memory.
+//! again. Each piece of the last result is computed from the matching pieces of what leads to it, so the pieces
+//! can run on separate threads. The arena has later ones use the memory of earlier ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,17 +10,18 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
+use super::axes::operand_axes;
 use crate::compiler::analysis::{combiner, count_uses, is_elementwise};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
 use crate::tensor::{Dims, Shape};
 use crate::{Limit, Limits};
 
-/// The most that the scores of a piece take. They fit the last cache, and are still work for many threads.
-const PIECE_BYTES: usize = 4 << 20;
+/// The most that the scores of a piece take. They stay in the second cache of the core that computes them.
+const PIECE_BYTES: usize = 256 << 10;
 
-/// Scores of up to this size stay in the last cache as they are.
-const CACHED_BYTES: usize = 2 * PIECE_BYTES;
+/// Scores of up to this size stay in the caches of a few cores as they are.
+const CACHED_BYTES: usize = 4 * PIECE_BYTES;
 
 /// It bounds the length of the plan. Past it, the pieces grow.
 const MOST_PIECES: usize = 128;
@@ -53,8 +54,8 @@ fn rewrite_block(out: &mut Emitter, block: &mut Block, uses: &[usize], most: usi
     for (position, instruction) in old.iter().enumerate() {
         let chain = graph.chain_to(out, position).filter(|chain| out.weight + MOST_PIECES * chain.len() <= most);
         match chain.map(|chain| in_pieces(out, &chain)).transpose()?.flatten() {
-            Some(flat) => {
-                out.keep(Instruction { op: Op::Reshape, operands: smallvec![flat], ..instruction.clone() });
+            Some(joined) => {
+                out.keep(Instruction { op: Op::Reshape, operands: smallvec![joined], ..instruction.clone() });
                 changed = true;
             }
             None => out.keep(instruction.clone()),
@@ -130,47 +131,18 @@ fn lengths(part: &Part) -> Dims {
 
 /// The part of each operand that a part of the result needs, if the instruction can be computed in parts.
 fn operand_parts(out: &Emitter, instruction: &Instruction, part: &Part) -> Option<Vec<Part>> {
-    let mut parts: Vec<Part> = instruction.operands.iter().map(|&operand| whole(out.shape(operand))).collect();
-    let (ranges, result) = (part.iter().cloned(), out.shape(instruction.results[0]));
-    let others = |rank: usize, lists: [&[usize]; 2]| -> Dims {
-        (0..rank).filter(|axis| !lists.iter().any(|list| list.contains(axis))).collect()
+    let can_be_copied = match &instruction.op {
+        Op::Reduce { .. } => combiner(&instruction.regions[0]).is_some(),
+        Op::Dot(_) | Op::Transpose { .. } | Op::Broadcast { .. } | Op::Reshape => true,
+        op => is_elementwise(op),
     };
-    let place = |part: &mut Part, axes: &[usize], ranges: &mut dyn Iterator<Item = Range<usize>>| {
-        axes.iter().zip(ranges).for_each(|(&axis, range)| part[axis] = range);
-    };
-    match &instruction.op {
-        Op::Dot(dot) => {
-            let mut free = ranges.clone().skip(dot.lhs_batch.len());
-            let roles = [[&dot.lhs_batch, &dot.lhs_contracting], [&dot.rhs_batch, &dot.rhs_contracting]];
-            for (part, [batch, summed]) in parts.iter_mut().zip(roles) {
-                place(part, batch, &mut ranges.clone());
-                place(part, &others(part.len(), [batch, summed]), &mut free);
-            }
+    let operands = can_be_copied.then_some(&instruction.operands)?;
+    let mut parts: Vec<Part> = operands.iter().map(|&operand| whole(out.shape(operand))).collect();
+    let dims = out.shape(instruction.results[0]).dims();
+    for (axis, range) in part.iter().enumerate().filter(|&(axis, range)| range.len() < dims[axis]) {
+        for (own, axis) in parts.iter_mut().zip(operand_axes(out.function(), instruction, axis)?) {
+            axis.into_iter().for_each(|axis| own[axis] = range.clone());
         }
-        Op::Reduce { dimensions } => {
-            combiner(&instruction.regions[0])?;
-            let kept = others(parts[0].len(), [dimensions, &[]]);
-            place(&mut parts[0], &kept, &mut ranges.clone());
-        }
-        Op::Transpose { permutation } => place(&mut parts[0], permutation, &mut ranges.clone()),
-        Op::Broadcast { dimensions } => {
-            for (range, &axis) in parts[0].iter_mut().zip(dimensions).filter(|(range, _)| range.len() > 1) {
-                *range = part[axis].clone();
-            }
-        }
-        // Only axes of length 1 may come and go.
-        Op::Reshape => {
-            let from = out.shape(instruction.operands[0]).dims();
-            if !from.iter().filter(|&&len| len != 1).eq(result.dims().iter().filter(|&&len| len != 1)) {
-                return None;
-            }
-            let axes: Dims = (0..from.len()).filter(|&axis| from[axis] != 1).collect();
-            place(&mut parts[0], &axes, &mut ranges.zip(result.dims()).filter(|pair| *pair.1 != 1).map(|pair| pair.0));
-        }
-        op if is_elementwise(op) => {
-            parts.iter_mut().filter(|own| own.len() == part.len()).for_each(|own| own.clone_from(part));
-        }
-        _ => return None,
     }
     Some(parts)
 }
@@ -189,18 +161,20 @@ fn chain_parts(out: &Emitter, chain: &[&Instruction], last: Part) -> Option<Vec<
     Some(parts)
 }
 
-/// Cuts the last result into pieces that follow one another in memory, along axes that repeat no work.
-fn pieces(out: &Emitter, chain: &[&Instruction]) -> Vec<Part> {
+/// Cuts the last result along axes that repeat no work. Returns the pieces in row-major order, and each axis that is
+/// cut with its number of pieces.
+fn pieces(out: &Emitter, chain: &[&Instruction]) -> (Vec<Part>, Vec<(usize, usize)>) {
     let shapes = || chain.iter().map(|instruction| out.shape(instruction.results[0]));
-    let (Op::Dot(dot), last) = (&chain[0].op, out.shape(chain[0].results[0])) else { return Vec::new() };
+    let (Op::Dot(dot), last) = (&chain[0].op, out.shape(chain[0].results[0])) else { return Default::default() };
     let largest = shapes().map(Shape::byte_len).max().unwrap_or(0);
     let (mut pieces, mut wanted) = (vec![whole(last)], largest.div_ceil(PIECE_BYTES).min(MOST_PIECES));
-    for (axis, &len) in last.dims().iter().enumerate() {
+    let mut cuts = Vec::new();
+    for (axis, &len) in last.dims().iter().enumerate().filter(|(_, len)| **len > 1) {
         let mut probe = whole(last);
         probe[axis] = 0..1;
         let shrinks = |(part, shape): (&Part, &Shape)| lengths(part).iter().product::<usize>() * len == shape.len();
         if wanted <= 1 || !chain_parts(out, chain, probe).is_some_and(|parts| parts.iter().zip(shapes()).all(shrinks)) {
-            break;
+            continue;
         }
         let step = len.div_ceil(wanted).max(if axis < dot.lhs_batch.len() { 1 } else { FEWEST_ROWS.min(len) });
         let cut = |piece: Part| {
@@ -211,14 +185,16 @@ fn pieces(out: &Emitter, chain: &[&Instruction]) -> Vec<Part> {
             })
         };
         pieces = pieces.into_iter().flat_map(cut).collect();
+        cuts.push((axis, len.div_ceil(step)));
         wanted = if step > 1 { 1 } else { wanted.div_ceil(len) };
     }
-    pieces
+    (pieces, cuts)
 }
 
-/// Emits a chain for each piece, and returns the elements of its last result. It gives `None` if that cannot be cut.
+/// Emits a chain for each piece, and returns its last result. It gives `None` if that cannot be cut.
 fn in_pieces(out: &mut Emitter, chain: &[&Instruction]) -> Result<Option<Value>, Diagnostic> {
-    let all: Option<Vec<_>> = pieces(out, chain).into_iter().map(|piece| chain_parts(out, chain, piece)).collect();
+    let (pieces, cuts) = pieces(out, chain);
+    let all: Option<Vec<_>> = pieces.into_iter().map(|piece| chain_parts(out, chain, piece)).collect();
     let Some(all) = all.filter(|all| all.len() > 1) else { return Ok(None) };
     let mut results = Vec::new();
     for parts in all {
@@ -241,8 +217,10 @@ fn in_pieces(out: &mut Emitter, chain: &[&Instruction]) -> Result<Option<Value>,
             let (regions, shape) = (regions.collect::<Result<_, _>>()?, Shape::new(element, &lengths(part))?);
             made.insert(result, out.push(instruction.op.clone(), &operands, [shape], regions)[0]);
         }
-        let piece = made[&chain[0].results[0]];
-        results.push(out.reshape(piece, &[out.shape(piece).len()])?);
+        results.push(made[&chain[0].results[0]]);
     }
-    out.concatenate(&results, 0).map(Some)
+    for (axis, count) in cuts.into_iter().rev() {
+        results = results.chunks(count).map(|row| out.concatenate(row, axis)).collect::<Result<_, _>>()?;
+    }
+    Ok(results.pop())
 }

@@ -17,10 +17,10 @@ func.func private @set(%x: tensor<4x5xf32>, %at: tensor<4x2xi32>, %u: tensor<4xf
 //   module main, entry @0
 //   @0 main(%0: f32[4,5], %1: f32[4]) {
 //     %3: i32[4,2] = constant [1, 2, 2, 2, 1, 3, 2, 3]
-//     %4: f32[2,2] = reshape %1
-//     %5: i64[] = constant 1
-//     %6: i64[] = constant 2
-//     %7: f32[4,5] = dynamic_update_slice %0, %4, %5, %6
+//     %4: i64[] = constant 1
+//     %5: i64[] = constant 2
+//     %6: f32[2,2] = reshape %1
+//     %7: f32[4,5] = dynamic_update_slice %0, %6, %4, %5
 //     %10: f32[4,5] = scatter (Indexing { window_dims: [], collapsed_dims: [0, 1], operand_batching_dims: [], indices_batching_dims: [], index_map: [0, 1], index_vector_dim: 1 }) %0, %3, %1
 //       (%8: f32[], %9: f32[]) {
 //         return %9

@@ -1,7 +1,7 @@
 //! Lowers the operations whose positions come from data: dynamic slices and their updates, gather and scatter.
 
 use super::elementwise::apply_region;
-use crate::compiler::analysis::combiner;
+use crate::compiler::analysis::scatter_combiner;
 use crate::compiler::lower::builder::{DraftId, PlanBuilder, Request};
 use crate::compiler::lower::draft::Index;
 use crate::diagnostic::Diagnostic;
@@ -145,9 +145,9 @@ pub(in crate::compiler::lower) fn lower_scatter(
     let extents: Dims = axes.iter().map(|&dim| dims[dim]).collect();
 
     let region = &scatter.regions[0];
-    let overwrites = results.len() == 1 && region.results[0] == region.parameters[1];
-    let combine = combiner(region).filter(|op| op.is_reduction());
-    let is_plain = (overwrites || combine.is_some()) && extents[..batch_rank].iter().any(|&extent| extent > 1);
+    let simple = scatter_combiner(region).filter(|combine| combine.is_none_or(BinaryOp::is_reduction));
+    let combine = simple.flatten();
+    let is_plain = simple.is_some() && extents[..batch_rank].iter().any(|&extent| extent > 1);
     let ordered = if is_plain { 0 } else { batch_rank };
     let Some(draft) = builder.new_draft(&extents, ordered) else { return Ok(Vec::new()) };
     let mut at = vec![Index::default(); dims.len()];

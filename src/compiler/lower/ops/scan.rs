@@ -46,11 +46,11 @@ struct Scan<'a> {
     nests: Vec<DraftId>,
 }
 
-/// Rows that are a multiple of this many bytes apart share a few sets of the first cache.
-const CROWDING_BYTES: usize = 1024;
-
-/// So many such rows fit in the ways of a set.
+/// So many rows fit in the ways of a set of the first cache, however far apart they are, and the CPU fetches each ahead.
 const BAND_ROWS: usize = 8;
+
+/// Rows of up to this size are over so soon that a band would spend its time on starting.
+const SHORT_ROW_BYTES: usize = 2 * ALIGNMENT;
 
 impl Scan<'_> {
     /// The extents of a nest that has these axes along the scanned dimension.
@@ -76,7 +76,7 @@ pub(super) fn lower_scan(
     // Each step touches a line of every row, and uses only a part of it.
     let (row, size) = (length * unit as usize, shape.element_type().size());
     let rows = shape.len().checked_div(row).unwrap_or(0);
-    if rows <= BAND_ROWS || unit as usize * size >= ALIGNMENT || !(row * size).is_multiple_of(CROWDING_BYTES) {
+    if rows <= BAND_ROWS || unit as usize * size >= ALIGNMENT || row * size <= SHORT_ROW_BYTES {
         return scan_rows(builder, &mut scan, line).map(|()| scan.nests);
     }
     for (start, count, height) in [(0, rows / BAND_ROWS, BAND_ROWS), (rows - rows % BAND_ROWS, 1, rows % BAND_ROWS)] {

@@ -5,12 +5,14 @@
 //! early work of all its trips, a loop of what remains, and the late work of all its trips.
 
 mod batched;
+mod pieces;
 mod progression;
 mod split;
 
 use rustc_hash::FxHashMap;
 
 use self::batched::Chunk;
+pub(in crate::compiler) use self::pieces::cut_batched_loops;
 use self::split::{Part, Split};
 use crate::Limits;
 use crate::compiler::analysis::{Definitions, for_each_instruction};

@@ -12,10 +12,15 @@ use crate::plan::NodeId;
 /// A chunk's tensors stay in the nearest cache, and hardly show in the arena.
 const CHUNK_BYTES: usize = 24 << 10;
 
+/// Where a product leaves the loop they may take as much as its matrix, which each trip no longer reads, up to this.
+const MOST_CHUNK_BYTES: usize = 512 << 10;
+
 /// Fewer trips fill no vector, and more gain nothing.
 const CHUNK_TRIPS: std::ops::RangeInclusive<usize> = 8..=256;
 
-const MAX_VALUE_BYTES: usize = 1 << 10;
+/// A chunk needs room for about this many values for each of its trips.
+const VALUES_EACH_TRIP: usize = 3;
+
 const MAX_RANK: usize = 4;
 
 /// An operation on more elements than this fills its vectors within one trip.
@@ -52,6 +57,8 @@ pub(super) struct Split {
     pub fetched: FxHashSet<Value>,
     /// The values of the remaining loop that late work needs.
     pub stacked: Vec<Value>,
+    /// The size of the largest value that may leave.
+    most_bytes: usize,
     /// By an instruction's result, or the trip's number.
     parts: FxHashMap<Value, Part>,
     /// What the body itself defines.
@@ -65,9 +72,17 @@ impl Split {
         if trips < *CHUNK_TRIPS.start() {
             return None;
         }
+        let has_products = body.instructions.iter().any(|instruction| matches!(instruction.op, Op::Dot(_)));
+        let within = |room| Self::within(function, definitions, body, trips, room);
+        has_products.then(|| within(MOST_CHUNK_BYTES)).flatten().or_else(|| within(CHUNK_BYTES))
+    }
+
+    /// A split whose chunks take at most `room` bytes.
+    fn within(function: &Function, definitions: &Definitions, body: &Block, trips: usize, room: usize) -> Option<Self> {
         let results = body.instructions.iter().flat_map(|instruction| &instruction.results);
         let mut split = Self {
             trips,
+            most_bytes: room / (VALUES_EACH_TRIP * CHUNK_TRIPS.start()),
             progressions: progression::find(function, definitions, body, trips),
             varying: body.parameters.iter().chain(results).copied().collect(),
             ..Self::default()
@@ -76,7 +91,10 @@ impl Split {
         split.find_late(function, body, &chains);
         let (saving, bytes) = split.find_borders(function, body, &chains);
         let saving = saving.checked_sub(PASSING_COST * (split.fetched.len() + split.stacked.len()) as u64)?;
-        let most = (CHUNK_BYTES / bytes.max(1)).min(*CHUNK_TRIPS.end());
+        let leaving = body.instructions.iter().filter(|instruction| split.part_of(instruction).is_some());
+        let spared =
+            leaving.map(|instruction| split.matrix_bytes(function, instruction)).fold(0, usize::saturating_add);
+        let most = (spared.clamp(CHUNK_BYTES, room) / bytes.max(1)).min(*CHUNK_TRIPS.end());
         if saving < MIN_SAVING || saving * (trips as u64) < MIN_TOTAL_SAVING || most < *CHUNK_TRIPS.start() {
             return None;
         }
@@ -114,20 +132,25 @@ impl Split {
         };
         let is_small = |&value: &Value| {
             let shape = function.shape(value);
-            (1..=MAX_VALUE_BYTES).contains(&shape.byte_len()) && shape.rank() <= MAX_RANK
+            (1..=self.most_bytes).contains(&shape.byte_len()) && shape.rank() <= MAX_RANK
         };
         has_rule && operands.iter().filter(|&&operand| self.varies(operand)).chain(results).all(is_small)
     }
 
+    /// The size of the matrix, if this is a product with one that no trip changes.
+    fn matrix_bytes(&self, function: &Function, Instruction { op, operands, .. }: &Instruction) -> usize {
+        let matrix = operands.iter().find(|&&operand| matches!(op, Op::Dot(_)) && !self.varies(operand));
+        matrix.map_or(0, |&matrix| function.shape(matrix).byte_len())
+    }
+
     /// About how many instructions a trip is spared if one leaves.
-    fn saving(&self, function: &Function, Instruction { op, operands, results, .. }: &Instruction) -> u64 {
+    fn saving(&self, function: &Function, instruction @ Instruction { op, results, .. }: &Instruction) -> u64 {
         if self.progressions.contains_key(&results[0]) {
             return 0;
         }
         if let Op::Dot(_) = op {
             // The matrix is read once for many vectors.
-            let matrix = operands.iter().find(|&&operand| !self.varies(operand));
-            return matrix.map_or(0, |&matrix| function.shape(matrix).byte_len() as u64 / 64);
+            return self.matrix_bytes(function, instruction) as u64 / 64;
         }
         let expr =
             elementwise_expr(op, &[NodeId(0); 3]).filter(|_| function.shape(results[0]).len() <= NARROW_ELEMENTS);

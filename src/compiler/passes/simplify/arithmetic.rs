@@ -30,7 +30,8 @@ impl Simplifier<'_> {
             Op::Convert => self.conversion(operands[0], shape),
             Op::Select => match self.splat_of(operands[0]) {
                 Some(predicate) => Some(operands[if predicate.bits() != 0 { 1 } else { 2 }]),
-                None => (operands[1] == operands[2]).then_some(operands[1]),
+                None if operands[1] == operands[2] => Some(operands[1]),
+                None => self.mask_before_transpose([operands[0], operands[1], operands[2]])?,
             },
             Op::Unary(UnaryOp::Negate | UnaryOp::Not) => {
                 self.definition(operands[0]).filter(|inner| inner.op == *op).map(|inner| inner.operands[0])

@@ -10,6 +10,7 @@ mod movement;
 mod narrow;
 mod scatters;
 mod search;
+mod triangles;
 mod updates;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,9 +18,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dead_code::remove_dead_code;
 use super::fold::{Evaluator, Folder};
 use super::legalize::legalize;
-use crate::compiler::analysis::{self, Definitions, combiner, is_pure, is_view};
+use crate::compiler::analysis::{self, Definitions, combiner, for_each_use, is_pure, is_view};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
+use crate::ops::LibraryOp;
 use crate::tensor::{BinaryOp, Scalar, Shape};
 
 /// Each round can expose work for the next, but little is left after a few.
@@ -161,6 +163,12 @@ impl<'f> Simplifier<'f> {
         let replacement = match &old.op {
             Op::While | Op::For { .. } => return self.repeat(old, operands),
             Op::Case => return self.case(old, operands[0]),
+            &Op::Library(LibraryOp::Linalg(op)) => {
+                if let Some(results) = self.with_other_triangle(op, &operands, &shapes.clone().collect::<Vec<_>>())? {
+                    return Ok(results);
+                }
+                None
+            }
             Op::Reduce { dimensions } => self.short_reduction(old, &operands, dimensions)?,
             Op::Scatter(indexing) => self.scatter_as_update(old, &operands, indexing)?,
             // A result is written out anyway, so it may as well be joined from the parts.
@@ -210,25 +218,35 @@ impl<'f> Simplifier<'f> {
     fn insert(&mut self, op: Op, operands: Values, regions: Vec<Block>, shapes: &[Shape]) -> Values {
         let mut instruction = Instruction { op, operands, results: Values::new(), regions, place: self.place.clone() };
         let region = instruction.regions.first().and_then(combiner);
-        let shareable =
-            !shapes.is_empty() && (instruction.regions.is_empty() || region.is_some()) && is_pure(&instruction);
+        let is_movable = !shapes.is_empty() && instruction.op != Op::Case && is_pure(&instruction);
         let mut site = DefinedAt { depth: self.scopes.len() - 1, instruction: None, constant: false };
         let mut key = None;
-        if shareable {
-            let operand_sites = || instruction.operands.iter().map(|operand| self.sites[operand.index()]);
-            let outermost = operand_sites().map(|site| site.depth).max().unwrap_or(0);
-            let wanted = (instruction.op.clone(), instruction.operands.clone(), shapes[0].clone(), region);
-            if let Some(known) = self.scopes[outermost..].iter().find_map(|scope| scope.known.get(&wanted)) {
-                return known.clone();
+        if is_movable {
+            let (mut outermost, mut constant) = (0, self.evaluator.is_some() && instruction.op != Op::Barrier);
+            let mut needs = |value: Value| {
+                let used = self.sites[value.index()];
+                // Those of its own region are deeper.
+                if used.depth <= site.depth {
+                    (outermost, constant) = (outermost.max(used.depth), constant && used.constant);
+                }
+            };
+            match region {
+                Some(_) => instruction.operands.iter().copied().for_each(needs),
+                None => for_each_use(&instruction, &mut needs),
             }
-            site.constant =
-                self.evaluator.is_some() && instruction.op != Op::Barrier && operand_sites().all(|site| site.constant);
+            if instruction.regions.is_empty() || region.is_some() {
+                let wanted = (instruction.op.clone(), instruction.operands.clone(), shapes[0].clone(), region);
+                if let Some(known) = self.scopes[outermost..].iter().find_map(|scope| scope.known.get(&wanted)) {
+                    return known.clone();
+                }
+                key = Some(wanted);
+            }
+            site.constant = constant;
             // Work leaves a branch only if it costs nothing in a run.
             let is_free = is_view(&instruction.op) || instruction.operands.is_empty() || site.constant;
             while site.depth > outermost && (is_free || self.scopes[site.depth].kind != ScopeKind::Branch) {
                 site.depth -= 1;
             }
-            key = Some(wanted);
         }
         site.instruction = Some(self.scopes[site.depth].instructions.len());
         instruction.results = shapes.iter().map(|shape| self.new_value(shape.clone(), site)).collect();

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::arithmetic::Simpler;
 use super::{ScopeKind, Simplifier};
-use crate::compiler::analysis::{combiner, is_view};
+use crate::compiler::analysis::{combiner, inverse, is_view};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Instruction, Op, Value};
 use crate::tensor::{Dims, Shape};
@@ -49,8 +49,8 @@ impl Simplifier<'_> {
                 Some(Op::Transpose { permutation: outer.iter().map(|&dim| permutation[dim]).collect() })
             }
             (Op::Transpose { permutation }, Some(Op::Broadcast { dimensions })) => {
-                let moved = |dim: &usize| permutation.iter().position(|from| from == dim);
-                dimensions.iter().map(moved).collect::<Option<_>>().map(|dimensions| Op::Broadcast { dimensions })
+                let back = inverse(permutation);
+                Some(Op::Broadcast { dimensions: dimensions.iter().map(|&dim| back[dim]).collect() })
             }
             _ => None,
         };
@@ -64,14 +64,14 @@ impl Simplifier<'_> {
             }
             Op::DynamicUpdateSlice if self.shape(operands[1]) == shape => Ok(Some(operands[1])),
             Op::DynamicSlice => {
-                let start = |(dim, &start): (usize, &Value)| {
-                    let last = from.dims()[dim] - dims[dim];
-                    Some(if last == 0 { 0 } else { self.splat_of(start)?.integer()?.clamp(0, last as i128) as usize })
-                };
+                let start = |(dim, &start): (usize, &Value)| self.known_start(start, from.dims()[dim] - dims[dim]);
                 let starts: Option<Dims> = operands[1..].iter().enumerate().map(start).collect();
                 starts.map(|starts| self.slice(operand, starts, dims)).transpose()
             }
-            Op::Slice { .. } => self.slice_of_parts(op, operand, dims, 1),
+            Op::Slice { starts, strides } => match self.slice_of_update(operand, starts, strides, dims)? {
+                None => self.slice_of_parts(op, operand, dims, 1),
+                found => Ok(found),
+            },
             Op::Dot(roles) => self.with_narrow_weights(roles, operands, shape),
             Op::Convolution(roles) => self.without_gaps(roles, operands, shape),
             _ => Ok(None),

@@ -4,9 +4,10 @@ use smallvec::smallvec;
 
 use super::Simplifier;
 use super::arithmetic::Simpler;
+use crate::compiler::passes::legalize::widens_in_kernel;
 use crate::ir::{Instruction, Op, Value};
 use crate::ops::DotDimensions;
-use crate::tensor::{BinaryOp, Dims, ElementType, Shape, is_storage_type};
+use crate::tensor::{BinaryOp, Dims, ElementType, Shape};
 
 /// With more rows, a product waits on its arithmetic, and widening in the kernel would add to that.
 const MOST_ROWS: usize = 16;
@@ -41,8 +42,7 @@ impl Simplifier<'_> {
         };
         let found = factors.into_iter().find_map(|(wide, scale)| {
             let narrow = self.definition(wide).filter(|widening| widening.op == Op::Convert)?.operands[0];
-            let element = self.shape(narrow).element_type();
-            let fits = (is_storage_type(element) || element == ElementType::I8)
+            let fits = widens_in_kernel(self.shape(narrow).element_type())
                 && scale.is_none_or(|scale| self.is_uniform(scale, summed));
             fits.then_some((narrow, scale))
         });

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::Simplifier;
 use super::arithmetic::Simpler;
-use crate::compiler::analysis::combiner;
+use crate::compiler::analysis::scatter_combiner;
 use crate::ir::{Indexing, Instruction, Op, Value, Values};
 use crate::tensor::{Dims, ElementType, Tensor};
 
@@ -29,20 +29,14 @@ impl Simplifier<'_> {
     /// Turns `x.at[constant].set(y)` and its kin into a slice update. So it does with `x[:, 2:4] = y`, for which
     /// PyTorch exports the coordinates of every element.
     pub(super) fn scatter_as_update(&mut self, old: &Instruction, operands: &[Value], indexing: &Indexing) -> Simpler {
-        let (&[operand, indices, updates], region) = (operands, &old.regions[0]) else { return Ok(None) };
-        let (op, overwrites) = (combiner(region), region.results[0] == region.parameters[1]);
-        let window = self.scattered_window([operand, indices, updates], indexing);
-        let Some(Window { starts, sizes }) = window.filter(|_| overwrites || op.is_some()) else { return Ok(None) };
-        let mut update = self.reshape(updates, &sizes)?;
-        if let Some(op) = op {
-            let current = self.slice(operand, starts.clone(), &sizes)?;
-            update = self.binary(op, current, update)?;
-        }
-        let mut operands: Values = smallvec![operand, update];
-        for start in starts {
-            operands.push(self.integer(ElementType::I64, start as i128)?);
-        }
-        self.emit(Op::DynamicUpdateSlice, &operands, self.shape(operand).clone()).map(Some)
+        let &[operand, indices, updates] = operands else { return Ok(None) };
+        let Some(combine) = scatter_combiner(&old.regions[0]) else { return Ok(None) };
+        let Some(Window { starts, sizes }) = self.scattered_window([operand, indices, updates], indexing) else {
+            return Ok(None);
+        };
+        let starts = starts.iter().map(|&start| self.integer(ElementType::I64, start as i128));
+        let (starts, values) = (starts.collect::<Result<Values, _>>()?, self.reshape(updates, &sizes)?);
+        self.update_slice(operand, values, &starts, combine).map(Some)
     }
 
     /// The box inside the operand that a scatter's updates fill in row-major order, if there is one.
@@ -53,10 +47,16 @@ impl Simplifier<'_> {
         let mut window = indexing.window_dims.iter().map(|&dim| updates.dims()[dim]);
         let size = |dim| if indexing.collapsed_dims.contains(&dim) { 1 } else { window.next().unwrap_or(1) };
         let (mut starts, mut sizes): (Dims, Dims) = (smallvec![0; dims.len()], (0..dims.len()).map(size).collect());
-        // Several places come in the operand's order if they index its first axes, and lead in the updates too.
-        let is_in_order = map.iter().enumerate().all(|(at, &dim)| at == dim && sizes[dim] == 1)
+        // Several places come in the operand's order if they index neighbouring axes, and stand there in the updates too.
+        let ahead = (0..map[0]).filter(|dim| !indexing.collapsed_dims.contains(dim)).count();
+        let places = updates.rank() - indexing.window_dims.len();
+        let is_in_order = map.iter().enumerate().all(|(at, &dim)| dim == map[0] + at && sizes[dim] == 1)
             && indexing.index_vector_dim + 1 >= self.shape(indices).rank()
-            && indexing.window_dims.first().is_none_or(|first| first + indexing.window_dims.len() == updates.rank());
+            && indexing
+                .window_dims
+                .iter()
+                .enumerate()
+                .all(|(at, &dim)| dim == if at < ahead { at } else { at + places });
         if !indexing.operand_batching_dims.is_empty() || (count > 1 && !is_in_order) {
             return None;
         }

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use super::arithmetic::Simpler;
 use super::emit::Emitted;
 use super::{ScopeKind, Simplifier};
-use crate::compiler::analysis::combiner;
+use crate::compiler::analysis::scatter_combiner;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Indexing, Instruction, Op, Value, Values};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Shape, UnaryOp};
@@ -66,9 +66,8 @@ impl Simplifier<'_> {
                 Update { values, target: Target::Slice(starts.into()) }
             }
             (Op::Scatter(indexing), &[_, indices, values]) => {
-                let (combine, overwrites) = (combiner(&regions[0]), regions[0].results[0] == regions[0].parameters[1]);
-                let target = Target::Scatter { indexing: indexing.clone(), indices, combine };
-                (combine.is_some() || overwrites).then_some(Update { values, target })?
+                let combine = scatter_combiner(&regions[0])?;
+                Update { values, target: Target::Scatter { indexing: indexing.clone(), indices, combine } }
             }
             _ => return None,
         };
@@ -78,7 +77,7 @@ impl Simplifier<'_> {
     fn update(&mut self, base: Value, Update { values, target }: Update) -> Emitted {
         let shape = self.shape(base).clone();
         match target {
-            Target::Slice(starts) => self.emit(Op::DynamicUpdateSlice, &[&[base, values], &starts[..]].concat(), shape),
+            Target::Slice(starts) => self.update_slice(base, values, &starts, None),
             Target::Scatter { indexing, indices, combine } => {
                 let site = self.open_scope(ScopeKind::Element);
                 let [held, given] = [(); 2].map(|()| self.new_value(Shape::scalar(shape.element_type()), site));
@@ -87,6 +86,59 @@ impl Simplifier<'_> {
                 Ok(self.insert(Op::Scatter(indexing), smallvec![base, indices, values], vec![region], &[shape])[0])
             }
         }
+    }
+
+    /// Sets a slice of `base` to `values`, or combines it with them.
+    pub(super) fn update_slice(
+        &mut self,
+        base: Value,
+        mut values: Value,
+        starts: &[Value],
+        combine: Option<BinaryOp>,
+    ) -> Emitted {
+        if let Some(op) = combine {
+            let held = self.window(base, starts, values)?;
+            values = self.binary(op, held, values)?;
+        }
+        self.emit(Op::DynamicUpdateSlice, &[&[base, values], starts].concat(), self.shape(base).clone())
+    }
+
+    /// A slice of a tensor that is filled in at known places, as a slice of the one update or constant that holds it.
+    pub(super) fn slice_of_update(
+        &mut self,
+        mut whole: Value,
+        starts: &[usize],
+        strides: &[usize],
+        dims: &[usize],
+    ) -> Simpler {
+        for _ in 0..MOST_UPDATES {
+            let Some(Instruction { op: Op::DynamicUpdateSlice, operands, .. }) = self.definition(whole) else { break };
+            let (base, values, mut within) = (operands[0], operands[1], Dims::new());
+            let mut is_apart = false;
+            for (dim, &len) in self.shape(values).dims().iter().enumerate() {
+                let Some(first) = self.known_start(operands[2 + dim], self.shape(base).dims()[dim] - len) else {
+                    return Ok(None);
+                };
+                let last = starts[dim] + dims[dim].saturating_sub(1) * strides[dim];
+                is_apart |= last < first || starts[dim] >= first + len;
+                within.extend(starts[dim].checked_sub(first).filter(|_| last < first + len));
+            }
+            if within.len() == dims.len() {
+                return self
+                    .rearrange(Op::Slice { starts: within, strides: strides.into() }, &[values], dims)
+                    .map(Some);
+            } else if !is_apart {
+                return Ok(None);
+            }
+            whole = base;
+        }
+        // Any other tensor would have to outlive its update.
+        self.splat_of(whole).map(|scalar| self.splat(scalar, dims)).transpose()
+    }
+
+    /// Where a window starts, if that is the same in every run. It cannot start after `last`.
+    pub(super) fn known_start(&self, start: Value, last: usize) -> Option<usize> {
+        Some(if last == 0 { 0 } else { self.splat_of(start)?.integer()?.clamp(0, last as i128) as usize })
     }
 
     /// The part of `whole` that starts at `starts` and has the dimensions of `like`.
@@ -179,12 +231,10 @@ impl Simplifier<'_> {
             if subtracts {
                 term.values = self.emit(Op::Unary(UnaryOp::Negate), &[term.values], self.shape(term.values).clone())?;
             }
-            let mut update = term.clone();
-            if let Target::Slice(starts) = &term.target {
-                let held = self.window(total, starts, term.values)?;
-                update.values = self.binary(BinaryOp::Add, held, term.values)?;
-            }
-            total = self.update(total, update)?;
+            total = match &term.target {
+                Target::Slice(starts) => self.update_slice(total, term.values, starts, Some(BinaryOp::Add))?,
+                Target::Scatter { .. } => self.update(total, term.clone())?,
+            };
         }
         let all = earlier.map(|earlier| [earlier, terms].concat()).filter(|all| all.len() <= MOST_UPDATES);
         self.sparse_sums.extend(all.map(|all| (total, all)));

@@ -1,17 +1,16 @@
 //! Stores the tensors between convolutions with their channels last, where that is faster.
 //!
 //! A convolution takes and gives any order of axes, so each group of tensors that element-wise operations, pools and
-//! joins connect can have an order of its own. In a group that changes, every instruction is put between a transposition
-//! and its inverse. The simplifier then cancels all of those but the ones at the group's edges.
+//! joins connect can have an order of its own.
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 
-use crate::compiler::analysis::{for_each_use, is_elementwise};
+use super::permute::{emit_moved, move_last, with_last};
+use crate::compiler::analysis::{for_each_use, inverse, is_elementwise};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value};
 use crate::ops::ConvolutionDimensions;
-use crate::tensor::{Dims, Shape};
+use crate::tensor::Shape;
 
 /// With fewer channels, a product's vectors are better filled with pixels.
 const MANY_CHANNELS: usize = 16;
@@ -29,7 +28,7 @@ const CANCELLED: i64 = 4;
 const RESHAPED: i64 = -1;
 
 /// Returns whether anything changed.
-pub(in crate::compiler) fn choose_layouts(function: &mut Function) -> Result<bool, Diagnostic> {
+pub(in crate::compiler) fn put_channels_last(function: &mut Function) -> Result<bool, Diagnostic> {
     Emitter::rewrite(function, rewrite_block)
 }
 
@@ -58,11 +57,6 @@ fn ordered_alike(instruction: &Instruction) -> Option<&[Value]> {
         Op::Concatenate { .. } => Some(&instruction.operands),
         ref op => is_elementwise(op).then_some(&instruction.operands[..]),
     }
-}
-
-/// The axes of a tensor, with one moved to the end.
-fn with_last(axis: usize, rank: usize) -> Dims {
-    (0..rank).filter(|&other| other != axis).chain([axis]).collect()
 }
 
 /// Sets of the instructions of one block, by their positions.
@@ -176,33 +170,11 @@ fn edge(op: &Op, cancelled: &[usize]) -> i64 {
     }
 }
 
-fn inverse(permutation: &[usize]) -> Dims {
-    let mut inverse: Dims = smallvec![0; permutation.len()];
-    permutation.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
-    inverse
-}
-
 fn move_axis_last(out: &mut Emitter, mut instruction: Instruction, axis: usize) -> Result<(), Diagnostic> {
-    fn permuted<T: Copy, List: FromIterator<T>>(list: &[T], order: &[usize]) -> List {
-        order.iter().map(|&from| list[from]).collect()
-    }
-    let (result, count) = (instruction.results[0], ordered_alike(&instruction).map_or(0, <[_]>::len));
-    let order = with_last(axis, out.shape(result).rank());
-    let back = inverse(&order);
+    let axes = vec![Some(axis); ordered_alike(&instruction).map_or(0, <[_]>::len)];
     out.place = instruction.place.clone();
-    for operand in &mut instruction.operands[..count] {
-        *operand = out.transpose(*operand, &order)?;
+    for operand in &mut instruction.operands[..axes.len()] {
+        *operand = move_last(out, *operand, axis)?;
     }
-    match &mut instruction.op {
-        Op::Convolution(dimensions) => dimensions.output = permuted(&back, &dimensions.output),
-        Op::Slice { starts, strides } => (*starts, *strides) = (permuted(starts, &order), permuted(strides, &order)),
-        Op::Pad { low, interior } => (*low, *interior) = (permuted(low, &order), permuted(interior, &order)),
-        Op::ReduceWindow(window) => *window = permuted(window, &order),
-        Op::Concatenate { dimension } => *dimension = back[*dimension],
-        _ => {}
-    }
-    let shape = Shape::new(out.element(result), &permuted::<_, Dims>(&out.dims(result), &order))?;
-    let operands = out.push(instruction.op, &instruction.operands, [shape], instruction.regions);
-    out.keep(Instruction { op: Op::Transpose { permutation: back }, operands, regions: Vec::new(), ..instruction });
-    Ok(())
+    emit_moved(out, instruction, axis, &axes).map(drop)
 }
