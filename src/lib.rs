@@ -71,8 +71,8 @@ pub use diagnostic::{Error, ErrorKind, Limit, Limits, Message};
 pub use runtime::compile;
 #[cfg(feature = "tensor")]
 pub use runtime::{
-    Binding, CompileOptions, Executable, ExecutableBuilder, Input, InputKey, Key, MemoryUse, Output, OutputKey, Port,
-    Program, Runner, RunnerOptions, Signature, ThunkProfile,
+    Binding, CompileOptions, Executable, ExecutableBuilder, Input, InputKey, Key, Leaf, MemoryUse, Output, OutputKey,
+    Port, Program, Runner, RunnerOptions, Signature, ThunkProfile,
 };
 pub use sched::{
     Canceller, HostJob, Latencies, Live, Mode, Monitor, Parent, Pool, PoolBuilder, PoolError, Priority, Publisher,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use thunkrt::tensor::Tensor;
-use thunkrt::{Limits, Program, Signature};
+use thunkrt::{ErrorKind, Limits, Program, Signature};
 
 use crate::input::{Given, Input, describe};
 
@@ -21,7 +21,6 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, fed: &[usize]
     let ports = signature.inputs();
     let is_needed =
         |number: usize| !(ports[number].is_frozen() || ports[number].fed_by().is_some() || fed.contains(&number));
-    let names = Names::new(signature);
     let mut bound: Vec<Option<Given<'_>>> = ports.iter().map(|_| None).collect();
     let (mut positional, mut unknown) = (Vec::new(), Vec::new());
     for file in files {
@@ -29,9 +28,9 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, fed: &[usize]
         let mut numbered = Vec::new();
         for (name, given) in input.read(file, limits)? {
             let number = match (input.key, &name) {
-                (Some(key), _) => Some(argument(signature, key).with_context(|| file.display().to_string())?),
-                (None, Some(name)) if given.is_other() => names.find(name).unwrap_or(None),
-                (None, Some(name)) => names.find(name)?,
+                (Some(key), _) => Some(signature.input_index(key).with_context(|| file.display().to_string())?),
+                (None, Some(name)) if given.is_other() => named(signature, name).unwrap_or(None),
+                (None, Some(name)) => named(signature, name)?,
                 (None, None) => None,
             };
             match (number, name.as_deref().map_or(Some(0), position_in_name)) {
@@ -88,48 +87,21 @@ pub fn bind(program: &Program, files: &[OsString], complete: bool, fed: &[usize]
     bound.map(|(number, given)| given.map(|given| given.into_argument(signature, number)).transpose()).collect()
 }
 
-/// The argument that a user means by a name or a number. Some ONNX models have numbers for names, and those come first.
-pub fn argument(signature: &Signature, key: &str) -> Result<usize> {
-    Ok(Names::new(signature).find(key)?.map_or_else(|| signature.input_index(key), Ok)?)
+/// The argument that an array's name means. Some ONNX models have numbers for names, and those come before positions.
+fn named(signature: &Signature, name: &str) -> Result<Option<usize>> {
+    let exact = signature.inputs().iter().position(|port| port.name() == Some(name));
+    if exact.is_some() || position_in_name(name).is_some() {
+        return Ok(exact);
+    }
+    match signature.input_index(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        found => Ok(Some(found?)),
+    }
 }
 
 /// `numpy.savez` calls its unnamed arrays `arr_0`, `arr_1` and so on.
 fn position_in_name(name: &str) -> Option<usize> {
     name.strip_prefix("arr_").unwrap_or(name).parse().ok()
-}
-
-/// The arguments' names, each with its parts: JAX writes `params['dense'].w` where a checkpoint has `dense.w`.
-struct Names<'a>(Vec<(usize, &'a str, Vec<&'a str>)>);
-
-fn parts(name: &str) -> Vec<&str> {
-    name.split(['[', ']', '\'', '"', '.', '/']).filter(|part| !part.is_empty()).collect()
-}
-
-impl<'a> Names<'a> {
-    fn new(signature: &'a Signature) -> Self {
-        let named = signature.inputs().iter().enumerate().filter_map(|(number, port)| Some((number, port.name()?)));
-        Self(named.map(|(number, name)| (number, name, parts(name))).collect())
-    }
-
-    /// Tries the name as it is, then its parts, and then its parts as what follows the name of a Python parameter.
-    fn find(&self, wanted: &str) -> Result<Option<usize>> {
-        if let Some((number, ..)) = self.0.iter().find(|(_, name, _)| *name == wanted) {
-            return Ok(Some(*number));
-        }
-        let wanted_parts = parts(wanted);
-        if wanted_parts.is_empty() || position_in_name(wanted).is_some() {
-            return Ok(None);
-        }
-        for skipped in [0, 1] {
-            let mut found = self.0.iter().filter(|(.., parts)| parts.get(skipped..) == Some(&wanted_parts));
-            match (found.next(), found.next()) {
-                (Some((_, first, _)), Some((_, second, _))) => bail!("`{wanted}` could mean {first} or {second}"),
-                (Some((number, ..)), None) => return Ok(Some(*number)),
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
 }
 
 fn missing_message(signature: &Signature, missing: &[usize], unknown: &[String]) -> String {

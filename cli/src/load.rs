@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use thunkrt::tensor::Tensor;
-use thunkrt::{CompileOptions, Executable, Limits, Program, RunError, Runner};
+use thunkrt::{CompileOptions, Executable, Leaf, Limits, Program, RunError, Runner};
 
 use crate::bind::{self, Inputs};
 use crate::files;
@@ -24,7 +24,7 @@ pub struct Source {
     #[arg(short, long, value_name = "FILE", allow_negative_numbers = true)]
     inputs: Vec<OsString>,
 
-    /// Treat these arguments as constants: a number, a name, or a half-open range such as 0..6 or 2..; may be repeated
+    /// Treat these arguments as constants: a number, the name of one or of a tree, or a half-open range such as 0..6 or 2..; may be repeated
     #[arg(long, value_name = "A..B")]
     freeze: Vec<String>,
 
@@ -106,11 +106,13 @@ impl Source {
         }
         for selection in &self.freeze {
             let context = || format!("--freeze {selection}");
-            let numbers = match parse_range(selection, inputs.len()) {
-                Some(range) => range.with_context(context)?,
-                None => bind::argument(&signature, selection).map(|number| number..number + 1).with_context(context)?,
+            let numbers: Vec<_> = match parse_range(selection, inputs.len()) {
+                Some(range) => range.with_context(context)?.collect(),
+                None => {
+                    signature.input_tree(selection.as_str()).with_context(context)?.iter().map(Leaf::index).collect()
+                }
             };
-            for number in numbers.filter(|&number| !signature.inputs()[number].is_frozen()) {
+            for number in numbers.into_iter().filter(|&number| !signature.inputs()[number].is_frozen()) {
                 let missing = || format!("{}: --inputs has no value for argument {number}", context());
                 options = options.freeze(number, Arc::<Tensor>::clone(inputs[number].as_ref().with_context(missing)?));
             }

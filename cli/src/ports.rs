@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use thunkrt::{CompileOptions, Signature};
 
-use crate::bind::{self, Inputs};
+use crate::bind::Inputs;
 
 #[derive(clap::Args)]
 pub struct PortOptions {
@@ -15,7 +15,7 @@ pub struct PortOptions {
     #[arg(long, value_name = "NAME=N", value_parser = parse_dimension)]
     dim: Vec<(String, usize)>,
 
-    /// Make a result the next value of an argument, each by name or number. A saved executable remembers it; may be repeated
+    /// Make a result the next value of an argument, each by name or number, or one tree of them that of another. A saved executable remembers it; may be repeated
     #[arg(long, value_name = "OUTPUT=INPUT", value_parser = parse_feed)]
     feed_back: Vec<(String, String)>,
 }
@@ -27,20 +27,20 @@ impl PortOptions {
 
     /// The numbers of each result and the argument that it feeds.
     pub fn feeds(&self, signature: &Signature) -> Result<Vec<(usize, usize)>> {
-        let numbers = |output: &str, input: &str| -> Result<_> {
-            Ok((signature.output_index(output)?, bind::argument(signature, input)?))
-        };
-        let feeds = self.feed_back.iter();
-        feeds
-            .map(|(output, input)| numbers(output, input).with_context(|| format!("--feed-back {output}={input}")))
-            .collect()
+        let mut feeds = Vec::new();
+        for (output, input) in &self.feed_back {
+            let pairs = signature.feeds(output.as_str(), input.as_str());
+            feeds.extend(pairs.with_context(|| format!("--feed-back {output}={input}"))?);
+        }
+        Ok(feeds)
     }
 
     /// An open argument that has a value takes the shape of it.
     pub fn options(&self, signature: &Signature, feeds: &[(usize, usize)], inputs: &Inputs) -> Result<CompileOptions> {
         let mut options = CompileOptions::new();
         for (key, dims) in &self.shape {
-            options = options.shape(bind::argument(signature, key).with_context(|| format!("--shape {key}"))?, dims);
+            options =
+                options.shape(signature.input_index(key.as_str()).with_context(|| format!("--shape {key}"))?, dims);
         }
         for (number, (port, input)) in signature.inputs().iter().zip(inputs).enumerate() {
             if let Some(tensor) = input.as_ref().filter(|_| port.is_open()) {

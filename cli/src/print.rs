@@ -101,7 +101,7 @@ mod tests {
 
     fn text<T: Element>(dims: &[usize], elements: &[T]) -> String {
         let (value, mut out) = (Tensor::from_slice(dims, elements).unwrap(), Vec::new());
-        tensor(&mut out, &Borrowed { shape: value.shape(), bytes: value.bytes() }).unwrap();
+        tensor(&mut out, &Borrowed { name: String::new(), shape: value.shape(), bytes: value.bytes() }).unwrap();
         String::from_utf8(out).unwrap()
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use thunkrt::Port;
 
 use crate::data::{Borrowed, Format};
 use crate::load::{Needs, Source};
@@ -24,6 +25,10 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    /// Save each result under its own name, if it has one that no other has
+    #[arg(long, requires = "output")]
+    named: bool,
+
     /// Run this many times, with the state carried on, and give the results of the last
     #[arg(short = 'n', long, value_name = "N", default_value = "1", value_parser = units::parse_count::<u64>)]
     runs: u64,
@@ -40,7 +45,8 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     arguments.source.check_outputs(&[arguments.output.as_deref(), arguments.tracing.path()])?;
     arguments.tracing.check_name()?;
     let loaded = arguments.source.load(Needs::Everything)?;
-    let ports = loaded.executable.signature().outputs();
+    let signature = loaded.executable.signature();
+    let ports = signature.outputs();
     let output = arguments.output.as_deref().map(|path| Format::of(path, ports.len()).map(|format| (format, path)));
     let output = output.transpose()?;
 
@@ -55,10 +61,12 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     }
     arguments.tracing.finish(&mut runner)?;
 
-    let results = ports.iter().enumerate();
-    let results =
-        results.map(|(number, port)| Ok(Borrowed { shape: port.shape(), bytes: runner.output_bytes(number)? }));
-    let results = results.collect::<Result<Vec<_>>>()?;
+    let result = |(number, port): (usize, &Port)| {
+        let name = port.name().filter(|&name| arguments.named && signature.output_index(name).is_ok());
+        let name = name.map_or_else(|| format!("arr_{number}"), str::to_owned);
+        Ok(Borrowed { name, shape: ports[number].shape(), bytes: runner.output_bytes(number)? })
+    };
+    let results = ports.iter().enumerate().map(result).collect::<Result<Vec<_>>>()?;
     if let Some((format, path)) = output {
         return format.write(path, &results);
     }

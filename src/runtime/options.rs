@@ -100,7 +100,8 @@ impl CompileOptions {
 
     /// Makes an output the next value of an input in every runner, as [`Runner::feed_back`](crate::Runner::feed_back)
     /// does in one. A saved executable remembers it. If the output is the input with some slices changed, as a
-    /// key-value cache is, the input is also donated, so that a run costs only those slices.
+    /// key-value cache is, the input is also donated, so that a run costs only those slices. The keys may name
+    /// [whole trees](Signature::feeds).
     #[must_use]
     pub fn feed_back<'a>(mut self, output: impl Into<Key<'a>>, input: impl Into<Key<'a>>) -> Self {
         self.feeds.push((OwnedKey::new(output), OwnedKey::new(input)));
@@ -196,10 +197,8 @@ impl CompileOptions {
 
     /// The positions of each output and the input that it feeds.
     pub(super) fn feeds(&self, signature: &Signature) -> Result<Vec<(usize, usize)>, Error> {
-        let positions = |(output, input): &(OwnedKey, OwnedKey)| {
-            Ok((signature.output_index(output.key())?, signature.input_index(input.key())?))
-        };
-        self.feeds.iter().map(positions).collect()
+        let trees = self.feeds.iter().map(|(output, input)| signature.feeds(output.key(), input.key()));
+        Ok(trees.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     /// The frozen inputs by position, checked against a signature.

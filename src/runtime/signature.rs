@@ -6,13 +6,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::names::{Leaf, find, list, tree};
+use crate::Error;
 use crate::diagnostic::PortProblem;
 use crate::tensor::{Dimension, Element, ElementType, Shape, write_open_shape};
 use crate::thunk::is_viewed_as;
-use crate::{Error, ErrorKind};
-
-/// An error lists no more ports than this.
-const LISTED_PORTS: usize = 40;
 
 /// An input or an output of a program. It is dense and row-major.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -172,6 +170,46 @@ impl Signature {
         find("result", &self.outputs, key.into())
     }
 
+    /// The inputs under a name such as `params`, in order. The key of one input gives just that one.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or the name fits several trees.
+    pub fn input_tree<'a>(&self, key: impl Into<Key<'a>>) -> Result<Vec<Leaf<'_>>, Error> {
+        tree("argument", &self.inputs, key.into())
+    }
+
+    /// The outputs under a name such as `result[0]`, in order. The key of one output gives just that one.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or the name fits several trees.
+    pub fn output_tree<'a>(&self, key: impl Into<Key<'a>>) -> Result<Vec<Leaf<'_>>, Error> {
+        tree("result", &self.outputs, key.into())
+    }
+
+    /// The positions of the output and the input of each feed, if one tree is fed back to another. Leaves go together if
+    /// they have the same path. Outputs may be left over, since JAX drops the arguments that a function does not use.
+    ///
+    /// # Errors
+    ///
+    /// If a key names nothing, or an input is left over.
+    pub fn feeds<'a>(
+        &self,
+        output: impl Into<Key<'a>>,
+        input: impl Into<Key<'a>>,
+    ) -> Result<Vec<(usize, usize)>, Error> {
+        let (sources, targets) = (self.output_tree(output)?, self.input_tree(input)?);
+        let pair = |target: &Leaf<'_>| match sources.iter().find(|source| source.path() == target.path()) {
+            Some(source) => Ok((source.index(), target.index())),
+            None => {
+                let (target, first) = (&self.inputs[target.index()].label, &self.outputs[sources[0].index()].label);
+                Err(Error::argument(format!("{target} has no counterpart in the tree of {first}")))
+            }
+        };
+        targets.iter().map(pair).collect()
+    }
+
     /// Checks that `found` values are one for each input.
     ///
     /// # Errors
@@ -245,39 +283,6 @@ impl Signature {
     }
 }
 
-#[inline]
-fn find(side: &str, ports: &[Port], key: Key<'_>) -> Result<usize, Error> {
-    match key {
-        Key::Index(index) if index < ports.len() => Ok(index),
-        _ => search(side, ports, key),
-    }
-}
-
-fn search(side: &str, ports: &[Port], key: Key<'_>) -> Result<usize, Error> {
-    let problem = match key {
-        Key::Index(index) => format!("there is no {side} {index}"),
-        Key::Name(name) => {
-            let mut matches = ports.iter().enumerate().filter(|(_, port)| port.name() == Some(name));
-            match (matches.next(), matches.next()) {
-                (None, _) if let Ok(index) = name.parse() => return find(side, ports, Key::Index(index)),
-                (Some((index, _)), None) => return Ok(index),
-                (Some(_), Some(_)) => format!("several {side}s are named `{name}`, so use a position"),
-                _ if ports.iter().any(|port| port.name.is_some()) => format!("there is no {side} named `{name}`"),
-                _ => format!("there is no {side} named `{name}`, as this export has no names (jax.export keeps them)"),
-            }
-        }
-    };
-    Err(Error::new(ErrorKind::NotFound, format!("{problem}: the program has {}", list(ports))))
-}
-
-fn list(ports: &[Port]) -> String {
-    let mut items: Vec<_> = ports.iter().take(LISTED_PORTS).map(Port::to_string).collect();
-    if ports.len() > LISTED_PORTS {
-        items.push(format!("and {} more", ports.len() - LISTED_PORTS));
-    }
-    format!("({})", items.join(", "))
-}
-
 /// Names an input or an output. Positions, strings and typed handles convert into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -285,6 +290,11 @@ pub enum Key<'a> {
     /// A position, counted from 0.
     Index(usize),
     /// A name, which is searched for at each use. A number that is no port's name is taken as a position.
+    ///
+    /// Any other name is a path, however it is punctuated: `params['dense'].w`, `params.dense.w` and `params/dense/w` are
+    /// the same. If that is unambiguous, it may leave out the first part, and then the positions in tuples that follow. So
+    /// `dense.w` is that port too, and `action` is `result[0]['action']`. A path that ends early names a
+    /// [tree](Signature::input_tree).
     Name(&'a str),
 }
 

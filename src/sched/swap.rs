@@ -126,6 +126,16 @@ impl<R: Swappable> Live<R> {
         &mut self.runner
     }
 
+    /// The runner that [`current`](Self::current) last gave, with the outputs of its last run.
+    pub fn in_use(&self) -> &R {
+        &self.runner
+    }
+
+    /// As [`in_use`](Self::in_use), to change or run it without taking up a new one.
+    pub fn in_use_mut(&mut self) -> &mut R {
+        &mut self.runner
+    }
+
     /// How many runners have been taken up.
     pub fn swaps(&self) -> u64 {
         self.swaps

@@ -45,6 +45,8 @@ fn element_at(dims: &[usize], mut position: usize) -> String {
 
 /// An array to be written.
 pub struct Borrowed<'a> {
+    /// What an archive calls it.
+    pub name: String,
     pub shape: &'a Shape,
     pub bytes: &'a [u8],
 }
@@ -99,7 +101,6 @@ impl Format {
         Ok(if extension == "safetensors" { Self::Safetensors } else { Self::Npz })
     }
 
-    /// The arrays are called `arr_0`, `arr_1` and so on.
     pub fn write(self, path: &Path, arrays: &[Borrowed<'_>]) -> Result<()> {
         files::replace(path, |file| match self {
             Self::Npy => Ok(npy::write(file, arrays.first().context("there is no array")?)?),

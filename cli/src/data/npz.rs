@@ -63,8 +63,8 @@ fn check_sizes(archive: &mut ZipArchive<&mut dyn Seekable>, len: u64, limits: &L
 pub fn write(target: &mut dyn Write, arrays: &[Borrowed<'_>]) -> Result<()> {
     let mut archive = ZipWriter::new_stream(target);
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-    for (number, array) in arrays.iter().enumerate() {
-        archive.start_file(format!("arr_{number}.npy"), stored.large_file(array.bytes.len() >= 1 << 31))?;
+    for array in arrays {
+        archive.start_file(format!("{}.npy", array.name), stored.large_file(array.bytes.len() >= 1 << 31))?;
         npy::write(&mut archive, array)?;
     }
     archive.finish()?;

@@ -47,11 +47,11 @@ pub fn read(file: &mut dyn Read, limits: &Limits) -> Result<Vec<Array>> {
 
 pub fn write(target: &mut dyn Write, arrays: &[Borrowed<'_>]) -> Result<()> {
     let mut views = Vec::new();
-    for (number, Borrowed { shape, bytes }) in arrays.iter().enumerate() {
+    for (number, Borrowed { name, shape, bytes }) in arrays.iter().enumerate() {
         let known = TYPES.iter().find(|(element, _)| *element == shape.element_type());
         let &(_, dtype) =
             known.with_context(|| format!(".safetensors cannot hold result {number}, {shape}: use .npz"))?;
-        views.push((format!("arr_{number}"), TensorView::new(dtype, shape.dims().to_vec(), bytes)?));
+        views.push((name, TensorView::new(dtype, shape.dims().to_vec(), bytes)?));
     }
     Ok(target.write_all(&safetensors::serialize(views, None)?)?)
 }

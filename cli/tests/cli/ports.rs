@@ -74,3 +74,20 @@ fn every_command_takes_an_onnx_model_by_its_content() {
     let level = |printed: &str| printed.lines().last().unwrap().trim_matches(['[', ']']).parse::<f32>().unwrap();
     assert!(level(&whole) > 0.005 && (level(&streamed) - level(&whole)).abs() < 1e-6, "{streamed} {whole}");
 }
+
+#[test]
+fn trees_are_frozen_and_fed_back_whole_and_results_saved_by_name() {
+    let folder = Folder::new();
+    folder.write("tracker.mlir", include_str!("../../../examples/tracker.mlir"));
+    folder.run("compile tracker.mlir -i alpha=0.5 -i beta=0.25 --freeze params --feed-back state=state -o saved");
+    let printed = folder.run("run saved -i measured=4,8 -n 2");
+    assert!(printed.contains("(result['state']['position']): f32[2]\n[3.5,   7]"), "{printed}");
+
+    for (file, name) in [("out.npz", "result['state']['speed'].npy"), ("out.safetensors", "result['error']")] {
+        folder.run(&format!("run saved -i measured=4,8 --named -o {file}"));
+        assert!(String::from_utf8_lossy(&folder.read(file)).contains(name));
+    }
+    folder.refuses("run saved --named", &["--output"]);
+    folder.refuses("run tracker.mlir --feed-back error=state", &["argument 2 (state['position']) has no counterpart"]);
+    folder.refuses("run tracker.mlir -i params=1", &["`params` is a tree of arguments"]);
+}

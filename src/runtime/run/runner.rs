@@ -153,6 +153,15 @@ impl Runner {
         self.input_at(self.signature().typed_input(key)?).map(bytemuck::cast_slice)
     }
 
+    /// The bytes of an input.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such input, or it was donated and has been lost.
+    pub fn input_bytes<'a>(&self, key: impl Into<Key<'a>>) -> Result<&[u8], Error> {
+        self.input_at(self.signature().input_index(key)?)
+    }
+
     fn input_at(&self, index: usize) -> Result<&[u8], Error> {
         let linked = &self.table.executable.0;
         match (
@@ -271,17 +280,26 @@ impl Runner {
     }
 
     /// From the next run on, makes an output the value of an input after each good run, with no copy. After a failed
-    /// run the input is as it was. That holds without [`RunnerOptions::keep_donated`] too, for one copy a run.
+    /// run the input is as it was. That holds without [`RunnerOptions::keep_donated`] too, for one copy a run. The
+    /// keys may name [whole trees](Signature::feeds).
     ///
     /// # Errors
     ///
     /// If the shapes differ, the input is frozen, or either is already part of another feed.
     pub fn feed_back<'a>(&mut self, output: impl Into<Key<'a>>, input: impl Into<Key<'a>>) -> Result<(), Error> {
         let signature = &self.table.executable.0.signature;
-        let (output, input) = (signature.output_index(output)?, signature.input_index(input)?);
-        signature.check_input(input, signature.outputs[output].shape())?;
-        self.ports.feed_back(&self.table, (output, &signature.outputs[output]), (input, &signature.inputs[input]))?;
-        self.state_inputs.insert(input);
+        let feeds = signature.feeds(output, input)?;
+        feeds
+            .iter()
+            .try_for_each(|&(output, input)| signature.check_input(input, signature.outputs[output].shape()))?;
+        for (output, input) in feeds {
+            self.ports.feed_back(
+                &self.table,
+                (output, &signature.outputs[output]),
+                (input, &signature.inputs[input]),
+            )?;
+            self.state_inputs.insert(input);
+        }
         Ok(())
     }
 
