@@ -2,66 +2,20 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::path::Path;
 use std::ptr::null;
 
-use thunkrt::tensor::ElementType;
 use thunkrt::{Limits, Program, Signature};
 
+use crate::element::{self, Type, check_type};
 use crate::options::Options;
 use crate::status::{Failure, Status, guard};
-use crate::{bytes, c_text, destroy, required, utf8};
+use crate::{bytes, c_path, destroy, required, text};
 
 /// A flag for loading: generate no native code.
 pub const THUNKRT_NO_NATIVE_CODE: u32 = 1;
 
 /// A flag for loading: drop the Python callbacks that return no data, such as `jax.debug.print`.
 pub const THUNKRT_DROP_CALLBACKS: u32 = 2;
-
-/// The type of a tensor's elements. A predicate is one byte, and a complex number has its real part first.
-#[derive(Clone, Copy)]
-#[repr(C)]
-#[allow(clippy::enum_variant_names, reason = "C has one namespace for all constants")]
-pub enum Type {
-    ThunkrtBool = 0,
-    ThunkrtI8 = 1,
-    ThunkrtI16 = 2,
-    ThunkrtI32 = 3,
-    ThunkrtI64 = 4,
-    ThunkrtU8 = 5,
-    ThunkrtU16 = 6,
-    ThunkrtU32 = 7,
-    ThunkrtU64 = 8,
-    ThunkrtF16 = 9,
-    ThunkrtBf16 = 10,
-    ThunkrtF32 = 11,
-    ThunkrtF64 = 12,
-    ThunkrtComplex64 = 13,
-    ThunkrtComplex128 = 14,
-}
-
-impl Type {
-    fn of(element: ElementType) -> Result<Self, Failure> {
-        Ok(match element {
-            ElementType::Bool => Self::ThunkrtBool,
-            ElementType::I8 => Self::ThunkrtI8,
-            ElementType::I16 => Self::ThunkrtI16,
-            ElementType::I32 => Self::ThunkrtI32,
-            ElementType::I64 => Self::ThunkrtI64,
-            ElementType::U8 => Self::ThunkrtU8,
-            ElementType::U16 => Self::ThunkrtU16,
-            ElementType::U32 => Self::ThunkrtU32,
-            ElementType::U64 => Self::ThunkrtU64,
-            ElementType::F16 => Self::ThunkrtF16,
-            ElementType::BF16 => Self::ThunkrtBf16,
-            ElementType::F32 => Self::ThunkrtF32,
-            ElementType::F64 => Self::ThunkrtF64,
-            ElementType::C64 => Self::ThunkrtComplex64,
-            ElementType::C128 => Self::ThunkrtComplex128,
-            other => return Err(Failure::argument(format_args!("the C interface has no type for {other}"))),
-        })
-    }
-}
 
 /// An input or an output. The library owns it, and later versions may add fields at its end.
 #[repr(C)]
@@ -146,13 +100,9 @@ pub unsafe extern "C" fn thunkrt_executable_load_with(
 ) -> Status {
     guard(|| {
         // SAFETY: the caller vouches for the string.
-        let path = unsafe { c_text(path, "path") }?;
-        #[cfg(unix)]
-        let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path.to_bytes());
-        #[cfg(not(unix))]
-        let path = utf8(path)?;
+        let path = unsafe { c_path(path) }?;
         required(executable, "executable")?.write(compile(
-            Program::read_with(Path::new(path), Limits::from_env()?)?,
+            Program::read_with(path, Limits::from_env()?)?,
             flags,
             options,
         )?);
@@ -223,6 +173,19 @@ pub extern "C" fn thunkrt_executable_output(executable: Option<&Executable>, ind
     executable?.outputs.get(index)
 }
 
+/// Checks that a port has this element type, for code that goes on to copy or to lend bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_port_check_type(port: Option<&Port>, element_type: MaybeUninit<Type>) -> Status {
+    guard(|| {
+        let port = required(port, "port")?;
+        // SAFETY: the library made the port, whose name is null or terminated, and C has passed a number.
+        unsafe {
+            let name = if port.name.is_null() { "the port" } else { text(port.name, "name")? };
+            check_type(element::element_type(MaybeUninit::new(port.element_type))?, element_type, name)
+        }
+    })
+}
+
 /// One of the warnings that loading gave, or NULL after the last.
 #[unsafe(no_mangle)]
 pub extern "C" fn thunkrt_executable_warning(executable: Option<&Executable>, index: usize) -> *const c_char {
@@ -240,13 +203,13 @@ unsafe fn find(
 ) -> Status {
     guard(|| {
         // SAFETY: the caller vouches for the string.
-        let name = utf8(unsafe { c_text(name, "name") }?)?;
+        let name = unsafe { text(name, "name") }?;
         required(index, "index")?.write(search(required(executable, "executable")?.inner.signature(), name)?);
         Ok(())
     })
 }
 
-/// Finds the number of the input with this name.
+/// Finds the number of the input with this name or path: `dense.w` finds `params['dense'].w` if that is unambiguous.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn thunkrt_executable_find_input(
     executable: Option<&Executable>,
@@ -257,7 +220,7 @@ pub unsafe extern "C" fn thunkrt_executable_find_input(
     unsafe { find(executable, name, index, |signature, name| signature.input_index(name)) }
 }
 
-/// Finds the number of the output with this name.
+/// Finds the number of the output with this name or path: `action` finds `result['action']` if that is unambiguous.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn thunkrt_executable_find_output(
     executable: Option<&Executable>,

@@ -3,25 +3,30 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-use thunkrt::tensor::{Shape, Tensor};
+use thunkrt::tensor::{ElementType, Shape, Tensor};
+use thunkrt::thunk::Handlers;
 use thunkrt::{CompileOptions, Signature};
 
+use crate::element::{self, Type};
 use crate::status::{Failure, Status, guard};
-use crate::{bytes, c_text, destroy, required, utf8};
+use crate::{bytes, destroy, items, required};
 
-/// Shapes, frozen inputs and feeds, which are checked when a program is loaded with them. An input or an output is
+/// Shapes, frozen inputs, feeds and handlers, which are checked when a program is loaded with them. An input or an output is
 /// given by its name or, if none has that name, by its number in decimal.
 #[derive(Default)]
 pub struct Options {
     shapes: Vec<(String, Vec<usize>)>,
     dimensions: Vec<(String, usize)>,
-    frozen: Vec<(String, Vec<u8>)>,
+    /// Each has its element type, if that was given.
+    frozen: Vec<(String, Option<ElementType>, Vec<u8>)>,
     feeds: Vec<(String, String)>,
+    pub(crate) handlers: Handlers,
 }
 
 impl Options {
     pub(crate) fn for_program(&self, signature: &Signature) -> Result<CompileOptions, Failure> {
-        let (mut options, mut given) = (CompileOptions::new(), vec![None; signature.inputs().len()]);
+        let (mut options, mut given) =
+            (CompileOptions::new().handlers(&self.handlers), vec![None; signature.inputs().len()]);
         for (key, dims) in &self.shapes {
             let index = signature.input_index(key.as_str())?;
             (options, given[index]) = (options.shape(index, dims), Some(&dims[..]));
@@ -29,20 +34,20 @@ impl Options {
         for (name, len) in &self.dimensions {
             options = options.dimension(name, *len);
         }
-        for (key, data) in &self.frozen {
+        for (key, element, data) in &self.frozen {
             let index = signature.input_index(key.as_str())?;
             let port = &signature.inputs()[index];
             let Some(dims) = given[index].or((!port.is_open()).then(|| port.shape().dims())) else {
                 return Err(Failure::argument(format_args!("input {index} ({port}) needs a shape to be frozen")));
             };
-            let value = Shape::new(port.shape().element_type(), dims).and_then(|shape| Tensor::from_bytes(shape, data));
+            let value = Shape::new(element.unwrap_or(port.shape().element_type()), dims)
+                .and_then(|shape| Tensor::from_bytes(shape, data));
             let value =
                 value.map_err(|error| Failure::argument(format_args!("cannot freeze input {index}: {error}")))?;
             options = options.freeze(index, value);
         }
         for (source, target) in &self.feeds {
-            options =
-                options.feed_back(signature.output_index(source.as_str())?, signature.input_index(target.as_str())?);
+            options = options.feed_back(source.as_str(), target.as_str());
         }
         Ok(options)
     }
@@ -53,7 +58,7 @@ impl Options {
 /// `text` is null or a terminated string.
 unsafe fn owned(text: *const c_char, name: &str) -> Result<String, Failure> {
     // SAFETY: the caller vouches for the string.
-    utf8(unsafe { c_text(text, name) }?).map(str::to_owned)
+    unsafe { crate::text(text, name) }.map(str::to_owned)
 }
 
 /// Makes an empty set of options. It copies all that it is given, and may be used for any number of loads.
@@ -80,11 +85,8 @@ pub unsafe extern "C" fn thunkrt_options_shape(
     rank: usize,
 ) -> Status {
     guard(|| {
-        // SAFETY: the caller vouches for the string.
-        let input = unsafe { owned(input, "input") }?;
-        required((rank == 0 || !dims.is_null()).then_some(()), "dims")?;
-        // SAFETY: the caller vouches for `rank` lengths.
-        let dims = (0..rank).map(|axis| unsafe { dims.add(axis).read() }).collect();
+        // SAFETY: the caller vouches for the string and for `rank` lengths.
+        let (input, dims) = unsafe { (owned(input, "input")?, items(dims, rank, "dims")?.to_vec()) };
         required(options, "options")?.shapes.push((input, dims));
         Ok(())
     })
@@ -117,13 +119,32 @@ pub unsafe extern "C" fn thunkrt_options_freeze(
     guard(|| {
         // SAFETY: the caller vouches for the string and for the bytes.
         let (input, data) = unsafe { (owned(input, "input")?, bytes(data, size, "data")?) };
-        required(options, "options")?.frozen.push((input, data.to_vec()));
+        required(options, "options")?.frozen.push((input, None, data.to_vec()));
+        Ok(())
+    })
+}
+
+/// As `thunkrt_options_freeze`, with `count` elements whose type must be the input's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_options_freeze_as(
+    options: Option<&mut Options>,
+    input: *const c_char,
+    element_type: MaybeUninit<Type>,
+    data: *const c_void,
+    count: usize,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches for the string, and has passed a number.
+        let (input, element) = unsafe { (owned(input, "input")?, element::element_type(element_type)?) };
+        // SAFETY: the caller vouches for the elements.
+        let data = unsafe { bytes(data, count * element.size(), "data") }?;
+        required(options, "options")?.frozen.push((input, Some(element), data.to_vec()));
         Ok(())
     })
 }
 
 /// Makes an output the next value of an input in every runner. An input that is only updated in slices is then also
-/// donated, so that a run costs only those slices.
+/// donated, so that a run costs only those slices. The names may be those of whole trees, such as "result[0]" and "state".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn thunkrt_options_feed_back(
     options: Option<&mut Options>,

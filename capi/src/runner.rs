@@ -1,36 +1,90 @@
-//! Runs. Only creating, destroying and feeding back allocate.
+//! Runs of programs. Only creating, destroying and feeding back allocate.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::time::{Duration, Instant};
 
+use thunkrt::Signature;
+
+use crate::element::{Type, View, check_type};
 use crate::executable::Executable;
+use crate::graph::{BuiltGraph, Lent};
 use crate::pool::Pool;
 use crate::status::{Failure, Status, guard};
+use crate::swap::Slot;
 use crate::{bytes, destroy, required};
 
-/// The memory and the state for one run at a time.
-pub struct Runner {
-    inner: thunkrt::Runner,
-    /// A second handle, so that the ports can be read while the runner is lent memory.
-    executable: thunkrt::Executable,
+/// The memory and the state for one run at a time, of a program or of a graph.
+#[allow(clippy::large_enum_variant, reason = "it is always in a box of its own")]
+pub enum Runner {
+    Program {
+        slot: Slot<thunkrt::Runner>,
+        /// A copy, which can be read while the runner is lent memory. A swap keeps its names and shapes.
+        signature: Signature,
+    },
+    Graph {
+        slot: Slot<BuiltGraph>,
+        /// The first graph's handles, which stay valid after a swap.
+        lent: Vec<Lent>,
+    },
 }
 
-/// Stops a runner's runs from any thread.
-pub struct Canceller(thunkrt::Canceller);
+/// Evaluates an expression on the slot of either kind of runner, whose controls have the same names.
+macro_rules! either {
+    ($runner:expr, $slot:ident => $body:expr) => {
+        match $runner {
+            Runner::Program { slot: $slot, .. } => $body,
+            Runner::Graph { slot: $slot, .. } => $body,
+        }
+    };
+}
+
+pub(crate) use either;
 
 fn check_size(side: &str, index: usize, expected: usize, found: usize) -> Result<(), Failure> {
     let wrong = || Failure::argument(format_args!("{side} {index} has {expected} bytes, not {found}"));
     if expected == found { Ok(()) } else { Err(wrong()) }
 }
 
+/// # Safety
+///
+/// `data` is null, or has room for `size` bytes.
+unsafe fn copy_out(side: &str, index: usize, source: &[u8], data: *mut c_void, size: usize) -> Result<(), Failure> {
+    check_size(side, index, source.len(), size)?;
+    if size != 0 {
+        required((!data.is_null()).then_some(()), "data")?;
+        // SAFETY: the caller vouches for the bytes, and the copy allows them to be a view of the source.
+        unsafe { data.cast::<u8>().copy_from(source.as_ptr(), size) }
+    }
+    Ok(())
+}
+
+const NOT_A_PROGRAM: &str = "the runner is a graph's, and this function is for a program's";
+
 impl Runner {
+    fn program(&self) -> Result<(&thunkrt::Runner, &Signature), Failure> {
+        let Self::Program { slot, signature } = self else { return Err(Failure::argument(NOT_A_PROGRAM)) };
+        Ok((slot.get(), signature))
+    }
+
+    pub(crate) fn program_mut(&mut self) -> Result<(&mut thunkrt::Runner, &Signature), Failure> {
+        let Self::Program { slot, signature } = self else { return Err(Failure::argument(NOT_A_PROGRAM)) };
+        Ok((slot.get_mut(), signature))
+    }
+
+    pub(crate) fn graph(&mut self) -> Result<(&mut BuiltGraph, &[Lent]), Failure> {
+        let Self::Graph { slot, lent } = self else {
+            return Err(Failure::argument("the runner is a program's, and this function is for a graph's"));
+        };
+        Ok((slot.get_mut(), lent))
+    }
+
     /// A timeout too long to represent never passes.
-    fn limit_next_run(&mut self, timeout_ns: u64) {
+    pub(crate) fn limit_next_run(&mut self, timeout_ns: u64) {
         if timeout_ns != 0
             && let Some(deadline) = Instant::now().checked_add(Duration::from_nanos(timeout_ns))
         {
-            self.inner.set_deadline(deadline);
+            either!(self, slot => slot.get_mut().set_deadline(deadline));
         }
     }
 }
@@ -44,9 +98,9 @@ pub extern "C" fn thunkrt_runner_create(
     runner: Option<&mut MaybeUninit<Box<Runner>>>,
 ) -> Status {
     guard(|| {
-        let (executable, runner) = (required(executable, "executable")?.inner.clone(), required(runner, "runner")?);
-        let pool = pool.map_or_else(thunkrt::Pool::inline, |pool| pool.0.clone());
-        runner.write(Box::new(Runner { inner: executable.runner(&pool)?, executable }));
+        let (executable, runner) = (&required(executable, "executable")?.inner, required(runner, "runner")?);
+        let slot = Slot::Fixed(executable.runner(&Pool::or_inline(pool))?);
+        runner.write(Box::new(Runner::Program { slot, signature: executable.signature().clone() }));
         Ok(())
     })
 }
@@ -67,13 +121,26 @@ pub unsafe extern "C" fn thunkrt_runner_set_input(
     size: usize,
 ) -> Status {
     guard(|| {
-        let runner = required(runner, "runner")?;
-        let signature = runner.executable.signature();
+        let (runner, signature) = required(runner, "runner")?.program_mut()?;
         check_size("input", index, signature.inputs()[signature.input_index(index)?].shape().byte_len(), size)?;
-        // SAFETY: the caller vouches for the bytes, which cannot be the runner's since it lends out none.
-        let data = unsafe { bytes(data, size, "data") }?;
-        runner.inner.input_bytes_mut(index)?.copy_from_slice(data);
+        required((size == 0 || !data.is_null()).then_some(()), "data")?;
+        // SAFETY: the caller vouches for the bytes, and the copy allows them to be a view of the target.
+        unsafe { runner.input_bytes_mut(index)?.as_mut_ptr().copy_from(data.cast(), size) };
         Ok(())
+    })
+}
+
+/// Copies an input to `data`. After a failed or late run, state is what the last good run left. `size` must be the input's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_runner_get_input(
+    runner: Option<&Runner>,
+    index: usize,
+    data: *mut c_void,
+    size: usize,
+) -> Status {
+    // SAFETY: the caller vouches for the bytes.
+    guard(|| unsafe {
+        copy_out("input", index, required(runner, "runner")?.program()?.0.input_bytes(index)?, data, size)
     })
 }
 
@@ -85,14 +152,63 @@ pub unsafe extern "C" fn thunkrt_runner_get_output(
     data: *mut c_void,
     size: usize,
 ) -> Status {
+    // SAFETY: the caller vouches for the bytes.
+    guard(|| unsafe {
+        copy_out("output", index, required(runner, "runner")?.program()?.0.output_bytes(index)?, data, size)
+    })
+}
+
+/// An input, to be written in place, if it has this element type. Like every view of a runner, it lasts until the
+/// runner next runs, is updated, or gains a feed or a publisher: state moves, so ask again before each run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_runner_edit_input(
+    runner: Option<&mut Runner>,
+    index: usize,
+    element_type: MaybeUninit<Type>,
+    view: Option<&mut MaybeUninit<View>>,
+) -> Status {
     guard(|| {
-        let output = required(runner, "runner")?.inner.output_bytes(index)?;
-        check_size("output", index, output.len(), size)?;
-        if size != 0 {
-            required((!data.is_null()).then_some(()), "data")?;
-            // SAFETY: the caller vouches for the bytes, which cannot be the runner's since it lends out none.
-            unsafe { data.cast::<u8>().copy_from_nonoverlapping(output.as_ptr(), size) }
-        }
+        let (runner, signature) = required(runner, "runner")?.program_mut()?;
+        let port = &signature.inputs()[signature.input_index(index)?];
+        // SAFETY: C has passed a number.
+        unsafe { check_type(port.shape().element_type(), element_type, format_args!("input {index} ({port})")) }?;
+        required(view, "view")?.write(View::new(port.shape(), runner.input_bytes_mut(index)?.as_mut_ptr()));
+        Ok(())
+    })
+}
+
+/// An input, to be read in place, if it has this element type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_runner_view_input(
+    runner: Option<&Runner>,
+    index: usize,
+    element_type: MaybeUninit<Type>,
+    view: Option<&mut MaybeUninit<View>>,
+) -> Status {
+    guard(|| {
+        let (runner, signature) = required(runner, "runner")?.program()?;
+        let port = &signature.inputs()[signature.input_index(index)?];
+        // SAFETY: C has passed a number.
+        unsafe { check_type(port.shape().element_type(), element_type, format_args!("input {index} ({port})")) }?;
+        required(view, "view")?.write(View::new(port.shape(), runner.input_bytes(index)?.as_ptr().cast_mut()));
+        Ok(())
+    })
+}
+
+/// An output of the last run, which must have succeeded, to be read in place, if it has this element type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_runner_view_output(
+    runner: Option<&Runner>,
+    index: usize,
+    element_type: MaybeUninit<Type>,
+    view: Option<&mut MaybeUninit<View>>,
+) -> Status {
+    guard(|| {
+        let (runner, signature) = required(runner, "runner")?.program()?;
+        let port = &signature.outputs()[signature.output_index(index)?];
+        // SAFETY: C has passed a number.
+        unsafe { check_type(port.shape().element_type(), element_type, format_args!("output {index} ({port})")) }?;
+        required(view, "view")?.write(View::new(port.shape(), runner.output_bytes(index)?.as_ptr().cast_mut()));
         Ok(())
     })
 }
@@ -100,7 +216,7 @@ pub unsafe extern "C" fn thunkrt_runner_get_output(
 /// After each run that succeeds, makes an output the next value of an input, with no copy.
 #[unsafe(no_mangle)]
 pub extern "C" fn thunkrt_runner_feed_back(runner: Option<&mut Runner>, output: usize, input: usize) -> Status {
-    guard(|| Ok(required(runner, "runner")?.inner.feed_back(output, input)?))
+    guard(|| Ok(required(runner, "runner")?.program_mut()?.0.feed_back(output, input)?))
 }
 
 /// Runs the program on the runner's own inputs. Unless `timeout_ns` is 0, the run fails once it has taken that long.
@@ -108,14 +224,16 @@ pub extern "C" fn thunkrt_runner_feed_back(runner: Option<&mut Runner>, output: 
 pub extern "C" fn thunkrt_runner_run(runner: Option<&mut Runner>, timeout_ns: u64) -> Status {
     guard(|| {
         let runner = required(runner, "runner")?;
+        runner.program()?;
         runner.limit_next_run(timeout_ns);
-        Ok(runner.inner.run()?)
+        Ok(runner.program_mut()?.0.run()?)
     })
 }
 
 /// Runs the program on the caller's memory, with no copy. `inputs` and `outputs` have a pointer for each port, to as
-/// many bytes as its size, and no output may overlap another or an input. Where a pointer or a whole list is NULL,
-/// the runner's own memory is used. If the run fails, the outputs may be partly written.
+/// many bytes as its size, no output may overlap another or an input, and none may be a view of this runner.
+/// Where a pointer or a whole list is NULL, the runner's own memory is used.
+/// If the run fails, the outputs may be partly written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn thunkrt_runner_run_on(
     runner: Option<&mut Runner>,
@@ -125,7 +243,7 @@ pub unsafe extern "C" fn thunkrt_runner_run_on(
 ) -> Status {
     guard(|| {
         let runner = required(runner, "runner")?;
-        let signature = runner.executable.signature();
+        let (_, signature) = runner.program()?;
         let given = |list: *const *const c_void, index| {
             // SAFETY: the caller vouches for a pointer for each port.
             (!list.is_null()).then(|| unsafe { list.add(index).read() }).filter(|data| !data.is_null())
@@ -136,7 +254,8 @@ pub unsafe extern "C" fn thunkrt_runner_run_on(
             return Err(Failure::argument(format_args!("input {index} is frozen, so its pointer must be NULL")));
         }
         runner.limit_next_run(timeout_ns);
-        let (signature, mut binding) = (runner.executable.signature(), runner.inner.bind());
+        let (runner, signature) = runner.program_mut()?;
+        let mut binding = runner.bind();
         for (index, port) in signature.inputs().iter().enumerate() {
             if let Some(data) = given(inputs, index) {
                 // SAFETY: the caller vouches for the bytes, until this call returns.
@@ -153,34 +272,4 @@ pub unsafe extern "C" fn thunkrt_runner_run_on(
         }
         Ok(binding.run()?)
     })
-}
-
-/// Makes a handle that cancels this runner's runs. It may outlive the runner.
-#[unsafe(no_mangle)]
-pub extern "C" fn thunkrt_canceller_create(
-    runner: Option<&mut Runner>,
-    canceller: Option<&mut MaybeUninit<Box<Canceller>>>,
-) -> Status {
-    guard(|| {
-        required(canceller, "canceller")?.write(Box::new(Canceller(required(runner, "runner")?.inner.canceller())));
-        Ok(())
-    })
-}
-
-/// Stops the run that is going on, or else the next one.
-#[unsafe(no_mangle)]
-pub extern "C" fn thunkrt_canceller_cancel(canceller: Option<&Canceller>) -> Status {
-    guard(|| required(canceller, "canceller").map(|canceller| canceller.0.cancel()))
-}
-
-/// Withdraws a cancel that no run has seen, such as one that came just after its run had ended.
-#[unsafe(no_mangle)]
-pub extern "C" fn thunkrt_canceller_reset(canceller: Option<&Canceller>) -> Status {
-    guard(|| required(canceller, "canceller").map(|canceller| canceller.0.reset()))
-}
-
-/// No other thread may be using it.
-#[unsafe(no_mangle)]
-pub extern "C" fn thunkrt_canceller_destroy(canceller: Option<Box<Canceller>>) {
-    destroy(canceller);
 }

@@ -17,7 +17,7 @@ pub enum Status {
     ThunkrtOk = 0,
     /// A pointer is NULL, or a number, a size or a flag does not fit.
     ThunkrtErrorArgument = 1,
-    /// A file could not be read.
+    /// A file could not be read or written.
     ThunkrtErrorIo = 2,
     /// The program is malformed, unsupported, damaged or too new.
     ThunkrtErrorProgram = 3,
@@ -27,7 +27,7 @@ pub enum Status {
     ThunkrtErrorUnavailable = 5,
     /// Memory ran out, or something is past a limit on bytes.
     ThunkrtErrorMemory = 6,
-    /// Threads could not be started or pinned.
+    /// Threads could not be started, pinned or given their priority.
     ThunkrtErrorPool = 7,
     /// The run failed.
     ThunkrtErrorRun = 8,
@@ -50,6 +50,18 @@ impl Failure {
 
     pub fn argument(message: impl Display) -> Self {
         Self::new(Status::ThunkrtErrorArgument, message)
+    }
+
+    pub fn io(message: impl Display) -> Self {
+        Self::new(Status::ThunkrtErrorIo, message)
+    }
+
+    pub fn memory(message: impl Display) -> Self {
+        Self::new(Status::ThunkrtErrorMemory, message)
+    }
+
+    pub fn not_found(message: impl Display) -> Self {
+        Self::new(Status::ThunkrtErrorNotFound, message)
     }
 }
 

@@ -27,7 +27,7 @@ static void loading_fails_with_the_cause(const char *path) {
     FAILS(thunkrt_executable_load(path, 64, &executable), THUNKRT_ERROR_ARGUMENT, "unknown bit");
     FAILS(thunkrt_executable_from_bytes(ENDLESS, 90, 0, &executable), THUNKRT_ERROR_PROGRAM, "2:");
     FAILS(thunkrt_executable_from_bytes("\x89thunkrt", 8, 0, &executable), THUNKRT_ERROR_PROGRAM, "truncated");
-    FAILS(thunkrt_pool_create(1, -3, false, &pool), THUNKRT_ERROR_ARGUMENT, "spin_ns");
+    FAILS(thunkrt_pool_create(1, -4, false, &pool), THUNKRT_ERROR_ARGUMENT, "spin_ns");
     FAILS(thunkrt_runner_run(NULL, 0), THUNKRT_ERROR_ARGUMENT, "`runner` is NULL");
     assert(!executable && !pool);
     thunkrt_executable_destroy(NULL);
