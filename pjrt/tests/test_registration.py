@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-UNTESTED = "jax.__version__ = '9.9.9'; "
+OLDER = "jax.__version__ = '0.9.2'; "
+NEWER = "jax.__version__ = '9.9.9.dev1'; "
 
 
 def python(code: str, **variables: str) -> subprocess.CompletedProcess[str]:
@@ -26,15 +27,31 @@ def test_installing_leaves_the_default_alone() -> None:
     assert (done.returncode, done.stdout) == (0, "True [ThunkrtDevice(id=0)]\n")
 
 
-def test_an_untested_version_is_refused_only_to_those_who_ask_for_the_plugin() -> None:
-    done = python(UNTESTED + "print(jax.numpy.ones(1)); jax.devices('thunkrt')")
+def test_an_older_version_is_refused_only_to_those_who_ask_for_the_plugin() -> None:
+    done = python(OLDER + "print(jax.numpy.ones(1)); jax.devices('thunkrt')")
     assert done.stdout == "[1.]\n"
-    assert "tested with JAX 0.12.1, and this is JAX 9.9.9" in done.stderr
+    assert "and this is JAX 0.9.2. Upgrade JAX" in done.stderr
 
 
-def test_an_untested_version_can_be_tried() -> None:
-    done = python(UNTESTED + "print(jax.devices())", JAX_PLATFORMS="thunkrt", THUNKRT_ALLOW_UNTESTED_JAX="1")
+def test_an_older_version_can_be_tried() -> None:
+    done = python(OLDER + "print(jax.devices())", JAX_PLATFORMS="thunkrt", THUNKRT_ALLOW_UNTESTED_JAX="1")
     assert done.stdout == "[ThunkrtDevice(id=0)]\n"
+
+
+def test_a_newer_version_warns_once_and_only_those_who_use_the_plugin() -> None:
+    code = """import sys
+print(jax.numpy.ones(1) * 2, file=sys.stderr)
+x = jax.device_put(3, jax.devices("thunkrt")[0])
+print(x * 2, x + 2)
+"""
+    done = python(NEWER + code)
+    assert done.stdout == "6 5\n"
+    assert done.stderr.startswith("[2.]\n") and done.stderr.count("It has passed a quick self-check") == 1
+
+
+def test_a_newer_version_that_fails_the_self_check_is_refused() -> None:
+    code = "jax.debug.callback = lambda *_, **__: None; jax.numpy.ones(2) * 2"
+    assert "its self-check failed: a program gave" in python(NEWER + code, JAX_PLATFORMS="thunkrt").stderr
 
 
 def test_a_bad_thread_count_is_named() -> None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import jax
 from jax._src import xla_bridge
 
-from . import _callbacks
+from . import _callbacks, _versions
 
 # The name that selects the back end. Its platform is `cpu`, so JAX lowers for it as for its own CPU back end.
 BACKEND = "thunkrt"
@@ -22,9 +23,9 @@ BACKEND = "thunkrt"
 PRIORITY = -100
 
 
-def register(library: Path, check_version: Callable[[], None]) -> None:
+def register(library: Path) -> None:
     try:
-        check_version()
+        _versions.refuse_older()
         xla_bridge.register_plugin(BACKEND, priority=PRIORITY, library_path=str(library))
         _callbacks.connect(library)
         _adapt_modules_before_compiling()
@@ -54,34 +55,29 @@ def _adapt_modules_before_compiling() -> None:
     from . import _modules
 
     original = compiler.compile_or_get_cached
+    signature = inspect.signature(original)
 
     @functools.wraps(original)
-    def compile_or_get_cached(
-        backend: Any,
-        computation: Any,
-        devices: Any,
-        compile_options: Any,
-        host_callbacks: Sequence[Any],
-        executable_devices: Any,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
+    def compile_or_get_cached(backend: Any, *args: Any, **kwargs: Any) -> Any:
+        # Other back ends get their arguments as they came, whatever a later JAX makes of them.
+        if BACKEND not in backend.platform_version:
+            return original(backend, *args, **kwargs)
+        _versions.try_newer(backend.devices()[0])
+        call = signature.bind(backend, *args, **kwargs)
+        given, host_callbacks = call.arguments, call.arguments["host_callbacks"]
         numbered: list[_callbacks.Callback] = []
 
         def numbering(index: int, operands: Sequence[Any], results: Sequence[Any]) -> int:
             numbered.append(_callback(host_callbacks[index], operands, results))
             return numbered[-1].number
 
-        if BACKEND in backend.platform_version:
-            computation = _modules.adapt(computation, numbering if host_callbacks else None)
+        given["computation"] = _modules.adapt(given["computation"], numbering if host_callbacks else None)
         if numbered:
             # The executable keeps them alive. Their numbers end with the process, so the persistent cache is left out.
             return compiler.backend_compile_and_load(
-                backend, computation, executable_devices, compile_options, numbered
+                backend, given["computation"], given["executable_devices"], given["compile_options"], numbered
             )
-        return original(
-            backend, computation, devices, compile_options, host_callbacks, executable_devices, *args, **kwargs
-        )
+        return original(*call.args, **call.kwargs)
 
     compiler.compile_or_get_cached = compile_or_get_cached
 
