@@ -13,7 +13,7 @@ import numpy as np
 
 def main() -> None:
     readme = (Path(__file__).resolve().parent.parent / "README.md").read_text()
-    (snippet,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    (snippet,) = re.findall(r"```python\n(import jax.*?)```", readme, re.DOTALL)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         names: dict[str, Any] = {}

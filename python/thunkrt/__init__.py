@@ -1,0 +1,31 @@
+"""Runs ONNX models and JAX exports: `thunkrt.load(path)(observation=x)`."""
+
+from ._errors import ArgumentError, Cancelled, DeadlineMissed, Error, ProgramError, RunError
+from ._executable import Executable, Runner, load, signature
+from ._latencies import Latencies
+from ._native import VERSION
+from ._signature import Port, Signature
+from ._trees import Results
+
+__version__: str = VERSION
+
+__all__ = [
+    "ArgumentError",
+    "Cancelled",
+    "DeadlineMissed",
+    "Error",
+    "Executable",
+    "Latencies",
+    "Port",
+    "ProgramError",
+    "Results",
+    "RunError",
+    "Runner",
+    "Signature",
+    "load",
+    "signature",
+]
+
+# Tracebacks and help() then show the names that a user writes.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
