@@ -1,8 +1,8 @@
-//! Computes attention over a long sequence a piece at a time, so that its scores stay in the cache.
+//! Computes attention over a long sequence a piece at a time, so that its scores take little memory.
 //!
 //! The pattern is a batched product with a huge result, operations on that, and a second product that makes it small
-//! again. Each piece of the last result is computed from the matching pieces of what leads to it, so the pieces
-//! can run on separate threads. The arena has later ones use the memory of earlier ones.
+//! again. Each piece of the last result is computed from the matching pieces of what leads to it, and the arena gives
+//! the scores of every piece the same memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -17,11 +17,12 @@ use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
 use crate::tensor::{Dims, Shape};
 use crate::{Limit, Limits};
 
-/// The most that the scores of a piece take. They stay in the second cache of the core that computes them.
-const PIECE_BYTES: usize = 256 << 10;
+/// The most that the scores of a piece take. They fit the last cache, and are still work for many threads.
+/// Pieces for the second cache are slower, since each packs the keys again.
+const PIECE_BYTES: usize = 4 << 20;
 
-/// Scores of up to this size stay in the caches of a few cores as they are.
-const CACHED_BYTES: usize = 4 * PIECE_BYTES;
+/// Scores of up to this size stay in the last cache as they are.
+const CACHED_BYTES: usize = 2 * PIECE_BYTES;
 
 /// It bounds the length of the plan. Past it, the pieces grow.
 const MOST_PIECES: usize = 128;
@@ -54,8 +55,8 @@ fn rewrite_block(out: &mut Emitter, block: &mut Block, uses: &[usize], most: usi
     for (position, instruction) in old.iter().enumerate() {
         let chain = graph.chain_to(out, position).filter(|chain| out.weight + MOST_PIECES * chain.len() <= most);
         match chain.map(|chain| in_pieces(out, &chain)).transpose()?.flatten() {
-            Some(joined) => {
-                out.keep(Instruction { op: Op::Reshape, operands: smallvec![joined], ..instruction.clone() });
+            Some(flat) => {
+                out.keep(Instruction { op: Op::Reshape, operands: smallvec![flat], ..instruction.clone() });
                 changed = true;
             }
             None => out.keep(instruction.clone()),
@@ -161,20 +162,18 @@ fn chain_parts(out: &Emitter, chain: &[&Instruction], last: Part) -> Option<Vec<
     Some(parts)
 }
 
-/// Cuts the last result along axes that repeat no work. Returns the pieces in row-major order, and each axis that is
-/// cut with its number of pieces.
-fn pieces(out: &Emitter, chain: &[&Instruction]) -> (Vec<Part>, Vec<(usize, usize)>) {
+/// Cuts the last result into pieces that follow one another in memory, along axes that repeat no work.
+fn pieces(out: &Emitter, chain: &[&Instruction]) -> Vec<Part> {
     let shapes = || chain.iter().map(|instruction| out.shape(instruction.results[0]));
-    let (Op::Dot(dot), last) = (&chain[0].op, out.shape(chain[0].results[0])) else { return Default::default() };
+    let (Op::Dot(dot), last) = (&chain[0].op, out.shape(chain[0].results[0])) else { return Vec::new() };
     let largest = shapes().map(Shape::byte_len).max().unwrap_or(0);
     let (mut pieces, mut wanted) = (vec![whole(last)], largest.div_ceil(PIECE_BYTES).min(MOST_PIECES));
-    let mut cuts = Vec::new();
     for (axis, &len) in last.dims().iter().enumerate().filter(|(_, len)| **len > 1) {
         let mut probe = whole(last);
         probe[axis] = 0..1;
         let shrinks = |(part, shape): (&Part, &Shape)| lengths(part).iter().product::<usize>() * len == shape.len();
         if wanted <= 1 || !chain_parts(out, chain, probe).is_some_and(|parts| parts.iter().zip(shapes()).all(shrinks)) {
-            continue;
+            break;
         }
         let step = len.div_ceil(wanted).max(if axis < dot.lhs_batch.len() { 1 } else { FEWEST_ROWS.min(len) });
         let cut = |piece: Part| {
@@ -185,16 +184,14 @@ fn pieces(out: &Emitter, chain: &[&Instruction]) -> (Vec<Part>, Vec<(usize, usiz
             })
         };
         pieces = pieces.into_iter().flat_map(cut).collect();
-        cuts.push((axis, len.div_ceil(step)));
         wanted = if step > 1 { 1 } else { wanted.div_ceil(len) };
     }
-    (pieces, cuts)
+    pieces
 }
 
-/// Emits a chain for each piece, and returns its last result. It gives `None` if that cannot be cut.
+/// Emits a chain for each piece, and returns the elements of its last result. It gives `None` if that cannot be cut.
 fn in_pieces(out: &mut Emitter, chain: &[&Instruction]) -> Result<Option<Value>, Diagnostic> {
-    let (pieces, cuts) = pieces(out, chain);
-    let all: Option<Vec<_>> = pieces.into_iter().map(|piece| chain_parts(out, chain, piece)).collect();
+    let all: Option<Vec<_>> = pieces(out, chain).into_iter().map(|piece| chain_parts(out, chain, piece)).collect();
     let Some(all) = all.filter(|all| all.len() > 1) else { return Ok(None) };
     let mut results = Vec::new();
     for parts in all {
@@ -217,10 +214,8 @@ fn in_pieces(out: &mut Emitter, chain: &[&Instruction]) -> Result<Option<Value>,
             let (regions, shape) = (regions.collect::<Result<_, _>>()?, Shape::new(element, &lengths(part))?);
             made.insert(result, out.push(instruction.op.clone(), &operands, [shape], regions)[0]);
         }
-        results.push(made[&chain[0].results[0]]);
+        let piece = made[&chain[0].results[0]];
+        results.push(out.reshape(piece, &[out.shape(piece).len()])?);
     }
-    for (axis, count) in cuts.into_iter().rev() {
-        results = results.chunks(count).map(|row| out.concatenate(row, axis)).collect::<Result<_, _>>()?;
-    }
-    Ok(results.pop())
+    out.concatenate(&results, 0).map(Some)
 }

@@ -16,11 +16,6 @@ const MAX_TRACKED: usize = 2_048;
 /// The steps that use a buffer this large keep every thread busy by themselves, and the memory matters more.
 const ALWAYS_REUSED_BYTES: usize = 1 << 20;
 
-/// From this size on, only so many buffers are kept apart for steps that could run side by side. Each such step has
-/// work for a few threads, and the next one finds its memory in the cache.
-const ROTATED_BYTES: usize = 128 << 10;
-const MOST_KEPT_APART: usize = 8;
-
 /// How many free ranges are tried before the arena grows, which keeps placement linear.
 const MAX_CANDIDATES: usize = 256;
 
@@ -90,11 +85,6 @@ impl Heavy {
         let mut words = vec![0; step / 64];
         words.push(1 << (step % 64));
         Self(Rc::new(words))
-    }
-
-    /// Rises with the latest of the steps.
-    fn lateness(&self) -> (usize, Option<u64>) {
-        (self.0.len(), self.0.last().copied())
     }
 
     fn is_within(&self, other: &Self) -> bool {
@@ -231,10 +221,7 @@ impl Arena {
             }
         }
         let fits = run.start.next_multiple_of(alignment) + size <= run.end || run.end == self.end;
-        let mut start = if fits { run.start } else { self.end }.next_multiple_of(alignment);
-        if size >= ROTATED_BYTES && start + size > self.end {
-            start = self.longest_free(size).unwrap_or(start);
-        }
+        let start = if fits { run.start } else { self.end }.next_multiple_of(alignment);
         if start > self.end {
             self.give_back(self.end, start - self.end, Heavy::default());
         }
@@ -248,15 +235,6 @@ impl Arena {
             self.free.extend(rests.map(|(from, to)| (from, (to, users.clone()))));
         }
         start
-    }
-
-    /// The place that was given back first, if many would hold this size.
-    fn longest_free(&self, size: usize) -> Option<usize> {
-        let places = self.free.iter().take(MAX_CANDIDATES).filter_map(|(start, (end, users))| {
-            let start = start.next_multiple_of(ALIGNMENT);
-            (start + size <= *end).then(|| (users.lateness(), start))
-        });
-        places.clone().nth(MOST_KEPT_APART - 1).and(places.min()).map(|(_, start)| start)
     }
 
     fn give_back(&mut self, mut start: usize, size: usize, users: Heavy) {

@@ -6,6 +6,13 @@ use crate::ir::{Instruction, Value};
 use crate::plan::{BufferId, StoreMode};
 use crate::tensor::{Dims, Strides, row_major_strides};
 
+/// Neighbouring parts of a concatenation that have one such size share a nest, and so whatever they are computed from,
+/// as the components of a vector product do. A larger part may be a plain copy, which a kernel does faster.
+const SHARING_ELEMENTS: std::ops::RangeInclusive<usize> = 2..=4096;
+
+/// Each store of a nest takes a register for its address.
+const MOST_SHARING_PARTS: usize = 6;
+
 pub(in crate::compiler::lower) fn lower_pad(
     builder: &mut PlanBuilder,
     pad: &Instruction,
@@ -59,12 +66,16 @@ fn copy_box(
     to: (BufferId, i64, &[i64]),
 ) -> Option<DraftId> {
     let draft = builder.new_draft(extents, 0)?;
+    add_copy(builder, draft, from, to);
+    Some(draft)
+}
+
+fn add_copy(builder: &mut PlanBuilder, draft: DraftId, from: (Value, i64, &[i64]), to: (BufferId, i64, &[i64])) {
     let at = builder.draft(draft).point();
     let [source, target] = [(from.1, from.2), (to.1, to.2)]
         .map(|(offset, strides)| builder.draft(draft).sum(offset, at.iter().zip(strides.iter().copied())));
     let value = builder.request(draft, from.0, source);
     builder.draft(draft).store(to.0, target, value, StoreMode::Assign);
-    Some(draft)
 }
 
 pub(in crate::compiler::lower) fn lower_concatenate(
@@ -75,15 +86,19 @@ pub(in crate::compiler::lower) fn lower_concatenate(
 ) -> Vec<DraftId> {
     let units = row_major_strides(builder.shape(joined.results[0]).dims());
     let (mut nests, mut start) = (Vec::new(), 0);
-    for &part in &joined.operands {
-        let dims = builder.shape(part).dims();
-        nests.extend(copy_box(
-            builder,
-            dims,
-            (part, 0, &row_major_strides(dims)),
-            (result, start * units[dimension], &units),
-        ));
-        start += dims[dimension] as i64;
+    let shapes: Vec<_> = joined.operands.iter().map(|&part| (part, builder.shape(part))).collect();
+    let alike = shapes.chunk_by(|(_, one), (_, other)| one == other && SHARING_ELEMENTS.contains(&one.len()));
+    for parts in alike.flat_map(|parts| parts.chunks(MOST_SHARING_PARTS)) {
+        let dims = parts[0].1.dims();
+        let draft = builder.new_draft(dims, 0);
+        for &(part, _) in parts {
+            if let Some(draft) = draft {
+                let to = (result, start * units[dimension], &units[..]);
+                add_copy(builder, draft, (part, 0, &row_major_strides(dims)), to);
+            }
+            start += dims[dimension] as i64;
+        }
+        nests.extend(draft);
     }
     nests
 }

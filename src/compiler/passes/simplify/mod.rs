@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dead_code::remove_dead_code;
 use super::fold::{Evaluator, Folder};
 use super::legalize::legalize;
-use crate::compiler::analysis::{self, Definitions, combiner, for_each_use, is_pure, is_view};
+use crate::compiler::analysis::{self, Definitions, combiner, count_uses, for_each_use, is_pure, is_view};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
 use crate::ops::LibraryOp;
@@ -77,6 +77,7 @@ struct DefinedAt {
 struct Simplifier<'f> {
     old: &'f Function,
     old_definitions: Definitions<'f>,
+    old_uses: Vec<usize>,
     /// The old function's results.
     returned: FxHashSet<Value>,
     /// The new value for each old one.
@@ -97,6 +98,7 @@ impl<'f> Simplifier<'f> {
         let mut simplifier = Self {
             old,
             old_definitions: Definitions::of(old),
+            old_uses: count_uses(old),
             returned: old.body.results.iter().copied().collect(),
             renamed: vec![Value(0); old.values.len()],
             new: Function { name: old.name.clone(), ..Function::default() },
@@ -170,6 +172,7 @@ impl<'f> Simplifier<'f> {
                 None
             }
             Op::Reduce { dimensions } => self.short_reduction(old, &operands, dimensions)?,
+            Op::Transpose { permutation } => self.with_sides_swapped(old, permutation)?,
             Op::Scatter(indexing) => self.scatter_as_update(old, &operands, indexing)?,
             // A result is written out anyway, so it may as well be joined from the parts.
             op @ Op::Slice { .. } if self.returned.contains(&old.results[0]) => {

@@ -7,6 +7,7 @@ use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::{combiner, inverse, is_view};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Instruction, Op, Value};
+use crate::ops::DotDimensions;
 use crate::tensor::{Dims, Shape};
 
 /// A reduction of this few elements, such as the three of a position, fuses better as element-wise operations.
@@ -76,6 +77,38 @@ impl Simplifier<'_> {
             Op::Convolution(roles) => self.without_gaps(roles, operands, shape),
             _ => Ok(None),
         }
+    }
+
+    /// Swaps the sides of a product whose only use is a transposition, if its rows then need only be moved whole.
+    pub(super) fn with_sides_swapped(&mut self, old: &Instruction, permutation: &[usize]) -> Simpler {
+        let Some(Instruction { op: Op::Dot(roles), operands, .. }) = self.old_definitions.get(old.operands[0]) else {
+            return Ok(None);
+        };
+        let (product, shape) = (self.old.shape(old.operands[0]), self.old.shape(old.results[0]));
+        let (batch, left) = (roles.lhs_batch.len(), self.old.shape(operands[0]).rank() - roles.lhs_contracting.len());
+        let order: Dims = (0..batch).chain(left..product.rank()).chain(batch..left).collect();
+        let inner = |order: &[usize]| order.iter().copied().rfind(|&axis| product.dims()[axis] > 1);
+        let is_long = |axis: &usize| (batch..left).contains(axis) && product.dims()[*axis] >= SHORT_ROW;
+        let is_matrix = product.dims()[left..].iter().any(|&len| len > 1);
+        if !is_matrix
+            || inner(permutation).filter(is_long).is_none_or(|axis| Some(axis) != inner(&order))
+            || self.old_uses[old.operands[0].index()] > 1
+            || self.sites[self.renamed[old.operands[0].index()].index()].depth + 1 < self.scopes.len()
+        {
+            return Ok(None);
+        }
+        let swapped = DotDimensions {
+            lhs_batch: roles.rhs_batch.clone(),
+            rhs_batch: roles.lhs_batch.clone(),
+            lhs_contracting: roles.rhs_contracting.clone(),
+            rhs_contracting: roles.lhs_contracting.clone(),
+        };
+        let dims: Dims = order.iter().map(|&axis| product.dims()[axis]).collect();
+        let operands = self.renamed(&[operands[1], operands[0]]);
+        let product = self.emit(Op::Dot(Box::new(swapped)), &operands, Shape::new(shape.element_type(), &dims)?)?;
+        let back = inverse(&order);
+        let permutation = permutation.iter().map(|&axis| back[axis]).collect();
+        self.emit(Op::Transpose { permutation }, &[product], shape.clone()).map(Some)
     }
 
     /// Has a tall matrix that a loop multiplies by vectors stored by columns, since short rows fill no vector.
