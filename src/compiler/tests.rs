@@ -224,6 +224,33 @@ fn element_wise_state_is_updated_where_it_lies() {
 }
 
 #[test]
+fn a_loop_that_updates_little_of_its_state_is_not_cut_into_pieces() {
+    let loops = |rows: usize| {
+        let (state, row) = (format!("T<{rows}x4096xf32>"), "T<1x4096xf32>");
+        let plan = compile(&format!(
+            "(%start: {state}) -> {state} {{
+              %zero = $constant dense<0> : T<i32>
+              %one = $constant dense<1> : T<i32>
+              %end = $constant dense<500> : T<i32>
+              %r:2 = $while(%i = %zero, %x = %start) : T<i32>, {state} cond {{
+                %more = $compare LT, %i, %end : (T<i32>, T<i32>) -> T<i1>
+                $return %more : T<i1>
+              }} do {{
+                %j = $add %i, %one : T<i32>
+                %old = $dynamic_slice %x, %i, %zero, sizes = [1, 4096] : ({state}, T<i32>, T<i32>) -> {row}
+                %new = $multiply %old, %old : {row}
+                %next = $dynamic_update_slice %x, %new, %j, %zero : ({state}, {row}, T<i32>, T<i32>) -> {state}
+                $return %j, %next : T<i32>, {state}
+              }}
+              return %r#1 : {state}
+            }}"
+        ));
+        all(&plan.steps).into_iter().filter(|work| matches!(work, Work::While(_))).count()
+    };
+    assert_eq!([loops(4), loops(10_000)], [4, 1]);
+}
+
+#[test]
 fn state_that_cannot_be_overwritten_alternates_between_two_buffers() {
     let plan = long_loop("%next = $reverse %x, dims = [0] : T<100000xf32>");
     assert!(matches!(only_loop(&plan).test, LoopTest::Counted { trips: 50, .. }), "{plan}");

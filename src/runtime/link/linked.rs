@@ -115,20 +115,20 @@ impl Linked {
         let is_external = |work: &plan::Work| matches!(work, plan::Work::External { .. });
         self.only_computes = self.devices.replicas * self.devices.partitions == 1
             && !plan.steps.iter().any(|step| step.work.any(&is_external));
-        let depends_on_data = |work: &plan::Work| match work {
-            plan::Work::While(repeat) => matches!(repeat.test, plan::LoopTest::Condition { .. }),
-            // A run that passes a check has done the same work as every other.
-            plan::Work::Conditional { branches, .. } => {
-                let fails =
-                    |branch: &&Vec<plan::Step>| branch.iter().any(|step| matches!(step.work, plan::Work::Fail { .. }));
-                branches.iter().filter(|branch| !fails(branch)).count() > 1
-            }
-            _ => false,
-        };
         self.is_steady = self.only_computes && !plan.steps.iter().any(|step| step.work.any(&depends_on_data));
         self.warnings = Message::all(file, warnings.clone());
         self.source = Some((plan, warnings));
         self
+    }
+}
+
+/// Whether two good runs can do different work here. Those that pass a check all take the same branch.
+fn depends_on_data(work: &plan::Work) -> bool {
+    let fails = |branch: &[plan::Step]| branch.iter().any(|step| matches!(step.work, plan::Work::Fail { .. }));
+    match work {
+        plan::Work::While(repeat) => matches!(repeat.test, plan::LoopTest::Condition { .. }),
+        plan::Work::Conditional { branches, .. } => branches.iter().filter(|branch| !fails(branch)).count() > 1,
+        _ => false,
     }
 }
 
@@ -222,4 +222,20 @@ fn check_slice_use(usage: SliceUse, allocations: &[Allocation], writable: &[bool
         )));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{BufferId, Origin, Step, View, Work};
+    use crate::tensor::{ElementType, Shape};
+
+    #[test]
+    fn a_branch_that_only_fails_is_no_choice() {
+        let selector = View::dense(BufferId(0), Shape::scalar(ElementType::Bool));
+        let beside_nothing = |branch| Work::Conditional { selector: selector.clone(), branches: vec![vec![], branch] };
+        let failure = Step { work: Work::Fail { message: "out of range".to_owned() }, origin: Origin::default() };
+        assert!(!depends_on_data(&beside_nothing(vec![failure])));
+        assert!(depends_on_data(&beside_nothing(vec![])));
+    }
 }

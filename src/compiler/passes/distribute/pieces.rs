@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Result;
-use crate::compiler::analysis::{for_each_instruction, is_pure, is_view};
+use crate::compiler::analysis::{Definitions, for_each_instruction, is_pure, is_view};
 use crate::compiler::lower::elementwise_expr;
 use crate::compiler::passes::axes::{Batch, Batches, LEAST_BATCH, is_control, long_axes, operand_axes, trips_of};
 use crate::ir::{Block, Emitter, Function, Instruction, Op, Value, Values};
@@ -43,8 +43,10 @@ pub(in crate::compiler) fn cut_batched_loops(function: &mut Function, limits: &L
     }
     let (batches, mut room) = (Batches::of(function, |_, _| true), limits.get(Limit::Operations) as usize);
     for_each_instruction(&function.body, &mut |instruction| room = room.saturating_sub(instruction.weight()));
-    let mut cuts = FxHashMap::default();
-    find_cuts(function, &batches, &function.body, &mut room, &mut cuts);
+    let (definitions, cuts) = (Definitions::of(function), FxHashMap::default());
+    let mut search = Search { function, definitions, batches: &batches, room, cuts };
+    search.block(&function.body);
+    let cuts = search.cuts;
     if !cuts.is_empty() {
         Emitter::rewrite(function, |out, body| rewrite_block(out, body, &batches, &cuts))?;
     }
@@ -59,33 +61,47 @@ struct Cut {
     step: usize,
 }
 
-/// Finds the outermost loops that are worth cutting, by their first results.
-fn find_cuts(
-    function: &Function,
-    batches: &Batches,
-    block: &Block,
-    room: &mut usize,
-    cuts: &mut FxHashMap<Value, Cut>,
-) {
-    for control in block.instructions.iter().filter(|instruction| is_control(&instruction.op)) {
-        let largest = control.results.iter().max_by_key(|&&result| function.shape(result).len());
-        let found = largest.filter(|_| control.op.is_loop()).and_then(|&state| {
-            long_axes(function, state).find_map(|axis| {
-                let mut tally = Tally::new(function, batches, batches.at(state, axis));
-                tally.add(control, 1.0)?;
-                tally.cut(function.shape(state).dims()[axis], room)
-            })
-        });
-        match found {
-            Some(cut) => drop(cuts.insert(control.results[0], cut)),
-            None => control.regions.iter().for_each(|region| find_cuts(function, batches, region, room, cuts)),
+struct Search<'a> {
+    function: &'a Function,
+    definitions: Definitions<'a>,
+    batches: &'a Batches,
+    /// What the limit on operations still allows.
+    room: usize,
+    /// By each loop's first result.
+    cuts: FxHashMap<Value, Cut>,
+}
+
+impl Search<'_> {
+    /// Finds the outermost loops that are worth cutting.
+    fn block(&mut self, block: &Block) {
+        for control in block.instructions.iter().filter(|instruction| is_control(&instruction.op)) {
+            match self.cut_of(control) {
+                Some(cut) => drop(self.cuts.insert(control.results[0], cut)),
+                None => control.regions.iter().for_each(|region| self.block(region)),
+            }
         }
+    }
+
+    /// Tries the axes of the largest part of a loop's state.
+    fn cut_of(&mut self, repeat: &Instruction) -> Option<Cut> {
+        let (function, definitions, batches) = (self.function, &self.definitions, self.batches);
+        let len = |value: &&Value| function.shape(**value).len();
+        let &state = repeat.results.iter().max_by_key(len).filter(|_| repeat.op.is_loop())?;
+        // The state is copied apart and together again, even if the loop updates only a few slices of it.
+        let outside: f64 = repeat.results.iter().map(|result| 2.0 * len(&result) as f64).sum();
+        long_axes(function, state).find_map(|axis| {
+            let batch = batches.at(state, axis);
+            let mut tally = Tally { function, definitions, batches, batch, inside: 0.0, outside, runs: 0.0, weight: 0 };
+            tally.add(repeat, 1.0)?;
+            tally.cut(function.shape(state).dims()[axis], &mut self.room)
+        })
     }
 }
 
 /// What a loop does inside a batch and outside it.
 struct Tally<'a> {
     function: &'a Function,
+    definitions: &'a Definitions<'a>,
     batches: &'a Batches,
     batch: Batch,
     inside: f64,
@@ -95,11 +111,7 @@ struct Tally<'a> {
     weight: usize,
 }
 
-impl<'a> Tally<'a> {
-    fn new(function: &'a Function, batches: &'a Batches, batch: Batch) -> Self {
-        Self { function, batches, batch, inside: 0.0, outside: 0.0, runs: 0.0, weight: 0 }
-    }
-
+impl Tally<'_> {
     /// The value's axis in the batch, if it has one. It fails if there are several.
     fn axis_of(&self, value: Value) -> Option<Option<usize>> {
         let mut axes = self.batches.axes_in(value, self.batch);
@@ -138,8 +150,15 @@ impl<'a> Tally<'a> {
         *(if axis.is_some() { &mut self.inside } else { &mut self.outside }) += work;
         self.runs += repeats;
         // A product's terms are never stored.
-        let is_stored = !matches!(op, Op::Reduce { .. } | Op::Binary(BinaryOp::Multiply));
-        (largest.byte_len() <= MOST_BYTES || !is_stored).then_some(())
+        let is_spread = |&operand: &Value| {
+            matches!(self.definitions.get(operand), Some(Instruction { op: Op::Broadcast { .. }, .. }))
+        };
+        let stored = match op {
+            Op::Binary(BinaryOp::Multiply) if operands.iter().any(is_spread) => 0,
+            Op::Reduce { .. } => function.shape(results[0]).byte_len(),
+            _ => largest.byte_len(),
+        };
+        (stored <= MOST_BYTES).then_some(())
     }
 
     fn cut(&self, len: usize, room: &mut usize) -> Option<Cut> {
