@@ -267,3 +267,15 @@ fn a_runner_that_needs_more_memory_than_there_is_is_refused() {
     }
     assert_eq!(program.build(ThunkSequence::new()).unwrap().runner(&pool(1)).unwrap_err().kind(), ErrorKind::Memory);
 }
+
+#[cfg(feature = "compiler")]
+#[test]
+fn a_runner_feeds_back_a_whole_tree() {
+    let tracker = thunkrt::Executable::from_bytes(include_bytes!("../../examples/tracker.mlir")).unwrap();
+    let mut runner = tracker.runner(&thunkrt::Pool::inline()).unwrap();
+    refused(runner.feed_back("error", "state"), "has no counterpart");
+    runner.feed_back("state", "state").unwrap();
+    runner.input_mut::<f32>("speed").unwrap().fill(2.0);
+    (0..3).for_each(|_| runner.run().unwrap());
+    assert_eq!(runner.input_bytes("state.position").unwrap(), 6.0_f32.to_ne_bytes().repeat(2));
+}
