@@ -65,7 +65,8 @@ endif()
 
 add_library(thunkrt SHARED "${object}")
 add_library(thunkrt_static STATIC "${object}")
-set(system_libraries pthread dl m)
+# They are flags, since a plain name could also be that of a target in the project around this one.
+set(system_libraries -lpthread -ldl -lm)
 foreach(library thunkrt thunkrt_static)
   add_library(thunkrt::${library} ALIAS ${library})
   add_dependencies(${library} thunkrt_object)
@@ -98,6 +99,6 @@ install(FILES cmake/thunkrt-config.cmake "${PROJECT_BINARY_DIR}/thunkrt-config-v
 
 # The pkg-config file finds everything from its own place, so that the prefix can be moved.
 file(RELATIVE_PATH include_from_lib "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-list(JOIN system_libraries " -l" system_flags)
+list(JOIN system_libraries " " system_flags)
 configure_file(cmake/thunkrt.pc.in thunkrt.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/thunkrt.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -8,12 +8,19 @@ use crate::arrays::Dense;
 use crate::errors::{ArgumentError, raise};
 
 /// A name or a position, as Python gives it.
-#[derive(FromPyObject)]
 pub enum OwnedKey {
-    #[pyo3(annotation = "str")]
     Name(String),
-    #[pyo3(annotation = "int")]
     Index(usize),
+}
+
+impl FromPyObject<'_, '_> for OwnedKey {
+    type Error = PyErr;
+
+    fn extract(key: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let wrong =
+            |_: PyErr| ArgumentError::new_err(format!("expected a name or a position from 0, found {:?}", &*key));
+        key.extract().map(Self::Name).or_else(|_| key.extract().map(Self::Index)).map_err(wrong)
+    }
 }
 
 impl OwnedKey {

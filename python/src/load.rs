@@ -99,6 +99,10 @@ impl Program {
         describe(py, &self.signature)
     }
 
+    fn is_open(&self) -> bool {
+        self.signature.inputs().iter().any(Port::is_open)
+    }
+
     fn shape(&self, key: OwnedKey, dims: Vec<usize>) -> PyResult<()> {
         self.edit(|options| options.shape(key.get(), &dims))
     }

@@ -31,6 +31,9 @@ class Runner(_native.Runner):
     `runner[name]` reads an input that it holds. `runner[name] = value` sets one, which calls may then leave out.
     """
 
+    # Python would otherwise iterate over it by subscripts.
+    __iter__ = None
+
 
 class Executable(_native.Executable):
     """A compiled program. Calling it gives its result, or the `Results` if it has several. Any threads may share it."""
@@ -141,7 +144,13 @@ def load(
         program.freeze(key, value)
     for output, key in (feed_back or {}).items():
         program.feed_back(output, key)
-    executable = Executable(program, _pool(threads))
+    try:
+        executable = Executable(program, _pool(threads))
+    except ArgumentError as error:
+        # The library's advice names the flags of the command.
+        if program.is_open():
+            raise ArgumentError(f"{error}\nIn Python, open dimensions are given by `dims=` and `shapes=`") from None
+        raise
     for warning in executable._warnings():
         warnings.warn(warning, stacklevel=2)
     return executable

@@ -70,6 +70,8 @@ class Results(tuple[Any, ...]):
         return nest([(path, self[index]) for index, path in self._names.tree(key)])
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_names":
+            raise AttributeError("only the results of a call have names")
         try:
             return self[name]
         except ArgumentError as error:
