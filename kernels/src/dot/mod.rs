@@ -18,7 +18,7 @@ pub(crate) mod product;
 mod slices;
 mod split;
 pub(crate) mod strategy;
-mod strip;
+pub(crate) mod strip;
 
 use std::ops::Range;
 

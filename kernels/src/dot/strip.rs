@@ -119,8 +119,7 @@ impl Blocks {
         let common = call.columns == WIDTHS[class] * self.kernels.lanes
             && call.a.column == self.size as isize
             && call.prefetch.per_depth <= (2 * LINE / UNROLL) as isize;
-        let unrolled = self.kernels.unrolled[class][call.rows - 1].filter(|_| common);
-        unrolled.or(self.kernels.tiles[class][call.rows - 1]).expect("no tile is taller than its class allows")
+        self.kernels.tile(class, call.rows, common)
     }
 
     /// Whether one strip has all the rows, so that `b` is the operand that comes from memory.
@@ -187,7 +186,7 @@ impl Blocks {
 
 /// Cuts rows into the fewest tiles, whose heights differ by one at most: the first row, height and count of each kind.
 #[inline]
-fn even_heights(rows: usize, tallest: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+pub(crate) fn even_heights(rows: usize, tallest: usize) -> impl Iterator<Item = (usize, usize, usize)> {
     let tiles = rows.div_ceil(tallest);
     let (height, taller) = (rows / tiles, rows % tiles);
     [(0, height + 1, taller), (taller * (height + 1), height, tiles - taller)].into_iter().filter(|kind| kind.2 > 0)

@@ -10,8 +10,14 @@ use crate::batch::piece;
 
 impl Planner {
     /// `a[n, n] -> factor[n, n], info`. One triangle is read and replaced, and the other is copied. `info` is the order
-    /// of the first leading minor that is not positive definite, or 0.
+    /// of the first leading minor that is not positive definite, or 0. Unless it is 0, the factor is of no use.
     pub fn cholesky(self, n: usize, lower: bool) -> Linalg {
+        if self.suits_lanes(n) {
+            return by_real!(self.cholesky_in_lanes(n, lower));
+        }
+        if self.suits_blocks(n, 12) {
+            return by_real!(self.blocked_cholesky(n, lower));
+        }
         by_small_order!(self.small_cholesky(lower), n).unwrap_or_else(|| {
             let private = by_type!(self, T => scratch_size::<T>(n));
             let kernel = by_type!(self, T => run::<T> as fn(Job<'_>, Vectors, usize, bool));

@@ -13,6 +13,9 @@ impl Planner {
     /// `a[n, n] -> vectors[n, n], values[n], info`, reading one triangle. The values are real and ascend, and the
     /// vectors are columns, or zeros if they are not wanted. On failure `info` is 1 and the results are NaN.
     pub fn eigh(self, n: usize, lower: bool, with_vectors: bool) -> Linalg {
+        if self.suits_blocks(n, 16) {
+            return by_real!(self.blocked_eigh(n, lower, with_vectors));
+        }
         by_type!(self, T => self.any_eigh::<T>(n, lower, with_vectors))
     }
 
@@ -97,7 +100,7 @@ fn tridiagonalise<T: Field>(
 }
 
 /// Leaves the eigenvalues in `d`. Each unreduced block converges at its smaller end, which suits graded matrices.
-fn diagonalise<R: Real>(d: &mut [R], e: &mut [R], basis: &mut Basis<'_, R>) -> Option<()> {
+pub(super) fn diagonalise<R: Real>(d: &mut [R], e: &mut [R], basis: &mut Basis<'_, R>) -> Option<()> {
     let (n, unit) = (d.len(), R::epsilon() * R::of(0.5));
     let negligible = |d: &[R], e: &[R], at: usize| {
         e[at] * e[at] <= (unit * d[at].abs()) * (unit * d[at + 1].abs()) + R::min_positive_value()

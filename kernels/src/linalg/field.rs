@@ -6,6 +6,10 @@ use bytemuck::Pod;
 use num_complex::Complex;
 use num_traits::{Float, NumAssign, One, Zero};
 
+use super::loops::{self, Loops};
+use super::vectors::Vectors;
+use crate::Element;
+
 pub(super) trait Field: Pod + NumAssign + Neg<Output = Self> + Send + Sync {
     type Real: Real;
     const COMPLEX: bool;
@@ -53,8 +57,12 @@ pub(super) trait Field: Pod + NumAssign + Neg<Output = Self> + Send + Sync {
     }
 }
 
-pub(super) trait Real: Field<Real = Self> + Float {
+pub(super) trait Real: Field<Real = Self> + Float + Element {
     fn of(value: f64) -> Self;
+    fn loops(vectors: Vectors) -> &'static Loops<Self>;
+    /// An index of 32 bits in the bits of a number, so that it can be kept among numbers.
+    fn from_index(index: usize) -> Self;
+    fn to_index(self) -> usize;
 
     /// Whether a sum of squares has lost nothing to overflow or underflow.
     #[inline(always)]
@@ -71,7 +79,7 @@ pub(super) trait Real: Field<Real = Self> + Float {
 }
 
 macro_rules! reals {
-    ($($real:ty),*) => {$(
+    ($($real:ty: $loops:path),*) => {$(
         impl Field for $real {
             type Real = Self;
             const COMPLEX: bool = false;
@@ -107,11 +115,26 @@ macro_rules! reals {
             fn of(value: f64) -> Self {
                 value as Self
             }
+
+            #[inline(always)]
+            fn loops(vectors: Vectors) -> &'static Loops<Self> {
+                $loops(vectors)
+            }
+
+            #[inline(always)]
+            fn from_index(index: usize) -> Self {
+                Self::from_bits(index as _)
+            }
+
+            #[inline(always)]
+            fn to_index(self) -> usize {
+                self.to_bits() as usize
+            }
         }
     )*};
 }
 
-reals!(f32, f64);
+reals!(f32: loops::singles, f64: loops::doubles);
 
 impl<R: Real> Field for Complex<R> {
     type Real = R;
@@ -154,7 +177,20 @@ pub(super) fn first_greatest<R: Real>(values: impl Iterator<Item = R>) -> usize 
 /// The greatest part of any value, or `None` if one is not finite.
 pub(super) fn greatest_part<T: Field>(values: &[T]) -> Option<T::Real> {
     let parts = bytemuck::cast_slice::<T, T::Real>(values);
-    parts.iter().try_fold(T::Real::zero(), |greatest, part| part.is_finite().then(|| greatest.max(part.abs())))
+    // Zero times a part is NaN unless the part is finite. With no early exit, the loop is one of vectors.
+    let step = |(greatest, spoilt): (T::Real, T::Real), part: T::Real| {
+        (if part.abs() > greatest { part.abs() } else { greatest }, spoilt + T::Real::zero() * part)
+    };
+    let (blocks, rest) = parts.as_chunks::<8>();
+    let (mut greatest, mut spoilt) = ([T::Real::zero(); 8], [T::Real::zero(); 8]);
+    for block in blocks {
+        for lane in 0..8 {
+            (greatest[lane], spoilt[lane]) = step((greatest[lane], spoilt[lane]), block[lane]);
+        }
+    }
+    let lanes = greatest.iter().chain(&spoilt).take(16 * blocks.len());
+    let (greatest, spoilt) = lanes.chain(rest).copied().fold((T::Real::zero(), T::Real::zero()), step);
+    spoilt.is_zero().then_some(greatest)
 }
 
 /// Scales by a power of two until squares, and products with the precision, stay in range. Returns the factor that

@@ -9,6 +9,12 @@ use crate::batch::piece;
 impl Planner {
     /// `a[m, n] -> lu[m, n], pivots[min(m, n)], info`. `info` is the first pivot that is exactly zero, or 0.
     pub fn lu(self, m: usize, n: usize) -> Linalg {
+        if m == n && self.suits_lanes(n) {
+            return by_real!(self.lu_in_lanes(n));
+        }
+        if self.suits_blocks(m.min(n), 16) {
+            return by_real!(self.blocked_lu(m, n));
+        }
         by_small_order!(self.small_lu(), if m == n { n } else { 0 })
             .unwrap_or_else(|| by_type!(self, T => self.any_lu::<T>(m, n)))
     }

@@ -2,6 +2,9 @@
 //!
 //! Every buffer is dense and row-major, with the batch outermost, and operands are left as they were. Each of
 //! [`Planner`]'s methods lists its buffers as `operands -> results`. Positions and `info` are `i32`, counted from 1.
+//!
+//! There are four ways to run a routine. Tiny real matrices have unrolled kernels, batches of small ones go in `lanes`,
+//! and larger ones are `blocked`. The plain loops beside each method serve every other case, and all complex matrices.
 
 /// Evaluates an expression with `$T` as the planner's element type.
 macro_rules! by_type {
@@ -15,6 +18,16 @@ macro_rules! by_type {
                 $body
             })*
             _ => unreachable!("`Planner::new` takes no other type"),
+        }
+    };
+}
+
+/// Calls a method that is generic over the planner's element type, which is real.
+macro_rules! by_real {
+    ($planner:ident.$method:ident $arguments:tt) => {
+        match $planner.element {
+            crate::ElementType::F32 => $planner.$method::<f32> $arguments,
+            _ => $planner.$method::<f64> $arguments,
         }
     };
 }
@@ -47,12 +60,18 @@ macro_rules! unrolled {
     }};
 }
 
+mod block;
+mod blocked;
 mod cholesky;
 mod eig;
 mod eigh;
 mod field;
+mod lanes;
+mod loops;
 mod lu;
 mod matrix;
+mod phases;
+mod products;
 mod qr;
 mod reflector;
 mod rotation;
@@ -64,6 +83,7 @@ mod vectors;
 
 use std::ops::Range;
 
+use self::phases::Spread;
 pub use self::triangular::Triangle;
 use self::vectors::Vectors;
 use crate::batch::{self, Batch, Pieces};
@@ -79,12 +99,20 @@ pub struct Planner {
 }
 
 /// A planned routine.
-pub struct Linalg {
-    /// Given only jobs of the batch, with the memory that [`Routine::run`] demands.
-    kernel: Box<dyn Fn(Job<'_>) + Send + Sync>,
-    batch: Batch,
-    private: usize,
+pub struct Linalg(Way);
+
+enum Way {
+    /// Each job runs whole on one thread.
+    Jobs {
+        kernel: JobKernel,
+        batch: Batch,
+        private: usize,
+    },
+    Spread(Spread),
 }
+
+/// Given only jobs of the batch, with the memory that [`Routine::run`] demands.
+type JobKernel = Box<dyn Fn(Job<'_>) + Send + Sync>;
 
 /// One matrix of the batch.
 #[derive(Clone, Copy)]
@@ -101,19 +129,36 @@ impl Planner {
     }
 
     /// A job touches about `elements` elements, each in `depth` vectorised multiply-adds, and needs `private` bytes.
-    fn routine(
-        self,
-        (elements, depth): (usize, usize),
-        private: usize,
-        kernel: Box<dyn Fn(Job<'_>) + Send + Sync>,
-    ) -> Linalg {
+    fn routine(self, (elements, depth): (usize, usize), private: usize, kernel: JobKernel) -> Linalg {
         let bytes = self.element.size() * if self.element.is_complex() { 3 } else { 1 };
         let nanoseconds = (elements as u64).saturating_mul(64 + (depth * bytes) as u64) / 64;
-        Linalg { kernel, batch: Batch::new(self.batch, nanoseconds + 5), private }
+        Linalg::of_jobs(self.batch, nanoseconds + 5, private, kernel)
+    }
+
+    /// Whether the elements are real, and the order is at least the one from which blocks repay their copies.
+    fn suits_blocks(self, order: usize, least: usize) -> bool {
+        !self.element.is_complex() && order >= least
+    }
+}
+
+impl Linalg {
+    fn of_jobs(jobs: usize, nanoseconds_each: u64, private: usize, kernel: JobKernel) -> Self {
+        Self(Way::Jobs { kernel, batch: Batch::new(jobs, nanoseconds_each), private })
     }
 }
 
 impl<'a> Job<'a> {
+    /// Where a buffer starts, for the whole batch.
+    ///
+    /// # Safety
+    ///
+    /// The routine documents the buffer.
+    #[inline(always)]
+    unsafe fn buffer<T>(self, buffer: usize) -> *mut T {
+        // SAFETY: the table has an address for each buffer.
+        unsafe { self.memory.buffers.add(buffer).read().cast() }
+    }
+
     /// # Safety
     ///
     /// The routine documents `buffer` as an operand with `len` elements of `T` for each matrix.
@@ -153,21 +198,39 @@ impl<'a> Job<'a> {
 
 impl Routine for Linalg {
     fn stages(&self) -> &[Stage] {
-        self.batch.stages()
+        match &self.0 {
+            Way::Jobs { batch, .. } => batch.stages(),
+            Way::Spread(spread) => &spread.stages,
+        }
     }
 
     fn scratch(&self) -> Scratch {
-        Scratch { shared: 0, private: self.private }
+        match &self.0 {
+            &Way::Jobs { private, .. } => Scratch { shared: 0, private },
+            Way::Spread(spread) => spread.scratch,
+        }
     }
 
-    unsafe fn run(&self, _stage: usize, chunks: Range<usize>, memory: Memory) {
-        self.batch.jobs_of(chunks).for_each(|index| (self.kernel)(Job { memory: &memory, index }));
+    unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
+        match &self.0 {
+            Way::Jobs { kernel, batch, .. } => {
+                batch.jobs_of(chunks).for_each(|index| kernel(Job { memory: &memory, index }))
+            }
+            // SAFETY: the conditions are the caller's.
+            Way::Spread(spread) => unsafe { spread.run(stage, chunks, &memory) },
+        }
     }
 
     unsafe fn run_all(&self, memory: Memory) {
-        match self.batch.jobs {
-            1 => (self.kernel)(Job { memory: &memory, index: 0 }),
-            jobs => (0..jobs).for_each(|index| (self.kernel)(Job { memory: &memory, index })),
+        match &self.0 {
+            Way::Jobs { kernel, batch: Batch { jobs: 1, .. }, .. } => kernel(Job { memory: &memory, index: 0 }),
+            Way::Jobs { kernel, batch, .. } => (0..batch.jobs).for_each(|index| kernel(Job { memory: &memory, index })),
+            Way::Spread(spread) => {
+                for (index, stage) in spread.stages.iter().enumerate() {
+                    // SAFETY: the caller vouches for the memory, and the stages run in order on one thread.
+                    unsafe { spread.run(index, 0..stage.chunks, &memory) }
+                }
+            }
         }
     }
 }

@@ -9,6 +9,9 @@ use crate::batch::piece;
 impl Planner {
     /// `a[m, n] -> packed[m, n], taus[min(m, n)]`, with `R` above the reflectors.
     pub fn qr(self, m: usize, n: usize) -> Linalg {
+        if self.suits_blocks(m.min(n), 12) {
+            return by_real!(self.blocked_qr(m, n));
+        }
         by_type!(self, T => self.any_qr::<T>(m, n, false))
     }
 
@@ -19,12 +22,18 @@ impl Planner {
 
     /// `packed[m, n], taus[k] -> q[m, n]`, where `k ≤ n ≤ m`.
     pub fn form_q(self, m: usize, n: usize, k: usize) -> Linalg {
+        if self.suits_blocks(k, 12) {
+            return by_real!(self.blocked_form_q(m, n, k));
+        }
         by_type!(self, T => self.any_form_q::<T>(m, n, k))
     }
 
     /// `packed[order, columns], taus[k], c[m, n] -> product[m, n]`, where `order` is `m` on the left and `n` on the
     /// right, and `k` exceeds neither it nor `columns`.
     pub fn apply_q(self, (m, n): (usize, usize), (columns, k): (usize, usize), left: bool, adjoint: bool) -> Linalg {
+        if self.suits_blocks(k.min(m).min(n), 12) {
+            return by_real!(self.blocked_apply_q((m, n), (columns, k), left, adjoint));
+        }
         by_type!(self, T => self.any_apply_q::<T>((m, n), (columns, k), left, adjoint))
     }
 

@@ -23,7 +23,7 @@ pub(super) fn make<T: Field>(vectors: Vectors, x: &mut [T]) -> T {
         return tau;
     }
     let inverse = T::one().over(alpha - T::real(beta));
-    tail.iter_mut().for_each(|value| *value *= inverse);
+    vectors.scale(tail, inverse);
     head[0] = T::real(beta);
     T::new((beta - alpha.re()) / beta, -alpha.im() / beta)
 }

@@ -14,8 +14,12 @@ const SWEEPS_PER_VALUE: usize = 60;
 impl Planner {
     /// `a[m, n] -> work[m, n], values[k], u[m, k], vh[k, n], info`, where `k = min(m, n)`. With `full`, `u` and `vh`
     /// are square, and without `with_vectors` they are not touched. The values are real and descend. On failure the
-    /// results are NaN, and `info` is −4 if `a` is not finite, else 1.
+    /// results are NaN, and `info` is −4 if `a` is not finite, else 1. `work` is scratch space.
     pub fn svd(self, m: usize, n: usize, with_vectors: bool, full: bool) -> Linalg {
+        // A long matrix gains from being made square, however narrow it is.
+        if self.suits_blocks(m.min(n), if m.max(n) < 256 { 16 } else { 4 }) {
+            return by_real!(self.blocked_svd(m, n, with_vectors, full));
+        }
         by_type!(self, T => self.any_svd::<T>(m, n, with_vectors, full))
     }
 
@@ -94,19 +98,30 @@ fn decompose<T: Field>(
         reflector::multiply_out(vectors, (rows, &right_taus[..n.saturating_sub(1)]), (n, 1), right);
     }
     let (mut left, mut right) = (Basis::new(vectors, left, m), Basis::new(vectors, right, n));
-    diagonalise(values, links, &mut left, &mut right).ok_or(1)?;
+    diagonalise(values, links, undo, &mut left, &mut right).ok_or(1)
+}
+
+/// Leaves the singular values of a bidiagonal matrix in `values`, multiplied by `undo` and in order.
+pub(super) fn diagonalise<'a, R: Real>(
+    values: &mut [R],
+    links: &mut [R],
+    undo: R,
+    left: &mut Basis<'a, R>,
+    right: &mut Basis<'a, R>,
+) -> Option<()> {
+    iterate(values, links, left, right)?;
     for (k, value) in values.iter_mut().enumerate() {
         if num_traits::Float::is_sign_negative(*value) {
             right.negate(k);
         }
         *value = value.size() * undo;
     }
-    sort(values, true, &mut [&mut left, &mut right]);
-    Ok(())
+    sort(values, true, &mut [left, right]);
+    Some(())
 }
 
 /// Works on the last unreduced block, chasing from its greater end.
-fn diagonalise<'a, R: Real>(d: &mut [R], e: &mut [R], left: &mut Basis<'a, R>, right: &mut Basis<'a, R>) -> Option<()> {
+fn iterate<R: Real>(d: &mut [R], e: &mut [R], left: &mut Basis<'_, R>, right: &mut Basis<'_, R>) -> Option<()> {
     let tolerance = R::epsilon() * R::of(2.0);
     let floor = R::min_positive_value() / R::epsilon();
     let (mut last, mut sweeps) = (d.len().saturating_sub(1), SWEEPS_PER_VALUE * d.len());

@@ -26,20 +26,20 @@ pub struct Triangle {
 }
 
 #[derive(Clone, Copy)]
-struct System {
-    order: usize,
+pub(super) struct System {
+    pub order: usize,
     /// How many right-hand sides there are.
-    sides: usize,
+    pub sides: usize,
     /// The strides of `M`.
-    down: usize,
-    across: usize,
+    pub down: usize,
+    pub across: usize,
     /// The strides within a right-hand side, and from one to the next.
-    along: usize,
-    between: usize,
+    pub along: usize,
+    pub between: usize,
     /// Whether `M` is lower triangular.
-    forward: bool,
-    conjugated: bool,
-    unit_diagonal: bool,
+    pub forward: bool,
+    pub conjugated: bool,
+    pub unit_diagonal: bool,
 }
 
 impl Planner {
@@ -51,6 +51,13 @@ impl Planner {
         let (down, across) = if swapped { (1, order) } else { (order, 1) };
         let system =
             System { order, sides, down, across, along, between, forward: lower != swapped, conjugated, unit_diagonal };
+        // The unrolled kernels read only half the matrix and transpose nothing, so lanes would gain nothing on them.
+        if order > 8 && self.suits_lanes(order) && (1..NARROWEST_PANEL * 2).contains(&sides) {
+            return by_real!(self.solve_in_lanes(system));
+        }
+        if self.suits_blocks(order, 9) && sides >= NARROWEST_PANEL {
+            return by_real!(self.blocked_solve(system, left));
+        }
         by_small_order!(self.small_solve(system), order)
             .unwrap_or_else(|| by_type!(self, T => self.any_solve::<T>(system)))
     }
@@ -96,7 +103,7 @@ impl Planner {
             let width = count.next_power_of_two();
             // SAFETY: these are the documented buffers, and the planned scratch space. Other panels share the result.
             let (a, b, x, mut scratch) = unsafe {
-                let x = job.memory.buffers.add(2).read().cast::<T>().add(job.index * order * sides);
+                let x = job.buffer::<T>(2).add(job.index * order * sides);
                 (job.operand(0, order * order), job.operand::<T>(1, order * sides), x, job.scratch(private))
             };
             let panel = scratch.take::<T>(order * width);

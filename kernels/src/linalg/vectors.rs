@@ -1,4 +1,4 @@
-//! The few loops that take nearly all of a large decomposition's time. Each is compiled for the build's own vectors and
+//! The few loops that take nearly all of a plain decomposition's time. Each is compiled for the build's own vectors and
 //! for AVX2, with the same rounding. They are plain `for` loops: a closure that is not inlined loses the instruction set.
 
 use num_traits::Zero;
@@ -9,7 +9,7 @@ use crate::Isa;
 /// Proof of the vector instructions that may be used.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Vectors {
-    avx2: bool,
+    isa: Isa,
 }
 
 macro_rules! loops {
@@ -30,7 +30,7 @@ macro_rules! loops {
                 body($($argument),*)
             }
 
-            if cfg!(target_arch = "x86_64") && self.avx2 {
+            if cfg!(target_arch = "x86_64") && matches!(self.isa, Isa::Avx2 | Isa::Avx512) {
                 // SAFETY: `new` found AVX2.
                 return unsafe { avx2($($argument),*) };
             }
@@ -51,7 +51,11 @@ pub(super) struct Combination<'a, T> {
 
 impl Vectors {
     pub(super) fn new(isa: Isa) -> Self {
-        Self { avx2: matches!(isa, Isa::Avx2 | Isa::Avx512) && isa.is_supported() }
+        Self { isa: isa.supported().unwrap_or(Isa::Portable) }
+    }
+
+    pub(super) fn isa(self) -> Isa {
+        self.isa
     }
 
     loops! {
@@ -77,10 +81,10 @@ impl Vectors {
             }
         }
 
-        /// `(x, y) = (cos * x + sin * y, cos * y - sin * x)`
-        fn rotate(x: &mut [T], y: &mut [T], cos: T, sin: T) {
-            for (x, y) in x.iter_mut().zip(y) {
-                (*x, *y) = (cos * *x + sin * *y, cos * *y - sin * *x);
+        /// `x *= factor`
+        fn scale(x: &mut [T], factor: T) {
+            for x in x {
+                *x *= factor;
             }
         }
 

@@ -104,6 +104,8 @@ pub(crate) struct Call {
     pub inner: Repeat,
     /// Whether a product is added to `c`, or replaces it.
     pub accumulate: bool,
+    /// Whether a tile that accumulates takes the product from `c` instead. Narrow tiles never do.
+    pub subtract: bool,
     /// Whether a narrow tile adds the offsets that follow the last row of `b`.
     pub offsets: bool,
     pub prefetch: Prefetch,
@@ -231,6 +233,13 @@ impl Kernels {
     /// The most rows that a tile of the width at this position in [`WIDTHS`] can have.
     pub fn tile_rows(&self, class: usize) -> usize {
         self.tiles[class].iter().take_while(|tile| tile.is_some()).count()
+    }
+
+    /// A tile, unrolled if there is such a one and the call is of the `common` kind that it needs.
+    #[inline]
+    pub fn tile(&self, class: usize, rows: usize, common: bool) -> KernelFn {
+        let unrolled = self.unrolled[class][rows - 1].filter(|_| common);
+        unrolled.or(self.tiles[class][rows - 1]).expect("no tile is taller than its class allows")
     }
 
     pub fn inner_rows(&self) -> usize {

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::convert::{Same, Source};
 use super::{Call, KernelFn, Pointers, UNROLL, WIDTHS, combine, lines_per_step};
-use crate::simd::{Kernel, Target, Vector, opaque, prefetch};
+use crate::simd::{Kernel, Scalar, Target, Vector, opaque, prefetch};
 
 /// The tiles by position in [`WIDTHS`], and then by rows less one.
 pub(super) const fn table<
@@ -192,10 +192,13 @@ unsafe fn tile<
         }
     }
     if call.accumulate {
+        let sign = V::splat(Scalar::from_f64(if call.subtract { -1.0 } else { 1.0 }));
         for row in 0..ROWS {
             let earlier = load!(Same, c.offset(row as isize * call.c.row));
             for index in 0..VECTORS {
-                totals[row][index] = totals[row][index].add(earlier[index]);
+                let total = totals[row][index];
+                totals[row][index] =
+                    if const { S::NARROW } { total.add(earlier[index]) } else { total.mul_add(sign, earlier[index]) };
             }
         }
     }

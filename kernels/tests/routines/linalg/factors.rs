@@ -1,8 +1,4 @@
-use thunkrt_kernels::linalg::Triangle;
-
 use super::*;
-
-const INFO: (ElementType, usize, usize) = (I32, 1, 1);
 
 fn cholesky(element: ElementType, a: &Matrix, lower: bool) -> [Matrix; 2] {
     solve(element, |planner| planner.cholesky(a.rows, lower), &[(element, a)], [(element, a.rows, a.rows), INFO])
@@ -19,13 +15,7 @@ fn cholesky_reads_and_replaces_one_triangle() {
         let root = Matrix::random(element, n, n);
         let a = (&root * &root.adjoint()).map(|i, j, value| value + f64::from(i == j));
         for lower in [true, false] {
-            let mark = |matrix: &Matrix| {
-                matrix.map(|i, j, value| if i == j || (i > j) == lower { value } else { 99.0.into() })
-            };
-            let [factor, info] = cholesky(element, &mark(&a), lower);
-            let l = if lower { factor.triangle(true) } else { factor.triangle(false).adjoint() };
-            assert_close(element, &(&l * &l.adjoint()), &a, a.greatest());
-            assert_eq!((info.integers(), mark(&factor)), (vec![0], factor));
+            assert_cholesky(element, &a, lower, &cholesky(element, &mark_other_triangle(&a, lower), lower));
         }
     }
 }
@@ -48,16 +38,7 @@ fn lu_pivots_and_multiplies_back() {
     for (element, (m, n)) in TYPES.into_iter().flat_map(|element| shapes.clone().map(move |shape| (element, shape))) {
         let a = Matrix::random(element, m, n);
         let [packed, pivots, info] = lu(element, &a);
-        let l = packed.corner(m, m.min(n)).triangle(true).map(|i, j, value| if i == j { 1.0.into() } else { value });
-        let mut order: Vec<_> = (0..m).collect();
-        pivots.integers().into_iter().enumerate().for_each(|(row, pivot)| order.swap(row, pivot as usize - 1));
-        assert_close(
-            element,
-            &(&l * &packed.corner(m.min(n), n).triangle(false)),
-            &a.map(|i, j, _| a[(order[i], j)]),
-            2.0,
-        );
-        assert!(l.greatest() <= if element.is_complex() { 1.42 } else { 1.0 });
+        assert_lu(element, &a, &packed, &pivots);
         assert_eq!(info.integers(), [0]);
     }
 }
@@ -77,17 +58,13 @@ fn triangular_solves_of_every_kind() {
     let shapes = (0..10).map(|n| (n, 10 - n)).chain([(3, 0), (40, 1), (1, 40), (11, 67)]);
     for (element, (m, n)) in TYPES.into_iter().flat_map(|element| shapes.clone().map(move |shape| (element, shape))) {
         for flags in (0..32).filter(|flags| element.is_complex() || flags & 8 == 0).step_by(1 + m * n / 200) {
-            let [left, lower, transposed, conjugated, unit_diagonal] = [1, 2, 4, 8, 16].map(|bit| flags & bit != 0);
-            let order = if left { m } else { n };
+            let triangle = triangle(flags);
+            let order = if triangle.left { m } else { n };
             let a = Matrix::random(element, order, order).map(|i, j, value| value / 4.0 + f64::from(i == j));
             let b = Matrix::random(element, m, n);
-            let triangle = Triangle { left, lower, transposed, conjugated, unit_diagonal };
             let plan = |planner: Planner| planner.triangular_solve(m, n, triangle);
             let [x] = solve(element, plan, &[(element, &a), (element, &b)], [(element, m, n)]);
-            let a = a.triangle(lower).map(|i, j, value| if unit_diagonal && i == j { 1.0.into() } else { value });
-            let a = if transposed { a.adjoint() } else { a };
-            let a = a.map(|_, _, value| if transposed == conjugated { value } else { value.conj() });
-            assert_close(element, &if left { &a * &x } else { &x * &a }, &b, x.greatest());
+            assert_solves(element, triangle, &a, &b, &x);
         }
     }
 }

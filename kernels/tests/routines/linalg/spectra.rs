@@ -1,7 +1,5 @@
 use super::*;
 
-const INFO: (ElementType, usize, usize) = (I32, 1, 1);
-
 /// Random matrices, and those that stall or overflow a careless iteration.
 fn samples(element: ElementType, m: usize, n: usize) -> Vec<Matrix> {
     let random = Matrix::random(element, m, n);
@@ -74,7 +72,7 @@ fn hermitian_eigenvectors_are_orthonormal_and_their_values_ascend() {
 #[test]
 fn singular_vectors_are_orthonormal_and_their_values_descend() {
     for element in TYPES {
-        for (m, n) in [(0, 2), (2, 0), (1, 1), (2, 2), (3, 3), (1, 4), (6, 3), (5, 12), (18, 17)] {
+        for (m, n) in [(0, 2), (2, 0), (1, 1), (2, 2), (3, 3), (1, 4), (6, 3), (5, 12), (18, 17), (16, 19)] {
             for (a, full) in samples(element, m, n).into_iter().zip([true, false].into_iter().cycle()) {
                 let [values, u, vh, info] = svd(element, &a, true, full);
                 assert_eq!(info.integers(), [0]);
