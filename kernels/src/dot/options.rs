@@ -22,7 +22,7 @@ pub struct ProductOptions<'a> {
     activation: Option<Activation>,
     isa: Option<Isa>,
     caches: Option<Caches>,
-    without_vnni: bool,
+    without_quads: bool,
     constants: [Option<Contents<'a>>; 2],
 }
 
@@ -79,11 +79,11 @@ impl<'a> ProductOptions<'a> {
         Self { caches: Some(Caches { l1: l1.min(1 << 24), l2: l2.min(1 << 24) }), ..self }
     }
 
-    /// Plans as for a CPU that lacks VNNI, so that one that has it can test the other kernels.
+    /// Plans as for a CPU that cannot multiply four bytes in a lane, so that any CPU can test the other kernels.
     #[cfg(feature = "internals")]
     #[doc(hidden)]
-    pub fn without_vnni(self) -> Self {
-        Self { without_vnni: true, ..self }
+    pub fn without_quads(self) -> Self {
+        Self { without_quads: true, ..self }
     }
 
     /// Checks all that does not depend on the roles of dimensions.
@@ -106,7 +106,7 @@ impl<'a> ProductOptions<'a> {
         let types = [lhs.element, rhs.element, self.bias.as_ref().unwrap_or(output).element, output.element];
         let settings = Settings {
             isa: self.isa.map_or_else(Isa::try_current, Isa::supported)?,
-            vnni: !self.without_vnni,
+            quads: !self.without_quads,
             accumulator: self.accumulator(types, lhs.dims.iter().product())?,
             caches: self.caches.unwrap_or_else(Caches::detect),
             scale: self.scale.unwrap_or(1.0),
@@ -155,8 +155,8 @@ impl<'a> ProductOptions<'a> {
 pub(crate) struct Settings {
     /// The CPU supports it.
     pub isa: Isa,
-    /// Whether to use VNNI if the CPU has it.
-    pub vnni: bool,
+    /// Whether to multiply four bytes in a lane if the CPU can.
+    pub quads: bool,
     pub accumulator: ElementType,
     pub caches: Caches,
     pub scale: f64,

@@ -72,6 +72,13 @@ pub(crate) struct Strategy {
     pub cycles: f64,
 }
 
+impl Strategy {
+    /// With a `b` that is widened, and taken in ordinary blocks.
+    fn plain(method: Method, [a, b]: [Access; 2], staged: bool, [panel, depth]: [usize; 2], cycles: f64) -> Self {
+        Self { method, narrow: None, a, b, staged, shallow: false, by_panel: false, panel, depth, cycles }
+    }
+}
+
 /// The better orientation of a contraction, and the best way to run that.
 pub(crate) struct Choice {
     /// Whether `a` is the right operand.
@@ -173,18 +180,8 @@ impl Candidate<'_> {
         }
         cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
         let (method, panel) = (Method::Tiles(class), WIDTHS[class] * narrow.kernels.lanes);
-        Strategy {
-            method,
-            narrow: Some(narrow),
-            by_panel,
-            a: a_access,
-            b: b_access,
-            staged,
-            shallow: false,
-            panel,
-            depth,
-            cycles,
-        }
+        let plain = Strategy::plain(method, [a_access, b_access], staged, [panel, depth], cycles);
+        Strategy { narrow: Some(narrow), by_panel, ..plain }
     }
 
     fn is_resident(&self, rows: usize, columns: usize) -> bool {
@@ -296,18 +293,8 @@ impl Candidate<'_> {
         if staged {
             cycles += self.moving(c, &c.columns, &c.rows);
         }
-        Strategy {
-            method: Method::Tiles(class),
-            narrow: None,
-            by_panel,
-            a: a_access,
-            b: b_access,
-            staged,
-            shallow,
-            panel,
-            depth,
-            cycles,
-        }
+        let plain = Strategy::plain(Method::Tiles(class), [a_access, b_access], staged, [panel, depth], cycles);
+        Strategy { by_panel, shallow, ..plain }
     }
 
     fn tiles_by_runs(&self, class: usize) -> Option<Strategy> {
@@ -348,18 +335,7 @@ impl Candidate<'_> {
         cycles += f64::from(a_access == Access::Packed) * self.moving(a, &a.columns, &a.rows);
         cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
         let (method, depth) = (Method::Row(kernel), even_blocks(k, 4096, 8));
-        Some(Strategy {
-            method,
-            narrow: None,
-            by_panel: false,
-            a: a_access,
-            b: b_access,
-            staged,
-            shallow: false,
-            panel,
-            depth,
-            cycles,
-        })
+        Some(Strategy::plain(method, [a_access, b_access], staged, [panel, depth], cycles))
     }
 
     fn inner(&self) -> Strategy {
@@ -394,18 +370,7 @@ impl Candidate<'_> {
         cycles += f64::from(a_access == Access::Packed) * self.moving(a, &a.columns, &a.rows);
         cycles += f64::from(b_access == Access::Packed) * self.moving(b, &b.rows, &b.columns);
         cycles += f64::from(staged) * self.moving(c, &c.columns, &c.rows);
-        Strategy {
-            method: Method::Inner(kernel),
-            narrow: None,
-            by_panel: false,
-            a: a_access,
-            b: b_access,
-            staged,
-            shallow: false,
-            panel,
-            depth,
-            cycles,
-        }
+        Strategy::plain(Method::Inner(kernel), [a_access, b_access], staged, [panel, depth], cycles)
     }
 
     /// The cycles to move a matrix to or from a block of the accumulator's type.

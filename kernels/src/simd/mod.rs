@@ -6,6 +6,8 @@
 mod caches;
 mod isa;
 pub(crate) mod narrow;
+#[cfg(target_arch = "aarch64")]
+pub(crate) mod neon;
 pub(crate) mod portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
@@ -119,6 +121,13 @@ pub(crate) trait Vector: Pod {
     unsafe fn mul_add(self, factor: Self, sum: Self) -> Self;
     /// The greater of each lane and +0. NaN stays.
     unsafe fn rectify(self) -> Self;
+
+    /// [`Self::mul_add`], where every lane of `self` is the same.
+    #[inline(always)]
+    unsafe fn uniform_mul_add(self, factor: Self, sum: Self) -> Self {
+        // SAFETY: the conditions are the same.
+        unsafe { self.mul_add(factor, sum) }
+    }
 
     #[inline(always)]
     unsafe fn load(from: *const u8) -> Self {

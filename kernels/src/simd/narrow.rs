@@ -23,15 +23,15 @@ pub(crate) trait Narrow {
     /// Loads a group of bytes for each lane.
     unsafe fn load(from: *const u8) -> Self::Vector;
 
-    /// Adds to each lane of `sum` the products of its group in `factors` and in what [`Self::load`] gave.
+    /// Adds to each lane of `sum` the products of its group in `factors`, whose lanes are all the same, and in what [`Self::load`] gave.
     #[inline(always)]
     unsafe fn mul_add(factors: Self::Vector, loaded: Self::Vector, sum: Self::Vector) -> Self::Vector {
-        factors.mul_add(loaded, sum)
+        factors.uniform_mul_add(loaded, sum)
     }
 }
 
-/// Four bytes, `SIGNED` or not, against four of the other signedness.
-#[cfg(target_arch = "x86_64")]
+/// Four bytes, `SIGNED` or not, against four others: of the other signedness on x86, and of the same on Arm.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub(crate) struct Quads<T, const SIGNED: bool>(PhantomData<T>);
 
 /// Two bytes, widened as they are loaded, against two integers of 16 bits.

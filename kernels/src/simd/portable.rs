@@ -1,6 +1,7 @@
 //! The instruction sets that `wide` reaches with default build flags.
 
 use std::marker::PhantomData;
+use std::ops::{Add, Mul};
 
 use bytemuck::{Pod, Zeroable};
 use wide::{f32x4, f32x16, f64x2, f64x8, i32x4, i32x16, i64x2};
@@ -19,63 +20,67 @@ impl<T, W> On<T, W> {
     }
 }
 
-/// Plain `wide`, planned for so many registers, with or without its `mul_add`.
+/// Plain `wide`, planned for so many registers.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub(crate) struct Wide<const REGISTERS: usize, const FUSED: bool>(());
+pub(crate) struct Wide<const REGISTERS: usize>(());
 
-impl<const REGISTERS: usize, const FUSED: bool> Target for Wide<REGISTERS, FUSED> {
+impl<const REGISTERS: usize> Target for Wide<REGISTERS> {
     const REGISTERS: usize = REGISTERS;
 }
 
-pub(crate) type Portable = Wide<16, false>;
-pub(crate) type Portable512 = Wide<32, false>;
+pub(crate) type Portable = Wide<16>;
+pub(crate) type Portable512 = Wide<32>;
+
+/// The arithmetic of a [`Vector`], by `wide`'s operators.
+macro_rules! operators {
+    ($wide:ty, $scalar:ty, $mul_add:expr) => {
+        #[inline(always)]
+        unsafe fn splat(value: $scalar) -> Self {
+            Self::new(<$wide>::splat(value))
+        }
+
+        #[inline(always)]
+        unsafe fn add(self, other: Self) -> Self {
+            Self::new(self.0 + other.0)
+        }
+
+        #[inline(always)]
+        unsafe fn mul(self, other: Self) -> Self {
+            Self::new(self.0 * other.0)
+        }
+
+        #[inline(always)]
+        unsafe fn mul_add(self, factor: Self, sum: Self) -> Self {
+            Self::new($mul_add(self.0, factor.0, sum.0))
+        }
+
+        #[inline(always)]
+        unsafe fn rectify(self) -> Self {
+            Self::new(self.0 & !self.0.simd_le(<$wide>::zeroed()))
+        }
+    };
+}
 #[cfg(target_arch = "aarch64")]
-pub(crate) type Neon = Wide<32, true>;
+pub(super) use operators;
+
+#[inline(always)]
+pub(super) fn unfused<W: Add<Output = W> + Mul<Output = W>>(a: W, b: W, sum: W) -> W {
+    a * b + sum
+}
 
 macro_rules! vectors {
-    ($($wide:ty: $scalar:ty, $mul_add:expr;)*) => {$(
-        impl<const REGISTERS: usize, const FUSED: bool> Vector for On<Wide<REGISTERS, FUSED>, $wide> {
-            type Target = Wide<REGISTERS, FUSED>;
+    ($($wide:ty: $scalar:ty),*) => {$(
+        impl<const REGISTERS: usize> Vector for On<Wide<REGISTERS>, $wide> {
+            type Target = Wide<REGISTERS>;
             type Scalar = $scalar;
 
-            #[inline(always)]
-            unsafe fn splat(value: $scalar) -> Self {
-                Self::new(<$wide>::splat(value))
-            }
-
-            #[inline(always)]
-            unsafe fn add(self, other: Self) -> Self {
-                Self::new(self.0 + other.0)
-            }
-
-            #[inline(always)]
-            unsafe fn mul(self, other: Self) -> Self {
-                Self::new(self.0 * other.0)
-            }
-
-            #[inline(always)]
-            unsafe fn mul_add(self, factor: Self, sum: Self) -> Self {
-                Self::new(if FUSED { $mul_add(self.0, factor.0, sum.0) } else { self.0 * factor.0 + sum.0 })
-            }
-
-            #[inline(always)]
-            unsafe fn rectify(self) -> Self {
-                Self::new(self.0 & !self.0.simd_le(<$wide>::zeroed()))
-            }
+            operators!($wide, $scalar, unfused);
         }
     )*};
 }
 
-vectors! {
-    f32x4: f32, f32x4::mul_add;
-    f32x16: f32, f32x16::mul_add;
-    f64x2: f64, f64x2::mul_add;
-    f64x8: f64, f64x8::mul_add;
-    i32x4: i32, |a, b, sum| a * b + sum;
-    i32x16: i32, |a, b, sum| a * b + sum;
-    i64x2: i64, |a, b, sum| a * b + sum;
-}
+vectors!(f32x4: f32, f32x16: f32, f64x2: f64, f64x8: f64, i32x4: i32, i32x16: i32, i64x2: i64);
 
 macro_rules! transposes {
     ($($wide:ty: $side:literal),*) => {$(

@@ -79,10 +79,11 @@ impl Case {
         let biases = self.bias.as_ref().map(|bias| bias.positions().iter().map(|&at| bias.get(at)).collect::<Vec<_>>());
         let mut most_chunks = 0;
         let has_bytes = self.operands.iter().all(|operand| operand.element.size() == 1);
-        let again = instruction_sets().iter().filter(|&&isa| has_bytes && matches!(isa, Isa::Avx2 | Isa::Avx512));
-        for (&isa, vnni) in instruction_sets().iter().map(|isa| (isa, true)).chain(again.map(|isa| (isa, false))) {
-            let options = if vnni { self.options(isa) } else { self.options(isa).without_vnni() };
-            let (routine, isa) = (plan(&options), format!("{isa}{}", if vnni { "" } else { " without VNNI" }));
+        let again =
+            instruction_sets().iter().filter(|&&isa| has_bytes && matches!(isa, Isa::Avx2 | Isa::Avx512 | Isa::Neon));
+        for (&isa, quads) in instruction_sets().iter().map(|isa| (isa, true)).chain(again.map(|isa| (isa, false))) {
+            let options = if quads { self.options(isa) } else { self.options(isa).without_quads() };
+            let (routine, isa) = (plan(&options), format!("{isa}{}", if quads { "" } else { " in pairs" }));
             let whole = self.run(&routine, None);
             for (index, (sum, &position)) in sums.iter().zip(&positions).enumerate() {
                 let (found, bias) = (whole.get(position), biases.as_ref().map(|biases| biases[index]));

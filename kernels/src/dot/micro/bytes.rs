@@ -15,7 +15,7 @@ use crate::simd::{Kernel, Target, opaque};
 pub(crate) enum Change {
     None,
     /// The top bit is flipped.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only VNNI needs it"))]
+    #[allow(dead_code, reason = "only x86-64 and aarch64 have instructions that need it")]
     Flip,
     /// To 16 bits.
     WidenSigned,

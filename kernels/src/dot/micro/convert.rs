@@ -111,9 +111,10 @@ pub(super) trait Source<V: Vector> {
     /// Like [`Vector::load_first`].
     unsafe fn load_first(row: *const u8, at: usize, count: usize) -> V;
 
+    /// Every lane of `factor` is the same.
     #[inline(always)]
     unsafe fn mul_add(factor: V, loaded: V, sum: V) -> V {
-        factor.mul_add(loaded, sum)
+        factor.uniform_mul_add(loaded, sum)
     }
 }
 

@@ -165,7 +165,7 @@ impl Kernels {
         type Singles = On<Portable, f32x4>;
         type Doubles = On<Portable, f64x2>;
         #[cfg(target_arch = "aarch64")]
-        use crate::simd::portable::Neon;
+        use crate::simd::neon::Neon;
         #[cfg(target_arch = "x86_64")]
         use {
             crate::simd::x86::{Avx2, Avx512},

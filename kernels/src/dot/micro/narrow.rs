@@ -10,8 +10,9 @@
 //!  row 3  j k l …
 //! ```
 //!
-//! VNNI multiplies unsigned bytes by signed ones. If the operands are alike, `a` has its top bits flipped as it is
-//! packed, which moves it by 128. A panel therefore ends with an *offset* for each column that takes this out again.
+//! VNNI multiplies unsigned bytes by signed ones, and Arm's dot products multiply like by like. If the operands are not
+//! so, `a` has its top bits flipped as it is packed, which moves it by 128. A panel therefore ends with an *offset* for
+//! each column that takes this out again.
 
 use std::marker::PhantomData;
 
@@ -26,7 +27,7 @@ use crate::simd::portable::{On, Portable};
 use crate::simd::{Kernel, Target, Vector};
 use crate::{ElementType, Isa};
 
-/// The group of VNNI, whose panels have offsets.
+/// The group of VNNI and of Arm's dot products, whose panels have offsets.
 const QUAD: usize = 4;
 
 /// The most vectors across a panel.
@@ -52,6 +53,11 @@ impl NarrowKernels {
             narrow::x86::{Avx512Vnni, AvxVnni},
             x86::{Avx2, Avx512},
         };
+        #[cfg(target_arch = "aarch64")]
+        use crate::simd::{
+            narrow::Quads,
+            neon::{DotProduct, Neon},
+        };
         use ElementType::{F32, I8, I32, U8};
         macro_rules! by_sign {
             ($way:ident, $target:ty, $tuned:literal, $change:expr) => {
@@ -67,11 +73,15 @@ impl NarrowKernels {
         match (a, b, settings.accumulator) {
             (I8 | U8, I8 | U8, I32) => Some(match settings.isa {
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx512 if settings.vnni && Avx512Vnni::is_supported() => by_sign!(Quads, Avx512Vnni, true, flip),
+                Isa::Avx512 if settings.quads && Avx512Vnni::is_supported() => by_sign!(Quads, Avx512Vnni, true, flip),
                 #[cfg(target_arch = "x86_64")]
-                Isa::Avx2 if settings.vnni && AvxVnni::is_supported() => by_sign!(Quads, AvxVnni, true, flip),
+                Isa::Avx2 if settings.quads && AvxVnni::is_supported() => by_sign!(Quads, AvxVnni, true, flip),
                 #[cfg(target_arch = "x86_64")]
                 Isa::Avx2 | Isa::Avx512 => by_sign!(Pairs, Avx2, true, widen),
+                #[cfg(target_arch = "aarch64")]
+                Isa::Neon if settings.quads && DotProduct::is_supported() => {
+                    by_sign!(Quads, DotProduct, true, if a == b { Change::None } else { Change::Flip })
+                }
                 _ => by_sign!(Pairs, Portable, false, widen),
             }),
             (_, I8, F32) => match settings.isa {
@@ -79,6 +89,8 @@ impl NarrowKernels {
                 Isa::Avx512 => Some(Self::new::<Floats<Avx512>, true>(None)),
                 #[cfg(target_arch = "x86_64")]
                 Isa::Avx2 => Some(Self::new::<Floats<Avx2>, true>(None)),
+                #[cfg(target_arch = "aarch64")]
+                Isa::Neon => Some(Self::new::<Floats<Neon>, true>(None)),
                 Isa::Portable512 => None,
                 _ => Some(Self::new::<Floats<Portable>, false>(None)),
             },

@@ -86,7 +86,7 @@ macro_rules! tables {
                 #[cfg(target_arch = "x86_64")]
                 Isa::Avx2 => &const { Loops::new::<On<crate::simd::x86::Avx2, wide::$middle>>() },
                 #[cfg(target_arch = "aarch64")]
-                Isa::Neon => &const { Loops::new::<On<crate::simd::portable::Neon, $narrow>>() },
+                Isa::Neon => &const { Loops::new::<On<crate::simd::neon::Neon, $narrow>>() },
                 _ => &const { Loops::new::<On<Portable, $narrow>>() },
             }
         }
