@@ -3,6 +3,7 @@
 //! A line's permutation is found first, by radix for a plain key and by merging for a comparator, and each operand is
 //! then put through it.
 
+mod buckets;
 pub(crate) mod key;
 mod merge;
 mod radix;
@@ -10,10 +11,24 @@ mod radix;
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::buckets::Buckets;
 use self::key::{Encoding, Word};
 use crate::ElementType;
 use crate::batch::{Batch, Pieces, piece};
 use crate::routine::{Memory, Routine, Scratch, Stage};
+
+/// A function that is generic over a type which only moves, for elements of so many bytes.
+macro_rules! by_width {
+    ($function:ident, $width:expr) => {
+        match $width {
+            1 => $function::<u8>,
+            2 => $function::<u16>,
+            4 => $function::<u32>,
+            8 => $function::<u64>,
+            _ => $function::<[u64; 2]>,
+        }
+    };
+}
 
 /// What decides the order.
 pub enum Order {
@@ -60,6 +75,8 @@ pub struct Sort {
     spare: usize,
     private: usize,
     batch: Batch,
+    /// Takes the place of the batch if that is one long line.
+    buckets: Option<Buckets>,
 }
 
 /// One line of one operand.
@@ -100,7 +117,14 @@ impl Sort {
             }
         };
         let lines = if len < 2 { 0 } else { dims.iter().product::<usize>() / len };
+        let buckets = match method {
+            Method::Key(encoding) if lines == 1 && len >= buckets::SHORTEST => {
+                Some(Buckets::new(encoding, widths.clone(), len))
+            }
+            _ => None,
+        };
         Ok(Self {
+            buckets,
             stride: dims[dimension + 1..].iter().product(),
             private: if lines == 0 { 0 } else { piece::<u64>(len) + piece::<u64>(spare) + extra },
             batch: Batch::new(lines, len as u64 * (nanoseconds + widths.len() as u64)),
@@ -124,6 +148,7 @@ impl Sort {
         // SAFETY: this is the size that `scratch` reports.
         let mut pieces = unsafe { Pieces::private(memory, self.private) };
         let (entries, spare) = (pieces.take(self.len), pieces.take(self.spare));
+        entries.iter_mut().zip(0..).for_each(|(entry, position)| *entry = position);
         match &self.method {
             Method::Key(encoding) => {
                 let order = match self.widths[0] {
@@ -139,7 +164,6 @@ impl Sort {
                 let (operands, scratch) = (self.widths.len(), comparator.scratch());
                 let buffers = pieces.take::<usize>(2 * operands + 1).as_mut_ptr().cast::<*mut u8>();
                 let [shared, private] = [scratch.shared, scratch.private].map(|size| pieces.take(size).as_mut_ptr());
-                entries.iter_mut().zip(0..).for_each(|(entry, position)| *entry = position);
                 merge::sort(entries, spare, &mut |left, right| {
                     let mut answer = 0_u8;
                     // SAFETY: the table has room for these pointers, the positions are in the line, and the comparator
@@ -157,24 +181,18 @@ impl Sort {
             }
         }
         for (operand, width) in self.widths.iter().enumerate() {
-            let permute = match width {
-                1 => permute::<u8>,
-                2 => permute::<u16>,
-                4 => permute::<u32>,
-                8 => permute::<u64>,
-                _ => permute::<[u64; 2]>,
-            };
+            let permute = by_width!(permute, width);
             // SAFETY: the line has `len` elements of this width, and the entries hold each position once.
             unsafe { permute(line(operand), entries, spare) }
         }
     }
 }
 
-/// Leaves the line's positions, in order, in the low halves of `entries`.
+/// Takes ascending positions, and leaves them in the order of their keys in the low halves of `entries`.
 ///
 /// # Safety
 ///
-/// The line has a `W` for each entry.
+/// The line has a `W` at each of the positions.
 unsafe fn order_by_key<W: Word>(
     line: Line,
     encoding: Encoding,
@@ -182,19 +200,19 @@ unsafe fn order_by_key<W: Word>(
     spare: &mut [u64],
     counters: &mut [u32],
 ) {
-    // SAFETY: it is only given positions below the number of entries.
+    // SAFETY: it is only given the positions of the entries.
     let rank = |position: u32| encoding.encode(unsafe { line.at::<W>(position as usize).read() }).rank();
     // Wide keys are sorted by the first 32 bits in which they differ, and then each run of ties by the rest.
     let shift = match size_of::<W>() {
         8 => {
-            let first = rank(0);
-            let differing = (0..entries.len() as u32).fold(0, |bits, position| bits | (rank(position) ^ first));
+            let first = entries.first().map_or(0, |&position| rank(position as u32));
+            let differing = entries.iter().fold(0, |bits, &position| bits | (rank(position as u32) ^ first));
             32_u32.saturating_sub(differing.leading_zeros())
         }
         _ => 0,
     };
-    for (entry, position) in entries.iter_mut().zip(0..) {
-        *entry = radix::entry((rank(position) >> shift) as u32, position);
+    for entry in &mut *entries {
+        *entry = radix::entry((rank(*entry as u32) >> shift) as u32, *entry as u32);
     }
     radix::sort(entries, spare, counters);
     if shift > 0 {
@@ -212,23 +230,42 @@ unsafe fn permute<T: bytemuck::Pod>(line: Line, entries: &[u64], spare: &mut [u6
     let sorted = &mut bytemuck::cast_slice_mut::<_, T>(spare)[..entries.len()];
     // SAFETY: every position is in the line. A complex number is aligned only as its parts are.
     unsafe {
-        for (value, &entry) in sorted.iter_mut().zip(entries) {
-            *value = line.at::<T>(entry as u32 as usize).read_unaligned();
-        }
+        gather(line, size_of::<T>(), entries, sorted.as_mut_ptr().cast());
         sorted.iter().enumerate().for_each(|(position, &value)| line.at::<T>(position).write_unaligned(value));
     }
 }
 
+/// Writes the elements that the entries name, side by side.
+///
+/// # Safety
+///
+/// Each entry's low half is a position of the line, whose elements have this width, and `to` has room for them.
+#[inline]
+unsafe fn gather(line: Line, width: usize, entries: &[u64], to: *mut u8) {
+    unsafe fn of<T>(line: Line, entries: &[u64], to: *mut u8) {
+        for (index, &entry) in entries.iter().enumerate() {
+            // SAFETY: the conditions are the caller's.
+            unsafe { to.cast::<T>().add(index).write_unaligned(line.at::<T>(entry as u32 as usize).read_unaligned()) }
+        }
+    }
+    // SAFETY: the type has that width.
+    unsafe { by_width!(of, width)(line, entries, to) }
+}
+
 impl Routine for Sort {
     fn stages(&self) -> &[Stage] {
-        self.batch.stages()
+        self.buckets.as_ref().map_or(self.batch.stages(), |buckets| &buckets.stages)
     }
 
     fn scratch(&self) -> Scratch {
-        Scratch { shared: 0, private: self.private }
+        self.buckets.as_ref().map_or(Scratch { shared: 0, private: self.private }, |buckets| buckets.scratch)
     }
 
-    unsafe fn run(&self, _stage: usize, chunks: Range<usize>, memory: Memory) {
+    unsafe fn run(&self, stage: usize, chunks: Range<usize>, memory: Memory) {
+        if let Some(buckets) = &self.buckets {
+            // SAFETY: the conditions are the caller's.
+            return unsafe { buckets.run(stage, chunks, memory) };
+        }
         for line in self.batch.jobs_of(chunks) {
             // SAFETY: each line belongs to one chunk.
             unsafe { self.sort_line(memory, line / self.stride * self.stride * self.len + line % self.stride) }

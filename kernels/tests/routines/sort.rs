@@ -79,6 +79,23 @@ fn plain_keys_sort_stably_on_every_path() {
     }
 }
 
+/// Keys of few values leave some buckets empty, and make others too large for private space.
+#[test]
+fn one_long_line_is_shared_and_still_stable() {
+    let (mut random, len) = (Random(4), 131_101);
+    for (element, payload, descending, mask) in
+        [(F32, I32, false, 0xff), (I64, C128, true, 0x81), (Bool, U16, false, 1)]
+    {
+        let keys = random.bytes(len * element.size()).iter().map(|byte| byte & mask).collect();
+        let operands = [keys, random.bytes(len * payload.size())];
+        let order = reference(element, &operands[0], descending);
+        let expected = [gather(&operands[0], element.size(), &order), gather(&operands[1], payload.size(), &order)];
+        let sort = Sort::new(&[element, payload], &[1, len], 1, Order::Key { descending }).unwrap();
+        assert!(sort.stages().iter().any(|stage| stage.chunks > 1));
+        assert!(run(&sort, &operands) == expected, "{element} with {payload}");
+    }
+}
+
 /// Compares the `i32` elements of the second operand.
 struct Comparator(fn(i32, i32) -> bool);
 
