@@ -1,9 +1,10 @@
-"""Models the inner loops of the largest NEON tiles with llvm-mca, and prints their share of each core's peak.
+"""Models the inner loops of the largest NEON tiles with llvm-mca, and prints the worst one's share of each core's peak.
 
     python3 kernels/scripts/model_neon.py [--mca PROGRAM] [CORE ...]
 
 It needs Rust's target aarch64-unknown-linux-gnu, but no linker. A core's peak is what the same model gives for the loop's
-multiply-adds alone. The model takes every load to hit the first cache.
+multiply-adds alone. The model takes every load to hit the first cache. Use LLVM 19 or later: LLVM 14 has no model
+of a Neoverse core.
 """
 
 import argparse
@@ -63,7 +64,7 @@ def main() -> None:
         cells = []
         for core in arguments.cores:
             shares = [cycles(arguments.mca, core, alone) / cycles(arguments.mca, core, loop) for loop, alone in largest]
-            cells.append(f"{min(shares):.0%} to {max(shares):.0%}")
+            cells.append(f"{min(shares):.0%}")
         print(f"| {name} |", " | ".join(cells), "|")
 
 

@@ -36,6 +36,8 @@ pub(crate) trait Kernel {
 pub(crate) trait Target {
     /// The number of vector registers.
     const REGISTERS: usize;
+    /// Whether the largest tiles gain from being unrolled.
+    const UNROLLS: bool = true;
 
     /// Runs a kernel with this set's instructions enabled.
     ///

@@ -22,6 +22,8 @@ pub(crate) struct Neon;
 
 impl Target for Neon {
     const REGISTERS: usize = 32;
+    /// The optimiser would load the scalars of two steps as a pair, and spill sums to make room for them.
+    const UNROLLS: bool = false;
 }
 
 /// One instruction that adds to `sum` the products of `vector` with the first lane of `uniform`, seen as `$lanes`.

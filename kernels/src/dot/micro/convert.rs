@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use half::{bf16, f16};
 
-use super::{Call, KernelFn};
+use super::inner::Inner;
+use super::row::Sweep;
+use super::{Call, KernelFn, entry};
 use crate::simd::portable::Portable;
 use crate::simd::{Kernel, Target, Vector, opaque};
 use crate::{ElementType, Isa};
@@ -159,8 +161,33 @@ impl<V: Vector, S: Cast<V::Scalar>> Source<V> for Widened<S> {
     }
 }
 
+/// A matrix of signed bytes, for vectors of floats of any width.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+struct Bytes<N>(PhantomData<N>);
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+impl<N: crate::simd::narrow::Narrow> Source<N::Vector> for Bytes<N> {
+    const BYTES: usize = 1;
+
+    #[inline(always)]
+    unsafe fn load(row: *const u8, at: usize) -> N::Vector {
+        N::load(row.add(at))
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(row: *const u8, at: usize, count: usize) -> N::Vector {
+        let mut bytes = [0; 16];
+        for index in 0..N::Vector::LANES - 1 {
+            if index < count {
+                bytes[index] = *row.add(at + index);
+            }
+        }
+        N::load(bytes.as_ptr())
+    }
+}
+
 /// The kernels for one row against a matrix of a narrower type, which they widen as they load. Such a product is bound
-/// by memory, so packing would double its time, and wider vectors would gain nothing.
+/// by memory, so packing would double its time. Only bytes arrive fast enough for the widest vectors to gain.
 #[derive(Clone, Copy)]
 pub(crate) struct Widening {
     pub sweep: KernelFn,
@@ -168,30 +195,35 @@ pub(crate) struct Widening {
 }
 
 impl Widening {
-    #[cfg(target_arch = "x86_64")]
     pub fn get(isa: Isa, from: ElementType, to: ElementType) -> Option<Self> {
-        use super::{entry, inner::Inner, row::Sweep};
-        use crate::simd::{portable::On, x86::Avx2};
-        fn both<V: Vector, S: Cast<V::Scalar>>() -> Option<Widening> {
-            Some(Widening {
-                sweep: entry::<V, Sweep<V, 1, Widened<S>>>(),
-                inner: entry::<V, Inner<V, 1, 1, Widened<S>>>(),
-            })
-        }
-        match (from, to) {
-            _ if !matches!(isa, Isa::Avx2 | Isa::Avx512) => None,
-            (ElementType::F16, ElementType::F32) => both::<On<Avx2, wide::f32x8>, f16>(),
-            (ElementType::BF16, ElementType::F32) => both::<On<Avx2, wide::f32x8>, bf16>(),
-            (ElementType::I8, ElementType::F32) => both::<On<Avx2, wide::f32x8>, i8>(),
-            (ElementType::I8, ElementType::I32) => both::<On<Avx2, wide::i32x8>, i8>(),
-            (ElementType::U8, ElementType::I32) => both::<On<Avx2, wide::i32x8>, u8>(),
+        #[cfg(target_arch = "aarch64")]
+        use crate::simd::{narrow::Floats, neon::Neon};
+        #[cfg(target_arch = "x86_64")]
+        use {
+            crate::simd::{narrow::Floats, portable::On, x86::Avx2, x86::Avx512},
+            wide::{f32x8, i32x8},
+        };
+        match (isa, from, to) {
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon, ElementType::I8, ElementType::F32) => Some(Self::new::<_, Bytes<Floats<Neon>>>()),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, ElementType::I8, ElementType::F32) => Some(Self::new::<_, Bytes<Floats<Avx512>>>()),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2 | Isa::Avx512, ..) => match (from, to) {
+                (ElementType::F16, ElementType::F32) => Some(Self::new::<On<Avx2, f32x8>, Widened<f16>>()),
+                (ElementType::BF16, ElementType::F32) => Some(Self::new::<On<Avx2, f32x8>, Widened<bf16>>()),
+                (ElementType::I8, ElementType::F32) => Some(Self::new::<On<Avx2, f32x8>, Widened<i8>>()),
+                (ElementType::I8, ElementType::I32) => Some(Self::new::<On<Avx2, i32x8>, Widened<i8>>()),
+                (ElementType::U8, ElementType::I32) => Some(Self::new::<On<Avx2, i32x8>, Widened<u8>>()),
+                _ => None,
+            },
             _ => None,
         }
     }
 
-    #[cfg(not(target_arch = "x86_64"))]
-    pub fn get(_: Isa, _: ElementType, _: ElementType) -> Option<Self> {
-        None
+    #[allow(dead_code, reason = "other architectures")]
+    fn new<V: Vector, S: Source<V>>() -> Self {
+        Self { sweep: entry::<V, Sweep<V, 1, S>>(), inner: entry::<V, Inner<V, 1, 1, S>>() }
     }
 }
 

@@ -82,15 +82,19 @@ impl<V: Vector, const PARTS: usize, S: Source<V>> Kernel for Sweep<V, PARTS, S> 
                 c.write_bytes(0, call.columns * PARTS * size_of::<V::Scalar>());
             }
             let rows = |row: usize| (a.offset(row as isize * call.a.column), b.offset(row as isize * call.b.row));
-            for group in 0..call.depth / streams {
+            // Neighbouring rows of bytes may share a page, in which the hardware's prefetcher follows just one stream. So
+            // each stream takes a share of the rows instead.
+            let groups = call.depth / streams;
+            let (next, apart) = if const { S::BYTES == 1 } { (1, groups as isize) } else { (streams, 1) };
+            for group in 0..groups {
                 if const { PARTS == 1 } {
-                    sweep::<V, PARTS, 8, S>(call, rows(group * streams), c);
+                    sweep::<V, PARTS, 8, S>(call, rows(group * next), apart, c);
                 } else {
-                    sweep::<V, PARTS, 4, S>(call, rows(group * streams), c);
+                    sweep::<V, PARTS, 4, S>(call, rows(group * next), apart, c);
                 }
             }
             for row in call.depth / streams * streams..call.depth {
-                sweep::<V, PARTS, 1, S>(call, rows(row), c);
+                sweep::<V, PARTS, 1, S>(call, rows(row), 1, c);
             }
             outer = call.outer.advance(outer);
         }
@@ -101,14 +105,15 @@ impl<V: Vector, const PARTS: usize, S: Source<V>> Kernel for Sweep<V, PARTS, S> 
 unsafe fn sweep<V: Vector, const PARTS: usize, const ROWS: usize, S: Source<V>>(
     call: &Call,
     (a, b): (*const u8, *const u8),
+    apart: isize,
     c: *mut u8,
 ) {
     let (mut factors, mut rows) = ([[V::zeroed(); PARTS]; ROWS], [b; ROWS]);
     for row in 0..ROWS {
-        rows[row] = b.offset(opaque(row as isize * call.b.row));
+        rows[row] = b.offset(opaque(row as isize * apart * call.b.row));
         for part in 0..PARTS {
             factors[row][part] =
-                V::broadcast(a.offset(row as isize * call.a.column).add(part * size_of::<V::Scalar>()));
+                V::broadcast(a.offset(row as isize * apart * call.a.column).add(part * size_of::<V::Scalar>()));
         }
     }
     macro_rules! total {

@@ -48,7 +48,7 @@ const fn choose<
             (true, _, _) => 8,
         };
         // Only the tiles that nearly fill the registers do enough of a large product to earn more code.
-        let large = TUNED && 8 * ROWS * PARTS * WIDTH >= 5 * T::REGISTERS;
+        let large = TUNED && T::UNROLLS && 8 * ROWS * PARTS * WIDTH >= 5 * T::REGISTERS;
         ROWS * PARTS <= tallest && (large || !UNROLLED)
     } {
         Some(T::enter::<Tile<V, S, PARTS, ROWS, WIDTH, UNROLLED>>)
