@@ -45,11 +45,7 @@ impl LibraryOp {
         CALL_NANOSECONDS
             + match self {
                 Self::TopK | Self::Fft { .. } => bytes / 4,
-                // A factorisation passes over its matrix about once for each column.
-                Self::Linalg(_) => {
-                    let columns = operands.first().and_then(|matrix| matrix.dims().last()).map_or(1, |&n| n as u64);
-                    bytes.saturating_mul(columns) / 32
-                }
+                Self::Linalg(op) => bytes.saturating_mul(op.passes(operands)) / 32,
             }
     }
 }

@@ -61,6 +61,18 @@ impl LinalgOp {
         }
     }
 
+    /// About how often it passes over its data: a factorisation once for each column, and a solve for a few right-hand
+    /// sides little more than once for each of those.
+    pub(super) fn passes(self, operands: &[&Shape]) -> u64 {
+        let size = |operand: usize, from_end: usize| {
+            operands.get(operand).and_then(|matrix| matrix.dims().iter().nth_back(from_end)).map_or(1, |&n| n as u64)
+        };
+        match self {
+            Self::TriangularSolve { left, .. } => size(0, 0).min(size(1, usize::from(!left)).saturating_add(2)),
+            _ => size(0, 0),
+        }
+    }
+
     pub(super) fn check(self, operands: &[&Shape], results: &[&Shape]) -> Result<(), Diagnostic> {
         // One matrix gives the batch and the main sizes. A tridiagonal system's only matrix is its right-hand side.
         let matrix = if self == Self::TridiagonalSolve { operands.last() } else { operands.first() };

@@ -68,7 +68,7 @@ fn prepare(routine: &str, n: usize, a: &[f64]) -> Box<dyn FnMut()> {
 
 /// Symmetric and positive definite, with eigenvalues that are well spread.
 fn matrix(n: usize) -> Vec<f64> {
-    let noise = |i: usize, j: usize| ((i.min(j) * n + i.max(j)) as f64).powi(2).sin();
+    let noise = |i: usize, j: usize| ((i.min(j) * n + i.max(j)).pow(2) % 8191) as f64 / 4095.0 - 1.0;
     (0..n * n).map(|at| noise(at / n, at % n) + if at / n == at % n { 2.0 * (n as f64).sqrt() } else { 0.0 }).collect()
 }
 

@@ -116,9 +116,25 @@ impl<R: Real> Block<R> {
     /// No view is used for them while the slice lives.
     #[inline(always)]
     pub unsafe fn elements<'a>(self) -> &'a mut [R] {
-        assert!(self.across == 1 && (self.rows <= 1 || self.down == self.columns as isize));
         // SAFETY: the elements are in the view, and the caller lends them.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.rows * self.columns) }
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.adjacent_len()) }
+    }
+
+    /// The same, only to be read.
+    ///
+    /// # Safety
+    ///
+    /// Nothing writes to them while the slice lives.
+    #[inline(always)]
+    pub unsafe fn read<'a>(self) -> &'a [R] {
+        // SAFETY: the elements are in the view, and stay as they are.
+        unsafe { std::slice::from_raw_parts(self.start, self.adjacent_len()) }
+    }
+
+    #[inline(always)]
+    pub fn adjacent_len(self) -> usize {
+        assert!(self.across == 1 && (self.rows <= 1 || self.down == self.columns as isize));
+        self.rows * self.columns
     }
 
     /// Zeroes a view whose columns are adjacent.

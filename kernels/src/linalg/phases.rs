@@ -16,7 +16,7 @@ use crate::routine::{Memory, SCRATCH_ALIGNMENT, Scratch, Stage};
 const AMPLE_BATCH: usize = 8;
 
 /// Each phase moves the matrix between cores, which costs a quicker decomposition more than sharing saves.
-const SHARED_NANOSECONDS: u64 = 200_000;
+const SHARED_NANOSECONDS: u64 = 600_000;
 
 #[derive(Clone, Copy)]
 enum Home {
@@ -68,6 +68,11 @@ pub(super) struct Part<'a> {
 }
 
 impl Part<'_> {
+    pub fn has_failed(self, info: usize) -> bool {
+        // SAFETY: plans name their documented buffer, which no other part of a phase writes.
+        unsafe { self.job.operand::<i32>(info, 1)[0] != 0 }
+    }
+
     /// # Safety
     ///
     /// The site is a documented buffer, or was reserved by this routine's plan. No operand is written, and no element
@@ -133,6 +138,31 @@ impl<R: Real> Plan<R> {
         if parts > 0 {
             self.phases.push(Phase { parts, nanoseconds: nanoseconds.saturating_add(100), run: Box::new(run) });
         }
+    }
+
+    /// Likewise, but the phase does nothing for a matrix whose `info` an earlier one has set. Only a phase of one part may.
+    pub fn phase_unless_failed(
+        &mut self,
+        info: usize,
+        parts: usize,
+        nanoseconds: u64,
+        run: impl Fn(Part<'_>) + Send + Sync + 'static,
+    ) {
+        self.phase(parts, nanoseconds, move |part| {
+            if !part.has_failed(info) {
+                run(part);
+            }
+        });
+    }
+
+    /// Adds a phase that fills the results of a matrix whose `info` is set with NaN.
+    pub fn spoil_on_failure(&mut self, info: usize, results: Vec<Site<R>>) {
+        self.phase(1, 0, move |part| {
+            for &result in results.iter().filter(|_| part.has_failed(info)) {
+                // SAFETY: there is no other part, and no other view.
+                unsafe { part.at(result).elements() }.fill(R::nan());
+            }
+        });
     }
 
     pub fn finish(self) -> Linalg {

@@ -98,25 +98,26 @@ fn decompose<T: Field>(
         reflector::multiply_out(vectors, (rows, &right_taus[..n.saturating_sub(1)]), (n, 1), right);
     }
     let (mut left, mut right) = (Basis::new(vectors, left, m), Basis::new(vectors, right, n));
-    diagonalise(values, links, undo, &mut left, &mut right).ok_or(1)
+    diagonalise(values, links, &mut left, &mut right).ok_or(1)?;
+    sort(values, true, &mut [&mut left, &mut right]);
+    values.iter_mut().for_each(|value| *value *= undo);
+    Ok(())
 }
 
-/// Leaves the singular values of a bidiagonal matrix in `values`, multiplied by `undo` and in order.
-pub(super) fn diagonalise<'a, R: Real>(
+/// Leaves the singular values of a bidiagonal matrix in `values`.
+pub(super) fn diagonalise<R: Real>(
     values: &mut [R],
     links: &mut [R],
-    undo: R,
-    left: &mut Basis<'a, R>,
-    right: &mut Basis<'a, R>,
+    left: &mut Basis<'_, R>,
+    right: &mut Basis<'_, R>,
 ) -> Option<()> {
     iterate(values, links, left, right)?;
     for (k, value) in values.iter_mut().enumerate() {
         if num_traits::Float::is_sign_negative(*value) {
             right.negate(k);
         }
-        *value = value.size() * undo;
+        *value = value.size();
     }
-    sort(values, true, &mut [left, right]);
     Some(())
 }
 

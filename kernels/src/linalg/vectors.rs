@@ -111,6 +111,10 @@ impl Vectors {
         self.norm_of_parts(bytemuck::cast_slice(x))
     }
 
+    pub(super) fn normalise<T: Field>(self, x: &mut [T]) {
+        self.scale(x, T::real(num_traits::Float::recip(self.norm(x))));
+    }
+
     fn norm_of_parts<R: Real>(self, parts: &[R]) -> R {
         let square = self.dot(parts, parts);
         if square.is_safe_square() {

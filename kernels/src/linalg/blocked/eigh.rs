@@ -1,74 +1,51 @@
 //! The symmetric eigenproblem, with one pass over half the matrix for each reflector.
 
-use super::basis::Tracked;
-use super::reflectors::{Reflectors, Store};
+use super::divide::Bands;
+use super::reflectors::{Operand, Reflectors, Store};
 use super::{line_start, whole_lines};
 use crate::dot::matrix::pieces;
 use crate::linalg::block::Block;
-use crate::linalg::eigh::diagonalise;
 use crate::linalg::field::{Real, bring_into_range};
 use crate::linalg::matrix::padded;
-use crate::linalg::phases::{Part, Plan, Site};
+use crate::linalg::phases::{Plan, Site};
 use crate::linalg::products::Products;
-use crate::linalg::rotation::{Basis, sort};
 use crate::linalg::{Linalg, Planner};
 
 const INFO: usize = 3;
-
-fn is_good(part: Part<'_>) -> bool {
-    // SAFETY: it is a documented buffer, which only phases of one part write.
-    unsafe { part.job.operand::<i32>(INFO, 1)[0] == 0 }
-}
 
 impl Planner {
     pub(in crate::linalg) fn blocked_eigh<R: Real>(self, n: usize, lower: bool, with_vectors: bool) -> Linalg {
         let mut plan = Plan::<R>::new(self);
         let (products, order) = (plan.products, whole_lines::<R>(n));
         let (a, result) = (Site::<R>::buffer(0, n, n).transposed_if(lower), Site::<R>::buffer(1, n, n));
-        let (values, links, undo) = (Site::<R>::buffer(2, 1, n), plan.reserve(1, n), plan.reserve(1, 1));
+        let bands = Bands::reserve(&mut plan, Site::buffer(2, 1, n), false, INFO);
         let (matrix, work) = (plan.reserve(order, padded::<R>(n)), plan.reserve(3, order));
         let store = Store::reserve(&mut plan, 1, n - 1, n, 1);
         plan.phase(1, plan.time([n, n, n]) + 200 * n as u64, move |part| {
+            let sites = [a, result, matrix, work, bands.values, bands.links, bands.undo];
             // SAFETY: there is no other part.
-            let ([a, matrix, work, values, links, undo], reflectors, info) = unsafe {
-                (
-                    [a, matrix, work, values, links, undo].map(|site| part.at(site)),
-                    store.at(part, 0),
-                    part.job.info(INFO),
-                )
-            };
+            let ([a, result, matrix, work, values, links, undo], reflectors, info) =
+                unsafe { (sites.map(|site| part.at(site)), store.at(part, 0), part.job.info(INFO)) };
             load(&products, matrix, a);
             // SAFETY: the slice is gone before any view is used again.
             let scale = bring_into_range(unsafe { matrix.elements() });
             *info = i32::from(scale.is_none());
-            if let Some(scale) = scale {
-                undo.set(0, 0, scale);
-                tridiagonalise(&products, matrix.with_columns(0..order), (values, links), reflectors, work);
-                (0..if with_vectors { store.blocks() } else { 0 }).for_each(|block| reflectors.link(block));
+            let Some(scale) = scale else { return };
+            undo.set(0, 0, scale);
+            tridiagonalise(&products, matrix.with_columns(0..order), (values, links), reflectors, work);
+            if with_vectors {
+                (0..store.blocks()).for_each(|block| reflectors.link(block));
+            } else {
+                result.clear();
             }
         });
-        let tracked = with_vectors.then(|| Tracked::plan(&mut plan, store, n, is_good));
-        plan.phase(1, 30 * (n * n) as u64, move |part| {
-            // SAFETY: there is no other part, and no view of these is used while the slices live.
-            let ([result, values, links, undo], info) =
-                unsafe { ([result, values, links, undo].map(|site| part.at(site).elements()), part.job.info(INFO)) };
-            let iterate = |basis: &mut Basis<'_, R>| {
-                diagonalise(values, links, basis).map(|()| sort(values, false, &mut [basis]))
-            };
-            // SAFETY: there is no other part.
-            if *info != 0 || unsafe { Tracked::follow(tracked.as_ref(), part, iterate) }.is_none() {
-                *info = 1;
-                values.fill(R::nan());
-                return result.fill(R::nan());
-            }
-            values.iter_mut().for_each(|value| *value *= undo[0]);
-            if !with_vectors {
-                result.fill(R::zero());
-            }
-        });
-        if let Some(tracked) = tracked {
-            tracked.plan_result(&mut plan, result, is_good);
+        if with_vectors {
+            let [_, vectors] = bands.plan_vectors(&mut plan);
+            store.plan_product(&mut plan, Operand::Corner(vectors), result, Some(INFO));
+        } else {
+            bands.plan_values(&mut plan);
         }
+        plan.spoil_on_failure(INFO, vec![result, bands.values]);
         plan.finish()
     }
 }

@@ -4,8 +4,8 @@
 //! phase. In each phase one finished panel updates all the later ones, and the part that has the next panel goes on to
 //! factorise it, so no phase is left to a single thread.
 
-mod basis;
 mod cholesky;
+mod divide;
 mod eigh;
 mod lu;
 mod qr;

@@ -30,7 +30,7 @@ impl Planner {
 
     pub(in crate::linalg) fn blocked_form_q<R: Real>(self, m: usize, n: usize, k: usize) -> Linalg {
         let mut plan = Plan::<R>::new(self);
-        unpack(&mut plan, m, n, k).plan_product(&mut plan, Operand::Identity, Site::buffer(2, m, n), |_| true);
+        unpack(&mut plan, m, n, k).plan_product(&mut plan, Operand::Identity, Site::buffer(2, m, n), None);
         plan.finish()
     }
 
@@ -45,7 +45,7 @@ impl Planner {
         // `C Q` is the transpose of `Qᵀ Cᵀ`.
         let [c, product] = [2, 3].map(|buffer| Site::buffer(buffer, m, n).transposed_if(!left));
         let operand = if adjoint == left { Operand::CornerByTranspose(c) } else { Operand::Corner(c) };
-        unpack(&mut plan, c.shape().0, columns, k).plan_product(&mut plan, operand, product, |_| true);
+        unpack(&mut plan, c.shape().0, columns, k).plan_product(&mut plan, operand, product, None);
         plan.finish()
     }
 }

@@ -76,14 +76,8 @@ impl<R: Real> Store<R> {
         plan.reserve_private(self.len, even_blocks(columns, PANEL, Block::<R>::LINE))
     }
 
-    /// Adds a phase that writes a product with the first set. A part does nothing unless it is `wanted`.
-    pub fn plan_product(
-        self,
-        plan: &mut Plan<R>,
-        operand: Operand<Site<R>>,
-        product: Site<R>,
-        wanted: fn(Part<'_>) -> bool,
-    ) {
+    /// Adds a phase that writes a product with the first set. It does nothing if there is an `info` that is set.
+    pub fn plan_product(self, plan: &mut Plan<R>, operand: Operand<Site<R>>, product: Site<R>, info: Option<usize>) {
         let columns = product.shape().1;
         let panel = self.reserve_panel(plan, columns);
         let parts = columns.div_ceil(panel.shape().1);
@@ -97,7 +91,7 @@ impl<R: Real> Store<R> {
                 };
                 (self.at(part, 0), part.at(product), part.at(panel), operand)
             };
-            if wanted(part) {
+            if info.is_none_or(|info| !part.has_failed(info)) {
                 // The later columns of the identity meet more reflectors, so they start first.
                 reflectors.multiply(operand, product, parts - 1 - part.index, panel);
             }

@@ -1,15 +1,17 @@
-//! The singular value decomposition. QR first makes the matrix square, so that the rotations work on short lines.
+//! The singular value decomposition. QR first makes the matrix square, so that a long side takes only products.
 
-use super::basis::Tracked;
+use std::ops::Range;
+
+use super::divide::Bands;
 use super::qr::Qr;
 use super::reflectors::{Operand, Reflectors, Store};
 use super::{Panels, line_start, nth_piece, whole_lines};
+use crate::dot::matrix::pieces;
 use crate::linalg::block::Block;
 use crate::linalg::field::{Real, bring_into_range};
 use crate::linalg::matrix::padded;
 use crate::linalg::phases::{Part, Plan, Site};
 use crate::linalg::products::Products;
-use crate::linalg::svd::diagonalise;
 use crate::linalg::{Linalg, Planner};
 
 const VALUES: usize = 2;
@@ -20,10 +22,8 @@ const BAND_BYTES: usize = 192 << 10;
 /// A band is at least so many times as tall as it is wide, so that the bands' triangles add little work.
 const BAND_ASPECT: usize = 8;
 
-fn is_good(part: Part<'_>) -> bool {
-    // SAFETY: it is a documented buffer, which only phases of one part write.
-    unsafe { part.job.operand::<i32>(INFO, 1)[0] == 0 }
-}
+/// The lines that a pass of the reduction works on at once take about this much of the first cache.
+const GROUP_BYTES: usize = 16 << 10;
 
 /// Where the left and the right singular vectors go, as columns.
 type Sides<R> = Option<(Site<R>, Site<R>)>;
@@ -37,12 +37,7 @@ impl Planner {
         let sides = if m >= n { (u, vh.transposed_if(true)) } else { (vh.transposed_if(true), u) };
         plan_tall(&mut plan, Site::buffer(0, m, n).transposed_if(m < n), with_vectors.then_some(sides));
         let results = [Some(Site::buffer(VALUES, 1, m.min(n))), with_vectors.then_some(u), with_vectors.then_some(vh)];
-        plan.phase(1, 0, move |part| {
-            for &result in results.iter().flatten().filter(|_| !is_good(part)) {
-                // SAFETY: there is no other part, and no other view.
-                unsafe { part.at(result).elements() }.fill(R::nan());
-            }
-        });
+        plan.spoil_on_failure(INFO, results.into_iter().flatten().collect());
         plan.finish()
     }
 }
@@ -64,7 +59,7 @@ fn plan_tall<R: Real>(plan: &mut Plan<R>, a: Site<R>, sides: Sides<R>) {
     });
     plan_square(plan, r, sides.map(|(_, right)| (r, right)));
     if let Some((left, _)) = sides {
-        qr.store.plan_product(plan, Operand::Corner(r), left, is_good);
+        qr.store.plan_product(plan, Operand::Corner(r), left, Some(INFO));
     }
 }
 
@@ -107,13 +102,13 @@ unsafe fn write_r<R: Real>(qr: &Qr<R>, part: Part<'_>, r: Block<R>) {
 /// The left vectors may replace `a`.
 fn plan_square<R: Real>(plan: &mut Plan<R>, a: Site<R>, sides: Sides<R>) {
     let (products, n) = (plan.products, a.shape().0);
-    let (values, links, undo) = (Site::<R>::buffer(VALUES, 1, n), plan.reserve(1, n), plan.reserve(1, 1));
-    let (lines, work) = (plan.reserve(n, padded::<R>(n)), plan.reserve(1, whole_lines::<R>(n)));
+    let bands = Bands::reserve(plan, Site::buffer(VALUES, 1, n), true, INFO);
+    let (lines, work) = (plan.reserve(n, padded::<R>(n)), plan.reserve(2, whole_lines::<R>(n)));
     let stores = [Store::reserve(plan, 1, n, n, 0), Store::reserve(plan, 1, n - 1, n, 1)];
     plan.phase(1, plan.time([n, n, 4 * n]) + 300 * n as u64, move |part| {
         // SAFETY: there is no other part.
         let ([a, lines, work, values, links, undo], reflectors, info) = unsafe {
-            let views = [a, lines, work, values, links, undo].map(|site| part.at(site));
+            let views = [a, lines, work, bands.values, bands.links, bands.undo].map(|site| part.at(site));
             (views, stores.each_ref().map(|store| store.at(part, 0)), part.job.info(INFO))
         };
         lines.clear();
@@ -121,35 +116,23 @@ fn plan_square<R: Real>(plan: &mut Plan<R>, a: Site<R>, sides: Sides<R>) {
         // SAFETY: the slice is gone before any view is used again.
         let scale = bring_into_range(unsafe { lines.elements() });
         *info = if scale.is_some() { 0 } else { -4 };
-        if let Some(scale) = scale {
-            undo.set(0, 0, scale);
-            bidiagonalise(&products, lines.with_columns(0..work.columns()), (values, links), reflectors, work);
-            for (store, reflectors) in stores.iter().zip(reflectors).filter(|_| sides.is_some()) {
-                (0..store.blocks()).for_each(|block| reflectors.link(block));
-            }
+        let Some(scale) = scale else { return };
+        undo.set(0, 0, scale);
+        bidiagonalise(&products, lines.with_columns(0..work.columns()), (values, links), reflectors, work);
+        for (store, reflectors) in stores.iter().zip(reflectors).filter(|_| sides.is_some()) {
+            (0..store.blocks()).for_each(|block| reflectors.link(block));
         }
     });
-    let [left, right] = stores.map(|store| sides.map(|_| Tracked::plan(plan, store, n, is_good)));
-    plan.phase(1, 60 * (n * n) as u64, move |part| {
-        // SAFETY: there is no other part, and no view of these is used while the slices live.
-        unsafe {
-            let ([values, links, undo], info) =
-                ([values, links, undo].map(|site| part.at(site).elements()), part.job.info(INFO));
-            if *info == 0 {
-                let solved = Tracked::follow(left.as_ref(), part, |left| {
-                    Tracked::follow(right.as_ref(), part, |right| diagonalise(values, links, undo[0], left, right))
-                });
-                *info = i32::from(solved.is_none());
-            }
-        }
-    });
-    if let (Some((u, v)), Some(left), Some(right)) = (sides, left, right) {
-        left.plan_result(plan, u, is_good);
-        right.plan_result(plan, v, is_good);
+    let Some((u, v)) = sides else { return bands.plan_values(plan) };
+    for ((store, vectors), result) in stores.into_iter().zip(bands.plan_vectors(plan)).zip([u, v]) {
+        store.plan_product(plan, Operand::Corner(vectors), result, Some(INFO));
     }
 }
 
-/// Golub and Kahan's reduction of a square matrix whose columns are padded lines.
+/// Golub and Kahan's reduction of a square matrix whose columns are padded lines, in one pass over it for each step.
+///
+/// The reflector on the right is a multiple of the row that it clears, but for its first element. So its product with
+/// the matrix is summed from that row while the pass is still finding it, and its update waits for the next pass.
 fn bidiagonalise<R: Real>(
     products: &Products<R>,
     lines: Block<R>,
@@ -157,20 +140,41 @@ fn bidiagonalise<R: Real>(
     [left, right]: [Reflectors<'_, R>; 2],
     work: Block<R>,
 ) {
-    let n = lines.rows();
+    let (n, loops) = (lines.rows(), products.loops);
+    let group = (GROUP_BYTES / size_of::<R>() / n).max(1).next_multiple_of(4);
     for k in 0..n {
-        let tail = line_start::<R>(k)..lines.columns();
-        let (u, later) = (left.tails(k..k + 1, k), lines.part(k + 1..n, tail.clone()));
-        products.copy(u, lines.part(k..k + 1, tail.clone()));
+        let tail = |rows: Range<usize>| lines.part(rows, line_start::<R>(k)..lines.columns());
+        let [update, total] = [0, 1].map(|row| work.part(row..row + 1, line_start::<R>(k)..lines.columns()));
+        let catch_up = |rows: Range<usize>| {
+            if let Some(last) = k.checked_sub(1) {
+                loops.subtract_outer(tail(rows.clone()), right.vectors().part(last..k, rows), update, right.tau(last));
+            }
+        };
+        let row = |rows: Range<usize>| lines.part(rows, k..k + 1).transposed();
+        let u = left.tails(k..k + 1, k);
+        catch_up(k..k + 1);
+        products.copy(u, tail(k..k + 1));
         diagonal.set(0, k, left.make(k));
         if k + 1 == n {
             break;
         }
-        products.loops.reflect(later, u, left.tau(k));
-        let (v, sums) = (right.vectors().part(k..k + 1, k + 1..n), work.with_columns(tail));
-        products.copy(v, lines.part(k + 1..n, k..k + 1).transposed());
-        links.set(0, k, right.make(k));
-        products.multiply(sums, v, later);
-        products.loops.subtract_outer(later, v, sums, right.tau(k));
+        total.clear();
+        for rows in pieces(k + 1..n, group) {
+            catch_up(rows.clone());
+            loops.reflect(tail(rows.clone()), u, left.tau(k));
+            let rest = rows.start.max(k + 2)..rows.end;
+            loops.add_combination(tail(rest.clone()), row(rest), total);
+        }
+        let v = right.vectors().part(k..k + 1, k + 1..n);
+        products.copy(v, row(k + 1..n));
+        let (first, link) = (v.get(0, 0), right.make(k));
+        links.set(0, k, link);
+        products.copy(update, tail(k + 1..k + 2));
+        if (link - first).powi(2).is_safe_square() {
+            loops.subtract_outer(update, v.with_columns(0..1), total, (link - first).recip());
+        } else {
+            // The row is so small that its products may have lost digits.
+            loops.add_combination(tail(k + 2..n), v.with_columns(1..v.columns()), update);
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! Reflections and rotations of lines. Unless a loop says otherwise, each line is whole vectors, padded with zeros.
+//! Reflections, rotations and sums along lines. Unless a loop says otherwise, each line is whole vectors, padded with zeros.
 
-use super::{Block, Real, Vector, load, minus_product, store, vectors_across};
+use super::{Block, Real, Vector, divide, load, minus_product, store, vectors_across};
 
 /// The lines that share one pass over a vector.
 const GROUP: usize = 4;
@@ -92,6 +92,28 @@ pub(super) unsafe fn subtract_outer<R: Real, V: Vector<Scalar = R>>(
     }
 }
 
+/// `total += factors lines`
+#[inline(always)]
+pub(super) unsafe fn add_combination<R: Real, V: Vector<Scalar = R>>(
+    lines: Block<R>,
+    factors: Block<R>,
+    total: Block<R>,
+) {
+    for first in groups::<R, V>(lines, total) {
+        let count = lines.rows() - first;
+        let factors: [R; GROUP] = std::array::from_fn(|line| factors.get(0, first + line.min(count - 1)));
+        for at in (0..lines.columns() / V::LANES).map(|vector| vector * V::LANES) {
+            let mut sum = load::<V>(total.address(0, 0).add(at));
+            for line in 0..GROUP {
+                if line < count {
+                    sum = V::splat(factors[line]).mul_add(load(lines.address(first + line, 0).add(at)), sum);
+                }
+            }
+            store(total.address(0, 0).add(at), sum);
+        }
+    }
+}
+
 /// In one pass over the lines from about `first` on, takes `vᵀ w + wᵀ v` from a symmetric matrix and adds `u` times the
 /// result to `y`. The order is whole cache lines, and each row is kept from the cache line of its diagonal on.
 #[inline(always)]
@@ -140,73 +162,45 @@ pub(super) unsafe fn update_symmetric<R: Real, V: Vector<Scalar = R>>(
     }
 }
 
-/// `(first, second) = (cos first + sin second, cos second − sin first)`. If the lines are one, it gets the second value.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(in crate::linalg) struct Turn<R> {
-    pub first: u32,
-    pub second: u32,
-    pub cos: R,
-    pub sin: R,
-}
-
-impl<R> Turn<R> {
-    /// The elements that a turn takes up in a log.
-    pub const LEN: usize = size_of::<Self>() / size_of::<R>();
-    /// The vectors across the lines that [`replay`] turns at once.
-    pub const VECTORS: usize = 4;
-}
-
-/// Turns two lines of any length.
+/// `(x, y) = (cos x + sin y, cos y − sin x)`, for two lines of any length.
 #[inline(always)]
-pub(super) unsafe fn rotate<R: Real, V: Vector<Scalar = R>>(lines: Block<R>, turn: Turn<R>) {
-    let Turn { first, second, cos, sin } = turn;
-    assert!((first.max(second) as usize) < lines.rows() && lines.strides().1 == 1);
-    let (first, second, whole) =
-        (lines.address(first as usize, 0), lines.address(second as usize, 0), lines.columns() / V::LANES);
+pub(super) unsafe fn rotate<R: Real, V: Vector<Scalar = R>>(x: Block<R>, y: Block<R>, cos: R, sin: R) {
+    let (len, whole) = (x.adjacent_len(), x.columns() / V::LANES);
+    assert!(x.rows() == 1 && y.adjacent_len() == len);
+    let (x, y) = (x.address(0, 0), y.address(0, 0));
     for at in (0..whole).map(|vector| vector * V::LANES) {
-        let (x, y) = turned(load::<V>(first.add(at)), load(second.add(at)), V::splat(cos), V::splat(sin));
-        store(first.add(at), x);
-        store(second.add(at), y);
+        let (first, second, cos, sin) = (load::<V>(x.add(at)), load::<V>(y.add(at)), V::splat(cos), V::splat(sin));
+        store(x.add(at), cos.mul_add(first, sin.mul(second)));
+        store(y.add(at), minus_product(cos.mul(second), sin, first));
     }
-    for at in whole * V::LANES..lines.columns() {
-        let (x, y) = (*first.add(at), *second.add(at));
-        *first.add(at) = cos * x + sin * y;
-        *second.add(at) = cos * y - sin * x;
+    for at in whole * V::LANES..len {
+        (*x.add(at), *y.add(at)) = (cos * *x.add(at) + sin * *y.add(at), cos * *y.add(at) - sin * *x.add(at));
     }
 }
 
+/// The sums of the negative and of the positive terms `weight / (gap − offset)`, and then their slopes times `offset`,
+/// which unlike the slopes cannot overflow.
 #[inline(always)]
-unsafe fn turned<R: Real, V: Vector<Scalar = R>>(x: V, y: V, cos: V, sin: V) -> (V, V) {
-    (cos.mul_add(x, sin.mul(y)), minus_product(cos.mul(y), sin, x))
-}
-
-/// Applies a log, each row of which is a turn, to a few vectors of every line at a time. In a sweep each turn starts at
-/// the line where the last one ended, so that line stays in registers.
-#[inline(always)]
-pub(super) unsafe fn replay<R: Real, V: Vector<Scalar = R>>(lines: Block<R>, log: Block<R>) {
-    const WIDTH: usize = Turn::<f32>::VECTORS;
-    let vectors = vectors_across::<R, V>(lines);
-    assert!(
-        vectors.is_multiple_of(WIDTH) && lines.rows() > 0 && (log.columns(), log.strides().1) == (Turn::<R>::LEN, 1)
-    );
-    for column in (0..vectors / WIDTH).map(|strip| strip * WIDTH * V::LANES) {
-        let line = |line: u32| lines.row(line as usize).address(0, column).cast::<[V; WIDTH]>();
-        let (mut at, mut held) = (0, line(0).read_unaligned());
-        for entry in 0..log.rows() {
-            let Turn { first, second, cos, sin } = log.address(entry, 0).cast::<Turn<R>>().read();
-            if first != at || first == second {
-                line(at).write_unaligned(held);
-                held = line(first).read_unaligned();
-            }
-            let (done, next) = (line(first).cast::<V>(), line(second).cast::<V>());
-            for index in 0..WIDTH {
-                let (x, y) = turned(held[index], next.add(index).read_unaligned(), V::splat(cos), V::splat(sin));
-                done.add(index).write_unaligned(x);
-                held[index] = y;
-            }
-            at = second;
-        }
-        line(at).write_unaligned(held);
+pub(super) unsafe fn secular_sums<R: Real, V: Vector<Scalar = R>>(
+    gaps: Block<R>,
+    weights: Block<R>,
+    offset: R,
+    sums: Block<R>,
+) {
+    assert!(gaps.rows() == 1 && weights.adjacent_len() == gaps.columns());
+    let (one, mut totals) = (V::splat(R::one()), [V::zeroed(); 4]);
+    for at in (0..vectors_across::<R, V>(gaps)).map(|vector| vector * V::LANES) {
+        let inverse = divide(one, load::<V>(gaps.address(0, 0).add(at)).add(V::splat(-offset)));
+        let (term, ratio) = (load::<V>(weights.address(0, 0).add(at)).mul(inverse), V::splat(offset).mul(inverse));
+        let (positive, negative) = (term.rectify(), minus_product(term, term.rectify(), one));
+        totals = [
+            totals[0].add(negative),
+            totals[1].add(positive),
+            negative.mul_add(ratio, totals[2]),
+            positive.mul_add(ratio, totals[3]),
+        ];
+    }
+    for (at, sum) in V::sum_each(totals).into_iter().enumerate() {
+        sums.set(0, at, sum);
     }
 }

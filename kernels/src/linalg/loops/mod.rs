@@ -11,7 +11,6 @@ use std::marker::PhantomData;
 
 use wide::{f32x4, f64x2};
 
-pub(super) use self::lines::Turn;
 pub(super) use self::strips::{Diagonal, STRIP};
 use super::block::Block;
 use super::field::Real;
@@ -69,9 +68,10 @@ table! {
     lines::inner_products(lines: Block<R>, v: Block<R>, products: Block<R>);
     lines::reflect(lines: Block<R>, v: Block<R>, tau: R);
     lines::subtract_outer(lines: Block<R>, factors: Block<R>, v: Block<R>, scale: R);
+    lines::add_combination(lines: Block<R>, factors: Block<R>, total: Block<R>);
     lines::update_symmetric(lines: Block<R>, first: usize, vectors: [Block<R>; 4]);
-    lines::rotate(lines: Block<R>, turn: Turn<R>);
-    lines::replay(lines: Block<R>, log: Block<R>);
+    lines::rotate(x: Block<R>, y: Block<R>, cos: R, sin: R);
+    lines::secular_sums(gaps: Block<R>, weights: Block<R>, offset: R, sums: Block<R>);
     lanes::cholesky_lanes(matrix: Block<R>, n: usize, lower: bool);
     lanes::lu_lanes(matrix: Block<R>, n: usize, pivots: Block<R>);
     lanes::solve_lanes(matrix: Block<R>, system: super::triangular::System, x: Block<R>);

@@ -125,7 +125,6 @@ fn qr_and_its_reflectors_in_several_panels() {
     }
 }
 
-/// On the narrowest vectors, these are long enough for their rotations to be logged.
 #[test]
 fn eigenvectors_of_several_panels() {
     let (n, a) = (53, Matrix::positive(53, 0));
@@ -179,12 +178,58 @@ fn large_factorisations_are_shared_and_small_ones_are_not() {
     let (setting, planner) = (Setting::SHARED, Setting::SHARED.planner());
     let is_shared = |routine: &Linalg| routine.stages().iter().any(|stage| stage.chunks > 1);
     assert!(![planner.cholesky(60, true), planner.lu(60, 60), planner.qr(50, 50)].iter().any(is_shared));
-    assert!([planner.cholesky(130, true), planner.lu(100, 100), planner.qr(100, 100)].iter().all(is_shared));
+    assert!([planner.cholesky(220, true), planner.lu(180, 180), planner.qr(150, 130)].iter().all(is_shared));
 
-    let a = Matrix::positive(130, 0);
-    assert_cholesky(F64, &a, true, &setting.cholesky(&mark_other_triangle(&a, true), true));
-    let a = Matrix::random(F64, 100, 100);
-    let [packed, _] = setting.run(&planner.qr(100, 100), &[&a], [(F64, 100, 100), (F64, 1, 100)]);
-    let r = packed.triangle(false);
-    assert_close(F64, &(&r.adjoint() * &r), &(&a.adjoint() * &a), 100.0);
+    // Multiplying by one vector checks the factors in much less time than multiplying them out.
+    let (a, x) = (Matrix::positive(220, 0), Matrix::random(F64, 220, 1));
+    let l = setting.cholesky(&a, true)[0].triangle(true);
+    assert_close(F64, &(&l * &(&l.adjoint() * &x)), &(&a * &x), a.greatest());
+
+    let (a, x) = (Matrix::random(F64, 180, 180), Matrix::random(F64, 180, 1));
+    let ([packed, pivots, _], mut expected) = (setting.lu(&a), &a * &x);
+    pivots.integers().into_iter().enumerate().for_each(|(row, pivot)| expected.values.swap(row, pivot as usize - 1));
+    let l = packed.triangle(true).map(|i, j, value| if i == j { 1.0.into() } else { value });
+    assert_close(F64, &(&l * &(&packed.triangle(false) * &x)), &expected, 10.0);
+
+    let (a, x) = (Matrix::random(F64, 150, 130), Matrix::random(F64, 130, 1));
+    let r = setting.run(&planner.qr(150, 130), &[&a], [(F64, 150, 130), (F64, 1, 130)])[0].triangle(false);
+    assert_close(F64, &(&r.adjoint() * &(&r * &x)), &(&a.adjoint() * &(&a * &x)), 100.0);
+
+    // The eigenvectors' merges are shared too.
+    let (a, routine) = (Matrix::positive(100, 0), planner.eigh(100, true, true));
+    assert!(is_shared(&routine));
+    let [vectors, values, _] = setting.run(&routine, &[&a], [(F64, 100, 100), (F64, 1, 100), INFO]);
+    assert_close(F64, &(&a * &vectors), &vectors.map(|_, j, value| value * values.values[j]), values.greatest());
+}
+
+/// Repeated and clustered values make a merge finish lines early, and graded ones give it poles of every size.
+#[test]
+fn hard_spectra_survive_two_levels_of_merges() {
+    let n = 43;
+    for element in [F32, F64] {
+        let setting = Setting(element, Isa::detect());
+        let band = |diagonal: &dyn Fn(usize) -> f64, link: &dyn Fn(usize) -> f64| {
+            Matrix::from_fn(n, n, |i, j| if i == j { diagonal(i) } else { f64::from(i + 1 == j) * link(i) })
+        };
+        let bands = [
+            band(&|i| i.abs_diff(n / 2) as f64, &|_| 1.0),
+            band(&|i| (i % 11).abs_diff(5) as f64, &|i| if i % 11 == 10 { 0.5_f64.powi(18) } else { 1.0 }),
+            band(&|_| 1.0, &|_| 0.5_f64.powi(if element == F32 { 19 } else { 48 })),
+        ];
+        for a in super::spectra::samples(element, n, n).into_iter().chain(bands) {
+            let [_, values, u, vh, info] = setting.svd(&a, false);
+            assert_eq!(info.integers(), [0]);
+            assert_orthonormal(element, &u);
+            assert_orthonormal(element, &vh.adjoint());
+            assert_close(element, &(&u.map(|_, j, value| value * values.values[j]) * &vh), &a, values.greatest());
+
+            let (symmetric, routine) = (a.map(|i, j, value| value + a[(j, i)]), setting.planner().eigh(n, true, true));
+            let [vectors, values, info] =
+                setting.run(&routine, &[&symmetric], [(element, n, n), (element, 1, n), INFO]);
+            assert_eq!(info.integers(), [0]);
+            assert_orthonormal(element, &vectors);
+            let scaled = vectors.map(|_, j, value| value * values.values[j]);
+            assert_close(element, &(&symmetric * &vectors), &scaled, values.greatest());
+        }
+    }
 }

@@ -1,7 +1,7 @@
 use super::*;
 
 /// Random matrices, and those that stall or overflow a careless iteration.
-fn samples(element: ElementType, m: usize, n: usize) -> Vec<Matrix> {
+pub(super) fn samples(element: ElementType, m: usize, n: usize) -> Vec<Matrix> {
     let random = Matrix::random(element, m, n);
     let extreme = 2.0_f64.powi(if element.real() == F32 { 100 } else { 900 });
     vec![
