@@ -66,7 +66,13 @@ pub mod tensor;
 pub mod thunk;
 
 #[cfg(feature = "tensor")]
+pub use codegen::{StepInfo, Tier};
+#[cfg(feature = "tensor")]
 pub use diagnostic::{Error, ErrorKind, Limit, Limits, Message};
+#[cfg(feature = "ahead")]
+pub use runtime::Object;
+#[cfg(feature = "object")]
+pub use runtime::ObjectFile;
 #[cfg(feature = "compiler")]
 pub use runtime::compile;
 #[cfg(feature = "tensor")]

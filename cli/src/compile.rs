@@ -28,6 +28,10 @@ pub struct Arguments {
     /// Print the program after each phase
     #[arg(long)]
     emit: bool,
+
+    #[cfg(feature = "object")]
+    #[command(flatten)]
+    object: crate::object::Arguments,
 }
 
 fn phase_names() -> PossibleValuesParser {
@@ -37,6 +41,8 @@ fn phase_names() -> PossibleValuesParser {
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     arguments.source.check_outputs(&[arguments.output.as_deref()])?;
+    #[cfg(feature = "object")]
+    let object = arguments.object.request(&arguments.source, arguments.output.as_deref())?;
     let mut parsed = arguments.source.parse(Needs::OnlyFrozen)?;
     let compiler = PhaseCompiler::standard();
     let mut phases = compiler.phase_names();
@@ -63,6 +69,8 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     parsed.program = outcome?;
     match (&arguments.output, &arguments.phases) {
         (Some(path), Some(_)) => files::replace(path, |file| Ok(file.write_all(&parsed.program.to_bytes()?)?))?,
+        #[cfg(feature = "object")]
+        _ if let Some(object) = object => object.write(&parsed.compile()?.executable)?,
         (Some(path), None) => {
             let executable = parsed.compile()?.executable;
             files::replace(path, |file| Ok(executable.write_to(file)?))?;

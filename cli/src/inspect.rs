@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use thunkrt::tensor::Dimension;
 use thunkrt::thunk::ThunkSequence;
-use thunkrt::{Executable, Port, Signature};
+use thunkrt::{Executable, Port, Signature, StepInfo, Tier};
 
 use crate::load::{Needs, Parsed, Source};
 use crate::units;
@@ -20,6 +20,10 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+
+    /// List how every step runs, and not only those that are interpreted
+    #[arg(long)]
+    steps: bool,
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
@@ -31,7 +35,7 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     if arguments.json {
         writeln!(out, "{}", to_json(&executable))?
     } else {
-        print(out, &executable)?
+        print(out, &executable, arguments.steps)?
     }
     Ok(())
 }
@@ -103,17 +107,20 @@ fn ports_to_json(ports: &[Port]) -> Value {
 }
 
 fn to_json(executable: &Executable) -> Value {
+    let step =
+        |step: &StepInfo| json!({ "op": step.op(), "location": step.location(), "runs": step.tier().to_string() });
     json!({
         "name": executable.name(),
         "devices": executable.device_count(),
         "arguments": ports_to_json(executable.signature().inputs()),
         "results": ports_to_json(executable.signature().outputs()),
         "thunks": kinds(executable),
+        "steps": executable.steps().iter().map(step).collect::<Value>(),
         "memory_bytes": memory(executable).into_iter().map(|(kind, bytes, _)| (kind, bytes)).collect::<Value>(),
     })
 }
 
-fn print(out: &mut dyn Write, executable: &Executable) -> io::Result<()> {
+fn print(out: &mut dyn Write, executable: &Executable, every_step: bool) -> io::Result<()> {
     writeln!(out, "program {}", executable.name())?;
     if executable.device_count() > 1 {
         writeln!(out, "devices {}", executable.device_count())?;
@@ -121,10 +128,27 @@ fn print(out: &mut dyn Write, executable: &Executable) -> io::Result<()> {
     print_ports(out, executable.signature())?;
     writeln!(out, "\nthunks")?;
     kinds(executable).into_iter().try_for_each(|(kind, count)| writeln!(out, "{count:>9}  {kind}"))?;
+    print_steps(out, executable.steps(), every_step)?;
     writeln!(out, "\nmemory")?;
     memory(executable)
         .into_iter()
         .try_for_each(|(kind, size, holder)| writeln!(out, "{:>9}  {kind:<11}  {holder}", units::bytes(size)))
+}
+
+pub fn describe_step(step: &StepInfo) -> String {
+    step.location().map_or_else(|| step.op().to_owned(), |location| format!("{} at {location}", step.op()))
+}
+
+fn print_steps(out: &mut dyn Write, steps: &[StepInfo], every_step: bool) -> io::Result<()> {
+    writeln!(out, "\nsteps")?;
+    for tier in [Tier::Kernel, Tier::Generated, Tier::Interpreted] {
+        let of_tier = || steps.iter().filter(move |step| step.tier() == tier);
+        writeln!(out, "{:>9}  {tier}", of_tier().count())?;
+        if every_step || tier == Tier::Interpreted {
+            of_tier().try_for_each(|step| writeln!(out, "{:>13}{}", "", describe_step(step)))?;
+        }
+    }
+    Ok(())
 }
 
 fn print_ports(out: &mut dyn Write, signature: &Signature) -> io::Result<()> {

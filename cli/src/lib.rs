@@ -9,6 +9,8 @@ mod graph;
 mod input;
 mod inspect;
 mod load;
+#[cfg(feature = "object")]
+mod object;
 mod ports;
 mod print;
 mod run;

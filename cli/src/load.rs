@@ -35,6 +35,11 @@ pub struct Source {
     #[arg(long)]
     no_native: bool,
 
+    /// Generate vectors of at most 128, 256 or 512 bits. With 128, x86-64 runs the generator that aarch64 uses [env:
+    /// THUNKRT_VECTOR_BITS]
+    #[arg(long, value_name = "BITS")]
+    vector_bits: Option<usize>,
+
     /// Fold no constants [env: THUNKRT_NO_FOLD=1]
     #[arg(long)]
     no_fold: bool,
@@ -101,6 +106,10 @@ impl Source {
             .native_code(!self.no_native && !is_set("THUNKRT_NO_NATIVE"))
             .fold_constants(!self.no_fold && !is_set("THUNKRT_NO_FOLD"))
             .drop_callbacks(self.drop_callbacks);
+        let from_environment = || std::env::var("THUNKRT_VECTOR_BITS").ok().filter(|bits| !bits.is_empty());
+        if let Some(bits) = self.vector_bits.map(Ok).or_else(|| Some(from_environment()?.parse())) {
+            options = options.vector_bits(bits.context("THUNKRT_VECTOR_BITS")?);
+        }
         for target in &self.custom_call {
             options = options.custom_call(target, |_, _| Err(RunError::new("the command line has no handler for it")));
         }

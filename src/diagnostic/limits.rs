@@ -116,6 +116,14 @@ impl fmt::Display for Limit {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Limits([u64; Limit::ALL.len()]);
 
+impl Limits {
+    /// For an object file, whose program was admitted when it was compiled.
+    #[cfg(any(feature = "object", feature = "ahead"))]
+    pub(crate) fn greatest() -> Self {
+        Self(Limit::ALL.map(Limit::greatest))
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self(Limit::ALL.map(|limit| limit.definition().default))

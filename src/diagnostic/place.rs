@@ -12,3 +12,14 @@ pub(crate) struct Place {
     /// Such as `model.py:12:8`.
     pub source: Option<Arc<str>>,
 }
+
+impl Place {
+    /// The line and column in the program's text, and the place in the exported code, as far as they are known.
+    pub(crate) fn location(&self) -> Option<String> {
+        match self {
+            Self { line: 0, source, .. } => source.as_deref().map(str::to_owned),
+            Self { line, column, source: None } => Some(format!("{line}:{column}")),
+            Self { line, column, source: Some(source) } => Some(format!("{line}:{column} (from {source})")),
+        }
+    }
+}

@@ -12,6 +12,7 @@ use super::link::state::{Protection, Slide};
 use super::{
     CompileOptions, ExecutableBuilder, Input, InputKey, Output, OutputKey, Program, Runner, RunnerOptions, Signature,
 };
+use crate::codegen::StepInfo;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Picture;
 use crate::plan::Plan;
@@ -67,6 +68,12 @@ impl Executable {
     /// The outermost sequence of thunks.
     pub fn thunks(&self) -> &ThunkSequence {
         &self.0.thunks
+    }
+
+    /// How each computing step runs: on a kernel, as generated code, or in the interpreter. An executable that was built by
+    /// hand lists none.
+    pub fn steps(&self) -> &[StepInfo] {
+        &self.0.steps
     }
 
     /// The graph of thunks with their estimated costs, to be drawn.

@@ -8,6 +8,8 @@ mod executable;
 mod link;
 mod load;
 mod names;
+#[cfg(any(feature = "object", feature = "ahead"))]
+mod object;
 mod options;
 mod run;
 mod signature;
@@ -16,6 +18,10 @@ pub use executable::{Executable, MemoryUse};
 pub use link::by_hand::ExecutableBuilder;
 pub use load::program::Program;
 pub use names::Leaf;
+#[cfg(feature = "ahead")]
+pub use object::Object;
+#[cfg(feature = "object")]
+pub use object::write::ObjectFile;
 pub use options::{CompileOptions, RunnerOptions};
 pub use run::binding::Binding;
 pub use run::profile::ThunkProfile;

@@ -23,6 +23,7 @@ pub struct CompileOptions {
     /// Each is an output and an input.
     feeds: Vec<(OwnedKey, OwnedKey)>,
     pub(super) native_code: bool,
+    vector_bits: usize,
     fold_constants: bool,
     drop_callbacks: bool,
     callbacks: Vec<(u64, String)>,
@@ -60,6 +61,7 @@ impl Default for CompileOptions {
             dimensions: Vec::new(),
             feeds: Vec::new(),
             native_code: true,
+            vector_bits: 512,
             fold_constants: true,
             drop_callbacks: false,
             callbacks: Vec::new(),
@@ -112,6 +114,13 @@ impl CompileOptions {
     #[must_use]
     pub fn native_code(self, native_code: bool) -> Self {
         Self { native_code, ..self }
+    }
+
+    /// The most bits that a vector of generated code may have: 128, 256 or 512, which is the default. With 128, x86-64
+    /// runs the generator that aarch64 uses. Kernels are not affected.
+    #[must_use]
+    pub fn vector_bits(self, vector_bits: usize) -> Self {
+        Self { vector_bits, ..self }
     }
 
     /// Whether operations on constants are evaluated when compiling. The default is yes.
@@ -183,6 +192,19 @@ impl CompileOptions {
             callbacks: self.callbacks.clone(),
             drop_callbacks: self.drop_callbacks,
         }
+    }
+
+    pub(super) fn vector_bytes(&self) -> Result<usize, Error> {
+        match self.vector_bits {
+            bits @ (128 | 256 | 512) => Ok(bits / 8),
+            bits => Err(Error::argument(format!("a vector has 128, 256 or 512 bits, not {bits}"))),
+        }
+    }
+
+    /// Whether any option would change a plan that has been compiled already.
+    #[cfg(feature = "ahead")]
+    pub(super) fn changes_plan(&self) -> bool {
+        self.describes_ports() || !self.frozen.is_empty()
     }
 
     /// Whether anything is said of the shapes or the feeds of a program's ports.

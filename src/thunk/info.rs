@@ -131,11 +131,7 @@ impl ThunkInfo {
 
     /// The line and column in the program's text, and the place in the exported code, as far as they are known.
     pub fn location(&self) -> Option<String> {
-        match &self.place {
-            Place { line: 0, source, .. } => source.as_deref().map(str::to_owned),
-            Place { line, column, source: None } => Some(format!("{line}:{column}")),
-            Place { line, column, source: Some(source) } => Some(format!("{line}:{column} (from {source})")),
-        }
+        self.place.location()
     }
 }
 

@@ -18,7 +18,7 @@ use crate::ops::{BinaryOp, Comparison, Cost, UnaryOp};
 use crate::{ElementType, Isa};
 
 /// What an [`Operation`] computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     /// An operation of one operand.
     Unary(UnaryOp),

@@ -18,7 +18,7 @@ macro_rules! ops {
     (pub enum $ops:ident {
         $($(#[$doc:meta])* $op:ident: $name:literal, $takes:ident, $gives:ident, $cost:ident, $meaning:ident;)*
     }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum $ops { $($(#[$doc])* $op,)* }
 
         impl $ops {
@@ -179,7 +179,7 @@ enum Meaning {
     ByWidth,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Relation {
     Equal,
     NotEqual,
@@ -196,7 +196,7 @@ impl Relation {
 }
 
 /// A comparison. Complex numbers are ordered by their real parts, then by their imaginary parts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Comparison {
     pub relation: Relation,
     /// Orders floats as −NaN < −∞ < … < −0 < +0 < … < +∞ < +NaN. It makes no difference to other types.

@@ -7,9 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::instruction_cache;
 use super::pages::{ExecutablePages, WritablePages};
-
-/// Functions start on a cache line, which also suits any constants that they embed.
-const FUNCTION_ALIGNMENT: usize = 64;
+use crate::codegen::Code;
 
 /// Small functions share a mapping of this size, so that a program's code covers few pages.
 const MAPPING_BYTES: usize = 256 << 10;
@@ -22,9 +20,9 @@ pub(crate) struct MachineCode {
 }
 
 impl MachineCode {
-    /// The first byte. It can be called once [`CodeHeap::seal`] has succeeded.
-    pub(crate) fn entry(&self) -> *const u8 {
-        std::ptr::with_exposed_provenance(self.address)
+    /// That of the first byte. It can be called once [`CodeHeap::seal`] has succeeded.
+    pub(crate) fn address(&self) -> usize {
+        self.address
     }
 }
 
@@ -57,7 +55,7 @@ impl CodeHeap {
         };
         let start = mapping.writable.write(mapping.used, code);
         let added = MachineCode { address: start.expose_provenance(), _pages: mapping.sealed.clone() };
-        mapping.used = (mapping.used + code.len()).next_multiple_of(FUNCTION_ALIGNMENT);
+        mapping.used = (mapping.used + code.len()).next_multiple_of(Code::ALIGNMENT);
         self.mappings.push(mapping);
         Ok(added)
     }

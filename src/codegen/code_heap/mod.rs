@@ -4,4 +4,4 @@ mod heap;
 mod instruction_cache;
 mod pages;
 
-pub(super) use heap::{CodeHeap, MachineCode};
+pub(super) use heap::CodeHeap;

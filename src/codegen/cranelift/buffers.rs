@@ -1,7 +1,5 @@
 //! Reads and writes the elements of a region's buffers, in registers where they can be.
 
-#![forbid(unsafe_code)]
-
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +10,7 @@ use crate::codegen::link::region::layout::{Layout, Location};
 use crate::plan::{BufferId, BufferTable, View};
 use crate::tensor::{AllocationKind, ElementType, Scalar};
 
-const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
+pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// An element of a buffer.
 #[derive(Clone, Copy)]

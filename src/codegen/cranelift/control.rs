@@ -1,22 +1,20 @@
 //! Compiles sequences, loops and branches, passing the elements that are in registers from block to block.
 
-#![forbid(unsafe_code)]
-
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, types};
 
+use super::POINTER;
 use super::buffers::{Buffers, Element};
 use super::nests::NestEmitter;
 use super::scalars::{Bounds, Scalars, machine_type};
-use super::strategy::{BufferTraits, Holding, Strategy, for_each_step};
-use super::{Callees, DONE, Frame, POINTER, STOPPED, call_routine, poll};
-use crate::codegen::Linker;
+use super::strategy::{BufferTraits, Holding, Strategy};
+use crate::codegen::link::addresses;
 use crate::codegen::link::region::layout::Layout;
-use crate::codegen::link::region::{POLL_NANOSECONDS, trip_nanoseconds};
-use crate::diagnostic::Diagnostic;
+use crate::codegen::link::region::{POLL_NANOSECONDS, for_each_step, trip_nanoseconds};
+use crate::codegen::native::{DONE, Frame, Import, STOPPED};
 use crate::plan::{BufferId, Expr, LoopTest, Step, View, While, Work};
 use crate::tensor::{BinaryOp, ElementType};
 
@@ -30,12 +28,10 @@ struct Written {
 pub(super) struct StepEmitter<'e, 'a, 'plan> {
     scalars: &'e mut Scalars<'a>,
     buffers: Buffers<'plan>,
-    linker: &'e mut Linker<'plan>,
-    layout: &'e mut Layout<'plan>,
+    layout: &'e Layout<'plan>,
     holding: Holding,
     /// The address of the function's [`Frame`].
     frame: ir::Value,
-    callees: Callees,
     /// How many steps have been begun.
     position: usize,
 }
@@ -44,22 +40,20 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
     pub(super) fn new(
         scalars: &'e mut Scalars<'a>,
         buffers: Buffers<'plan>,
-        linker: &'e mut Linker<'plan>,
-        layout: &'e mut Layout<'plan>,
+        layout: &'e Layout<'plan>,
         holding: Holding,
         frame: ir::Value,
     ) -> Self {
-        Self { scalars, buffers, linker, layout, holding, frame, callees: Callees::new(), position: 0 }
+        Self { scalars, buffers, layout, holding, frame, position: 0 }
     }
 
-    /// Emits a whole function, and returns the routines that it calls.
-    pub(super) fn function(mut self, steps: &[Step]) -> Result<Callees, Diagnostic> {
-        self.steps(steps)?;
+    /// Emits a whole function.
+    pub(super) fn function(mut self, steps: &[Step]) {
+        self.steps(steps);
         self.leave(DONE);
-        Ok(self.callees)
     }
 
-    fn steps(&mut self, steps: &[Step]) -> Result<(), Diagnostic> {
+    fn steps(&mut self, steps: &[Step]) {
         for step in steps {
             self.position += 1;
             self.buffers.release_bases();
@@ -76,28 +70,26 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
                 (Strategy::Unrolled(nest, buffers), _) => self.nests().unroll(&nest, &buffers),
                 (Strategy::Looped(nest, buffers), _) => self.nests().loop_over(&nest, buffers),
                 (Strategy::Moved { source, target }, _) => self.buffers.move_bytes(self.scalars, source, target),
-                (_, Work::While(repeat)) => self.repeat(step, repeat)?,
-                (_, Work::Conditional { selector, branches }) => self.branch(step, selector, branches)?,
-                (_, Work::Fail { message }) => {
-                    let failure = self.layout.add_failure(step, message);
-                    self.leave(failure as i64);
+                (_, Work::While(repeat)) => self.repeat(step, repeat),
+                (_, Work::Conditional { selector, branches }) => self.branch(step, selector, branches),
+                (_, Work::Fail { .. }) => {
+                    self.leave(self.layout.failure_of(step) as i64);
                     let unreachable = self.scalars.builder.create_block();
                     self.switch_to(unreachable);
                 }
-                _ => self.call_routine(step)?,
+                _ => self.call_routine(step),
             }
             if self.holding == Holding::Little {
                 self.scalars.values.roll_back(checkpoint);
             }
         }
-        Ok(())
     }
 
-    fn call_routine(&mut self, step: &Step) -> Result<(), Diagnostic> {
-        let call = self.layout.link_call(self.linker, step)?;
+    fn call_routine(&mut self, step: &Step) {
         // The frame starts with the routines' `Memory`, and that with the address of its table.
         let table = self.scalars.builder.ins().load(POINTER, MemFlagsData::trusted(), self.frame, 0);
-        for (slot, &location) in call.buffers.iter().enumerate() {
+        for (slot, address) in addresses(&step.work).into_iter().enumerate() {
+            let location = self.layout.locate(address.buffer, address.byte_offset);
             let (pointer, offset) = self.buffers.pointer(self.scalars, location, 0);
             let pointer = self.scalars.builder.ins().iadd_imm_s(pointer, i64::from(offset));
             self.scalars.builder.ins().store(
@@ -107,11 +99,8 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
                 (slot * size_of::<*mut u8>()) as i32,
             );
         }
-        let routine = Box::new(call.routine);
-        let address = self.scalars.address_of(&raw const *routine);
-        self.callees.push(routine);
-        self.scalars.call(call_routine as *const (), &[address, self.frame], &[]);
-        Ok(())
+        let routine = self.scalars.address_of(Import::Routine(self.position));
+        self.scalars.call(Import::RunRoutine, &[routine, self.frame], &[]);
     }
 
     fn nests(&mut self) -> NestEmitter<'_, 'a, 'plan> {
@@ -185,10 +174,10 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         }
     }
 
-    fn repeat(&mut self, step: &Step, While { test, body }: &While) -> Result<(), Diagnostic> {
+    fn repeat(&mut self, step: &Step, While { test, body }: &While) {
         if let LoopTest::Counted { trips: 0, .. } = test {
             for_each_step(body, &mut |_| self.position += 1);
-            return Ok(());
+            return;
         }
         let written = self.written_by(step, |traits, end| !traits.is_local || traits.last_use > end);
         let blocks = [(); 2].map(|()| self.block_taking(&written));
@@ -203,19 +192,19 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         self.scalars.enter_loop();
         let unpolled = match test {
             LoopTest::Counted { trips, counter } => {
-                self.counted_loop(*trips, counter.as_ref(), body, &written, blocks, nanoseconds)?
+                self.counted_loop(*trips, counter.as_ref(), body, &written, blocks, nanoseconds)
             }
             LoopTest::Condition { steps, flag } => {
                 let (arguments, [header, after]) = (self.arguments(&written), blocks);
                 self.scalars.builder.ins().jump(header, &arguments);
                 self.resume_in(header, &written);
-                self.steps(steps)?;
+                self.steps(steps);
                 let (flag, trip) =
                     (self.buffers.read(self.scalars, Element::first_of(flag)), self.scalars.builder.create_block());
                 let (flag, arguments) = (self.scalars.operand(flag), self.arguments(&written));
                 self.scalars.builder.ins().brif(flag, trip, &[], after, &arguments);
                 self.switch_to(trip);
-                self.steps(body)?;
+                self.steps(body);
                 self.poll_now_and_then(nanoseconds);
                 let arguments = self.arguments(&written);
                 self.scalars.builder.ins().jump(header, &arguments);
@@ -231,7 +220,6 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         if let Some(nanoseconds) = unpolled {
             self.poll_now_and_then(nanoseconds);
         }
-        Ok(())
     }
 
     /// Replaces each float that a loop carries with a copy. The register allocator keeps a value in one place, inside the
@@ -253,7 +241,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         written: &Written,
         [header, after]: [ir::Block; 2],
         nanoseconds: i64,
-    ) -> Result<Option<i64>, Diagnostic> {
+    ) -> Option<i64> {
         let mut arguments = self.arguments(written);
         arguments.push(self.scalars.builder.ins().iconst(types::I64, 0).into());
         let trip = self.scalars.builder.append_block_param(header, types::I64);
@@ -267,7 +255,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
             let number = self.scalars.compute(counter.shape.element_type(), Expr::Convert(number));
             self.buffers.write(self.scalars, Element::first_of(counter), number);
         }
-        self.steps(body)?;
+        self.steps(body);
 
         let next = self.scalars.builder.ins().iadd_imm_s(trip, 1);
         let period: i64 = 1 << (POLL_NANOSECONDS / nanoseconds).ilog2();
@@ -283,7 +271,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         let arguments = self.arguments(written);
         let goes_on = self.scalars.builder.ins().icmp_imm_s(IntCC::NotEqual, next, trips as i64);
         self.scalars.builder.ins().brif(goes_on, header, &[&arguments[..], &[next.into()]].concat(), after, &arguments);
-        Ok(is_short.then(|| trips as i64 * nanoseconds))
+        is_short.then(|| trips as i64 * nanoseconds)
     }
 
     fn poll_now_and_then(&mut self, nanoseconds: i64) {
@@ -302,7 +290,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         self.scalars.builder.ins().brif(is_due, ask, &[], go_on, &[]);
 
         self.switch_to(ask);
-        self.scalars.call_rarely(poll as *const (), self.frame);
+        self.scalars.call_rarely(Import::Poll, self.frame);
         let granted = self.scalars.builder.ins().load(types::I64, MemFlagsData::trusted(), self.frame, UNTIL_POLL);
         self.scalars.builder.ins().brif(granted, go_on, &[], stop, &[]);
         self.switch_to(stop);
@@ -311,7 +299,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         self.switch_to(go_on);
     }
 
-    fn branch(&mut self, step: &Step, selector: &View, branches: &[Vec<Step>]) -> Result<(), Diagnostic> {
+    fn branch(&mut self, step: &Step, selector: &View, branches: &[Vec<Step>]) {
         let written = self.written_by(step, |traits, end| !traits.is_backed && traits.last_use > end);
         let (after, checkpoint) = (self.block_taking(&written), self.scalars.values.checkpoint());
         let before: Vec<_> =
@@ -330,7 +318,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
                 self.switch_to(taken);
                 otherwise
             });
-            self.steps(branch)?;
+            self.steps(branch);
             let arguments = self.arguments(&written);
             self.scalars.builder.ins().jump(after, &arguments);
             self.scalars.values.roll_back(checkpoint);
@@ -343,6 +331,5 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
             }
         }
         self.resume_in(after, &written);
-        Ok(())
     }
 }

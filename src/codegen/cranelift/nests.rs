@@ -1,7 +1,5 @@
 //! Compiles a nest as scalar code: unrolled, or in loops.
 
-#![forbid(unsafe_code)]
-
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types;

@@ -1,7 +1,5 @@
 //! The clean-ups that are made on a finished function.
 
-#![forbid(unsafe_code)]
-
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, Value};
 

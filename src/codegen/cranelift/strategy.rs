@@ -1,13 +1,12 @@
 //! Chooses how each step is compiled, and which buffers live in registers.
 
-#![forbid(unsafe_code)]
-
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
 use super::scalars::{is_native, is_supported};
+use crate::codegen::link::region::for_each_step;
 use crate::codegen::prepare::prepare;
 use crate::plan::{
     Access, Affine, BufferId, BufferTable, Expr, Nest, Node, NodeId, Region, Step, Store, StoreMode, View, Work,
@@ -33,7 +32,7 @@ const FEW_CELLS: usize = 256;
 
 /// How much the code carries from one step to the next outside memory. What finds no register goes to the stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::codegen) enum Holding {
+pub(super) enum Holding {
     /// Every small buffer, and every value that a later step computes again.
     Everything,
     /// Only the small buffers that are used most. The others stay in the arena, which is no slower than the stack.
@@ -105,7 +104,7 @@ fn scalar_form(nest: &Nest, fuses: bool) -> Option<Cow<'_, Nest>> {
 }
 
 /// Whether native code would do more than call a few routines one after another.
-pub(in crate::codegen) fn is_worthwhile(steps: &[Step]) -> bool {
+pub(super) fn is_worthwhile(steps: &[Step]) -> bool {
     steps.iter().any(|step| !matches!(Strategy::of(&step.work, true), Strategy::Called | Strategy::Moved { .. }))
 }
 
@@ -204,12 +203,4 @@ pub(super) fn survey(
         known.is_backed |= known.cells.is_none();
     }
     traits
-}
-
-/// Visits every step, each before those nested in it.
-pub(super) fn for_each_step<'a>(steps: &'a [Step], visit: &mut impl FnMut(&'a Step)) {
-    for step in steps {
-        visit(step);
-        step.work.sequences().into_iter().for_each(|nested| for_each_step(nested, visit));
-    }
 }

@@ -1,15 +1,22 @@
 //! Regions that a saved plan can hold, though the compiler is not known to make them.
 
-use super::{Holding, Native};
+use thunkrt_kernels::Isa;
+
+use super::{Holding, Machine, compile_holding};
 use crate::codegen::link::region::Exit;
 use crate::codegen::link::region::layout::Layout;
-use crate::codegen::{Linker, Memory};
+use crate::codegen::native::CodeTarget;
+use crate::codegen::{CodeSource, Linker, Memory, Parts, Tier};
 use crate::ops::Devices;
 use crate::plan::*;
 use crate::tensor::ElementType::{self, F32, I32, U8, U64};
 use crate::tensor::{Allocation, AllocationKind, BinaryOp, Scalar, Slice};
 
 const BUFFER_BYTES: usize = 16;
+
+fn linker(plan: &Plan) -> Linker<'_> {
+    Linker::with_code(plan, Isa::current(), CodeSource::host(Isa::current(), usize::MAX), Parts::all())
+}
 
 /// Runs nests as one region over three buffers that lie end to end and start as zeros, and returns their bytes.
 fn run(nests: &[Nest]) -> Vec<u8> {
@@ -25,7 +32,7 @@ fn run(nests: &[Nest]) -> Vec<u8> {
         devices: Devices::default(),
     };
     assert_eq!(verify(&plan), Ok(()));
-    let mut linker = Linker::new(&plan, true).unwrap();
+    let mut linker = linker(&plan);
     let linked = linker.region(&region).unwrap();
     linker.finish().unwrap();
 
@@ -96,12 +103,12 @@ fn a_loop_whose_state_would_overflow_the_frame_is_still_native() {
         steps: Vec::new(),
         devices: Devices::default(),
     };
-    let mut linker = Linker::new(&plan, true).unwrap();
-    let [too_wide, native] = [Holding::Everything, Holding::Little].map(|holding| {
-        Native::new(&mut linker, &mut Layout::new((&plan).into(), &region.steps), &region, holding).unwrap()
-    });
-    linker.finish().unwrap();
-    assert!(too_wide.is_none());
+    let mut linker = linker(&plan);
+    let (isa, layout) = (Isa::current(), Layout::new((&plan).into(), &region.steps));
+    let machine = Machine::of(CodeTarget { isa, vector_bytes: usize::MAX, is_host: true }).unwrap();
+    assert!(compile_holding(machine, isa, &region, &layout, Holding::Everything).is_none());
+    let native = linker.region(&region).unwrap();
+    assert!(linker.finish().unwrap().iter().all(|step| step.tier() == Tier::Generated));
 
     let mut words = Vec::from_iter(0..WIDTH as u64);
     let mut expected = words.clone();
@@ -110,7 +117,6 @@ fn a_loop_whose_state_would_overflow_the_frame_is_still_native() {
     }
     let (bases, none) = ([words.as_mut_ptr().cast::<u8>()], std::ptr::null_mut());
     // SAFETY: the linker has finished, the one allocation is ours, and code that calls nothing needs no scratch space.
-    let exit =
-        unsafe { native.unwrap().run(Memory { buffers: bases.as_ptr(), shared: none, private: none }, &|| false) };
+    let exit = unsafe { native.run(Memory { buffers: bases.as_ptr(), shared: none, private: none }, &|| false) };
     assert_eq!((exit, words), (Exit::Done, expected));
 }

@@ -132,9 +132,17 @@ struct Touched {
     offsets: Option<(Value, TileAxes)>,
 }
 
-impl TileProgram {
+/// A piece of a nest as the interpreter runs it. The indirection lets a program that has none leave the interpreter out.
+pub(super) trait Interpreted: Send + Sync {
     /// The bytes of private scratch space that a run needs.
-    pub(super) fn scratch(&self) -> usize {
-        self.scratch
-    }
+    fn scratch(&self) -> usize;
+
+    /// # Safety
+    ///
+    /// As for [`super::Routine::run`], and `chunks` is a range of the first axis that is not empty.
+    unsafe fn run(&self, chunks: std::ops::Range<usize>, memory: super::Memory);
+}
+
+pub(super) fn link(body: &super::prepare::Body<'_>) -> Box<dyn Interpreted> {
+    Box::new(TileProgram::new(body))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use thunkrt_kernels::map::{Along, Arguments, BLOCK, BLOCK_TERMS, Grid, Place, gather, scatter};
 
-use super::{Action, IndexTerm, Instruction, Position, TileAxes, TileProgram, Touched, Value};
+use super::{Action, IndexTerm, Instruction, Interpreted, Position, TileAxes, TileProgram, Touched, Value};
 use crate::codegen::Memory;
 use crate::codegen::prepare::PARTIALS;
 use crate::tensor::ElementType;
@@ -20,12 +20,12 @@ struct Tile<'a> {
     grid: Grid,
 }
 
-impl TileProgram {
-    /// # Safety
-    ///
-    /// As for [`Routine::run`](crate::codegen::Routine::run), and `chunks` is a range of the first axis that is not
-    /// empty.
-    pub(in crate::codegen) unsafe fn run(&self, chunks: Range<usize>, memory: Memory) {
+impl Interpreted for TileProgram {
+    fn scratch(&self) -> usize {
+        self.scratch
+    }
+
+    unsafe fn run(&self, chunks: Range<usize>, memory: Memory) {
         // SAFETY: the private scratch space is initialised and aligned, and starts with these two tables.
         let (point, values) = unsafe {
             let (start, loops) = (memory.private.cast::<usize>(), self.loops.len());

@@ -6,7 +6,11 @@ mod library;
 mod nest;
 #[cfg(feature = "compiler")]
 pub(super) mod once;
+pub(super) mod parts;
+#[cfg(feature = "object")]
+pub(super) mod record;
 pub(super) mod region;
+pub(super) mod report;
 mod rows;
 
 use std::sync::Arc;
@@ -14,11 +18,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use thunkrt_kernels::Isa;
 
-use super::Routine;
-#[cfg(feature = "jit")]
-use super::code_heap::CodeHeap;
+use self::parts::Parts;
+use self::report::{StepInfo, Tier};
+use super::{CodeSource, Routine};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{BufferId, BufferTable, Dot, Nest, View, Work};
+use crate::plan::{BufferId, BufferTable, Dot, Nest, Step, View, Work};
 use crate::tensor::AllocationKind;
 
 /// Where one of a routine's pointers points.
@@ -34,6 +38,22 @@ pub(crate) struct LinkedRoutine {
     pub addresses: Vec<Address>,
 }
 
+/// A routine, and what does its work.
+type Tiered = (Arc<dyn Routine>, Tier);
+
+/// The addresses that the routine of some work takes.
+pub(super) fn addresses(work: &Work) -> Vec<Address> {
+    let slots = work.nests().flat_map(|(_, buffers)| buffers).map(|&buffer| Address { buffer, byte_offset: 0 });
+    let views =
+        work.views().into_iter().map(|(view, _)| Address { buffer: view.buffer, byte_offset: view.span().start });
+    slots.chain(views).collect()
+}
+
+/// The instruction set of this process's kernels.
+pub(crate) fn current_isa() -> Result<Isa, Diagnostic> {
+    Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))
+}
+
 /// Links the steps of one plan. Nothing that it returns may run until [`Linker::finish`] has succeeded.
 pub(crate) struct Linker<'plan> {
     table: BufferTable<'plan>,
@@ -41,60 +61,61 @@ pub(crate) struct Linker<'plan> {
     /// Whether the routines will run often enough to repay packing their constants ahead.
     packs_constants: bool,
     /// Repeated layers share their code, which saves compiling it and room in the instruction cache.
-    nests: FxHashMap<Nest, Arc<dyn Routine>>,
+    nests: FxHashMap<Nest, Tiered>,
     /// They share their products' plans too, which spares the data cache.
     dots: FxHashMap<Dot, Arc<dyn Routine>>,
-    /// `None` if no code is to be generated.
-    #[cfg(feature = "jit")]
-    pub(super) code: Option<CodeHeap>,
+    code: CodeSource,
+    pub(super) parts: Parts,
+    steps: Vec<StepInfo>,
 }
 
 impl<'plan> Linker<'plan> {
-    /// `native` allows generated code, where the build and the system do too.
-    pub(crate) fn new(table: impl Into<BufferTable<'plan>>, native: bool) -> Result<Self, Diagnostic> {
-        #[cfg(not(feature = "jit"))]
-        let _ = native;
-        Ok(Self {
-            table: table.into(),
-            packs_constants: true,
-            nests: FxHashMap::default(),
-            dots: FxHashMap::default(),
-            isa: Isa::try_current().map_err(|error| Diagnostic::new(error.to_string()))?,
-            #[cfg(feature = "jit")]
-            code: native.then(CodeHeap::new).flatten(),
-        })
+    /// A linker that generates no code.
+    pub(crate) fn new(table: impl Into<BufferTable<'plan>>) -> Result<Self, Diagnostic> {
+        Ok(Self::with_code(table, current_isa()?, CodeSource::None, Parts::all()))
+    }
+
+    pub(crate) fn with_code(table: impl Into<BufferTable<'plan>>, isa: Isa, code: CodeSource, parts: Parts) -> Self {
+        let (nests, dots) = Default::default();
+        Self { table: table.into(), isa, packs_constants: true, nests, dots, code, parts, steps: Vec::new() }
     }
 
     /// Links a nest, a copy, a dot, a convolution, a sort, a save or another library op.
-    pub(crate) fn routine(&mut self, work: &Work) -> Result<LinkedRoutine, Diagnostic> {
+    pub(crate) fn routine(&mut self, work: &Work) -> Result<Tiered, Diagnostic> {
         // A thunk that is built by hand has not been through the plan's verifier.
         work.check_shapes()?;
-        let routine = match work {
-            Work::Nest { nest, buffers } => {
-                let addresses = buffers.iter().map(|&buffer| Address { buffer, byte_offset: 0 }).collect();
-                return Ok(LinkedRoutine { routine: self.nest(nest)?, addresses });
-            }
+        let kernel = match work {
+            Work::Nest { nest, .. } => return self.nest(nest),
             Work::Rows(rows) => return rows::link(rows, self),
+            Work::Sort(sort) => return library::sort::link(self, sort),
             Work::Copy { source, .. } => library::copy::link(self, source)?,
             Work::Dot(dot) => self.dot(dot)?,
-            Work::Sort(sort) => library::sort::link(self, sort)?,
             Work::Library(call) => library::link(self, call)?,
-            Work::Convolution(convolution) => library::convolution::link(self, convolution)?,
+            Work::Convolution(convolution) => self.parts.convolution()?(self, convolution)?,
             Work::Save(save) => journal::link(save, work.nanoseconds(super::TARGET)),
             _ => return Err(Diagnostic::new("this step is not a routine")),
         };
-        let addresses =
-            work.views().into_iter().map(|(view, _)| Address { buffer: view.buffer, byte_offset: view.span().start });
-        Ok(LinkedRoutine { routine, addresses: addresses.collect() })
+        Ok((kernel, Tier::Kernel))
     }
 
-    pub(super) fn nest(&mut self, nest: &Nest) -> Result<Arc<dyn Routine>, Diagnostic> {
-        if let Some(routine) = self.nests.get(nest) {
-            return Ok(routine.clone());
+    /// The same for a step of a plan, which is reported.
+    pub(crate) fn step(&mut self, step: &Step) -> Result<LinkedRoutine, Diagnostic> {
+        let (routine, tier) = self.routine(&step.work).map_err(|error| error.or_at(&step.origin.place))?;
+        self.report(step, tier);
+        Ok(LinkedRoutine { routine, addresses: addresses(&step.work) })
+    }
+
+    fn report(&mut self, step: &Step, tier: Tier) {
+        self.steps.push(StepInfo { origin: step.origin.clone(), tier });
+    }
+
+    fn nest(&mut self, nest: &Nest) -> Result<Tiered, Diagnostic> {
+        if let Some(linked) = self.nests.get(nest) {
+            return Ok(linked.clone());
         }
-        let routine = nest::link(nest, self)?;
-        self.nests.insert(nest.clone(), routine.clone());
-        Ok(routine)
+        let linked = nest::link(nest, self)?;
+        self.nests.insert(nest.clone(), linked.clone());
+        Ok(linked)
     }
 
     fn dot(&mut self, dot: &Dot) -> Result<Arc<dyn Routine>, Diagnostic> {
@@ -108,13 +129,9 @@ impl<'plan> Linker<'plan> {
         if let Some(routine) = self.dots.get(&key) {
             return Ok(routine.clone());
         }
-        let routine = library::dot::link(self, dot)?;
+        let routine = self.parts.dot()?(self, dot)?;
         self.dots.insert(key, routine.clone());
         Ok(routine)
-    }
-
-    pub(super) fn table(&self) -> BufferTable<'plan> {
-        self.table
     }
 
     /// The bytes from a view's first element on, if they are constant.
@@ -126,12 +143,9 @@ impl<'plan> Linker<'plan> {
         }
     }
 
-    pub(crate) fn finish(self) -> Result<(), Diagnostic> {
-        #[cfg(feature = "jit")]
-        if let Some(code) = self.code {
-            code.seal().map_err(|error| Diagnostic::new(format!("cannot make generated code executable: {error}")))?;
-        }
-        Ok(())
+    /// Returns how each step runs.
+    pub(crate) fn finish(self) -> Result<Vec<StepInfo>, Diagnostic> {
+        self.code.seal().map(|()| self.steps)
     }
 }
 
@@ -155,7 +169,7 @@ mod tests {
             steps: Vec::new(),
             devices: Devices::default(),
         };
-        let mut linker = Linker::new(&plan, false).unwrap();
+        let mut linker = Linker::new(&plan).unwrap();
         let mut link = |buffers: [u32; 3], rhs_strides: [i64; 2]| {
             let shape = Shape::new(ElementType::F32, &[2, 2]).unwrap();
             let [lhs, mut rhs, output] = buffers.map(|buffer| View::dense(BufferId(buffer), shape.clone()));

@@ -19,7 +19,7 @@ pub(crate) fn run_once(plan: &Plan, nanoseconds: u64, limits: &Limits) -> Result
     if estimate > nanoseconds || limits.admit_arena(plan.arena_bytes()).is_err() {
         return Ok(None);
     }
-    let mut linker = Linker::new(plan, false)?;
+    let mut linker = Linker::new(plan)?;
     linker.packs_constants = false;
     let region = linker.stepped(&plan.steps)?;
     linker.finish()?;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Tiered;
 use super::callees::CalleeSpace;
-use crate::codegen::{Address, LinkedRoutine, Linker, Memory, Routine, Scratch, Stage};
+use crate::codegen::{Linker, Memory, Routine, Scratch, Stage, Tier};
 use crate::diagnostic::Diagnostic;
 use crate::plan::Rows;
 
@@ -29,7 +30,7 @@ struct Blocks {
 }
 
 /// The routine's buffers are the slots of each nest in turn.
-pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<LinkedRoutine, Diagnostic> {
+pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<Tiered, Diagnostic> {
     let pitches = rows.pitches().ok_or_else(|| Diagnostic::new("these nests do not keep to their rows"))?;
     let fitting = (BLOCK_BYTES / pitches.iter().flatten().fold(1, |widest, &pitch| pitch.max(widest))).max(1);
     let block = match fitting.min(rows.count.div_ceil(2)) {
@@ -38,12 +39,13 @@ pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<LinkedRoutine, Di
     }
     .min(rows.count.div_ceil(2));
 
-    let (mut passes, mut space) = (Vec::new(), CalleeSpace::default());
+    let (mut passes, mut space, mut slowest) = (Vec::new(), CalleeSpace::default(), Tier::Generated);
     for ((nest, _), pitches) in rows.nests.iter().zip(pitches) {
         let mut link_for = |count: usize| {
             let mut part = nest.clone();
             part.extents[0] = nest.extents[0] / rows.count * count;
-            let routine = linker.nest(&part)?;
+            let (routine, tier) = linker.nest(&part)?;
+            slowest = slowest.max(tier);
             space.fit(routine.scratch(), pitches.len());
             Ok::<_, Diagnostic>(routine)
         };
@@ -55,9 +57,7 @@ pub(super) fn link(rows: &Rows, linker: &mut Linker) -> Result<LinkedRoutine, Di
     let nanoseconds =
         passes.iter().map(|pass| pass.whole.nanoseconds().saturating_mul(chunks as u64)).fold(0, u64::saturating_add);
     let blocks = Blocks { stages: [Stage { chunks, nanoseconds }], passes, space };
-    let addresses =
-        rows.nests.iter().flat_map(|(_, buffers)| buffers).map(|&buffer| Address { buffer, byte_offset: 0 });
-    Ok(LinkedRoutine { routine: Arc::new(blocks), addresses: addresses.collect() })
+    Ok((Arc::new(blocks), slowest))
 }
 
 impl Routine for Blocks {

@@ -1,10 +1,10 @@
 //! Rewrites arithmetic on complex numbers as arithmetic on their parts, which runs in vectors and in native code.
 //!
-//! A function that has no such form, such as the logarithm, keeps its complex node. Each value is therefore made whole
+//! A function that has no such form, such as the tangent, keeps its complex node. Each value is therefore made whole
 //! or in parts, as its users ask.
 
 use super::builder::NestBuilder;
-use super::complex_functions::{Parts, exponential, modulus, product, quotient};
+use super::complex_functions::{Parts, exponential, logarithm, modulus, product, quotient, root};
 use crate::plan::{Access, Expr, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::{BinaryOp, Scalar, UnaryOp};
 
@@ -128,9 +128,13 @@ impl Splitter<'_> {
                 let [z, w] = [z, w].map(|side| self.parts(side));
                 if op == BinaryOp::Multiply { product(&mut self.out, z, w) } else { quotient(&mut self.out, z, w) }
             }
-            Expr::Unary(UnaryOp::Exp, z) => {
+            Expr::Unary(op @ (UnaryOp::Exp | UnaryOp::Log | UnaryOp::Sqrt), z) => {
                 let z = self.parts(z);
-                exponential(&mut self.out, z)
+                match op {
+                    UnaryOp::Exp => exponential(&mut self.out, z),
+                    UnaryOp::Log => logarithm(&mut self.out, z),
+                    _ => root(&mut self.out, z),
+                }
             }
             _ => return whole(self.on_wholes(node)),
         };

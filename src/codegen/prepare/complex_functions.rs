@@ -4,10 +4,10 @@
 
 use super::builder::NestBuilder;
 use crate::ops::Signs::{self, Add, Subtract};
-use crate::plan::NodeId;
+use crate::plan::{Expr, NodeId};
 use crate::tensor::BinaryOp::{self, And, Divide, Maximum, Multiply, Or};
-use crate::tensor::ElementType::F64;
-use crate::tensor::{Relation, UnaryOp};
+use crate::tensor::ElementType::{Bool, F64};
+use crate::tensor::{Comparison, Relation, UnaryOp};
 
 /// The real and the imaginary part.
 pub(super) type Parts = [NodeId; 2];
@@ -89,6 +89,62 @@ pub(super) fn exponential(out: &mut NestBuilder, [re, im]: Parts) -> Parts {
     let (is_nothing, lacks_angle) = (is(out, size, Relation::Equal, 0.0), out.unary(UnaryOp::Not, has_angle));
     let vanishes = out.binary(And, is_nothing, lacks_angle);
     [number_if(out, vanishes, 0.0, real), number_if(out, vanishes, 0.0, imaginary)]
+}
+
+/// Above this size, the parts are halved, since the number's own size may overflow.
+const HUGE: f64 = 1e150;
+
+pub(super) fn logarithm(out: &mut NestBuilder, z: Parts) -> Parts {
+    let (element, wide) = (out.element(z[0]), z.map(|part| out.convert(part, F64)));
+    let ([a, b], large, one) = (sizes(out, wide), larger_size(out, wide), out.float_like(wide[0], 1.0));
+    // Near the unit circle the logarithm is small, so it is taken of what the squared size lacks of 1.
+    let small = out.binary(BinaryOp::Minimum, a, b);
+    let [below, above] = [BinaryOp::Subtract, BinaryOp::Add].map(|op| out.binary(op, large, one));
+    let (excess, half) = (two_products(out, [small, small], Add, [below, above]), out.float_like(one, 0.5));
+    let doubled = out.unary(UnaryOp::Log1p, excess);
+    let near = out.binary(Multiply, doubled, half);
+
+    let (is_huge, zero) = (is(out, large, Relation::Greater, HUGE), out.float_like(one, 0.0));
+    let (scale, correction) = (out.select(is_huge, half, one), number_if(out, is_huge, std::f64::consts::LN_2, zero));
+    let scaled = wide.map(|part| out.binary(Multiply, part, scale));
+    let size = modulus(out, scaled);
+    let far = out.unary(UnaryOp::Log, size);
+    let far = out.binary(BinaryOp::Add, far, correction);
+
+    let bounds =
+        [(Relation::GreaterOrEqual, 0.5), (Relation::Less, 2.0)].map(|(relation, end)| is(out, large, relation, end));
+    let is_near = out.binary(And, bounds[0], bounds[1]);
+    let real = out.select(is_near, near, far);
+    [out.convert(real, element), out.binary(BinaryOp::Atan2, z[1], z[0])]
+}
+
+pub(super) fn root(out: &mut NestBuilder, z: Parts) -> Parts {
+    let (element, wide @ [re, im]) = (out.element(z[0]), z.map(|part| out.convert(part, F64)));
+    // Scaling by a square keeps the sum below from overflowing, and the digits of a subnormal number.
+    let (largest, up) = (larger_size(out, wide), out.float_like(re, 4.0));
+    let is_huge = is(out, largest, Relation::Greater, HUGE);
+    let factor = number_if(out, is_huge, 0.5, up);
+    let square = out.binary(Multiply, factor, factor);
+    let scaled = wide.map(|part| out.binary(Multiply, part, square));
+    let (size, across, half) = (modulus(out, scaled), out.unary(UnaryOp::Abs, scaled[0]), out.float_like(re, 0.5));
+    let sum = out.binary(BinaryOp::Add, across, size);
+    let mean = out.binary(Multiply, sum, half);
+    let large = out.unary(UnaryOp::Sqrt, mean);
+    let large = out.binary(Divide, large, factor);
+    let (height, twice) = (out.unary(UnaryOp::Abs, im), out.binary(BinaryOp::Add, large, large));
+    let (small, is_zero) = (out.binary(Divide, height, twice), is(out, largest, Relation::Equal, 0.0));
+    let small = number_if(out, is_zero, 0.0, small);
+
+    let (is_right, is_steep) =
+        (is(out, re, Relation::GreaterOrEqual, 0.0), is(out, height, Relation::Equal, f64::INFINITY));
+    let [real, upwards] = [[large, small], [small, large]].map(|[right, left]| {
+        let part = out.select(is_right, right, left);
+        number_if(out, is_steep, f64::INFINITY, part)
+    });
+    // In the total order −0 is below zero, and so chooses the lower side of the cut.
+    let (zero, downwards) = (out.float_like(re, 0.0), out.unary(UnaryOp::Negate, upwards));
+    let is_below = out.push(Bool, Expr::Compare(Comparison { relation: Relation::Less, total_order: true }, im, zero));
+    [real, out.select(is_below, downwards, upwards)].map(|part| out.convert(part, element))
 }
 
 pub(super) fn quotient(out: &mut NestBuilder, z: Parts, w: Parts) -> Parts {

@@ -2,7 +2,7 @@
 //!
 //! Arithmetic on [complex] numbers becomes arithmetic on their parts, that on [storage] types becomes conversions
 //! round arithmetic on `f32`, and [multiply-adds](multiply_add) are split if the CPU cannot fuse them.
-//! For the two vector back ends, [`split`] then cuts the nest into chunks, and a [`Body`] describes each piece.
+//! For vector code and the interpreter, [`split`] then cuts the nest into chunks, and a [`Body`] describes each piece.
 
 #![forbid(unsafe_code)]
 
@@ -11,6 +11,7 @@ mod builder;
 mod complex;
 mod complex_functions;
 pub(super) mod multiply_add;
+mod scatter;
 pub(super) mod split;
 mod storage;
 mod widening;
@@ -41,7 +42,7 @@ pub(super) fn prepare(nest: &Nest, has_fma: bool) -> Cow<'_, Nest> {
     nest
 }
 
-/// A prepared nest still has complex nodes if it needs a function that only a kernel has, such as their logarithm.
+/// A prepared nest still has complex nodes if it needs a function that only a kernel has, such as their tangent.
 pub(super) fn has_complex(nest: &Nest) -> bool {
     nest.nodes.iter().any(|node| node.element.is_complex())
 }

@@ -16,7 +16,7 @@ pub(in crate::codegen) const PARTIALS: usize = usize::MAX;
 const SHARED_NANOSECONDS: u64 = 1_500;
 
 /// Cutting a reduced axis adds a stage, which this much work pays for.
-const MERGED_NANOSECONDS: u64 = 8_000;
+pub(super) const MERGED_NANOSECONDS: u64 = 8_000;
 
 const CHUNK_NANOSECONDS: u64 = 2_000;
 
@@ -44,8 +44,11 @@ pub(in crate::codegen) fn split(nest: &Nest, native: bool) -> Split {
     let mut split = Split::default();
     let mut nest = sort_axes(nest);
     let nanoseconds = nanoseconds(&nest, native);
+    if let Some(split) = super::scatter::split(&nest, nanoseconds, native) {
+        return split;
+    }
     let Some((axis, length)) = choose_cut(&nest, nanoseconds) else {
-        split.add_whole(nest, nanoseconds);
+        split.add_whole(nest, native);
         return split;
     };
     let extent = nest.extents[axis];
@@ -65,13 +68,14 @@ pub(in crate::codegen) fn split(nest: &Nest, native: bool) -> Split {
     split.pieces.insert(0, Piece { stage: 0, first: 0, nest });
     split.stages.push(Stage { chunks, nanoseconds });
     if let Some(merge) = merge {
-        split.add_whole(sort_axes(&merge), self::nanoseconds(&merge, native));
+        split.add_whole(sort_axes(&merge), native);
     }
     split
 }
 
 impl Split {
-    fn add_whole(&mut self, nest: Nest, nanoseconds: u64) {
+    pub(super) fn add_whole(&mut self, nest: Nest, native: bool) {
+        let nanoseconds = nanoseconds(&nest, native);
         self.pieces.push(Piece { stage: self.stages.len(), first: 0, nest });
         self.stages.push(Stage { chunks: 1, nanoseconds });
     }

@@ -1,34 +1,25 @@
 //! Encodes instructions, and keeps the general registers: the function's entry and exit, addresses and loops.
 //!
-//! The code starts with its constants. `rdx` points to the frame, which is the private scratch space, and `rax` and
-//! `r11` are free between instructions.
-
-#![forbid(unsafe_code)]
+//! The code starts with its constants. `rdx` points to the frame, which is the private scratch space, and `rax`,
+//! `r11` and `k1` are free between instructions.
 
 use std::cmp::Reverse;
+use std::mem::offset_of;
 
 use iced_x86::Code::{self, *};
-use iced_x86::Register::{
-    self, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RIP, RSI, RSP, YMM0,
-};
+use iced_x86::Register::{self, K1, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RIP, RSI, RSP};
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand};
 
-use super::call::{Call, Vectors};
-use super::ir::{Address, Loop, VectorCode, Word};
-use super::memory::{LOAD_VECTOR, STORE_VECTOR};
+use super::instructions::{MachineCode, Write, ZMM_BYTES, repeating, storing};
 use crate::codegen::SCRATCH_ALIGNMENT;
+use crate::codegen::native::{self, CallFrame, FIRST_CALL_WORD, RUN_CALL_WORD, VectorBytes};
 use crate::codegen::prepare::PARTIALS;
+use crate::codegen::vector::program::{Address, Loop, Word};
 
 /// Those that a function may clobber come first.
 const GENERAL: [Register; 12] = [RCX, RSI, RDI, R8, R9, R10, RBX, RBP, R12, R13, R14, R15];
 const VOLATILE: usize = 6;
 const FRAME: Register = RDX;
-
-pub(super) struct Assembled {
-    pub bytes: Vec<u8>,
-    pub entry: usize,
-    pub scratch: usize,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operand {
@@ -50,7 +41,7 @@ impl From<MemoryOperand> for Operand {
 }
 
 pub(super) struct Assembler<'a> {
-    program: &'a VectorCode,
+    program: &'a MachineCode,
     encoder: Encoder,
     length: usize,
     error: Option<IcedError>,
@@ -59,25 +50,34 @@ pub(super) struct Assembler<'a> {
     saved: &'static [Register],
     frame: usize,
     entry: usize,
+    /// Where the frame holds the address of the table of imports, if the code makes calls.
+    table: usize,
 }
 
 pub(super) fn frame(offset: usize) -> MemoryOperand {
     MemoryOperand::with_base_displ_size(FRAME, offset as i64, u32::from(offset != 0))
 }
 
-pub(super) fn constant(index: u32) -> MemoryOperand {
-    MemoryOperand::with_base_displ(RIP, 32 * i64::from(index))
+/// The smallest register that has the first `bytes` bytes of the vector register of this number.
+pub(super) fn part_of_vector(register: u8, bytes: usize) -> Register {
+    let first = match bytes {
+        ..=16 => Register::XMM0,
+        17..=32 => Register::YMM0,
+        _ => Register::ZMM0,
+    };
+    first + u32::from(register)
 }
 
 impl<'a> Assembler<'a> {
     /// Writes everything up to the function's body. `weights` says how much each word is used.
-    pub(super) fn new(program: &'a VectorCode, weights: &[u64]) -> Self {
-        let mut bytes = Vec::with_capacity(32 * program.constants.len() + 8 * program.order.len() + 128);
-        bytes.extend_from_slice(program.constants.as_flattened());
+    pub(super) fn new(program: &'a MachineCode, weights: &[u64]) -> Self {
+        let mut bytes = Vec::with_capacity(program.bytes * program.constants.len() + 8 * program.order.len() + 128);
+        program.constants.iter().for_each(|constant| bytes.extend_from_slice(&constant[..program.bytes]));
         let (mut encoder, length) = (Encoder::new(64), bytes.len());
         encoder.set_buffer(bytes);
         let words = vec![None; weights.len()];
-        let mut assembler = Self { program, encoder, length, error: None, words, saved: &[], frame: 0, entry: 0 };
+        let mut assembler =
+            Self { program, encoder, length, error: None, words, saved: &[], frame: 0, entry: 0, table: 0 };
         if !program.calls.is_empty() {
             assembler.call_stub();
         }
@@ -93,9 +93,18 @@ impl<'a> Assembler<'a> {
         assembler
     }
 
+    /// How many vector registers there are.
+    pub(super) fn registers(&self) -> u8 {
+        if self.program.bytes == ZMM_BYTES { 32 } else { 16 }
+    }
+
+    pub(super) fn constant(&self, index: u32) -> MemoryOperand {
+        MemoryOperand::with_base_displ(RIP, self.program.bytes as i64 * i64::from(index))
+    }
+
     /// The offset of new space in the frame.
     pub(super) fn reserve(&mut self, bytes: usize) -> usize {
-        self.frame = self.frame.next_multiple_of(bytes.min(32)) + bytes;
+        self.frame = self.frame.next_multiple_of(bytes.min(self.program.bytes)) + bytes;
         self.frame - bytes
     }
 
@@ -129,6 +138,28 @@ impl<'a> Assembler<'a> {
         });
     }
 
+    pub(super) fn load_vector(&mut self, register: u8, source: Operand) {
+        let bytes = self.program.bytes;
+        self.emit(repeating(bytes, bytes), &[part_of_vector(register, bytes).into(), source]);
+    }
+
+    /// Stores a whole register in the frame.
+    pub(super) fn store_vector(&mut self, offset: usize, register: u8) {
+        let bytes = self.program.bytes;
+        let (code, _) = storing(bytes, Write { bytes: bytes as u8, piece: 0 });
+        self.emit(code, &[frame(offset).into(), part_of_vector(register, bytes).into()]);
+    }
+
+    /// Loads the bytes whose bits are set in a constant, and clears the others.
+    pub(super) fn load_predicated(&mut self, target: Register, constant: u32, source: MemoryOperand) {
+        self.emit(VEX_Kmovq_kr_km64, &[K1.into(), self.constant(constant).into()]);
+        self.encode(Instruction::with2(EVEX_Vmovdqu8_zmm_k1z_zmmm512, target, source).map(|mut load| {
+            load.set_op_mask(K1);
+            load.set_zeroing_masking(true);
+            load
+        }));
+    }
+
     fn copy(&mut self, target: Operand, source: Operand) {
         match (target, source) {
             (Operand::Register(_), Operand::Memory(_)) => self.emit(Mov_r64_rm64, &[target, source]),
@@ -141,10 +172,13 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// The arguments are the buffers in `rdi`, the shared scratch space in `rsi`, the frame, the first chunk in `rcx`
-    /// and the number of chunks in `r8`.
+    /// The arguments are the buffers in `rdi`, the shared scratch space in `rsi`, the frame, the first chunk in `rcx`,
+    /// the number of chunks in `r8` and the table of imports in `r9`.
     fn prologue(&mut self) {
         self.saved.iter().for_each(|&register| self.emit(Push_r64, &[register.into()]));
+        if !self.program.calls.is_empty() {
+            self.copy(frame(self.table).into(), R9.into());
+        }
         let words = &self.program.words;
         let chunked = words.contains(&Word::Counter(0));
         let [shared, first, chunks] = [(RSI, words.contains(&Word::Base(PARTIALS))), (RCX, chunked), (R8, chunked)]
@@ -173,41 +207,55 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// Runs the [`Call`] in `rax` on the start of the frame, and keeps every register but `rax` and `r11`.
+    /// Makes the call that the start of the frame describes, and keeps every register but `rax`, `r11` and `k1`.
     fn call_stub(&mut self) {
-        self.reserve(size_of::<Vectors>());
-        let area = self.reserve(16 * 32);
-        let vectors =
-            || (0..16_u32).map(|index| (Operand::from(YMM0 + index), frame(area + 32 * index as usize).into()));
+        self.reserve(size_of::<CallFrame>());
+        self.table = self.reserve(8);
+        let homes: Vec<(u8, usize)> =
+            (0..self.registers()).map(|one| (one, self.reserve(self.program.bytes))).collect();
         let kept = || GENERAL[..VOLATILE].iter().chain(&[FRAME, RBX]).map(|&register| [register.into()]);
-        vectors().for_each(|(register, home)| self.emit(STORE_VECTOR, &[home, register]));
+        homes.iter().for_each(|&(register, home)| self.store_vector(home, register));
         self.emit(VEX_Vzeroupper, &[]);
         kept().for_each(|register| self.emit(Push_r64, &register));
-        [(RBX, RSP), (RDI, RAX), (RSI, FRAME)]
-            .into_iter()
-            .for_each(|(target, source)| self.copy(target.into(), source.into()));
+        self.copy(RBX.into(), RSP.into());
+        self.copy(RDI.into(), FRAME.into());
         self.emit(And_rm64_imm8, &[RSP.into(), Operand::Immediate(-16)]);
-        self.encode(Instruction::with2(Mov_r64_imm64, RAX, Call::run as *const () as u64));
+        self.load_import(RUN_CALL_WORD);
         self.emit(Call_rm64, &[RAX.into()]);
         self.copy(RSP.into(), RBX.into());
         kept().rev().for_each(|register| self.emit(Pop_r64, &register));
-        vectors().for_each(|(register, home)| self.emit(LOAD_VECTOR, &[register, home]));
+        homes.iter().for_each(|&(register, home)| self.load_vector(register, frame(home).into()));
         self.emit(Retnq, &[]);
     }
 
-    /// Runs a call on some registers, unless `skips` and the carry flag is set.
-    pub(super) fn call(&mut self, call: &Call, result: Register, operands: &[Register], skips: bool) {
-        if skips {
-            self.encode(Instruction::with_branch(Jb_rel8_64, self.length as u64));
+    /// Loads a word of the table into `rax`.
+    fn load_import(&mut self, word: usize) {
+        self.copy(RAX.into(), frame(self.table).into());
+        self.copy(RAX.into(), MemoryOperand::with_base_displ(RAX, 8 * word as i64).into());
+    }
+
+    /// Runs one of the program's calls on some registers, unless the mask `usual` is true in every lane.
+    pub(super) fn call(&mut self, call: usize, result: u8, operands: &[u8], usual: Option<u8>) {
+        if let Some(usual) = usual.map(|register| part_of_vector(register, self.program.bytes).into()) {
+            if self.program.bytes == ZMM_BYTES {
+                self.emit(EVEX_Vptestnmd_kr_k1_zmm_zmmm512b32, &[K1.into(), usual, usual]);
+                self.emit(VEX_Kortestw_kr_kr, &[K1.into(), K1.into()]);
+            } else {
+                self.emit(VEX_Vmovmskps_r32_ymm, &[Register::EAX.into(), usual]);
+                self.emit(Cmp_AL_imm8, &[Register::AL.into(), Operand::Immediate(-1)]);
+            }
+            self.encode(Instruction::with_branch(Je_rel8_64, self.length as u64));
         }
         let start = self.length;
         for (index, &operand) in operands.iter().enumerate() {
-            self.emit(STORE_VECTOR, &[frame(32 * index).into(), operand.into()]);
+            self.store_vector(offset_of!(CallFrame, vectors) + index * size_of::<VectorBytes>(), operand);
         }
-        self.encode(Instruction::with2(Mov_r64_imm64, RAX, std::ptr::from_ref(call).expose_provenance() as u64));
-        self.encode(Instruction::with_branch(Call_rel32_64, 32 * self.program.constants.len() as u64));
-        self.emit(LOAD_VECTOR, &[result.into(), frame(0).into()]);
-        if skips && self.error.is_none() {
+        self.load_import(FIRST_CALL_WORD + call);
+        self.copy(frame(offset_of!(CallFrame, call)).into(), RAX.into());
+        let stub = self.program.bytes * self.program.constants.len();
+        self.encode(Instruction::with_branch(Call_rel32_64, stub as u64));
+        self.load_vector(result, frame(offset_of!(CallFrame, vectors)).into());
+        if usual.is_some() && self.error.is_none() {
             let mut bytes = self.encoder.take_buffer();
             bytes[start - 1] = (self.length - start) as u8;
             self.encoder.set_buffer(bytes);
@@ -281,11 +329,13 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) -> Result<Assembled, IcedError> {
+    pub(super) fn finish(mut self) -> Result<native::Code, IcedError> {
         self.saved.iter().rev().for_each(|&register| self.emit(Pop_r64, &[register.into()]));
         self.emit(VEX_Vzeroupper, &[]);
         self.emit(Retnq, &[]);
         let scratch = self.frame.next_multiple_of(SCRATCH_ALIGNMENT);
-        self.error.map_or(Ok(Assembled { bytes: self.encoder.take_buffer(), entry: self.entry, scratch }), Err)
+        let linkage =
+            native::Linkage { entry: self.entry, scratch, table: native::table_of_calls(&self.program.calls) };
+        self.error.map_or(Ok(native::Code { bytes: self.encoder.take_buffer(), linkage }), Err)
     }
 }

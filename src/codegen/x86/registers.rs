@@ -3,33 +3,32 @@
 //! When the registers run out, the value that is needed last goes to the frame. Across the start of a loop only its
 //! carried values stay in registers, and in an innermost loop as many invariants as there is room for.
 
-#![forbid(unsafe_code)]
-
 use std::cmp::Reverse;
 
 use iced_x86::Code::*;
 use iced_x86::{IcedError, MemoryOperand, Register};
 use smallvec::SmallVec;
 
-use super::assembler::{Assembled, Assembler, Operand, constant, frame};
-use super::instructions::{Form, Instruction};
-use super::ir::{Address, Lane, Loop, Op, Shortcut, Value, VectorCode};
-use super::memory::{LOAD_VECTOR, STORE_VECTOR};
+use super::assembler::{Assembler, Operand, frame, part_of_vector};
+use super::instructions::{Form, Instruction, MachineCode, Op, Read, ZMM_BYTES, repeating, storing};
 use super::usage::Usage;
+use crate::codegen::native::Code;
+use crate::codegen::vector::program::{Address, Lane, Loop, Shortcut, Value};
 
-const REGISTERS: usize = 16;
+/// AVX2 has half as many.
+const MOST_REGISTERS: usize = 32;
 
-/// Further carried values stay in the frame.
-const CARRIED_REGISTERS: usize = 12;
+/// Carried values leave this many registers to the rest, and the others of them stay in the frame.
+const UNCARRIED_REGISTERS: usize = 4;
 
-pub(super) fn assemble(program: &VectorCode) -> Result<Assembled, IcedError> {
+pub(super) fn assemble(program: &MachineCode) -> Result<Code, IcedError> {
     let usage = Usage::new(program);
     let mut allocator = Allocator {
         program,
         assembler: Assembler::new(program, &usage.words),
         places: vec![Whereabouts::default(); program.ops.len()],
         usage,
-        holders: [None; REGISTERS],
+        holders: [None; MOST_REGISTERS],
         locked: 0,
         busy: 0,
         position: 0,
@@ -57,28 +56,24 @@ struct OpenLoop {
 }
 
 struct Allocator<'a> {
-    program: &'a VectorCode,
+    program: &'a MachineCode,
     assembler: Assembler<'a>,
     usage: Usage,
     places: Vec<Whereabouts>,
-    holders: [Option<Value>; REGISTERS],
+    holders: [Option<Value>; MOST_REGISTERS],
     /// A bit for each register that holds an invariant of the current loop.
-    locked: u16,
+    locked: u32,
     /// A bit for each register that the current op needs.
-    busy: u16,
+    busy: u32,
     position: usize,
     loops: Vec<OpenLoop>,
 }
 
-fn ymm(register: u8) -> Register {
-    Register::YMM0 + u32::from(register)
-}
-
-fn xmm(register: u8) -> Register {
-    Register::XMM0 + u32::from(register)
-}
-
 impl Allocator<'_> {
+    fn whole(&self, register: u8) -> Register {
+        part_of_vector(register, self.program.bytes)
+    }
+
     /// The next position after the current one that reads a value.
     fn next_use(&self, value: Value) -> Option<u32> {
         self.usage.values[value.index()].positions.last().copied()
@@ -104,7 +99,7 @@ impl Allocator<'_> {
     fn memory(&mut self, value: Value) -> MemoryOperand {
         match (self.places[value.index()].home, self.program.ops[value.index()]) {
             (Some(home), _) => frame(home),
-            (_, Op::Constant(index)) => constant(index),
+            (_, Op::Constant(index)) => self.assembler.constant(index),
             (_, Op::Load(_, address)) => self.address(address),
             _ => unreachable!("a value is saved before it leaves its register"),
         }
@@ -123,8 +118,8 @@ impl Allocator<'_> {
 
     fn save(&mut self, value: Value) {
         if let Some(register) = self.resident(value).filter(|_| !self.is_in_memory(value)) {
-            let home = self.assembler.reserve(32);
-            self.assembler.emit(STORE_VECTOR, &[frame(home).into(), ymm(register).into()]);
+            let home = self.assembler.reserve(self.program.bytes);
+            self.assembler.store_vector(home, register);
             self.places[value.index()].home = Some(home);
         }
     }
@@ -144,7 +139,7 @@ impl Allocator<'_> {
 
     fn available(&self) -> impl Iterator<Item = u8> + use<> {
         let taken = self.locked | self.busy;
-        (0..REGISTERS as u8).filter(move |register| taken >> register & 1 == 0)
+        (0..self.assembler.registers()).filter(move |register| taken >> register & 1 == 0)
     }
 
     fn empty_register(&self) -> Option<u8> {
@@ -166,9 +161,9 @@ impl Allocator<'_> {
     }
 
     fn copy_into(&mut self, register: u8, value: Value) {
-        let source = self.resident(value).map_or_else(|| self.memory(value).into(), |source| ymm(source).into());
-        if source != Operand::Register(ymm(register)) {
-            self.assembler.emit(LOAD_VECTOR, &[ymm(register).into(), source]);
+        if self.resident(value) != Some(register) {
+            let source = self.operand(value, self.program.bytes);
+            self.assembler.load_vector(register, source);
         }
     }
 
@@ -191,8 +186,10 @@ impl Allocator<'_> {
         }
     }
 
-    fn operand(&mut self, value: Value, name: fn(u8) -> Register) -> Operand {
-        self.resident(value).map_or_else(|| self.memory(value).into(), |register| name(register).into())
+    /// The first bytes of a value, wherever it is.
+    fn operand(&mut self, value: Value, bytes: usize) -> Operand {
+        self.resident(value)
+            .map_or_else(|| self.memory(value).into(), |register| part_of_vector(register, bytes).into())
     }
 
     /// A register for the result of an instruction that reads all of `operands` before it writes.
@@ -228,10 +225,10 @@ impl Allocator<'_> {
         let result = match op {
             Op::Compute(instruction, operands) => Some(self.compute(value, instruction, operands)),
             Op::Call(index, operands, shortcut) => Some(self.call(index, operands, shortcut)),
-            Op::Load(..) | Op::MaskedLoad(..) | Op::Broadcast(..) | Op::Word(_) => Some(self.load(op)),
-            Op::Store(code, immediate, stored, address) => {
-                let register = self.in_register(stored);
-                let source = if code == STORE_VECTOR { ymm(register) } else { xmm(register) };
+            Op::Load(..) | Op::Repeat(_) | Op::Word(_) => Some(self.load(op)),
+            Op::Store(write, stored, address) => {
+                let source = part_of_vector(self.in_register(stored), write.bytes.into());
+                let (code, immediate) = storing(self.program.bytes, write);
                 let operands =
                     [self.address(address).into(), source.into(), Operand::Immediate(immediate.unwrap_or(0).into())];
                 self.assembler.emit(code, &operands[..2 + usize::from(immediate.is_some())]);
@@ -247,7 +244,7 @@ impl Allocator<'_> {
                 self.save(value);
             }
         }
-        for register in (0..REGISTERS as u8).filter({
+        for register in (0..self.assembler.registers()).filter({
             let busy = self.busy;
             move |register| busy >> register & 1 == 1
         }) {
@@ -258,92 +255,129 @@ impl Allocator<'_> {
     }
 
     fn load(&mut self, op: Op) -> u8 {
-        let mask = if let Op::MaskedLoad(mask, _) = op { self.in_register(mask) } else { 0 };
-        let register = self.free_register();
-        let target = ymm(register).into();
+        let mask = if let Op::Load(Read::Masked(mask), _) = op { self.in_register(mask) } else { 0 };
+        let (register, &MachineCode { bytes, lane, .. }) = (self.free_register(), self.program);
+        let target = self.whole(register);
         let (code, source) = match op {
-            Op::Load(code, address) => (code, self.address(address).into()),
-            Op::Broadcast(code, lane) => (code, self.lane(lane).into()),
-            Op::MaskedLoad(_, address) => {
-                let source = self.address(address).into();
-                self.assembler.emit(VEX_Vmaskmovps_ymm_ymm_m256, &[target, ymm(mask).into(), source]);
+            Op::Load(Read::Whole, address) => (repeating(bytes, bytes), self.address(address).into()),
+            Op::Load(Read::Repeated(size), address) => (repeating(bytes, size.into()), self.address(address).into()),
+            Op::Load(Read::Spread(code), address) => (code, self.address(address).into()),
+            Op::Load(Read::Masked(_), address) => {
+                let operands = [target.into(), self.whole(mask).into(), self.address(address).into()];
+                self.assembler.emit(VEX_Vmaskmovps_ymm_ymm_m256, &operands);
                 return register;
             }
+            Op::Load(Read::Predicated(index), address) => {
+                let source = self.address(address);
+                self.assembler.load_predicated(target, index, source);
+                return register;
+            }
+            Op::Repeat(source) => (repeating(bytes, lane), self.lane(source).into()),
             Op::Word(word) => {
-                self.assembler.emit(VEX_Vmovq_xmm_rm64, &[xmm(register).into(), self.assembler.word(word)]);
-                let code =
-                    if self.program.lane == 8 { VEX_Vpbroadcastq_ymm_xmmm64 } else { VEX_Vpbroadcastd_ymm_xmmm32 };
-                (code, xmm(register).into())
+                let code = if bytes == ZMM_BYTES { EVEX_Vmovq_xmm_rm64 } else { VEX_Vmovq_xmm_rm64 };
+                let low = part_of_vector(register, 8).into();
+                self.assembler.emit(code, &[low, self.assembler.word(word)]);
+                (repeating(bytes, lane), low)
             }
             _ => unreachable!("{op:?} loads nothing"),
         };
-        self.assembler.emit(code, &[target, source]);
+        self.assembler.emit(code, &[target.into(), source]);
         register
     }
 
     fn compute(&mut self, result: Value, instruction: Instruction, [mut a, mut b, c]: [Value; 3]) -> u8 {
-        let Instruction { code, form, immediate } = instruction;
-        if let Form::Fused(addend_last, addend_first) = form {
-            return self.fused([code, addend_last, addend_first], [a, b, c]);
+        let (Instruction { code, form, immediate }, bytes) = (instruction, self.program.bytes);
+        match form {
+            Form::Fused(addend_last, addend_first) => return self.fused([code, addend_last, addend_first], [a, b, c]),
+            Form::Ternary => return self.ternary(code, [a, b, c]),
+            Form::Commutative if self.resident(a).is_none() => (a, b) = (b, a),
+            _ => {}
         }
-        if form == Form::Commutative && self.resident(a).is_none() {
-            (a, b) = (b, a);
-        }
-        let binary = matches!(form, Form::Binary | Form::Commutative | Form::Blend);
-        let first = (binary || matches!(form, Form::Shift | Form::Narrow)).then(|| self.in_register(a));
+        let binary = matches!(form, Form::Binary | Form::Commutative | Form::Predicate(_) | Form::Blend);
+        let first = (binary || matches!(form, Form::Shift | Form::Narrow(_))).then(|| self.in_register(a));
         let mask = (form == Form::Blend).then(|| self.in_register(c));
         let last = if binary { b } else { a };
         self.prefetch(last);
         let register = self.result_register(result, &[a, b, c]);
         let mut operands = SmallVec::<[Operand; 4]>::new();
-        operands.push(if form == Form::Narrow { xmm(register) } else { ymm(register) }.into());
-        operands.extend(first.filter(|_| binary).map(|first| ymm(first).into()));
-        operands.push(self.operand(last, if form == Form::Widen { xmm } else { ymm }));
-        operands.extend(mask.map(|mask| ymm(mask).into()));
+        operands.push(Operand::Register(match form {
+            Form::Narrow(times) => part_of_vector(register, bytes / usize::from(times)),
+            Form::Predicate(_) => Register::K1,
+            _ => self.whole(register),
+        }));
+        operands.extend(first.filter(|_| binary).map(|first| self.whole(first).into()));
+        operands
+            .push(self.operand(last, if let Form::Widen(times) = form { bytes / usize::from(times) } else { bytes }));
+        operands.extend(mask.map(|mask| self.whole(mask).into()));
+        operands.extend(immediate.map(|immediate| Operand::Immediate(immediate.into())));
+        self.assembler.emit(code, &operands);
+        if let Form::Predicate(expand) = form {
+            self.assembler.emit(expand, &[self.whole(register).into(), Register::K1.into()]);
+        }
+        register
+    }
+
+    /// What it costs to overwrite an operand. It is least for one that dies here, and then for one that has to be loaded anyway.
+    fn overwriting_cost(&self, value: Value) -> (bool, bool) {
+        (self.dying(value).is_none(), self.resident(value).is_some())
+    }
+
+    /// Emits an instruction whose result replaces its first operand.
+    fn overwrite(&mut self, code: iced_x86::Code, [replaced, middle, last]: [Value; 3], immediate: Option<u8>) -> u8 {
+        let middle = self.in_register(middle);
+        self.prefetch(last);
+        let register = self.writable(replaced);
+        let mut operands = SmallVec::<[Operand; 4]>::new();
+        operands.extend([
+            self.whole(register).into(),
+            self.whole(middle).into(),
+            self.operand(last, self.program.bytes),
+        ]);
         operands.extend(immediate.map(|immediate| Operand::Immediate(immediate.into())));
         self.assembler.emit(code, &operands);
         register
     }
 
-    /// The result replaces one operand: if possible one that dies here, or else one that has to be loaded anyway.
+    fn ternary(&mut self, code: iced_x86::Code, operands: [Value; 3]) -> u8 {
+        let mut order = [0, 1, 2];
+        order.sort_by_key(|&role| self.overwriting_cost(operands[role]));
+        if self.resident(operands[order[1]]).is_none() {
+            order.swap(1, 2);
+        }
+        // The immediate is a table of truth, in which the instruction's three operands have these columns.
+        let mut columns = [0_u8; 3];
+        order.into_iter().zip([0xf0, 0xcc, 0xaa]).for_each(|(role, column)| columns[role] = column);
+        let [no, yes, mask] = columns;
+        self.overwrite(code, order.map(|role| operands[role]), Some(mask & yes | !mask & no))
+    }
+
     fn fused(&mut self, codes: [iced_x86::Code; 3], [a, b, c]: [Value; 3]) -> u8 {
-        let cost = |value: Value| (self.dying(value).is_none(), self.resident(value).is_some());
-        let (a, b) = if cost(b) < cost(a) { (b, a) } else { (a, b) };
-        let (code, replaced, middle, last) = match cost(c) <= cost(a) {
-            true if self.resident(a).is_some() => (codes[2], c, a, b),
-            true => (codes[2], c, b, a),
-            false if self.resident(b).is_some() => (codes[1], a, b, c),
-            false => (codes[0], a, c, b),
+        let (a, b) = if self.overwriting_cost(b) < self.overwriting_cost(a) { (b, a) } else { (a, b) };
+        let (code, operands) = match self.overwriting_cost(c) <= self.overwriting_cost(a) {
+            true if self.resident(a).is_some() => (codes[2], [c, a, b]),
+            true => (codes[2], [c, b, a]),
+            false if self.resident(b).is_some() => (codes[1], [a, b, c]),
+            false => (codes[0], [a, c, b]),
         };
-        let middle = self.in_register(middle);
-        self.prefetch(last);
-        let register = self.writable(replaced);
-        let last = self.operand(last, ymm);
-        self.assembler.emit(code, &[ymm(register).into(), ymm(middle).into(), last]);
-        register
+        self.overwrite(code, operands, None)
     }
 
     fn call(&mut self, index: u32, operands: [Value; 3], shortcut: Option<Shortcut>) -> u8 {
-        let call = &self.program.calls[index as usize];
-        let operands: SmallVec<[Register; 3]> =
-            operands[..call.arity()].iter().map(|&value| ymm(self.in_register(value))).collect();
+        let arity = self.program.calls[index as usize].kind.arity();
+        let operands: SmallVec<[u8; 3]> = operands[..arity].iter().map(|&value| self.in_register(value)).collect();
+        let usual = shortcut.map(|shortcut| self.in_register(shortcut.usual));
         let register = match shortcut {
-            Some(Shortcut { usual, active, value }) => {
-                let usual = self.in_register(usual);
-                let register = self.writable(value);
-                let active = self.operand(active, ymm);
-                self.assembler.emit(VEX_Vtestps_ymm_ymmm256, &[ymm(usual).into(), active]);
-                register
-            }
+            Some(Shortcut { value, .. }) => self.writable(value),
             None => self.free_register(),
         };
-        self.assembler.call(call, ymm(register), &operands, shortcut.is_some());
+        self.assembler.call(index as usize, register, &operands, usual);
         register
     }
 
     /// The values from outside the loop that starts here that it should keep in registers, if it is innermost.
     fn invariants(&self, carried: usize) -> Vec<Value> {
         let depth = self.program.depths[self.usage.order[self.position].index()];
+        let registers = usize::from(self.assembler.registers());
         let (mut outer, mut live, mut most): (Vec<(Value, usize)>, usize, usize) = (Vec::new(), carried, carried);
         for (position, &value) in self.usage.order.iter().enumerate().skip(self.position + 1) {
             let op = self.program.ops[value.index()];
@@ -360,7 +394,7 @@ impl Allocator<'_> {
                     ));
                 } else if let Some((_, count)) = outer.iter_mut().find(|(known, _)| *known == operand) {
                     *count += 1;
-                } else if outer.len() < 4 * REGISTERS {
+                } else if outer.len() < 4 * registers {
                     outer.push((operand, 1));
                 }
             });
@@ -369,7 +403,7 @@ impl Allocator<'_> {
             most = most.max(live);
         }
         outer.sort_by_key(|&(_, count)| Reverse(count));
-        outer.into_iter().map(|(value, _)| value).take(REGISTERS.saturating_sub((most + 2).max(6))).collect()
+        outer.into_iter().map(|(value, _)| value).take(registers.saturating_sub((most + 2).max(6))).collect()
     }
 
     fn begin(&mut self, each: &Loop) {
@@ -385,7 +419,7 @@ impl Allocator<'_> {
                 self.usage.values[value.initial.index()].positions.pop();
             }
             self.hold(register, value.current);
-            if index >= CARRIED_REGISTERS {
+            if index + UNCARRIED_REGISTERS >= self.assembler.registers().into() {
                 self.save(value.current);
                 self.release(register);
                 self.busy &= !(1 << register);
@@ -415,7 +449,7 @@ impl Allocator<'_> {
         for (value, place) in pairs() {
             if let Some(home) = place.home {
                 let register = self.in_register(value.next);
-                self.assembler.emit(STORE_VECTOR, &[frame(home).into(), ymm(register).into()]);
+                self.assembler.store_vector(home, register);
                 self.busy = 0;
             }
         }
@@ -435,7 +469,7 @@ impl Allocator<'_> {
             }
         }
         self.assembler.end(each, start);
-        for register in 0..REGISTERS as u8 {
+        for register in 0..self.assembler.registers() {
             let stays = self.locked >> register & 1 == 1
                 && self.holders[usize::from(register)].is_some_and(|value| self.next_use(value).is_some());
             if !stays {

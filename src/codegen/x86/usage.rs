@@ -1,11 +1,9 @@
 //! Which ops are needed, and where their values and words are used.
 
-#![forbid(unsafe_code)]
-
 use smallvec::SmallVec;
 
-use super::ir::{Address, Op, Value, VectorCode};
-use super::memory::LOAD_VECTOR;
+use super::instructions::{MachineCode, Op, Read};
+use crate::codegen::vector::program::{Address, Value};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Uses {
@@ -25,36 +23,33 @@ pub(super) struct Usage {
     pub words: Vec<u64>,
 }
 
-impl VectorCode {
+impl MachineCode {
     /// Visits the values that an op reads whole.
     pub(super) fn for_each_operand(&self, op: Op, mut visit: impl FnMut(Value)) {
         let distinct = |[a, b, c]: [Value; 3]| [Some(a), (b != a).then_some(b), (c != a && c != b).then_some(c)];
         match op {
             Op::Compute(_, operands) => distinct(operands).into_iter().flatten().for_each(visit),
-            Op::MaskedLoad(value, _) | Op::Store(_, _, value, _) => visit(value),
+            Op::Load(Read::Masked(value), _) | Op::Store(_, value, _) => visit(value),
             Op::Call(_, operands, shortcut) => {
-                shortcut
-                    .iter()
-                    .flat_map(|shortcut| [shortcut.usual, shortcut.active, shortcut.value])
-                    .for_each(&mut visit);
+                shortcut.iter().flat_map(|shortcut| [shortcut.usual, shortcut.value]).for_each(&mut visit);
                 distinct(operands).into_iter().flatten().for_each(visit);
             }
             Op::Begin(index) => self.loops[index as usize].carried.iter().for_each(|carried| visit(carried.initial)),
             Op::End(index) => self.loops[index as usize].carried.iter().for_each(|carried| visit(carried.next)),
-            Op::Constant(_) | Op::Load(..) | Op::Broadcast(..) | Op::Word(_) | Op::Carried => {}
+            Op::Constant(_) | Op::Load(..) | Op::Repeat(_) | Op::Word(_) | Op::Carried => {}
         }
     }
 }
 
 fn address(op: Op) -> Option<Address> {
     match op {
-        Op::Load(_, address) | Op::MaskedLoad(_, address) | Op::Store(.., address) => Some(address),
+        Op::Load(_, address) | Op::Store(.., address) => Some(address),
         _ => None,
     }
 }
 
 impl Usage {
-    pub(super) fn new(program: &VectorCode) -> Self {
+    pub(super) fn new(program: &MachineCode) -> Self {
         let mut values = vec![Uses::default(); program.ops.len()];
         let mut words = vec![0_u64; program.words.len()];
         let mut order = Vec::with_capacity(program.order.len());
@@ -68,7 +63,7 @@ impl Usage {
                 next_barrier = position;
             } else if uses.positions.is_empty() && !uses.by_lane {
                 continue;
-            } else if matches!(op, Op::Load(LOAD_VECTOR, _)) && !uses.by_lane {
+            } else if matches!(op, Op::Load(Read::Whole, _)) && !uses.by_lane {
                 // What was hoisted is never stored to. Anything else must be read before the next store.
                 let depths = uses
                     .positions
@@ -86,7 +81,7 @@ impl Usage {
             order.push(value);
             program.for_each_operand(op, |operand| values[operand.index()].positions.push(position));
             let address = address(op);
-            let lane = if let Op::Broadcast(_, lane) = op {
+            let lane = if let Op::Repeat(lane) = op {
                 Some(lane)
             } else {
                 address.and_then(|address| Some(address.dynamic?.0))

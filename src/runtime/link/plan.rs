@@ -1,11 +1,14 @@
 //! Turns each step of a plan into a thunk.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use thunkrt_kernels::Isa;
+
 use super::linked::Linked;
-use super::state::{self, Slide};
-use crate::codegen::Linker;
+use super::state::{self, Protections, Slide};
+use crate::codegen::{CodeSource, Linker, Parts, StepInfo, current_isa};
 use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
 use crate::ops::{Alias, External};
@@ -14,21 +17,46 @@ use crate::runtime::{CompileOptions, Executable};
 use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
 use crate::{Error, Limits};
 
+/// What a plan's steps can run on.
+pub(in crate::runtime) struct Backing {
+    pub isa: Isa,
+    pub code: CodeSource,
+    pub parts: Parts,
+}
+
+impl Backing {
+    /// Every kernel, and whatever code the options allow to be generated.
+    pub(in crate::runtime) fn of_host(options: &CompileOptions) -> Result<Self, Error> {
+        let isa = current_isa().map_err(|problem| Error::program(None, vec![problem]))?;
+        let vector_bytes = options.vector_bytes()?;
+        let code = if options.native_code { CodeSource::host(isa, vector_bytes) } else { CodeSource::None };
+        Ok(Self { isa, code, parts: Parts::all() })
+    }
+}
+
+/// The plan whose steps are linked in place of a verified one's, and what a runner has to do for it.
+pub(in crate::runtime) fn edit_for_state(plan: &Plan) -> (Cow<'_, Plan>, Protections, Vec<Slide>) {
+    let (mut protected, protections) = state::protect(plan);
+    let slides = state::remove_shifts(&mut protected);
+    (protected, protections, slides)
+}
+
 pub(in crate::runtime) fn link(
     file: Option<Arc<str>>,
     plan: Plan,
     warnings: Vec<Diagnostic>,
     options: &CompileOptions,
     limits: &Limits,
+    Backing { isa, code, parts }: Backing,
 ) -> Result<Executable, Error> {
     let refuse = |diagnostics| Error::program(file.clone(), diagnostics);
-    let (mut protected, protections) = state::protect(&plan);
-    let slides = state::remove_shifts(&mut protected);
+    let (protected, protections, slides) = edit_for_state(&plan);
     // Planning a kernel takes memory in proportion to its tensors, so those are checked before its scratch is known.
     let arena = protected.arena_bytes().saturating_add(Slide::total_extra_bytes(&slides));
     let admit = |scratch: usize| limits.admit_arena(arena.saturating_add(scratch)).map_err(|fault| refuse(vec![fault]));
     admit(0)?;
-    let thunks = Sequencer::link(&protected, options).map_err(refuse)?;
+    let linker = Linker::with_code(&*protected, isa, code, parts);
+    let (thunks, steps) = Sequencer::link(&protected, options, linker).map_err(refuse)?;
     let mut linked = Linked::new(
         plan.name.clone(),
         &plan.signature,
@@ -38,7 +66,7 @@ pub(in crate::runtime) fn link(
         plan.devices,
     )
     .map_err(|error| refuse(vec![error.into()]))?;
-    linked.slides = slides;
+    (linked.slides, linked.steps) = (slides, steps);
     admit(linked.flattened.scratch.private.saturating_add(linked.flattened.scratch.shared))?;
     Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
 }
@@ -52,18 +80,20 @@ struct Sequencer<'a> {
 }
 
 impl<'a> Sequencer<'a> {
-    fn link(plan: &'a Plan, options: &'a CompileOptions) -> Result<ThunkSequence, Vec<Diagnostic>> {
+    fn link(
+        plan: &'a Plan,
+        options: &'a CompileOptions,
+        linker: Linker<'a>,
+    ) -> Result<(ThunkSequence, Vec<StepInfo>), Vec<Diagnostic>> {
         static NEXT_MODULE_ID: AtomicU64 = AtomicU64::new(1);
         // Only uniqueness matters.
         let module = (plan.name.as_str().into(), NEXT_MODULE_ID.fetch_add(1, Ordering::Relaxed));
-        let linker = Linker::new(plan, options.native_code).map_err(|problem| vec![problem])?;
         let mut sequencer = Self { plan, options, linker, module, problems: Vec::new() };
         let thunks = sequencer.sequence(&plan.steps);
         if !sequencer.problems.is_empty() {
             return Err(sequencer.problems);
         }
-        sequencer.linker.finish().map_err(|problem| vec![problem])?;
-        Ok(thunks)
+        Ok((thunks, sequencer.linker.finish().map_err(|problem| vec![problem])?))
     }
 
     /// Goes on past a step that cannot be linked, so that all of them are reported at once.
@@ -106,7 +136,7 @@ impl<'a> Sequencer<'a> {
                 self.external(op, &self.buffers(operands)?, &self.buffers(results)?, *ordered, next)
             }
             work if self.options.libraries.offer(self.plan, work, next.sequence, &next.info)? => Ok(()),
-            work => next.is(Ok(CodeThunk::link(self.plan, &mut self.linker, work)?)),
+            _ => next.is(Ok(CodeThunk::link(self.plan, &mut self.linker, step)?)),
         }
     }
 

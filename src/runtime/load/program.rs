@@ -19,7 +19,7 @@ use crate::plan::{Plan, format};
 #[cfg(feature = "compiler")]
 use crate::runtime::compile::partial;
 use crate::runtime::link::linked::signature_of;
-use crate::runtime::link::plan::link;
+use crate::runtime::link::plan::{Backing, link};
 use crate::runtime::loading;
 use crate::runtime::{CompileOptions, Executable, Signature};
 use crate::stack::{Deep, with_room};
@@ -257,7 +257,9 @@ impl Program {
         program.apply_port_options(options)?;
         let Self { file, body, limits, .. } = program;
         match body.into_inner() {
-            ProgramBody::Plan(plan, warnings) => link(file, freeze(plan, options)?, warnings, options, &limits),
+            ProgramBody::Plan(plan, warnings) => {
+                link(file, freeze(plan, options)?, warnings, options, &limits, Backing::of_host(options)?)
+            }
             #[cfg(feature = "compiler")]
             _ => Err(Error::argument("the program's last phase did not leave a plan")),
         }

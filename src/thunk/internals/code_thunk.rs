@@ -34,13 +34,14 @@ impl CodeThunk {
     }
 
     /// Links a computing step or a region of a plan.
-    pub(crate) fn link(plan: &Plan, linker: &mut Linker<'_>, work: &Work) -> Result<Self, Diagnostic> {
+    pub(crate) fn link(plan: &Plan, linker: &mut Linker<'_>, step: &crate::plan::Step) -> Result<Self, Diagnostic> {
+        let work = &step.work;
         if let Work::Region(region) = work {
             let region = linker.region(region)?;
             let (addresses, failures) = (region.addresses.clone(), region.failures.iter().map(Failure::new).collect());
             return Self::new(plan, work, Code::Region(Box::new(region), failures), &addresses);
         }
-        let LinkedRoutine { routine, addresses } = linker.routine(work)?;
+        let LinkedRoutine { routine, addresses } = linker.step(step)?;
         Self::new(plan, work, Code::Routine(routine), &addresses)
     }
 

@@ -38,9 +38,9 @@ impl OneStep {
         };
         let (allocations, buffers): (Vec<_>, Vec<_>) = self.buffers.iter().enumerate().map(stand_in).unzip();
         let table = BufferTable { allocations: &allocations, buffers: &buffers };
-        let linked = Linker::new(table, false).and_then(|mut linker| {
-            let linked = linker.routine(&work)?;
-            linker.finish().map(|()| linked.routine)
+        let linked = Linker::new(table).and_then(|mut linker| {
+            let (routine, _) = linker.routine(&work)?;
+            linker.finish().map(|_| routine)
         });
         linked.map_err(|diagnostic| Error::thunk(diagnostic.message))
     }

@@ -2,12 +2,11 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
-use thunkrt_kernels::{Isa, maths};
 
 use super::Scalars;
 use super::bounds::Bounds;
-use super::power::PLATFORM_POWER;
 use super::values::Val;
+use crate::codegen::native::{Import, Maths};
 use crate::plan::{Expr, Nest, Node, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32, F64};
 use crate::tensor::{BinaryOp, Comparison, Relation, Scalar, UnaryOp};
@@ -142,7 +141,7 @@ impl Scalars<'_> {
                 self.integer_division(op, a, b)
             }
             Expr::Binary(op @ (BinaryOp::Minimum | BinaryOp::Maximum), a, b)
-                if element.is_float() && cfg!(target_arch = "x86_64") =>
+                if element.is_float() && self.machine.is_x86() =>
             {
                 self.float_extreme(op == BinaryOp::Maximum, a, b)
             }
@@ -193,7 +192,7 @@ impl Scalars<'_> {
     }
 
     fn unary_instruction(&mut self, op: UnaryOp, val: Val) -> ir::Value {
-        let (element, isa, a) = (self.values.element(val), self.isa, self.operand(val));
+        let (element, a) = (self.values.element(val), self.operand(val));
         let ins = self.builder.ins();
         match op {
             UnaryOp::Abs if element.is_float() => ins.fabs(a),
@@ -206,18 +205,17 @@ impl Scalars<'_> {
             UnaryOp::Sqrt => ins.sqrt(a),
             UnaryOp::CountLeadingZeros => ins.clz(a),
             UnaryOp::PopCount => ins.popcnt(a),
-            _ => self.call_maths(unary_function(op, element, isa), &[a], element),
+            _ => self.call_maths(Maths::Unary(op), &[a], element),
         }
     }
 
-    fn call_maths(&mut self, function: Option<*const ()>, arguments: &[ir::Value], element: ElementType) -> ir::Value {
-        let function = function.expect("every real function that is not an instruction is in the library");
-        self.call(function, arguments, &[machine_type(element)]).expect("it has a result")
+    fn call_maths(&mut self, function: Maths, arguments: &[ir::Value], element: ElementType) -> ir::Value {
+        self.call(Import::Maths(function, element), arguments, &[machine_type(element)]).expect("it has a result")
     }
 
     fn binary_instruction(&mut self, op: BinaryOp, left: Val, right: Val) -> ir::Value {
         use BinaryOp::*;
-        let (element, isa) = (self.values.element(left), self.isa);
+        let element = self.values.element(left);
         if matches!(op, ShiftLeft | ShiftRightArithmetic | ShiftRightLogical) {
             return self.shift(op, left, right);
         }
@@ -245,7 +243,8 @@ impl Scalars<'_> {
             (And, _) => ins.band(a, b),
             (Or, _) => ins.bor(a, b),
             (Xor, _) => ins.bxor(a, b),
-            _ => self.call_maths(binary_function(op, element, isa), &[a, b], element),
+            (Power, _) => self.call_maths(Maths::PlatformPower, &[a, b], element),
+            _ => self.call_maths(Maths::Binary(op), &[a, b], element),
         }
     }
 
@@ -320,21 +319,5 @@ impl Scalars<'_> {
             }
             _ => self.resize(a, from.is_signed(), target),
         }
-    }
-}
-
-fn unary_function(op: UnaryOp, element: ElementType, isa: Isa) -> Option<*const ()> {
-    match element {
-        F32 => maths::unary::<f32>(op, isa).map(|function| function as *const ()),
-        _ => maths::unary::<f64>(op, isa).map(|function| function as *const ()),
-    }
-}
-
-fn binary_function(op: BinaryOp, element: ElementType, isa: Isa) -> Option<*const ()> {
-    match element {
-        F32 if op == BinaryOp::Power => Some(PLATFORM_POWER.single as *const ()),
-        _ if op == BinaryOp::Power => Some(PLATFORM_POWER.double as *const ()),
-        F32 => maths::binary::<f32>(op, isa).map(|function| function as *const ()),
-        _ => maths::binary::<f64>(op, isa).map(|function| function as *const ()),
     }
 }

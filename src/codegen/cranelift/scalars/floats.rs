@@ -2,11 +2,12 @@
 
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::FloatCC;
-use thunkrt_kernels::maths::{self, Fallback, Lanes};
+use thunkrt_kernels::maths::Lanes;
 
 use super::Scalars;
 use super::maths::Lane;
 use super::values::Val;
+use crate::codegen::native::Maths;
 use crate::ops::Signs;
 use crate::plan::Expr;
 use crate::tensor::{BinaryOp, ElementType, Scalar, UnaryOp};
@@ -92,9 +93,8 @@ impl Scalars<'_> {
     }
 
     /// Exact, given a fused multiply-add. The quotient is rounded down, so it is seldom one too large.
-    pub(super) fn float_remainder(&mut self, a: Val, b: Val) -> Option<Val> {
-        let (element, op, isa) = (self.values.element(a), BinaryOp::Remainder, self.isa);
-        let fallback = Fallback { single: maths::binary(op, isa)?, double: maths::binary(op, isa)? };
+    pub(super) fn float_remainder(&mut self, a: Val, b: Val) -> Val {
+        let element = self.values.element(a);
         let (size, divisor) = (self.unary(UnaryOp::Abs, a), self.unary(UnaryOp::Abs, b));
         let ratio = match self.values.as_constant(divisor).and_then(Scalar::exact_reciprocal) {
             Some(reciprocal) => {
@@ -114,6 +114,6 @@ impl Scalars<'_> {
         let whole_numbers = lane.constant(2_f64.powi(if element == ElementType::F32 { 23 } else { 52 }));
         let usual = lane.less(checked, whole_numbers);
         let signed = self.mix_bits(BinaryOp::Or, rest, sign);
-        Some(Lane::new(self, element).escape(usual, signed, fallback, [a, b]))
+        self.escape(usual, signed, Maths::Binary(BinaryOp::Remainder), [a, b])
     }
 }

@@ -9,55 +9,83 @@ use super::Scalars;
 use super::arithmetic::machine_type;
 use super::values::Val;
 use crate::codegen::cranelift::POINTER;
+use crate::codegen::native::{Import, Maths, SlowCall};
 use crate::plan::{Expr, Node};
 use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, UnaryOp};
 
 /// Further functions that run only once are called: a call is compiled many times faster.
 const MAX_INLINED_OUTSIDE_LOOPS: usize = 32;
 
-/// A call of a function's slow path. Both floats start on multiples of 8 bytes, whatever their type.
-#[repr(C)]
-struct SlowCall<T> {
-    /// The first argument, then the result.
-    value: T,
-    function: Binary<T>,
-    other: T,
-}
-
-extern "C" fn make_slow_call<T: Copy>(call: &mut SlowCall<T>) {
-    call.value = (call.function)(call.value, call.other);
-}
-
 impl Scalars<'_> {
     pub(super) fn inline_maths(&mut self, node: &Node) -> Option<Val> {
         let is_inlined = self.fuses
             && node.element.is_float()
             && (self.loop_depth > 0 || self.inlined_outside_loops < MAX_INLINED_OUTSIDE_LOOPS);
-        let lane = &mut Lane::new(self, node.element);
+        let element = node.element;
         let inlined = match node.expr {
             Expr::Unary(UnaryOp::Rsqrt, x) => {
+                let lane = &mut Lane::new(self, element);
                 let (one, root) = (lane.constant(1.0), lane.sqrt(x));
                 return Some(lane.div(one, root));
             }
-            Expr::Unary(op, x) if is_inlined => maths::inline_unary(lane, op, x),
+            Expr::Unary(op, x) if is_inlined => {
+                maths::inline_unary(&mut Lane::inlining(self, element, Maths::Unary(op)), op, x)
+            }
             Expr::Binary(BinaryOp::Power, x, y) if is_inlined => self.inline_power(x, y),
-            Expr::Binary(BinaryOp::Remainder, a, b) if is_inlined => self.float_remainder(a, b),
-            Expr::Binary(op, a, b) if is_inlined => maths::inline_binary(lane, op, a, b),
+            Expr::Binary(BinaryOp::Remainder, a, b) if is_inlined => Some(self.float_remainder(a, b)),
+            Expr::Binary(op, a, b) if is_inlined => {
+                maths::inline_binary(&mut Lane::inlining(self, element, Maths::Binary(op)), op, a, b)
+            }
             _ => None,
         };
         self.inlined_outside_loops += usize::from(inlined.is_some() && self.loop_depth == 0);
         inlined
+    }
+
+    /// `value` if `usual` is true, and else what a call of the function gives.
+    pub(super) fn escape(&mut self, usual: Val, value: Val, function: Maths, [a, b]: [Val; 2]) -> Val {
+        let element = self.values.element(value);
+        let float = machine_type(element);
+        let [slow, after] = [(); 2].map(|()| self.builder.create_block());
+        let result = self.builder.append_block_param(after, float);
+        let (usual, value) = (self.operand(usual), self.operand(value));
+        self.builder.ins().brif(usual, after, &[value.into()], slow, &[]);
+
+        self.builder.switch_to_block(slow);
+        self.builder.set_cold_block(slow);
+        let space = StackSlotData::new(StackSlotKind::ExplicitSlot, size_of::<SlowCall<f64, Binary<f64>>>() as u32, 3);
+        let slot = *self.slow_call.get_or_insert_with(|| self.builder.create_sized_stack_slot(space));
+        let call = self.builder.ins().stack_addr(POINTER, slot, 0);
+        let fields = [
+            (self.operand(a), offset_of!(SlowCall<f64, Binary<f64>>, value)),
+            (self.address_of(Import::Maths(function, element)), offset_of!(SlowCall<f64, Binary<f64>>, function)),
+            (self.operand(b), offset_of!(SlowCall<f64, Binary<f64>>, other)),
+        ];
+        for (field, offset) in fields {
+            self.builder.ins().store(MemFlagsData::trusted(), field, call, offset as i32);
+        }
+        self.call_rarely(Import::RunSlowCall { is_unary: matches!(function, Maths::Unary(_)), element }, call);
+        let exact = self.builder.ins().stack_load(POINTER, float, slot, 0);
+        self.builder.ins().jump(after, &[exact.into()]);
+        self.builder.switch_to_block(after);
+        self.values.computed(result, element)
     }
 }
 
 pub(super) struct Lane<'t, 'a> {
     scalars: &'t mut Scalars<'a>,
     element: ElementType,
+    /// The whole function that is being inlined, which its rare arguments are passed to.
+    function: Option<Maths>,
 }
 
 impl<'t, 'a> Lane<'t, 'a> {
     pub(super) fn new(scalars: &'t mut Scalars<'a>, element: ElementType) -> Self {
-        Self { scalars, element }
+        Self { scalars, element, function: None }
+    }
+
+    pub(super) fn inlining(scalars: &'t mut Scalars<'a>, element: ElementType, function: Maths) -> Self {
+        Self { scalars, element, function: Some(function) }
     }
 
     fn unsigned(&self) -> ElementType {
@@ -147,34 +175,7 @@ impl Lanes for Lane<'_, '_> {
         self.scalars.binary_with(BinaryOp::ShiftRightLogical, a, count.into())
     }
 
-    fn escape(&mut self, usual: Val, value: Val, fallback: Fallback, [a, b]: [Val; 2]) -> Val {
-        let (function, caller) = match self.is_double() {
-            true => (fallback.double as *const (), make_slow_call::<f64> as *const ()),
-            false => (fallback.single as *const (), make_slow_call::<f32> as *const ()),
-        };
-        let (float, scalars) = (machine_type(self.element), &mut *self.scalars);
-        let [slow, after] = [(); 2].map(|()| scalars.builder.create_block());
-        let result = scalars.builder.append_block_param(after, float);
-        let (usual, value) = (scalars.operand(usual), scalars.operand(value));
-        scalars.builder.ins().brif(usual, after, &[value.into()], slow, &[]);
-
-        scalars.builder.switch_to_block(slow);
-        scalars.builder.set_cold_block(slow);
-        let space = StackSlotData::new(StackSlotKind::ExplicitSlot, size_of::<SlowCall<f64>>() as u32, 3);
-        let slot = *scalars.slow_call.get_or_insert_with(|| scalars.builder.create_sized_stack_slot(space));
-        let call = scalars.builder.ins().stack_addr(POINTER, slot, 0);
-        let fields = [
-            (scalars.operand(a), offset_of!(SlowCall<f64>, value)),
-            (scalars.address_of(function), offset_of!(SlowCall<f64>, function)),
-            (scalars.operand(b), offset_of!(SlowCall<f64>, other)),
-        ];
-        for (field, offset) in fields {
-            scalars.builder.ins().store(MemFlagsData::trusted(), field, call, offset as i32);
-        }
-        scalars.call_rarely(caller, call);
-        let exact = scalars.builder.ins().stack_load(POINTER, float, slot, 0);
-        scalars.builder.ins().jump(after, &[exact.into()]);
-        scalars.builder.switch_to_block(after);
-        scalars.values.computed(result, self.element)
+    fn escape(&mut self, usual: Val, value: Val, _: Fallback, arguments: [Val; 2]) -> Val {
+        self.scalars.escape(usual, value, self.function.expect("only a whole function escapes"), arguments)
     }
 }

@@ -2,8 +2,6 @@
 //!
 //! Constants are folded, equal values are shared and the bounds of integers are followed as each value is made.
 
-#![forbid(unsafe_code)]
-
 mod arithmetic;
 mod bounds;
 mod division;
@@ -22,21 +20,21 @@ pub(super) use self::bounds::Bounds;
 pub(super) use self::values::Val;
 use self::values::Values;
 use super::POINTER;
-use super::machine::Machine;
+use super::machine::{Convention, Machine};
+use crate::codegen::native::{Import, Table};
 use crate::tensor::Scalar;
 
 pub(super) struct Scalars<'a> {
     pub builder: FunctionBuilder<'a>,
     pub values: Values,
     machine: &'static Machine,
-    isa: Isa,
     /// Whether there is a fused multiply-add.
     fuses: bool,
-    /// The address of the function's constants.
+    /// The address of the function's table.
     constants: ir::Value,
     signatures: FxHashMap<ir::Signature, ir::SigRef>,
-    /// The word of the constants that is to hold the address of [`Machine::saving_stub`], once a call needs it.
-    stub_word: Option<usize>,
+    /// The word of the table that holds each import.
+    imports: FxHashMap<Import, usize>,
     slow_call: Option<ir::StackSlot>,
     /// By exponent: the word of the constants where its tables start.
     power_tables: FxHashMap<Scalar, usize>,
@@ -45,24 +43,16 @@ pub(super) struct Scalars<'a> {
     inlined_outside_loops: usize,
 }
 
-/// The words that a function reads its constants from.
-pub(super) struct Constants {
-    pub words: Vec<u64>,
-    /// The word that has yet to be given the address of [`Machine::saving_stub`].
-    pub stub_word: Option<usize>,
-}
-
 impl<'a> Scalars<'a> {
     pub(super) fn new(builder: FunctionBuilder<'a>, machine: &'static Machine, isa: Isa, constants: ir::Value) -> Self {
         Self {
             builder,
             values: Values::default(),
             machine,
-            isa,
             fuses: machine.has_fma() && thunkrt_kernels::maths::has_fma(isa),
             constants,
             signatures: FxHashMap::default(),
-            stub_word: None,
+            imports: FxHashMap::default(),
             slow_call: None,
             power_tables: FxHashMap::default(),
             loop_depth: 0,
@@ -70,9 +60,9 @@ impl<'a> Scalars<'a> {
         }
     }
 
-    pub(super) fn finish(self) -> Constants {
+    pub(super) fn finish(self) -> Table {
         self.machine.finish(self.builder);
-        Constants { words: self.values.into_pool(), stub_word: self.stub_word }
+        self.values.table
     }
 
     /// Whether there is a fused multiply-add.
@@ -89,8 +79,9 @@ impl<'a> Scalars<'a> {
         self.loop_depth -= 1;
     }
 
-    pub(super) fn address_of<T>(&mut self, pointer: *const T) -> ir::Value {
-        self.builder.ins().iconst(POINTER, pointer.expose_provenance() as i64)
+    pub(super) fn address_of(&mut self, import: Import) -> ir::Value {
+        let word = *self.imports.entry(import).or_insert_with(|| self.values.table.add(import));
+        self.builder.ins().load(POINTER, MemFlagsData::trusted(), self.constants, word as i32 * 8)
     }
 
     fn call_with(&mut self, signature: ir::Signature, callee: ir::Value, arguments: &[ir::Value]) -> Option<ir::Value> {
@@ -104,27 +95,20 @@ impl<'a> Scalars<'a> {
     }
 
     /// Calls an `extern "C"` function.
-    pub(super) fn call(
-        &mut self,
-        callee: *const (),
-        arguments: &[ir::Value],
-        results: &[ir::Type],
-    ) -> Option<ir::Value> {
+    pub(super) fn call(&mut self, callee: Import, arguments: &[ir::Value], results: &[ir::Type]) -> Option<ir::Value> {
         let parameters: Vec<_> = arguments.iter().map(|&argument| self.builder.func.dfg.value_type(argument)).collect();
         let callee = self.address_of(callee);
-        self.call_with(self.machine.signature(&parameters, results), callee, arguments)
+        self.call_with(self.machine.signature(Convention::Platform, &parameters, results), callee, arguments)
     }
 
     /// Calls an `extern "C"` function of one pointer through a stub that saves every register, so that a call on a
     /// rare path does not push the common path's values out to the stack.
-    pub(super) fn call_rarely(&mut self, callee: *const (), argument: ir::Value) {
-        if self.machine.saving_stub().is_none() {
+    pub(super) fn call_rarely(&mut self, callee: Import, argument: ir::Value) {
+        if self.machine.saving_stub(Convention::Platform).is_none() {
             self.call(callee, &[argument], &[]);
             return;
         }
-        let word = *self.stub_word.get_or_insert_with(|| self.values.add_table([0].into_iter()));
-        let stub = self.builder.ins().load(POINTER, MemFlagsData::trusted(), self.constants, word as i32 * 8);
-        let callee = self.address_of(callee);
+        let (stub, callee) = (self.address_of(Import::SavingStub), self.address_of(callee));
         self.call_with(Machine::saving_signature(), stub, &[argument, callee]);
     }
 }

@@ -4,12 +4,13 @@
 //! is the product of `(2ᵉ)ʸ` and `cʸ`, which are looked up with twice the precision, and of a short binomial series.
 
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData};
-use thunkrt_kernels::maths::{self, Fallback, Lanes};
+use thunkrt_kernels::maths::{self, Lanes};
 
 use super::Scalars;
 use super::arithmetic::machine_type;
 use super::maths::Lane;
 use super::values::Val;
+use crate::codegen::native::Maths;
 use crate::plan::Expr;
 use crate::tensor::{BinaryOp, ElementType, Relation, Scalar};
 
@@ -24,23 +25,18 @@ const MAX_EXPONENT: f64 = 4.0;
 /// How many exponents of one region get tables, of 6 KiB each.
 const MAX_TABLES: usize = 8;
 
-extern "C" fn single_power(x: f32, y: f32) -> f32 {
-    x.powf(y)
-}
-
-extern "C" fn double_power(x: f64, y: f64) -> f64 {
-    x.powf(y)
-}
-
-pub(super) const PLATFORM_POWER: Fallback = Fallback { single: single_power, double: double_power };
-
 impl Scalars<'_> {
     /// `None` unless one operand is a constant that makes the power cheap.
     pub(super) fn inline_power(&mut self, x: Val, y: Val) -> Option<Val> {
         let element = self.values.element(x);
         if self.values.as_constant(x).and_then(Scalar::float).is_some_and(|base| base > 0.0 && base.is_finite()) {
             // The logarithm folds.
-            return maths::inline_binary(&mut Lane::new(self, element), BinaryOp::Power, x, y);
+            return maths::inline_binary(
+                &mut Lane::inlining(self, element, Maths::Binary(BinaryOp::Power)),
+                BinaryOp::Power,
+                x,
+                y,
+            );
         }
         let key = self.values.as_constant(y)?;
         // A whole exponent would send every negative base down the slow path.
@@ -71,7 +67,7 @@ impl Scalars<'_> {
         let (series, slope) = (polynomial(lane, &format.series(exponent), r), lane.mul(rough, r));
         let excess = lane.fnma(slope, series, excess);
         let value = lane.sub(rough, excess);
-        Some(lane.escape(usual, value, PLATFORM_POWER, [x, y]))
+        Some(self.escape(usual, value, Maths::PlatformPower, [x, y]))
     }
 
     /// A pair of floats from the table of `len` pairs at word `start` of the constants, by the low bits of `index`.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Scalars;
 use super::arithmetic::machine_type;
 use super::bounds::{Bounds, Integers};
+use crate::codegen::native::Table;
 use crate::codegen::prepare::evaluate;
 use crate::plan::{Expr, Node, NodeId};
 use crate::tensor::{BinaryOp, ElementType, Scalar};
@@ -28,8 +29,8 @@ pub(in crate::codegen::cranelift) struct Values {
     history: Vec<Node>,
     /// A predicate that is known to be true here.
     assumed: Option<Val>,
-    /// The floating-point constants, which instructions read from memory.
-    pool: Vec<u64>,
+    /// It has the floating-point constants, which instructions read from memory, and `pooled` says where.
+    pub(super) table: Table,
     pooled: FxHashMap<u64, usize>,
     pub integers: Integers,
 }
@@ -89,13 +90,9 @@ impl Values {
 
     /// Adds words to the constants, and returns the position of the first.
     pub(super) fn add_table(&mut self, words: impl Iterator<Item = u64>) -> usize {
-        let start = self.pool.len();
-        self.pool.extend(words);
+        let start = self.table.words.len();
+        self.table.words.extend(words);
         start
-    }
-
-    pub(super) fn into_pool(self) -> Vec<u64> {
-        self.pool
     }
 
     /// An operand that is the result already.
@@ -161,7 +158,7 @@ impl Scalars<'_> {
         match self
             .values
             .as_constant(val)
-            .filter(|_| cfg!(target_arch = "x86_64"))
+            .filter(|_| self.machine.is_x86())
             .map(|scalar| (scalar.element_type(), scalar.bits()))
         {
             Some((ElementType::F32, bits)) => self.builder.ins().f32const(f32::from_bits(bits as u32)),
@@ -181,7 +178,7 @@ impl Scalars<'_> {
             types::F32 if bits == 0 => self.builder.ins().f32const(0.0),
             types::F64 if bits == 0 => self.builder.ins().f64const(0.0),
             float @ (types::F32 | types::F64) => {
-                let Values { pool, pooled, .. } = &mut self.values;
+                let Values { table: Table { words: pool, .. }, pooled, .. } = &mut self.values;
                 let position = *pooled.entry(bits).or_insert_with(|| {
                     pool.push(bits);
                     pool.len() - 1

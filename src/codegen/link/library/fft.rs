@@ -14,7 +14,7 @@ use crate::tensor::{ElementType, Shape, TensorError};
 /// How many complex numbers planning may allocate for each point of a transform. Bluestein's algorithm takes most.
 const TABLE_ENTRIES_PER_POINT: usize = 12;
 
-pub(super) fn link(kind: FftKind, lengths: &[usize], input: &Shape) -> Result<Arc<dyn Routine>, Diagnostic> {
+pub(crate) fn link(kind: FftKind, lengths: &[usize], input: &Shape) -> Result<Arc<dyn Routine>, Diagnostic> {
     let real = input.element_type().real();
     if !input.is_empty() {
         let points = lengths.iter().copied().fold(0, usize::saturating_add);

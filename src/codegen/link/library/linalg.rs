@@ -12,7 +12,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ops::{LinalgOp, Transposition};
 use crate::plan::View;
 
-pub(super) fn link(op: LinalgOp, operands: &[View], isa: Isa) -> Result<Arc<dyn Routine>, Diagnostic> {
+pub(crate) fn link(op: LinalgOp, operands: &[View], isa: Isa) -> Result<Arc<dyn Routine>, Diagnostic> {
     // The kernels are sized by their last matrix operand, which for a solve is the right-hand side.
     let highest_rank = operands.iter().map(|operand| &operand.shape).max_by_key(|shape| shape.rank());
     let shape = highest_rank.expect("the shape rule asks for a matrix");

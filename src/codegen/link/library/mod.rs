@@ -7,8 +7,8 @@
 pub(super) mod convolution;
 pub(super) mod copy;
 pub(super) mod dot;
-mod fft;
-mod linalg;
+pub(super) mod fft;
+pub(super) mod linalg;
 pub(super) mod sort;
 mod top_k;
 
@@ -23,8 +23,8 @@ pub(super) fn link(linker: &Linker<'_>, call: &LibraryCall) -> Result<Arc<dyn Ro
     let LibraryCall { op, operands, results } = call;
     match op {
         LibraryOp::TopK => top_k::link(&operands[0].shape, &results[0].shape),
-        LibraryOp::Fft { kind, lengths } => fft::link(*kind, lengths, &operands[0].shape),
-        LibraryOp::Linalg(op) => linalg::link(*op, operands, linker.isa),
+        LibraryOp::Fft { kind, lengths } => linker.parts.fft()?(*kind, lengths, &operands[0].shape),
+        LibraryOp::Linalg(op) => linker.parts.linalg()?(*op, operands, linker.isa),
     }
 }
 

@@ -6,23 +6,25 @@ use std::sync::Arc;
 
 use thunkrt_kernels::sort;
 
-use crate::codegen::{Linker, Routine};
+use crate::codegen::link::Tiered;
+use crate::codegen::{Linker, Tier};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Nest, Sort, SortOrder};
 use crate::tensor::ElementType;
 
-pub(crate) fn link(linker: &mut Linker<'_>, sort: &Sort) -> Result<Arc<dyn Routine>, Diagnostic> {
+pub(crate) fn link(linker: &mut Linker<'_>, sort: &Sort) -> Result<Tiered, Diagnostic> {
     let dims = sort.operands[0].shape.dims();
     let elements: Vec<_> = sort.operands.iter().map(|operand| operand.shape.element_type()).collect();
-    let order = match &sort.order {
-        &SortOrder::Key { descending } => sort::Order::Key { descending },
+    let (order, tier) = match &sort.order {
+        &SortOrder::Key { descending } => (sort::Order::Key { descending }, Tier::Kernel),
         SortOrder::Comparator(nest) => {
             check_comparator(nest, &elements)?;
-            sort::Order::Comparator(crate::codegen::link::nest::link(nest, linker)?)
+            let (comparator, tier) = linker.nest(nest)?;
+            (sort::Order::Comparator(comparator), tier)
         }
     };
     let routine = sort::Sort::new(&elements, dims, sort.dimension, order);
-    Ok(Arc::new(routine.map_err(|error| Diagnostic::new(format!("cannot sort: {error}")))?))
+    Ok((Arc::new(routine.map_err(|error| Diagnostic::new(format!("cannot sort: {error}")))?), tier))
 }
 
 /// Each of a comparator's slots holds one element, and only the last may be written.

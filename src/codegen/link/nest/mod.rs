@@ -1,4 +1,4 @@
-//! Turns a nest into a routine: cuts it into chunks, then gives each piece to the x86 emitter or to the interpreter.
+//! Turns a nest into a routine: cuts it into chunks, then gives each piece native code or the interpreter.
 
 #[cfg(test)]
 mod tests;
@@ -6,10 +6,11 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::codegen::prepare::{Body, prepare, split};
-#[cfg(all(feature = "jit", target_arch = "x86_64"))]
-use crate::codegen::x86;
-use crate::codegen::{Linker, Memory, Routine, Scratch, Stage, interpreter};
+use super::Tiered;
+use crate::codegen::interpreter::Interpreted;
+use crate::codegen::native::{Function, Subject};
+use crate::codegen::prepare::{Body, has_complex, prepare, split};
+use crate::codegen::{Linker, Memory, Routine, Scratch, Stage, Tier};
 use crate::diagnostic::Diagnostic;
 use crate::plan::Nest;
 
@@ -17,12 +18,14 @@ use crate::plan::Nest;
 const MAX_POINTS: usize = usize::MAX >> 6;
 
 /// The routine's buffers are the nest's slots, each pointing at the start of its buffer.
-pub(super) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>, Diagnostic> {
+pub(super) fn link(nest: &Nest, linker: &mut Linker) -> Result<Tiered, Diagnostic> {
     if nest.points() > MAX_POINTS {
         return Err(Diagnostic::new(format!("a loop over {:?} points could never finish", nest.extents)));
     }
-    let nest = prepare(nest, thunkrt_kernels::maths::has_fma(linker.isa));
-    let native = can_be_native(&nest, linker);
+    let fuses = linker.code.fuses(linker.isa);
+    let nest = prepare(nest, fuses);
+    // The maths functions of vector code are written with fused multiply-adds.
+    let native = !linker.code.is_none() && fuses && !has_complex(&nest);
     let split = split::split(&nest, native);
     let mut scratch = Scratch { shared: split.shared, private: 0 };
     let mut parts = Vec::new();
@@ -35,45 +38,29 @@ pub(super) fn link(nest: &Nest, linker: &mut Linker) -> Result<Arc<dyn Routine>,
             kernel,
         });
     }
-    Ok(Arc::new(NestRoutine { stages: split.stages, scratch, parts }))
-}
-
-#[cfg(all(feature = "jit", target_arch = "x86_64"))]
-fn can_be_native(prepared: &Nest, linker: &Linker) -> bool {
-    linker.code.is_some() && x86::supports(linker.isa) && !crate::codegen::prepare::has_complex(prepared)
-}
-
-#[cfg(not(all(feature = "jit", target_arch = "x86_64")))]
-fn can_be_native(_: &Nest, _: &Linker) -> bool {
-    false
+    let is_generated = parts.iter().all(|part| matches!(part.kernel, PieceCode::Native(_)));
+    let tier = if is_generated { Tier::Generated } else { Tier::Interpreted };
+    Ok((Arc::new(NestRoutine { stages: split.stages, scratch, parts }), tier))
 }
 
 /// Runs a piece of a nest over a range of its first axis.
 enum PieceCode {
-    Interpreted(interpreter::TileProgram),
-    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-    Native(x86::VectorFunction),
+    Interpreted(Box<dyn Interpreted>),
+    Native(Function),
 }
 
 impl PieceCode {
-    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
     fn new(piece: &Nest, native: bool, linker: &mut Linker) -> Result<Self, Diagnostic> {
         let body = Body::new(piece, linker.isa);
-        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-        if let Some(heap) = linker.code.as_mut().filter(|_| native) {
-            let function = x86::VectorFunction::new(&body, heap)
-                .map_err(|error| Diagnostic::new(format!("cannot generate code: {error}")))?;
-            if let Some(function) = function {
-                return Ok(Self::Native(function));
-            }
+        if native && let Some(placed) = linker.code.find(Subject::Piece(&body))? {
+            return Function::new(placed, linker, |_| None).map(Self::Native);
         }
-        Ok(Self::Interpreted(interpreter::TileProgram::new(&body)))
+        Ok(Self::Interpreted(linker.parts.interpreter()?(&body)))
     }
 
     fn scratch(&self) -> usize {
         match self {
             Self::Interpreted(program) => program.scratch(),
-            #[cfg(all(feature = "jit", target_arch = "x86_64"))]
             Self::Native(function) => function.scratch(),
         }
     }
@@ -87,8 +74,7 @@ impl PieceCode {
         unsafe {
             match self {
                 Self::Interpreted(program) => program.run(chunks, memory),
-                #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-                Self::Native(function) => function.run(chunks, memory),
+                Self::Native(function) => function.run_piece(chunks, memory),
             }
         }
     }

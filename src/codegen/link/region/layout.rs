@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::codegen::link::callees::CalleeSpace;
 use crate::codegen::{Address, Linker, Routine};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{BufferId, BufferTable, Step, View};
+use crate::plan::{BufferId, BufferTable, Step, View, Work};
 
 /// Some bytes past one of the pointers that a region is given.
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +25,11 @@ pub(in crate::codegen) struct Call {
 }
 
 pub(in crate::codegen) struct Layout<'plan> {
-    table: BufferTable<'plan>,
+    pub table: BufferTable<'plan>,
     /// For each allocation in use, its lowest buffer in use.
     pub addresses: Vec<Address>,
     bases: FxHashMap<usize, usize>,
+    /// What each step that fails says.
     pub failures: Vec<Diagnostic>,
     pub space: CalleeSpace,
     /// How many counts of trips, each a `u64`, follow the callees' part of the scratch space.
@@ -53,7 +54,9 @@ impl<'plan> Layout<'plan> {
                 }
             });
         }
-        Self { table, addresses, bases, failures: Vec::new(), space: CalleeSpace::default(), counters: 0 }
+        let mut failures = Vec::new();
+        super::for_each_step(steps, &mut |step| failures.extend(failure(step)));
+        Self { table, addresses, bases, failures, space: CalleeSpace::default(), counters: 0 }
     }
 
     pub(in crate::codegen) fn locate(&self, buffer: BufferId, byte_offset: usize) -> Location {
@@ -69,15 +72,19 @@ impl<'plan> Layout<'plan> {
     }
 
     pub(in crate::codegen) fn link_call(&mut self, linker: &mut Linker, step: &Step) -> Result<Call, Diagnostic> {
-        let linked = linker.routine(&step.work).map_err(|error| error.or_at(&step.origin.place))?;
+        let linked = linker.step(step)?;
         self.space.fit(linked.routine.scratch(), linked.addresses.len());
         let buffers = linked.addresses.iter().map(|address| self.locate(address.buffer, address.byte_offset)).collect();
         Ok(Call { routine: linked.routine, buffers })
     }
 
-    /// Records a way to fail, and returns its number.
-    pub(in crate::codegen) fn add_failure(&mut self, step: &Step, message: &str) -> usize {
-        self.failures.push(Diagnostic::at(&step.origin.place, message));
-        self.failures.len() - 1
+    /// The number of a failing step's failure.
+    pub(in crate::codegen) fn failure_of(&self, step: &Step) -> usize {
+        let wanted = failure(step);
+        self.failures.iter().position(|known| Some(known) == wanted.as_ref()).expect("the step is the region's")
     }
+}
+
+fn failure(step: &Step) -> Option<Diagnostic> {
+    if let Work::Fail { message } = &step.work { Some(Diagnostic::at(&step.origin.place, message)) } else { None }
 }

@@ -3,12 +3,13 @@
 pub(in crate::codegen) mod layout;
 mod stepper;
 
+use rustc_hash::FxHashMap;
+
 use self::layout::Layout;
 use self::stepper::Stepper;
-use crate::codegen::TARGET;
-#[cfg(feature = "jit")]
-use crate::codegen::cranelift;
-use crate::codegen::{Address, Linker, Memory, Scratch};
+use super::callees::CalleeSpace;
+use crate::codegen::native::{Function, Import, Subject};
+use crate::codegen::{Address, Linker, Memory, Scratch, TARGET, Tier};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Region, Step, Work};
 
@@ -35,27 +36,35 @@ pub(crate) struct LinkedRegion {
 
 enum RegionCode {
     Stepped(Stepper),
-    #[cfg(feature = "jit")]
-    Native(cranelift::Native),
+    Native(Function, CalleeSpace),
 }
 
 impl Linker<'_> {
     pub(crate) fn region(&mut self, region: &Region) -> Result<LinkedRegion, Diagnostic> {
-        #[cfg(feature = "jit")]
-        if cranelift::is_worthwhile(&region.steps) {
-            for holding in [cranelift::Holding::Everything, cranelift::Holding::Little] {
-                let mut layout = Layout::new(self.table(), &region.steps);
-                if let Some(native) = cranelift::Native::new(self, &mut layout, region, holding)? {
-                    return Ok(LinkedRegion::new(layout, &region.steps, RegionCode::Native(native)));
-                }
+        let mut layout = Layout::new(self.table, &region.steps);
+        let Some(placed) = self.code.find(Subject::Region(region, &layout))? else {
+            return self.stepped(&region.steps);
+        };
+        let called = placed.linkage.table.imports.iter().filter_map(|(_, import)| match *import {
+            Import::Routine(position) => Some((position, None)),
+            _ => None,
+        });
+        let (mut routines, mut steps): (FxHashMap<_, _>, _) = (called.collect(), Vec::new());
+        for_each_step(&region.steps, &mut |step| steps.push(step));
+        for (step, position) in steps.into_iter().zip(1..) {
+            match routines.get_mut(&position) {
+                Some(routine) => *routine = Some(layout.link_call(self, step)?.routine),
+                None => self.report(step, Tier::Generated),
             }
         }
-        self.stepped(&region.steps)
+        let function = Function::new(placed, self, |position| routines.get(&position)?.clone())?;
+        let code = RegionCode::Native(function, layout.space);
+        Ok(LinkedRegion::new(layout, &region.steps, code))
     }
 
     /// Links any steps without external work to run one by one.
     pub(super) fn stepped(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
-        let mut layout = Layout::new(self.table(), steps);
+        let mut layout = Layout::new(self.table, steps);
         let stepper = Stepper::new(self, &mut layout, steps)?;
         Ok(LinkedRegion::new(layout, steps, RegionCode::Stepped(stepper)))
     }
@@ -89,9 +98,8 @@ impl LinkedRegion {
         match &self.code {
             // SAFETY: the stepper was linked with this region's addresses and scratch space, which the caller provides.
             RegionCode::Stepped(stepper) => unsafe { stepper.run(memory, should_stop) },
-            #[cfg(feature = "jit")]
             // SAFETY: the code was compiled for the same addresses and scratch space, and the finished linker has sealed it.
-            RegionCode::Native(native) => unsafe { native.run(memory, should_stop) },
+            RegionCode::Native(function, space) => unsafe { function.run_region(space, memory, should_stop) },
         }
     }
 }
@@ -104,4 +112,12 @@ pub(in crate::codegen) fn trip_nanoseconds(repeat: &Work, step_overhead: u64) ->
         _ => step.work.nanoseconds(TARGET).saturating_add(step_overhead),
     };
     repeat.sequences().into_iter().flatten().map(cost).fold(1, u64::saturating_add).min(POLL_NANOSECONDS as u64) as i64
+}
+
+/// Visits every step, each before those nested in it.
+pub(in crate::codegen) fn for_each_step<'a>(steps: &'a [Step], visit: &mut impl FnMut(&'a Step)) {
+    for step in steps {
+        visit(step);
+        step.work.sequences().into_iter().for_each(|nested| for_each_step(nested, visit));
+    }
 }

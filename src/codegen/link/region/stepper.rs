@@ -5,7 +5,7 @@
 use super::layout::{Call, Layout, Location};
 use super::{Exit, POLL_NANOSECONDS};
 use crate::codegen::link::callees::CalleeSpace;
-use crate::codegen::{Linker, Memory};
+use crate::codegen::{Linker, Memory, Tier};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{LoopTest, Step, Work};
 use crate::tensor::ElementType;
@@ -139,9 +139,11 @@ fn link(
         match &step.work {
             Work::Copy { source, target } if source.is_dense() && !source.shape.is_empty() => {
                 let (from, to) = (layout.locate_view(source), layout.locate_view(target));
+                linker.report(step, Tier::Kernel);
                 actions.push(Action::Copy { from, to, bytes: source.shape.byte_len() });
             }
             Work::While(repeat) => {
+                linker.report(step, Tier::Interpreted);
                 let trip_nanoseconds = super::trip_nanoseconds(&step.work, STEP_NANOSECONDS);
                 match &repeat.test {
                     LoopTest::Counted { trips: 0, .. } => {}
@@ -168,6 +170,7 @@ fn link(
                 }
             }
             Work::Conditional { selector, branches } => {
+                linker.report(step, Tier::Interpreted);
                 let (choice, mut starts, mut ends) = (actions.len(), Vec::new(), Vec::new());
                 actions.push(PENDING);
                 for branch in branches {
@@ -182,7 +185,7 @@ fn link(
                 let is_predicate = selector.shape.element_type() == ElementType::Bool;
                 actions[choice] = Action::Branch { selector: layout.locate_view(selector), is_predicate, starts };
             }
-            Work::Fail { message } => actions.push(Action::Fail(layout.add_failure(step, message))),
+            Work::Fail { .. } => actions.push(Action::Fail(layout.failure_of(step))),
             _ => actions.push(Action::Call(layout.link_call(linker, step)?)),
         }
     }

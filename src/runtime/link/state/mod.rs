@@ -33,7 +33,7 @@ pub(in crate::runtime) enum Protection {
 }
 
 /// By the allocation of a donated input.
-pub(super) type Protections = BTreeMap<usize, Protection>;
+pub(in crate::runtime) type Protections = BTreeMap<usize, Protection>;
 
 impl Protection {
     /// The allocation that was added to the plan for it.

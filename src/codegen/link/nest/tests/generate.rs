@@ -4,7 +4,7 @@
 use super::random::Random;
 use crate::ops::Signs;
 use crate::plan::{Access, Affine, Expr, Indirect, Nest, Node, NodeId, Store, StoreMode};
-use crate::tensor::ElementType::{self, Bool, F32, F64, I32, I64, U32};
+use crate::tensor::ElementType::{self, Bool, F32, F64, I8, I16, I32, I64, U8, U16, U32};
 use crate::tensor::{BinaryOp, Comparison, Dims, Relation, Scalar, Strides, UnaryOp};
 
 impl Random {
@@ -40,7 +40,9 @@ struct Generator<'a> {
 
 /// A nest of up to about `points` points.
 pub(super) fn case(random: &mut Random, points: usize) -> Case {
-    let types = match random.below(5) {
+    let types = match random.below(7) {
+        5 => vec![I8, U8, Bool],
+        6 => vec![I8, U8, I16, U16, Bool],
         0 => vec![F32, F32, I32, U32, Bool],
         1 => vec![F32, F64, F64, I32, I64, Bool],
         2 => vec![F32],
@@ -188,8 +190,11 @@ impl Generator<'_> {
             _ => return None,
         };
         // These are written in real operations, which round otherwise than the kernels. The tests of whole programs have them.
-        let is_expanded =
-            matches!(expr, Expr::Unary(UnaryOp::Exp | UnaryOp::Abs, _) | Expr::Binary(BinaryOp::Divide, ..));
+        let is_expanded = matches!(
+            expr,
+            Expr::Unary(UnaryOp::Exp | UnaryOp::Abs | UnaryOp::Log | UnaryOp::Sqrt, _)
+                | Expr::Binary(BinaryOp::Divide, ..)
+        );
         (!is_expanded || !operand.is_complex()).then(|| self.push(element, expr))
     }
 

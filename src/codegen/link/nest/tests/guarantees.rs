@@ -1,11 +1,12 @@
 //! What the random nests leave out: rounding, aliased slots, and predicates that are neither 0 nor 1.
 
+use half::f16;
 use thunkrt_kernels::Isa;
 
 use super::random::Random;
-use super::{Guarded, run_linked};
+use super::{Guarded, back_ends, run_linked};
 use crate::ops::Signs;
-use crate::plan::{Access, Affine, Expr, Nest, Node, NodeId, Store, StoreMode};
+use crate::plan::{Access, Affine, Expr, Indirect, Nest, Node, NodeId, Store, StoreMode};
 use crate::tensor::ElementType::{self, Bool, F32};
 use crate::tensor::{BinaryOp, Scalar, UnaryOp};
 
@@ -24,7 +25,8 @@ fn line(length: usize, element: ElementType, exprs: Vec<Expr>, stores: Vec<Store
 
 /// Checks the buffers that each back end leaves.
 fn run<T: bytemuck::Pod>(nest: &Nest, inputs: &[Vec<T>], check: impl Fn(&[Vec<T>])) {
-    for (isa, native) in [(Isa::Portable, false), (Isa::detect(), false), (Isa::detect(), true)] {
+    let of_isa = |isa| back_ends(isa).map(move |native| (isa, native));
+    for (isa, native) in [Isa::Portable, Isa::detect()].into_iter().flat_map(of_isa) {
         let mut buffers: Vec<Guarded> = inputs.iter().map(|input| Guarded::new(size_of_val(&input[..]))).collect();
         buffers
             .iter_mut()
@@ -85,4 +87,48 @@ fn any_byte_but_zero_is_true() {
     run(&nest, &[(0..=255).collect(), vec![7_u8; 256]], |buffers| {
         assert!(buffers[1].iter().enumerate().all(|(index, &byte)| byte == u8::from(index != 0)));
     });
+}
+
+#[test]
+fn every_f16_widens_exactly_and_every_float_between_two_rounds_to_the_nearer() {
+    let convert = |from: ElementType, to: ElementType, length| {
+        let mut nest = line(length, from, vec![Expr::Load(access(0, 1))], vec![assign(1, 1)]);
+        nest.nodes.push(Node { element: to, expr: Expr::Convert(NodeId(0)) });
+        nest
+    };
+    let halves: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
+    let inputs = [bytemuck::cast_slice::<_, u16>(&halves).to_vec(), vec![0; 2 * halves.len()]];
+    run(&convert(ElementType::F16, F32, halves.len()), &inputs, |buffers| {
+        for (bytes, half) in buffers[1].as_chunks::<2>().0.iter().zip(&halves) {
+            let single: f32 = bytemuck::cast(*bytes);
+            assert!(single.to_bits() == half.to_f32().to_bits() || (single.is_nan() && half.is_nan()), "{half}");
+        }
+    });
+    let halfway = |pair: &[f16]| (pair[0].to_f32() + pair[1].to_f32().clamp(-65536.0, 65536.0)) / 2.0;
+    let singles: Vec<f32> =
+        halves.windows(2).step_by(7).map(halfway).flat_map(|tie| [tie.next_down(), tie, tie.next_up()]).collect();
+    let inputs = [bytemuck::cast_slice::<_, u16>(&singles).to_vec(), vec![0; singles.len()]];
+    run(&convert(F32, ElementType::F16, singles.len()), &inputs, |buffers| {
+        for (&bits, &single) in buffers[1].iter().zip(&singles) {
+            assert!(
+                bits == f16::from_f32(single).to_bits() || (single.is_nan() && f16::from_bits(bits).is_nan()),
+                "{single}"
+            );
+        }
+    });
+}
+
+#[test]
+fn a_long_scatter_counts_every_update_once() {
+    for (updates, bins) in [(1_030, 700), (4_099, 900), (100_003, 50)] {
+        let mut target = access(1, 0);
+        (target.position.offset, target.indirect) = (2, vec![Indirect { index: NodeId(0), max: bins - 1, stride: 1 }]);
+        let mode = StoreMode::Scatter { combine: Some(BinaryOp::Add), guard: None };
+        let exprs = vec![Expr::Load(access(0, 1)), Expr::Index(access(0, 1).position)];
+        let nest = line(updates, ElementType::I32, exprs, vec![Store { target, value: NodeId(1), mode }]);
+        let sorted: Vec<i32> = (0..updates).map(|at| (at * bins / updates) as i32).collect();
+        let mut expected = vec![7; bins + 4];
+        sorted.iter().zip(0..).for_each(|(&bin, at)| expected[2 + bin as usize] += at);
+        run(&nest, &[sorted, vec![7; bins + 4]], |buffers| assert_eq!(buffers[1], expected));
+    }
 }

@@ -15,8 +15,8 @@ use thunkrt_kernels::maths::has_fma;
 
 use super::link;
 use crate::codegen::prepare::multiply_add::unfuse;
-use crate::codegen::prepare::operation;
-use crate::codegen::{Linker, Memory};
+use crate::codegen::prepare::{has_complex, operation, prepare};
+use crate::codegen::{CodeSource, Linker, Memory, Parts, Tier};
 use crate::ops::Devices;
 use crate::plan::{Access, Affine, Expr, Nest, Plan, Signature, StoreMode};
 use crate::tensor::{ElementType, Scalar};
@@ -123,8 +123,14 @@ fn run_naively(nest: &Nest, isa: Isa, buffers: &mut [Guarded]) {
     });
 }
 
+/// The most bytes that a generated vector may have, for each back end of an instruction set. `None` is the interpreter.
+fn back_ends(isa: Isa) -> impl Iterator<Item = Option<usize>> {
+    let sizes = [16, 32, 64].into_iter().filter(move |&bytes| has_fma(isa) && bytes <= isa.vector_bytes());
+    [None].into_iter().chain(sizes.map(Some))
+}
+
 /// Runs each stage's chunks in random ranges, last first. Returns the greatest number of chunks.
-fn run_linked(nest: &Nest, isa: Isa, native: bool, buffers: &mut [Guarded], random: &mut Random) -> usize {
+fn run_linked(nest: &Nest, isa: Isa, native: Option<usize>, buffers: &mut [Guarded], random: &mut Random) -> usize {
     let plan = Plan {
         name: String::new(),
         signature: Signature::default(),
@@ -133,9 +139,11 @@ fn run_linked(nest: &Nest, isa: Isa, native: bool, buffers: &mut [Guarded], rand
         steps: Vec::new(),
         devices: Devices::default(),
     };
-    let mut linker = Linker::new(&plan, native).unwrap();
-    linker.isa = isa;
-    let routine = link(nest, &mut linker).unwrap();
+    let code = native.map_or(CodeSource::None, |bytes| CodeSource::host(isa, bytes));
+    let is_generated = !code.is_none() && !has_complex(&prepare(nest, true));
+    let mut linker = Linker::with_code(&plan, isa, code, Parts::all());
+    let (routine, tier) = link(nest, &mut linker).unwrap();
+    assert_eq!(tier == Tier::Generated, is_generated, "vectors of {native:?} bytes:\n{}", describe(nest));
     linker.finish().unwrap();
     let [mut shared, mut private] = [routine.scratch().shared, routine.scratch().private].map(Guarded::new);
     let pointers: Vec<*mut u8> = buffers.iter_mut().map(|buffer| buffer.bytes().as_mut_ptr()).collect();
@@ -168,7 +176,7 @@ fn check(Case { nest, buffers }: &Case, isa: Isa, random: &mut Random, seed: u64
     let mut expected = inputs.clone();
     run_naively(&if has_fma(isa) { nest.clone() } else { unfuse(nest) }, isa, &mut expected);
     let mut chunked = false;
-    for native in [false, true] {
+    for native in back_ends(isa) {
         let mut actual = inputs.clone();
         chunked |= run_linked(nest, isa, native, &mut actual, random) > 1;
         for (slot, &(element, length)) in buffers.iter().enumerate() {
@@ -179,7 +187,7 @@ fn check(Case { nest, buffers }: &Case, isa: Isa, random: &mut Random, seed: u64
                 let both_nan = pair.iter().all(|value| value.float().is_some_and(f64::is_nan));
                 assert!(
                     pair[0] == pair[1] || both_nan,
-                    "seed {seed}, {isa}, native {native}: slot {slot}[{index}] and its right value are {pair:?} after\n{}",
+                    "seed {seed}, {isa}, native {native:?}: slot {slot}[{index}] and its right value are {pair:?} after\n{}",
                     describe(nest)
                 );
             }

@@ -1,17 +1,17 @@
 //! Follows a schedule through a nest's axes, and builds the body for each group of vectors.
 
-#![forbid(unsafe_code)]
-
 use smallvec::SmallVec;
 use thunkrt_kernels::map::{Kind, Operation};
 
-use super::instructions::*;
-use super::ir::{Address, CodeBuilder, Group, Lane, MEMBERS, Op, Value, VectorCode, Word};
+use super::builder::{CodeBuilder, Group, MEMBERS};
+use super::ir::Width::W32;
+use super::ir::{Layout, Primitive, VectorCode};
 use super::memory::Elements;
+use super::program::{Address, Lane, Op, Value, Word};
 use super::schedule::Schedule;
 use crate::codegen::prepare::multiply_add::factors_of_term;
 use crate::codegen::prepare::{Body, Computed, Role};
-use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN};
+use crate::ops::{BLOCK_TERMS, LONGEST_CHAIN, Signs};
 use crate::plan::{Access, Affine, NodeId, Store, StoreMode};
 use crate::tensor::{BinaryOp, Dims, ElementType, Scalar, Strides, is_storage_type};
 
@@ -20,7 +20,7 @@ pub(super) fn lower(body: &Body, schedule: &Schedule) -> VectorCode {
     let mut walk = Walk {
         body,
         schedule,
-        builder: CodeBuilder::new(schedule.lane),
+        builder: CodeBuilder::new(schedule.bytes, schedule.lane),
         origin: Dims::from_elem(0, rank),
         widths: Dims::from_elem(1, rank),
         members: SmallVec::new(),
@@ -28,7 +28,7 @@ pub(super) fn lower(body: &Body, schedule: &Schedule) -> VectorCode {
         totals: vec![[None; MEMBERS]; body.nest.stores.len()],
     };
     walk.enter(0);
-    walk.builder.finish()
+    walk.builder.code.finish()
 }
 
 /// One of the vectors that are computed side by side.
@@ -122,9 +122,9 @@ impl Walk<'_> {
         if self.body.roles[axis] == Role::Reduced {
             self.start_totals(axis);
         }
-        self.builder.begin(axis, step, trips, self.totals.iter_mut().flatten().flatten());
+        self.builder.code.begin(axis, step, trips, self.totals.iter_mut().flatten().flatten());
         body(self);
-        self.builder.end(self.totals.iter_mut().flatten().flatten());
+        self.builder.code.end(self.totals.iter_mut().flatten().flatten());
     }
 
     /// Whether so many steps along an axis would add too many terms to one running total.
@@ -192,7 +192,7 @@ impl Walk<'_> {
                 Computed::Constant(value) => self.builder.scalar(*value),
                 Computed::Index(position) => self.index(position, self.body.varies[index]),
                 Computed::Load(access) => {
-                    let depth = self.builder.depth_along(self.body.varies[index]);
+                    let depth = self.builder.code.depth_along(self.body.varies[index]);
                     let elements = self.elements(access, element, Some(depth));
                     let stored = self.builder.load_group(&elements);
                     self.builder.decode(stored, element)
@@ -243,18 +243,18 @@ impl Walk<'_> {
         let strides = position.strides.iter().zip(&self.schedule.axes);
         let strides: Strides =
             strides.map(|(stride, axis)| if axis.looped { stride * scale as i64 } else { 0 }).collect();
-        strides.iter().any(|&stride| stride != 0).then(|| self.builder.word(Word::Cursor(strides)))
+        strides.iter().any(|&stride| stride != 0).then(|| self.builder.code.word(Word::Cursor(strides)))
     }
 
     fn index(&mut self, position: &Affine, varies: u64) -> Group {
         let (stride, lane) = (position.strides[self.schedule.vector], self.builder.lane);
         let offsets = self.builder.each(|builder, member| {
             let at = |index: usize| start(position, &self.members[member]).wrapping_add(stride * index as i64);
-            builder.bytes(std::array::from_fn(|byte| at(byte / lane).to_le_bytes()[byte % lane]))
+            builder.code.constant(|byte| at(byte / lane).to_le_bytes()[byte % lane])
         });
         let Some(cursor) = self.cursor(position, 1) else { return offsets };
-        let steps = self.builder.pure(Op::Word(cursor), self.builder.depth_along(varies));
-        self.builder.apply(of(INTEGER_ADD, lane == 8), [[steps; MEMBERS], offsets])
+        let steps = self.builder.code.pure(Op::Word(cursor), self.builder.code.depth_along(varies));
+        self.builder.apply(Primitive::IntegerAdd, self.builder.lane_width(), [[steps; MEMBERS], offsets])
     }
 
     /// The indirect part of an access, as an `i32` number of elements.
@@ -269,9 +269,9 @@ impl Walk<'_> {
                     builder.integer_binary(op, element, index, limit).expect("integers have a minimum and a maximum");
             }
             if term.stride != 1 {
-                index = builder.apply_bits(INTEGER_MUL, index, term.stride as u64, false);
+                index = builder.apply_bits(Primitive::IntegerMultiply, W32, index, term.stride as u64);
             }
-            Some(sum.map_or(index, |sum| builder.apply(INTEGER_ADD[0], [sum, index])))
+            Some(sum.map_or(index, |sum| builder.apply(Primitive::IntegerAdd, W32, [sum, index])))
         })
     }
 
@@ -282,13 +282,14 @@ impl Walk<'_> {
         depth: Option<usize>,
     ) -> SmallVec<[Elements; MEMBERS]> {
         let (size, vector) = (element.size(), self.schedule.vector);
-        let (base, cursor) = (self.builder.word(Word::Base(access.slot)), self.cursor(&access.position, size));
+        let (base, cursor) = (self.builder.code.word(Word::Base(access.slot)), self.cursor(&access.position, size));
         let (offsets, scattered) = (self.offsets(access), self.body.indirect_axes(access) >> vector & 1 == 1);
         let elements = self.members.iter().zip(&self.builder.counts).enumerate().map(|(index, (member, &count))| {
             let displacement = (start(&access.position, member) * size as i64) as i32;
             let dynamic = offsets.map(|offsets| (Lane { value: offsets[index], byte: 0 }, size as u8));
             let address = Address { base, cursor, displacement, dynamic };
-            Elements { address, size, stride: access.position.strides[vector] as i32, scattered, count, depth }
+            let stride = access.position.strides[vector] as i32;
+            Elements { address, layout: Layout { size: size as u8, count: count as u8, stride, scattered }, depth }
         });
         elements.collect()
     }
@@ -319,14 +320,14 @@ impl Walk<'_> {
             && let Some(mask) = masks.take()
         {
             let identity = self.builder.scalar(Scalar::identity(op, element));
-            values = self.builder.choose(mask, values, identity);
+            values = self.builder.select(element, [mask, values, identity]);
         }
         for (member, whole) in targets.iter().enumerate() {
             // Lanes that may share an element take their turns.
-            let turns = if whole.scattered || whole.stride == 0 { whole.count } else { 1 };
+            let turns = if whole.layout.scattered || whole.layout.stride == 0 { whole.count() } else { 1 };
             for lane in 0..turns {
                 let elements = if turns > 1 { whole.only(lane, width) } else { *whole };
-                self.builder.counts = [elements.count].into_iter().collect();
+                self.builder.counts = [elements.count()].into_iter().collect();
                 let mut turn = |group: Group| {
                     [if lane > 0 { self.builder.repeat_lane(group[member], lane) } else { group[member] }; MEMBERS]
                 };
@@ -338,7 +339,7 @@ impl Walk<'_> {
                 }
                 value = self.builder.encode(value, element);
                 if let Some(mask) = mask {
-                    value = self.builder.choose(mask, value, old);
+                    value = self.builder.choose(self.builder.width(element), mask, value, old);
                 }
                 self.builder.store(&elements, value[0]);
             }
@@ -371,7 +372,7 @@ impl Walk<'_> {
             _ if old == identity => self.values[node.index()],
             Some(factors) => {
                 let [a, b] = factors.map(|factor| self.values[factor.index()]);
-                self.builder.apply(of(FMA, element.size() == 8), [a, b, old])
+                self.builder.apply(Primitive::MultiplyAdd(Signs::Add), self.builder.width(element), [a, b, old])
             }
             None => self.combine(op, element, [old, self.values[node.index()]]),
         };
@@ -397,7 +398,7 @@ impl Walk<'_> {
             let counts = self.builder.counts.clone();
             let folds = self.body.roles[self.schedule.vector] == Role::Reduced;
             if folds {
-                self.builder.counts.fill(32 / self.schedule.lane);
+                self.builder.counts.fill(self.schedule.bytes / self.schedule.lane);
             }
             // Every result has as many totals, which are combined pairwise.
             let nth =
@@ -422,11 +423,9 @@ impl Walk<'_> {
     /// Combines the lanes into the first.
     fn fold_lanes(&mut self, op: BinaryOp, element: ElementType, mut total: Group) -> Group {
         let used = self.body.nest.extents[self.schedule.vector].saturating_mul(self.schedule.lane);
-        for (bytes, instruction) in
-            [(16, EXTRACT_HALF.with(1)), (8, SHUFFLE.with(0b01_00_11_10)), (4, SHUFFLE.with(0b10_11_00_01))]
-        {
-            if bytes >= self.schedule.lane && bytes < used {
-                let other = self.builder.apply(instruction, [total]);
+        for bytes in [32, 16, 8, 4] {
+            if bytes >= self.schedule.lane && bytes < used.min(self.schedule.bytes) {
+                let other = self.builder.apply(Primitive::MoveDown(bytes as u8), self.builder.lane_width(), [total]);
                 total = self.combine(op, element, [total, other]);
             }
         }

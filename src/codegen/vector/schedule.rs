@@ -1,14 +1,14 @@
-//! Chooses the vector axis, which vectors are computed side by side, and which loops are unrolled.
-
-#![forbid(unsafe_code)]
+//! Chooses the sizes of vectors and lanes, the vector axis, which vectors are computed side by side, and which loops are unrolled.
 
 use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use super::ir::MEMBERS;
+use super::builder::MEMBERS;
+use super::ir::SEGMENT;
+use super::operations::narrowest_lane;
 use crate::codegen::prepare::{Body, Computed, Role};
-use crate::plan::{Access, StoreMode};
+use crate::plan::{Access, NodeId, StoreMode};
 
 /// A loop whose copies come to no more instructions than this is unrolled.
 const UNROLLED_INSTRUCTIONS: usize = 100;
@@ -22,6 +22,16 @@ const BUSY_MEMBERS: usize = 8;
 /// A body of no more chains than this waits on their latency however long it is, unless vectors go side by side.
 const MAX_CHAINS: usize = 2;
 
+/// Wider vectors or narrower lanes must save this fraction of the instructions, since fewer ports run them.
+const WIDER_GAIN_DIVISOR: usize = 4;
+
+/// Whether vectors are computed side by side, which takes registers, and stack where those run out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::codegen) enum Overlap {
+    Full,
+    None,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Axis {
     /// How many vectors along the axis are computed side by side.
@@ -34,24 +44,31 @@ pub(super) struct Axis {
 
 /// The loops keep the order of the axes.
 pub(super) struct Schedule {
-    /// The size of a lane in bytes.
+    /// The sizes of a vector and of a lane, in bytes.
+    pub bytes: usize,
     pub lane: usize,
     pub vector: usize,
     pub axes: SmallVec<[Axis; 8]>,
 }
 
-pub(super) fn choose(body: &Body) -> Schedule {
-    let (nest, extents) = (body.nest, &body.nest.extents);
-    let used = nest.nodes.iter().zip(&body.nodes).filter(|(_, computed)| !matches!(computed, Computed::Unused));
-    let lane = used.map(|(node, _)| node.element.size()).fold(4, usize::max);
-    let free = if body.scatters { extents.len() - 1 } else { nest.ordered }..extents.len();
-    let costs = free.clone().rev().map(|vector| Costs { body, vector, lanes: 32 / lane });
-    let costs = costs.min_by_key(Costs::total).expect("a piece has a free axis");
+/// `sizes` are those that the target's vectors can have, from the smallest.
+pub(super) fn choose(body: &Body, sizes: &[usize], overlap: Overlap) -> Schedule {
+    let extents = &body.nest.extents;
+    let free = if body.scatters { extents.len() - 1 } else { body.nest.ordered }..extents.len();
+    let least = least_lane(body);
+    let lanes = [least.max(4)].into_iter().chain((least < 4).then_some(least));
+    let best_axes = lanes.flat_map(|lane| sizes.iter().map(move |&bytes| (bytes, lane))).filter_map(|(bytes, lane)| {
+        let costs = free.clone().rev().map(|vector| Costs { body, vector, lane, lanes: bytes / lane });
+        costs.filter(|costs| lane >= 4 || costs.is_dense()).map(|costs| (costs.total(), costs)).min_by_key(|one| one.0)
+    });
+    let best =
+        best_axes.reduce(|best, wider| if wider.0 < best.0 - best.0 / WIDER_GAIN_DIVISOR { wider } else { best });
+    let (_, costs) = best.expect("a piece has a free axis");
     let mut axes: SmallVec<[Axis; 8]> = SmallVec::from_elem(Axis { members: 1, unit: 1, looped: false }, extents.len());
     axes[costs.vector].unit = costs.lanes;
 
     let size = costs.instructions(|varies| varies >> costs.vector & 1 == 1);
-    let mut members = member_limit(body, size);
+    let mut members = if overlap == Overlap::Full { member_limit(body, size) } else { 1 };
     let unshared = |axis: usize| costs.instructions(|varies| varies >> axis & 1 == 1);
     let others = free.rev().filter(|&axis| axis != costs.vector);
     let other = others.min_by_key(|&axis| (body.roles[axis], Reverse(extents[axis].min(members)), unshared(axis)));
@@ -86,7 +103,22 @@ pub(super) fn choose(body: &Body) -> Schedule {
         innermost &= !axis.looped;
         size = size.saturating_mul(copies);
     }
-    Schedule { lane, vector: costs.vector, axes }
+    Schedule { bytes: costs.lanes * costs.lane, lane: costs.lane, vector: costs.vector, axes }
+}
+
+/// The fewest bytes that a lane can have.
+fn least_lane(body: &Body) -> usize {
+    let is_constant = |node: &NodeId| matches!(body.nodes[node.index()], Computed::Constant(_));
+    let nodes = body.nest.nodes.iter().zip(&body.nodes).map(|(node, computed)| match computed {
+        Computed::Unused => 1,
+        _ if node.element.is_float() => node.element.size().max(4),
+        Computed::Operation(operation, operands) => {
+            node.element.size().max(narrowest_lane(operation, operands.last().is_some_and(is_constant)))
+        }
+        _ => node.element.size(),
+    });
+    let only_assigns = body.nest.stores.iter().all(|store| store.mode == StoreMode::Assign);
+    nodes.fold(if only_assigns { 1 } else { 4 }, usize::max)
 }
 
 /// How many vectors to compute side by side, for a body of `size` instructions. Overlapping their latencies gains
@@ -121,10 +153,16 @@ fn longest_chain(body: &Body) -> usize {
 struct Costs<'a> {
     body: &'a Body<'a>,
     vector: usize,
+    lane: usize,
     lanes: usize,
 }
 
 impl Costs<'_> {
+    /// Whether the lanes of every access are adjacent or the same.
+    fn is_dense(&self) -> bool {
+        self.body.accesses().all(|(access, ..)| matches!(access.position.strides[self.vector], 0 | 1))
+    }
+
     fn steps(&self, axis: usize) -> usize {
         self.body.nest.extents[axis].div_ceil(if axis == self.vector { self.lanes } else { 1 })
     }
@@ -133,7 +171,7 @@ impl Costs<'_> {
     fn transposed_axis(&self, access: &Access) -> Option<usize> {
         let (nest, strides) = (self.body.nest, &access.position.strides);
         let dense =
-            (nest.ordered..strides.len()).find(|&axis| strides[axis] == 1 && nest.extents[axis] >= self.lanes / 2);
+            (nest.ordered..strides.len()).find(|&axis| strides[axis] == 1 && nest.extents[axis] >= SEGMENT / self.lane);
         dense.filter(|_| strides[self.vector].abs() > 2 && access.indirect.is_empty() && !self.body.scatters)
     }
 
@@ -147,7 +185,9 @@ impl Costs<'_> {
             1 => 1 + usize::from(store),
             -1 => 3,
             2 => 4,
-            _ if self.transposed_axis(access).is_some() => 7,
+            _ if self.transposed_axis(access).is_some() => {
+                1 + 3 * (extent.min(self.lanes) * self.lane).div_ceil(SEGMENT)
+            }
             _ => (2 + usize::from(store)) * extent.min(self.lanes),
         }
     }
@@ -181,8 +221,8 @@ impl Costs<'_> {
     fn total(&self) -> usize {
         let totals = self.body.nest.stores.iter().filter_map(|store| {
             let StoreMode::Reduce { op, .. } = store.mode else { return None };
-            let folds =
-                if self.body.roles[self.vector] == Role::Reduced { 4 + 3 * op.cost().vector_instructions } else { 0 };
+            let levels = if self.body.roles[self.vector] == Role::Reduced { self.lanes.ilog2() as usize } else { 0 };
+            let folds = levels * (1 + op.cost().vector_instructions) + levels.min(1);
             Some((self.body.access_axes(&store.target), folds + self.access(&store.target, true)))
         });
         self.parts()
