@@ -5,6 +5,8 @@
 //! and [`interpreter`] runs whatever has none.
 
 #[cfg(feature = "jit")]
+mod bounds;
+#[cfg(feature = "jit")]
 mod code_heap;
 #[cfg(feature = "jit")]
 mod cranelift;

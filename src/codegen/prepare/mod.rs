@@ -7,7 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod body;
-mod builder;
+pub(super) mod builder;
 mod complex;
 mod complex_functions;
 pub(super) mod multiply_add;

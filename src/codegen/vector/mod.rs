@@ -12,6 +12,7 @@
 
 mod builder;
 mod convert;
+mod indices;
 pub(super) mod ir;
 mod lanes;
 mod memory;
@@ -26,6 +27,9 @@ use crate::plan::Affine;
 
 /// Code for vectors of one of these sizes, in bytes. `None` if the piece reaches too far. It has no complex type.
 pub(super) fn build(body: &Body, sizes: &[usize], overlap: Overlap) -> Option<ir::VectorCode> {
+    let narrowed = indices::narrowed(body.nest);
+    let narrowed = narrowed.as_ref().map(|nest| Body::new(nest, body.isa));
+    let body = narrowed.as_ref().unwrap_or(body);
     is_near(body).then(|| walk::lower(body, &schedule::choose(body, sizes, overlap)))
 }
 

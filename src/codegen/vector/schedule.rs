@@ -188,6 +188,7 @@ impl Costs<'_> {
             _ if self.transposed_axis(access).is_some() => {
                 1 + 3 * (extent.min(self.lanes) * self.lane).div_ceil(SEGMENT)
             }
+            stride @ 3..=4 if !store => (3 * stride as usize - 1).min(2 * extent.min(self.lanes)),
             _ => (2 + usize::from(store)) * extent.min(self.lanes),
         }
     }

@@ -52,6 +52,8 @@ pub(super) struct Assembler<'a> {
     entry: usize,
     /// Where the frame holds the address of the table of imports, if the code makes calls.
     table: usize,
+    /// The dynamic part of an address and the cursor that `r11` is known to hold. The next address often has the same.
+    index: Option<(MemoryOperand, u32, Option<u32>)>,
 }
 
 pub(super) fn frame(offset: usize) -> MemoryOperand {
@@ -76,8 +78,18 @@ impl<'a> Assembler<'a> {
         let (mut encoder, length) = (Encoder::new(64), bytes.len());
         encoder.set_buffer(bytes);
         let words = vec![None; weights.len()];
-        let mut assembler =
-            Self { program, encoder, length, error: None, words, saved: &[], frame: 0, entry: 0, table: 0 };
+        let mut assembler = Self {
+            program,
+            encoder,
+            length,
+            error: None,
+            words,
+            saved: &[],
+            frame: 0,
+            entry: 0,
+            table: 0,
+            index: None,
+        };
         if !program.calls.is_empty() {
             assembler.call_stub();
         }
@@ -161,6 +173,9 @@ impl<'a> Assembler<'a> {
     }
 
     fn copy(&mut self, target: Operand, source: Operand) {
+        if target == R11.into() {
+            self.index = None;
+        }
         match (target, source) {
             (Operand::Register(_), Operand::Memory(_)) => self.emit(Mov_r64_rm64, &[target, source]),
             (_, Operand::Memory(_)) => {
@@ -246,6 +261,7 @@ impl<'a> Assembler<'a> {
             }
             self.encode(Instruction::with_branch(Je_rel8_64, self.length as u64));
         }
+        self.index = None;
         let start = self.length;
         for (index, &operand) in operands.iter().enumerate() {
             self.store_vector(offset_of!(CallFrame, vectors) + index * size_of::<VectorBytes>(), operand);
@@ -276,20 +292,26 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    /// An operand for the next instruction. `dynamic` is where the address's dynamic part lies.
+    /// An operand for the next instruction. `dynamic` is where the address's dynamic part lies, in the frame or among
+    /// the constants. Such a place holds one value throughout a trip.
     pub(super) fn address(&mut self, address: Address, dynamic: Option<MemoryOperand>) -> MemoryOperand {
-        let (mut index, mut scale) = (Register::None, 1);
-        if let (Some(offset), Some((_, size))) = (dynamic, address.dynamic) {
-            self.emit(Movsxd_r64_rm32, &[R11.into(), offset.into()]);
-            (index, scale) = (R11, size.into());
-        }
-        if let Some(cursor) = address.cursor {
-            let cursor = self.word_in_register(cursor, if dynamic.is_some() { RAX } else { R11 });
-            if dynamic.is_some() {
-                self.emit(Lea_r64_m, &[R11.into(), MemoryOperand::with_base_index_scale(cursor, R11, scale).into()]);
+        let (index, scale) = match (dynamic.zip(address.dynamic), address.cursor) {
+            (None, None) => (Register::None, 1),
+            (None, Some(cursor)) => (self.word_in_register(cursor, R11), 1),
+            (Some((offset, (_, size))), cursor) => {
+                let wanted = (offset, size.into(), cursor);
+                if self.index != Some(wanted) {
+                    self.emit(Movsxd_r64_rm32, &[R11.into(), offset.into()]);
+                    if let Some(cursor) = cursor {
+                        let sum =
+                            MemoryOperand::with_base_index_scale(self.word_in_register(cursor, RAX), R11, size.into());
+                        self.emit(Lea_r64_m, &[R11.into(), sum.into()]);
+                    }
+                    self.index = Some(wanted);
+                }
+                (R11, if cursor.is_some() { 1 } else { size.into() })
             }
-            (index, scale) = (if dynamic.is_some() { R11 } else { cursor }, 1);
-        }
+        };
         let (base, displacement) = (self.word_in_register(address.base, RAX), address.displacement);
         MemoryOperand::with_base_index_scale_displ_size(
             base,
@@ -302,6 +324,7 @@ impl<'a> Assembler<'a> {
 
     /// Returns the position that the loop jumps back to.
     pub(super) fn begin(&mut self, each: &Loop) -> usize {
+        self.index = None;
         if each.axis != 0 {
             self.encode(Instruction::with2(Mov_r64_imm64, RAX, each.trips as u64));
             self.copy(self.word(each.counter), RAX.into());
@@ -310,6 +333,7 @@ impl<'a> Assembler<'a> {
     }
 
     pub(super) fn end(&mut self, each: &Loop, start: usize) {
+        self.index = None;
         self.move_cursors(each.axis, each.step as i64);
         self.emit(Sub_rm64_imm8, &[self.word(each.counter), Operand::Immediate(1)]);
         let code = if self.length - start <= 120 { Jne_rel8_64 } else { Jne_rel32_64 };

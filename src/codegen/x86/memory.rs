@@ -83,7 +83,9 @@ impl Selector<'_> {
             }
             // Every other 32 bits already lie in 64-bit lanes.
             2 if (size, lane) == (4, 8) => self.load_bytes((2 * count - 1) * size, source),
-            _ if size == lane && count > 3 && layout.span().0 <= 2 * lanes => self.load_near(layout, source),
+            _ if size == lane && count > 3 && layout.span().0.div_ceil(lanes) <= count / 2 => {
+                self.load_near(layout, source)
+            }
             _ => self.load_lanes(layout, source),
         }
     }
@@ -121,25 +123,31 @@ impl Selector<'_> {
         vector
     }
 
-    /// Picks the elements out of the one or two vectors that cover them.
+    /// Picks the elements out of the few vectors that cover them. The last of those may overlap the one before.
     fn load_near(&mut self, layout: Layout, source: Source) -> Value {
         let (lanes, width, (span, lowest)) = (self.source.lanes(), self.lane_width(), layout.span());
         let (source, last) = (source.plus(lowest * i32::from(layout.size)), usize::from(layout.count) - 1);
         let position = |lane: usize| (layout.stride * lane.min(last) as i32 - lowest) as usize;
-        let low = self.load_bytes(span.min(lanes) * width.bytes(), source);
-        if span <= lanes {
-            return self.permute(width, low, position);
-        }
-        let high = self.read(Read::Whole, source.plus(((span - lanes) * width.bytes()) as i32));
+        let start = |part: usize| (part * lanes).min(span.saturating_sub(lanes));
+        let read = |selector: &mut Self, part| {
+            selector.load_bytes(span.min(lanes) * width.bytes(), source.plus((start(part) * width.bytes()) as i32))
+        };
         if layout.stride == 2 && last + 1 == lanes && !self.is_avx512() {
             // The even elements of the first vector and the odd ones of the second.
-            let choice = if width == Width::W32 { 0b11_01_10_00 } else { 0b11_10_01_00 };
-            let mixed = self.out.compute(avx2::SHUFFLE_TWO.with(choice), &[low, high]);
+            let (parts, choice) =
+                ([read(self, 0), read(self, 1)], if width == Width::W32 { 0b11_01_10_00 } else { 0b11_10_01_00 });
+            let mixed = self.out.compute(avx2::SHUFFLE_TWO.with(choice), &parts);
             return self.out.compute(avx2::PERMUTE_64.with(0b11_01_10_00), &[mixed]);
         }
-        let [low, high] = [(low, 0), (high, span - lanes)]
-            .map(|(vector, start)| self.permute(width, vector, |lane| position(lane).wrapping_sub(start) % lanes));
-        self.blend(width, high, low, |lane| position(lane) < lanes)
+        let joined = (0..span.div_ceil(lanes)).fold(None, |so_far, part| {
+            let vector = read(self, part);
+            let picked = self.permute(width, vector, |lane| position(lane).wrapping_sub(start(part)) % lanes);
+            Some(
+                so_far
+                    .map_or(picked, |so_far| self.blend(width, so_far, picked, |lane| position(lane) / lanes == part)),
+            )
+        });
+        joined.expect("a load has elements")
     }
 
     pub(super) fn store(&mut self, store: Store, mut value: Value, mut address: Address) {

@@ -176,7 +176,9 @@ fn check(Case { nest, buffers }: &Case, isa: Isa, random: &mut Random, seed: u64
     let mut expected = inputs.clone();
     run_naively(&if has_fma(isa) { nest.clone() } else { unfuse(nest) }, isa, &mut expected);
     let mut chunked = false;
-    for native in back_ends(isa) {
+    // The interpreter and one generator: every generator for every nest would take minutes in a debug build.
+    let generators: Vec<_> = back_ends(isa).skip(1).collect();
+    for native in [None].into_iter().chain((!generators.is_empty()).then(|| random.pick(&generators))) {
         let mut actual = inputs.clone();
         chunked |= run_linked(nest, isa, native, &mut actual, random) > 1;
         for (slot, &(element, length)) in buffers.iter().enumerate() {
