@@ -78,7 +78,7 @@ pub use runtime::compile;
 #[cfg(feature = "tensor")]
 pub use runtime::{
     Binding, CompileOptions, Executable, ExecutableBuilder, Input, InputKey, Key, Leaf, MemoryUse, Output, OutputKey,
-    Port, Program, Runner, RunnerOptions, Signature, ThunkProfile,
+    Port, Program, Runner, RunnerOptions, Sampler, Signature, ThunkProfile,
 };
 pub use sched::{
     Canceller, HostJob, Latencies, Live, Mode, Monitor, Parent, Pool, PoolBuilder, PoolError, Priority, Publisher,

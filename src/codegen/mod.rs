@@ -29,7 +29,9 @@ pub(crate) use link::parts::Installer;
 pub(crate) use link::parts::Parts;
 #[cfg(feature = "object")]
 pub(crate) use link::record::record;
+pub(crate) use link::region::marks::Marks;
 pub(crate) use link::region::{Exit, LinkedRegion};
+pub(crate) use link::report::Report;
 pub use link::report::{StepInfo, Tier};
 pub(crate) use link::{Address, LinkedRoutine, Linker, current_isa};
 #[cfg(feature = "jit")]

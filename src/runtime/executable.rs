@@ -73,7 +73,17 @@ impl Executable {
     /// How each computing step runs: on a kernel, as generated code, or in the interpreter. An executable that was built by
     /// hand lists none.
     pub fn steps(&self) -> &[StepInfo] {
-        &self.0.steps
+        &self.0.report.steps
+    }
+
+    /// Writes a line for each function of generated code, with its address and its operation. Linux's `perf` names them
+    /// if the lines are in `/tmp/perf-PID.map`.
+    ///
+    /// # Errors
+    ///
+    /// If the writer fails.
+    pub fn write_perf_map(&self, mut writer: impl std::io::Write) -> std::io::Result<()> {
+        self.0.report.write_perf_map(&mut writer)
     }
 
     /// The graph of thunks with their estimated costs, to be drawn.

@@ -26,6 +26,7 @@ pub use options::{CompileOptions, RunnerOptions};
 pub use run::binding::Binding;
 pub use run::profile::ThunkProfile;
 pub use run::runner::Runner;
+pub use run::sampler::Sampler;
 pub use signature::{Input, InputKey, Key, Output, OutputKey, Port, Signature};
 
 /// Runs a stage of loading, so that its outcome does not depend on the calling thread. The stage has a stack that holds

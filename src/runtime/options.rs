@@ -24,6 +24,7 @@ pub struct CompileOptions {
     feeds: Vec<(OwnedKey, OwnedKey)>,
     pub(super) native_code: bool,
     vector_bits: usize,
+    pub(super) mark_steps: bool,
     fold_constants: bool,
     drop_callbacks: bool,
     callbacks: Vec<(u64, String)>,
@@ -62,6 +63,7 @@ impl Default for CompileOptions {
             feeds: Vec::new(),
             native_code: true,
             vector_bits: 512,
+            mark_steps: false,
             fold_constants: true,
             drop_callbacks: false,
             callbacks: Vec::new(),
@@ -121,6 +123,13 @@ impl CompileOptions {
     #[must_use]
     pub fn vector_bits(self, vector_bits: usize) -> Self {
         Self { vector_bits, ..self }
+    }
+
+    /// Whether each region notes the step that it is at, so that a [`Sampler`](crate::Sampler) can see inside it. That costs
+    /// a store for each step, so the default is no. The code of an object file has no marks.
+    #[must_use]
+    pub fn mark_steps(self, mark_steps: bool) -> Self {
+        Self { mark_steps, ..self }
     }
 
     /// Whether operations on constants are evaluated when compiling. The default is yes.

@@ -133,6 +133,11 @@ impl ThunkInfo {
     pub fn location(&self) -> Option<String> {
         self.place.location()
     }
+
+    /// The named scopes and the functions that the operation is in, from the outermost, as far as the program records them.
+    pub fn stack(&self) -> impl Iterator<Item = &str> {
+        self.place.stack()
+    }
 }
 
 impl From<&str> for ThunkInfo {

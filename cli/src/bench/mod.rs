@@ -1,19 +1,23 @@
 //! `thunkrt bench`
 
 mod allocator;
+mod flame;
 mod profile;
 mod report;
+mod tree;
 
 use std::io::Write;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use hdrhistogram::Histogram;
-use thunkrt::Runner;
+use thunkrt::{Executable, Runner, Sampler};
 
 use self::profile::Profile;
 use self::report::Report;
+use crate::files;
 use crate::load::{Loaded, Needs, Source};
 use crate::threads::Threads;
 use crate::trace::Tracing;
@@ -45,9 +49,18 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     period: Option<Duration>,
 
-    /// Then go on as long again with each thunk timed, and list the 30 slowest, or N with --profile=N
+    /// Then go on as long again, and show where the time goes: the 30 slowest thunks, or N with --profile=N, and a tree of
+    /// scopes and functions
     #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "30")]
     profile: Option<usize>,
+
+    /// Profile likewise, and draw the tree as a flame graph in an SVG file
+    #[arg(long, value_name = "FILE")]
+    flame: Option<PathBuf>,
+
+    /// Write /tmp/perf-PID.map, from which Linux's perf names generated code
+    #[arg(long)]
+    perf_map: bool,
 
     #[command(flatten)]
     tracing: Tracing,
@@ -74,10 +87,18 @@ struct Bench<'a> {
 }
 
 pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    arguments.source.check_outputs(&[arguments.tracing.path()])?;
+    arguments.source.check_outputs(&[arguments.tracing.path(), arguments.flame.as_deref()])?;
+    arguments.flame.iter().try_for_each(|path| files::extension(path, &["svg"], "A flame graph is SVG").map(drop))?;
     arguments.tracing.check_name()?;
     let pool = arguments.threads.pool()?;
-    let loaded = arguments.source.load(Needs::EverythingOrNothing)?;
+    let parsed = arguments.source.parse(Needs::EverythingOrNothing)?;
+    // The marks that let a profile see inside regions cost time, so it has an executable of its own.
+    let is_profiled = arguments.profile.is_some() || arguments.flame.is_some();
+    let marked = is_profiled.then(|| (parsed.program.clone(), parsed.options.clone().mark_steps(true)));
+    let loaded = parsed.compile()?;
+    if arguments.perf_map {
+        write_perf_map(&loaded.executable)?;
+    }
     let start = Instant::now();
     let mut runner = loaded.executable.runner(&pool)?;
     let compile = loaded.elapsed + start.elapsed();
@@ -105,10 +126,19 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         arguments.tracing.finish(&mut bench.runner)?;
     }
     let mut profile = None;
-    if let Some(shown) = arguments.profile {
+    if let Some((program, options)) = marked {
+        let executable = program.compile(&options)?;
+        bench.runner = executable.runner(&pool)?;
+        loaded.set_inputs(&mut bench.runner)?;
+        bench.run()?;
         bench.runner.set_profiling(true);
+        let sampler = Sampler::start(&executable)?;
         let runs = bench.series(arguments.runs)?.latencies.len();
-        profile = Some(Profile::new(bench.runner.profile(), runs, shown));
+        let found = Profile::new(bench.runner.profile(), sampler, runs, arguments.profile.unwrap_or(0));
+        if let Some(path) = &arguments.flame {
+            files::replace(path, |file| Ok(flame::write(file, executable.name(), &found.tree)?))?;
+        }
+        profile = arguments.profile.and(Some(found));
     }
     let (name, first) = (loaded.executable.name(), first.end - first.start);
     let report = Report { name, threads: pool.threads(), compile, first, period: arguments.period, series, profile };
@@ -118,6 +148,14 @@ pub fn main(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         report.print(out)?
     }
     Ok(())
+}
+
+fn write_perf_map(executable: &Executable) -> Result<()> {
+    let path = PathBuf::from(format!("/tmp/perf-{}.map", std::process::id()));
+    // Anybody can write to that folder, so this never follows a link that is already there.
+    _ = std::fs::remove_file(&path);
+    let written = std::fs::File::create_new(&path).and_then(|file| executable.write_perf_map(file));
+    written.with_context(|| path.display().to_string())
 }
 
 impl Bench<'_> {

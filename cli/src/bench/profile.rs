@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use thunkrt::ThunkProfile;
+use thunkrt::{Sampler, ThunkProfile};
 
+use super::tree::Tree;
 use crate::units::time;
 
 pub struct Profile {
@@ -15,13 +16,16 @@ pub struct Profile {
     thunks: Vec<(usize, ThunkProfile)>,
     runs: f64,
     shown: usize,
+    pub tree: Tree,
 }
 
 impl Profile {
-    pub fn new(thunks: Vec<ThunkProfile>, runs: u64, shown: usize) -> Self {
+    pub fn new(thunks: Vec<ThunkProfile>, sampler: Sampler, runs: u64, shown: usize) -> Self {
+        let steps = sampler.finish(&thunks).into_iter();
+        let tree = Tree::new(steps.map(|(info, time)| (info, time.as_nanos() as f64 / runs as f64)));
         let mut thunks: Vec<_> = thunks.into_iter().enumerate().collect();
         thunks.sort_by_key(|(_, thunk)| Reverse(thunk.time()));
-        Self { thunks, runs: runs as f64, shown }
+        Self { thunks, runs: runs as f64, shown, tree }
     }
 
     fn per_run(&self, total: Duration) -> f64 {

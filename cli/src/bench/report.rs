@@ -53,6 +53,7 @@ impl Report<'_> {
         }
         if let Some(profile) = &self.profile {
             object["profile"] = profile.json();
+            object["profile_tree"] = profile.tree.json();
         }
         object
     }
@@ -72,7 +73,7 @@ impl Report<'_> {
         writeln!(out, "\n{}", latencies.map(|(label, ..)| format!("{label:>10}")).concat())?;
         writeln!(out, "{}\n", latencies.map(|(.., value)| format!("{:>10}", time(value as f64))).concat())?;
         self.print_histogram(out)?;
-        self.profile.iter().try_for_each(|profile| profile.print(out))
+        self.profile.iter().try_for_each(|profile| profile.print(out).and_then(|()| profile.tree.print(out)))
     }
 
     /// The rows grow by one ratio up to the 99th percentile, and the last holds the tail.

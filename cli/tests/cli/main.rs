@@ -3,8 +3,10 @@
 mod commands;
 mod data;
 mod limits;
+mod native_code;
 mod outputs;
 mod ports;
+mod profile;
 mod values;
 
 use std::fs;

@@ -57,6 +57,7 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         for step in steps {
             self.position += 1;
             self.buffers.release_bases();
+            self.mark();
             let (strategy, checkpoint) =
                 (Strategy::of(&step.work, self.scalars.fuses()), self.scalars.values.checkpoint());
             if !matches!(strategy, Strategy::Unrolled(..)) {
@@ -82,6 +83,15 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
             if self.holding == Holding::Little {
                 self.scalars.values.roll_back(checkpoint);
             }
+        }
+    }
+
+    /// Notes the step that begins, if the region is to be profiled.
+    fn mark(&mut self) {
+        if self.layout.marks.is_some() {
+            let (mark, number) = (self.scalars.address_of(Import::Mark), self.position as i64);
+            let number = self.scalars.builder.ins().iconst(types::I32, number);
+            self.scalars.builder.ins().store(MemFlagsData::trusted(), number, mark, 0);
         }
     }
 

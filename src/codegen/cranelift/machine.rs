@@ -101,7 +101,7 @@ impl Machine {
         }
         let entry = bytes.len();
         bytes.extend(self.compile(function, max_frame)?);
-        Some(Code { bytes, linkage: Linkage { entry, scratch, table } })
+        Some(Code { linkage: Linkage { len: bytes.len(), entry, scratch, table }, bytes })
     }
 
     /// `None` if the function is past Cranelift's limits, takes too much stack, or needs a library that an old CPU lacks

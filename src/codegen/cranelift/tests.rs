@@ -33,7 +33,7 @@ fn run(nests: &[Nest]) -> Vec<u8> {
     };
     assert_eq!(verify(&plan), Ok(()));
     let mut linker = linker(&plan);
-    let linked = linker.region(&region).unwrap();
+    let linked = linker.region(&region, &Origin::default()).unwrap();
     linker.finish().unwrap();
 
     let mut words = [0_u64; 3 * BUFFER_BYTES / 8];
@@ -107,8 +107,8 @@ fn a_loop_whose_state_would_overflow_the_frame_is_still_native() {
     let (isa, layout) = (Isa::current(), Layout::new((&plan).into(), &region.steps));
     let machine = Machine::of(CodeTarget { isa, vector_bytes: usize::MAX, is_host: true }).unwrap();
     assert!(compile_holding(machine, isa, &region, &layout, Holding::Everything).is_none());
-    let native = linker.region(&region).unwrap();
-    assert!(linker.finish().unwrap().iter().all(|step| step.tier() == Tier::Generated));
+    let native = linker.region(&region, &Origin::default()).unwrap();
+    assert!(linker.finish().unwrap().steps.iter().all(|step| step.tier() == Tier::Generated));
 
     let mut words = Vec::from_iter(0..WIDTH as u64);
     let mut expected = words.clone();

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use thunkrt_kernels::Isa;
 
 use self::parts::Parts;
-use self::report::{StepInfo, Tier};
+use self::report::{Report, Tier};
 use super::{CodeSource, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{BufferId, BufferTable, Dot, Nest, Step, View, Work};
@@ -66,7 +66,9 @@ pub(crate) struct Linker<'plan> {
     dots: FxHashMap<Dot, Arc<dyn Routine>>,
     code: CodeSource,
     pub(super) parts: Parts,
-    steps: Vec<StepInfo>,
+    /// Whether regions note the step that they are at.
+    pub marks_steps: bool,
+    report: Report,
 }
 
 impl<'plan> Linker<'plan> {
@@ -77,7 +79,17 @@ impl<'plan> Linker<'plan> {
 
     pub(crate) fn with_code(table: impl Into<BufferTable<'plan>>, isa: Isa, code: CodeSource, parts: Parts) -> Self {
         let (nests, dots) = Default::default();
-        Self { table: table.into(), isa, packs_constants: true, nests, dots, code, parts, steps: Vec::new() }
+        Self {
+            table: table.into(),
+            isa,
+            packs_constants: true,
+            nests,
+            dots,
+            code,
+            parts,
+            marks_steps: false,
+            report: Report::default(),
+        }
     }
 
     /// Links a nest, a copy, a dot, a convolution, a sort, a save or another library op.
@@ -101,12 +113,8 @@ impl<'plan> Linker<'plan> {
     /// The same for a step of a plan, which is reported.
     pub(crate) fn step(&mut self, step: &Step) -> Result<LinkedRoutine, Diagnostic> {
         let (routine, tier) = self.routine(&step.work).map_err(|error| error.or_at(&step.origin.place))?;
-        self.report(step, tier);
+        self.report.add_step(step, tier);
         Ok(LinkedRoutine { routine, addresses: addresses(&step.work) })
-    }
-
-    fn report(&mut self, step: &Step, tier: Tier) {
-        self.steps.push(StepInfo { origin: step.origin.clone(), tier });
     }
 
     fn nest(&mut self, nest: &Nest) -> Result<Tiered, Diagnostic> {
@@ -144,8 +152,8 @@ impl<'plan> Linker<'plan> {
     }
 
     /// Returns how each step runs.
-    pub(crate) fn finish(self) -> Result<Vec<StepInfo>, Diagnostic> {
-        self.code.seal().map(|()| self.steps)
+    pub(crate) fn finish(self) -> Result<Report, Diagnostic> {
+        self.code.seal().map(|()| self.report)
     }
 }
 

@@ -27,13 +27,13 @@ pub(crate) fn record(plan: &Plan, isa: Isa) -> Result<Recording, Diagnostic> {
     linker.packs_constants = false;
     link_all(&mut linker, &plan.steps)?;
     let CodeSource::Recording(_, entries) = linker.code else { unreachable!("a linker keeps its source") };
-    Ok(Recording { entries, parts: linker.parts.used.take(), steps: linker.steps })
+    Ok(Recording { entries, parts: linker.parts.used.take(), steps: linker.report.steps })
 }
 
 fn link_all(linker: &mut Linker<'_>, steps: &[Step]) -> Result<(), Diagnostic> {
     for step in steps {
         let linked = match &step.work {
-            Work::Region(region) => linker.region(region).map(drop),
+            Work::Region(region) => linker.region(region, &step.origin).map(drop),
             Work::While(_) | Work::Conditional { .. } | Work::Fail { .. } | Work::External { .. } => {
                 step.work.sequences().into_iter().try_for_each(|nested| link_all(linker, nested))
             }

@@ -1,10 +1,12 @@
-//! How each step of a linked plan runs.
+//! How each step of a linked plan runs, and where its code is.
 
 #![forbid(unsafe_code)]
 
 use std::fmt;
+use std::io::{self, Write};
+use std::ops::Range;
 
-use crate::plan::Origin;
+use crate::plan::{Origin, Step};
 
 /// What does a step's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,8 +33,8 @@ impl fmt::Display for Tier {
 /// One computing step of a compiled program. A thunk has one step, or many if it is a region.
 #[derive(Clone, Debug)]
 pub struct StepInfo {
-    pub(super) origin: Origin,
-    pub(super) tier: Tier,
+    origin: Origin,
+    tier: Tier,
 }
 
 impl StepInfo {
@@ -49,5 +51,34 @@ impl StepInfo {
     /// What does its work.
     pub fn tier(&self) -> Tier {
         self.tier
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    pub steps: Vec<StepInfo>,
+    /// The addresses of each function, with the first step that has it.
+    functions: Vec<(Range<usize>, Origin)>,
+    /// Those of the functions of the step that is being linked.
+    pub(super) unnamed: Vec<Range<usize>>,
+}
+
+impl Report {
+    pub(super) fn add_step(&mut self, step: &Step, tier: Tier) {
+        self.functions.extend(self.unnamed.drain(..).map(|addresses| (addresses, step.origin.clone())));
+        self.steps.push(StepInfo { origin: step.origin.clone(), tier });
+    }
+
+    pub(super) fn add_code(&mut self, addresses: Range<usize>, origin: &Origin) {
+        self.functions.push((addresses, origin.clone()));
+    }
+
+    pub(crate) fn write_perf_map(&self, writer: &mut dyn Write) -> io::Result<()> {
+        self.functions.iter().try_for_each(|(addresses, Origin { op, place })| {
+            let at = place.location().map(|location| format!(" at {location}")).unwrap_or_default();
+            let within = place.stack().last().map(|name| format!(" in {name}")).unwrap_or_default();
+            let name = format!("{op}{within}{at}").replace(char::is_control, " ");
+            writeln!(writer, "{:x} {:x} {name}", addresses.start, addresses.len())
+        })
     }
 }

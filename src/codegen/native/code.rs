@@ -21,7 +21,8 @@ impl Code {
 /// What it takes to call some code.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Linkage {
-    /// Where in the code its function starts.
+    /// How many bytes the code has, and where its function starts.
+    pub(in crate::codegen) len: usize,
     pub(in crate::codegen) entry: usize,
     /// The bytes of private scratch space that it needs for itself.
     pub(in crate::codegen) scratch: usize,
@@ -54,6 +55,8 @@ pub(in crate::codegen) enum Import {
     Call(CallSignature),
     /// The function that asks whether a region should stop.
     Poll,
+    /// Where a region notes the number of the step that it is at.
+    Mark,
     /// The function that runs a routine.
     RunRoutine,
     /// The routine of a region's step, which is numbered from 1, before the steps that are nested in it.

@@ -13,7 +13,7 @@ use super::source::Placed;
 use super::{CallSignature, Import, Linkage};
 use crate::codegen::link::callees::CalleeSpace;
 use crate::codegen::link::region::{Exit, POLL_NANOSECONDS};
-use crate::codegen::{Linker, Memory, Routine};
+use crate::codegen::{Linker, Marks, Memory, Routine};
 use crate::diagnostic::Diagnostic;
 
 /// The results of a region's function. A failure is its number.
@@ -59,11 +59,12 @@ pub(in crate::codegen) struct Function {
 }
 
 impl Function {
-    /// `routine` gives that of a region's step.
+    /// For a region, `routine` gives that of a step, and `marks` is where it notes its progress if it does.
     pub(in crate::codegen) fn new(
-        Placed { start, linkage: Linkage { entry, scratch, mut table }, pages }: Placed,
+        Placed { start, linkage: Linkage { entry, scratch, mut table, .. }, pages }: Placed,
         linker: &Linker<'_>,
         routine: impl Fn(usize) -> Option<Arc<dyn Routine>>,
+        marks: Option<&Arc<Marks>>,
     ) -> Result<Self, Diagnostic> {
         let mut held = Vec::from_iter(pages);
         let mut hold = |value: Box<dyn Any + Send + Sync>| {
@@ -80,6 +81,11 @@ impl Function {
                     hold(Box::new(Call { signature, map }))
                 }
                 Import::Poll => poll as *const (),
+                Import::Mark => {
+                    let marks = marks.ok_or_else(missing)?;
+                    hold(Box::new(marks.clone()));
+                    marks.current.as_ptr().cast_const().cast()
+                }
                 Import::RunRoutine => run_routine as *const (),
                 Import::Routine(step) => hold(Box::new(routine(step).ok_or_else(missing)?)),
                 Import::Maths(function, element) => {

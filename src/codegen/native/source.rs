@@ -62,6 +62,12 @@ pub(in crate::codegen) struct Placed {
     pub(super) pages: Option<Box<dyn Any + Send + Sync>>,
 }
 
+impl Placed {
+    pub(in crate::codegen) fn addresses(&self) -> std::ops::Range<usize> {
+        self.start..self.start + self.linkage.len
+    }
+}
+
 pub(crate) enum CodeSource {
     /// Everything runs on kernels and the interpreter.
     None,

@@ -358,8 +358,12 @@ impl<'a> Assembler<'a> {
         self.emit(VEX_Vzeroupper, &[]);
         self.emit(Retnq, &[]);
         let scratch = self.frame.next_multiple_of(SCRATCH_ALIGNMENT);
-        let linkage =
-            native::Linkage { entry: self.entry, scratch, table: native::table_of_calls(&self.program.calls) };
+        let linkage = native::Linkage {
+            len: self.length,
+            entry: self.entry,
+            scratch,
+            table: native::table_of_calls(&self.program.calls),
+        };
         self.error.map_or(Ok(native::Code { bytes: self.encoder.take_buffer(), linkage }), Err)
     }
 }

@@ -22,10 +22,10 @@ use self::builder::PlanBuilder;
 use self::facts::Facts;
 pub(super) use self::ops::elementwise::elementwise_expr;
 use self::state::Definitions;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Donation, Function, Parameter};
 use crate::ops::Devices;
-use crate::plan::{Plan, Port, Signature, Target};
+use crate::plan::{Plan, Port, Signature, Step, Target};
 use crate::tensor::{Allocation, AllocationKind, Slice, Tensor};
 
 /// `parameters` may be shorter than the function's list. Frozen arguments must have no uses left.
@@ -79,7 +79,8 @@ pub(super) fn lower_function(
 
     let body = lower_block(&mut builder, &function.body, &outputs)?;
     let (mut buffers, nests) = builder.finish();
-    let steps = in_place::resolve(body, &donated, nests, &mut buffers, target)?;
+    let mut steps = in_place::resolve(body, &donated, nests, &mut buffers, target)?;
+    place_every_step(&mut steps, &Place::default());
     let allocations: Vec<_> =
         buffers.into_iter().map(|buffer| Allocation::new(buffer.shape.byte_len(), buffer.kind)).collect();
     let buffers = allocations.iter().enumerate().map(|(number, allocation)| Slice::new(number, 0, allocation.size()));
@@ -91,4 +92,19 @@ pub(super) fn lower_function(
         steps,
         devices: Devices::default(),
     })
+}
+
+/// A step that no instruction asked for, such as the copy of a result, takes the place of the step before it, or else of the
+/// first that has one, or else of the step that encloses it.
+fn place_every_step(steps: &mut [Step], enclosing: &Place) {
+    let has_place = |step: &Step| step.origin.place != Place::default();
+    let mut latest = steps.iter().find(|step| has_place(step)).map_or(enclosing, |step| &step.origin.place).clone();
+    for step in steps {
+        if has_place(step) {
+            latest.clone_from(&step.origin.place);
+        } else {
+            step.origin.place.clone_from(&latest);
+        }
+        step.work.sequences_mut().into_iter().for_each(|nested| place_every_step(nested, &latest));
+    }
 }

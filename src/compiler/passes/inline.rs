@@ -1,7 +1,11 @@
 //! Flattens a module into one function, and settles its frozen arguments and Python callbacks.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
 use crate::compiler::Options;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Emitter, Function, FunctionId, Instruction, Module, Op, Value, Values};
 use crate::ops::{Alias, External};
 
@@ -34,13 +38,30 @@ struct Inliner<'m> {
 struct Frame<'m> {
     source: &'m Function,
     renamed: Vec<Value>,
+    /// The place of the call.
+    caller: Place,
+    /// What each stack of the function's own becomes within the caller's.
+    stacks: FxHashMap<Option<Arc<str>>, Option<Arc<str>>>,
 }
 
 impl<'m> Frame<'m> {
-    fn new(source: &'m Function, arguments: &[Value]) -> Self {
-        let mut frame = Self { source, renamed: vec![Value(0); source.values.len()] };
+    fn new(source: &'m Function, arguments: &[Value], caller: Place) -> Self {
+        let mut frame =
+            Self { source, renamed: vec![Value(0); source.values.len()], caller, stacks: FxHashMap::default() };
         frame.bind(&source.body.parameters, arguments);
         frame
+    }
+
+    /// The place of one of the function's instructions in this call.
+    fn place(&mut self, own: &Place) -> Place {
+        let Self { caller, stacks, .. } = self;
+        let joined = || Place::stack_of(caller.stack().chain(own.stack()));
+        let stack = if caller.stack.is_none() {
+            own.stack.clone()
+        } else {
+            stacks.entry(own.stack.clone()).or_insert_with(joined).clone()
+        };
+        Place { source: own.source.clone().or_else(|| caller.source.clone()), stack, ..*own }
     }
 
     fn bind(&mut self, old: &[Value], new: &[Value]) {
@@ -67,7 +88,7 @@ impl<'m> Inliner<'m> {
             }
             *argument = self.out.one(Op::Constant(tensor.clone()), &[], expected);
         }
-        let results = self.copy(&main.body, &mut Frame::new(main, &arguments), false);
+        let results = self.copy(&main.body, &mut Frame::new(main, &arguments, Place::default()), false);
         Ok(Block { parameters, instructions: self.out.close_block(0), results })
     }
 
@@ -83,7 +104,8 @@ impl<'m> Inliner<'m> {
             let op = match instruction.op {
                 Op::Call(callee) => {
                     let callee = &self.module.functions[callee.index()];
-                    let results = self.copy(&callee.body, &mut Frame::new(callee, &operands), inner);
+                    let mut call = Frame::new(callee, &operands, frame.place(&instruction.place));
+                    let results = self.copy(&callee.body, &mut call, inner);
                     frame.bind(&instruction.results, &results);
                     continue;
                 }
@@ -108,7 +130,7 @@ impl<'m> Inliner<'m> {
             }
             let results: Values = self.fresh(frame.source, &instruction.results);
             frame.bind(&instruction.results, &results);
-            self.out.keep(Instruction { op, operands, results, regions, place: instruction.place.clone() });
+            self.out.keep(Instruction { op, operands, results, regions, place: frame.place(&instruction.place) });
         }
         frame.get(&block.results)
     }

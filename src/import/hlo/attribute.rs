@@ -227,7 +227,13 @@ impl<'a> HloParser<'a> {
             }
             _ => Location::Several(self.frames.get(&number("stack_frame_id")).copied().into_iter().collect()),
         };
-        operation.location = Some(self.program.locations.add(location));
+        let mut id = self.program.locations.add(location);
+        if let Some(name) = text("op_name").filter(|_| operation.kind != "parameter") {
+            // The list keeps the name from being taken for that of a function.
+            let frames = self.program.locations.add(Location::Several(vec![id]));
+            id = self.program.locations.add(Location::Named(name, Some(frames)));
+        }
+        operation.location = Some(id);
         Ok(())
     }
 

@@ -69,7 +69,7 @@ fn parse(text: &str) -> Result<SyntaxTree<'_>> {
     let is_compiled = module.get("is_scheduled").and_then(Attribute::integer) == Some(1) || entry.contains("_spmd");
     if is_compiled && parser.stated_partitions > 1 {
         return Err(Diagnostic::at(
-            &Place { line: module.line, column: 1, source: None },
+            &Place { line: module.line, column: 1, ..Place::default() },
             "this is HLO that XLA has compiled and partitioned (SPMD), so its arguments and results are one device's \
              shards of tensors that it does not describe: save `lower(...).as_text(\"hlo\")` before `compile()`, \
              with `jax.shard_map` over every axis",

@@ -63,7 +63,9 @@ fn reported() -> Diagnostic {
 /// A node is known by its name, or else by its first output.
 fn place_of(node: &proto::Node) -> Place {
     let name = std::iter::once(&node.name).chain(&node.output).find(|name| !name.is_empty());
-    place(name.unwrap_or(&node.op_type).clone())
+    // Exporters name a node after the modules that it is in, as in `/encoder/layer.0/MatMul`.
+    let stack = node.name.rsplit_once('/').and_then(|(modules, _)| Place::stack_of(modules.split('/')));
+    Place { stack, ..place(name.unwrap_or(&node.op_type).clone()) }
 }
 
 impl<'m> Walk<'m> {

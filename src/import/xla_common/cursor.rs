@@ -80,7 +80,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::at(&Place { line: self.line, column: self.column(), source: None }, message)
+        Diagnostic::at(&Place { line: self.line, column: self.column(), ..Place::default() }, message)
     }
 
     #[cold]

@@ -137,7 +137,7 @@ same_fields! {
     Signature { parameters, results }
     Port { name, shape, allocation, fed_by }
     Devices { replicas, partitions }
-    Place { line, column, source }
+    Place { line, column, source, stack }
     View { buffer, shape, offset, strides }
 
     Step { work, origin }

@@ -22,7 +22,7 @@ use crate::tensor::{Bytes, Shape, Tensor};
 pub(crate) const MAGIC: [u8; 8] = *b"\x89thunkrt";
 
 /// Every format from 1 to this one is read.
-const NEWEST_FORMAT: u32 = 2;
+const NEWEST_FORMAT: u32 = 3;
 
 /// Each part of a file is followed by zeros up to a multiple of this.
 const PART_ALIGNMENT: usize = 64;

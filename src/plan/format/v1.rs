@@ -34,7 +34,7 @@ records! {
     struct Allocation { size: usize, kind: AllocationKind }
     struct Slice { allocation: usize, offset: usize, size: usize }
     struct Warning { place: Place, message: String }
-    struct Place { line: u32, column: u32, source: Option<String> }
+    struct Place { line: u32, column: u32, source: Option<String>, stack since 3: Option<String> }
 }
 
 choices! {

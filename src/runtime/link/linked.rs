@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::flatten::Flattened;
 use super::state::{self, Protection, Protections, Slide};
-use crate::codegen::StepInfo;
+use crate::codegen::Report;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::limits::MAX_LAUNCH_DEVICES;
 use crate::ops::Devices;
@@ -34,7 +34,7 @@ pub(in crate::runtime) struct Linked {
     /// The fed-back inputs that a runner has to shift, since the thunks write only what is new in their outputs.
     pub slides: Vec<Slide>,
     pub thunks: ThunkSequence,
-    pub steps: Vec<StepInfo>,
+    pub report: Report,
     pub flattened: Flattened,
     pub devices: Devices,
     /// Whether it is a compiled program for one device that calls nothing of the user's, so that no run waits.
@@ -104,7 +104,7 @@ impl Linked {
             protections,
             slides: Vec::new(),
             thunks,
-            steps: Vec::new(),
+            report: Report::default(),
             flattened,
             devices,
             only_computes: false,

@@ -8,7 +8,7 @@ use thunkrt_kernels::Isa;
 
 use super::linked::Linked;
 use super::state::{self, Protections, Slide};
-use crate::codegen::{CodeSource, Linker, Parts, StepInfo, current_isa};
+use crate::codegen::{CodeSource, Linker, Parts, Report, current_isa};
 use crate::diagnostic::Diagnostic;
 use crate::graph::Resource;
 use crate::ops::{Alias, External};
@@ -55,8 +55,9 @@ pub(in crate::runtime) fn link(
     let arena = protected.arena_bytes().saturating_add(Slide::total_extra_bytes(&slides));
     let admit = |scratch: usize| limits.admit_arena(arena.saturating_add(scratch)).map_err(|fault| refuse(vec![fault]));
     admit(0)?;
-    let linker = Linker::with_code(&*protected, isa, code, parts);
-    let (thunks, steps) = Sequencer::link(&protected, options, linker).map_err(refuse)?;
+    let mut linker = Linker::with_code(&*protected, isa, code, parts);
+    linker.marks_steps = options.mark_steps;
+    let (thunks, report) = Sequencer::link(&protected, options, linker).map_err(refuse)?;
     let mut linked = Linked::new(
         plan.name.clone(),
         &plan.signature,
@@ -66,7 +67,7 @@ pub(in crate::runtime) fn link(
         plan.devices,
     )
     .map_err(|error| refuse(vec![error.into()]))?;
-    (linked.slides, linked.steps) = (slides, steps);
+    (linked.slides, linked.report) = (slides, report);
     admit(linked.flattened.scratch.private.saturating_add(linked.flattened.scratch.shared))?;
     Ok(Executable(Arc::new(linked.made_from(file, plan, warnings))))
 }
@@ -84,7 +85,7 @@ impl<'a> Sequencer<'a> {
         plan: &'a Plan,
         options: &'a CompileOptions,
         linker: Linker<'a>,
-    ) -> Result<(ThunkSequence, Vec<StepInfo>), Vec<Diagnostic>> {
+    ) -> Result<(ThunkSequence, Report), Vec<Diagnostic>> {
         static NEXT_MODULE_ID: AtomicU64 = AtomicU64::new(1);
         // Only uniqueness matters.
         let module = (plan.name.as_str().into(), NEXT_MODULE_ID.fetch_add(1, Ordering::Relaxed));

@@ -8,4 +8,5 @@ mod ports;
 pub(super) mod profile;
 mod ring;
 pub(super) mod runner;
+pub(super) mod sampler;
 mod swap;

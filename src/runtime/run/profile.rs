@@ -48,7 +48,7 @@ impl Timers {
 /// How often one thunk ran and for how long, summed over runs and local devices.
 #[derive(Clone, Debug)]
 pub struct ThunkProfile {
-    thunk: SequencedThunk,
+    pub(super) thunk: SequencedThunk,
     depth: usize,
     calls: u64,
     time: Duration,

@@ -37,7 +37,7 @@ impl CodeThunk {
     pub(crate) fn link(plan: &Plan, linker: &mut Linker<'_>, step: &crate::plan::Step) -> Result<Self, Diagnostic> {
         let work = &step.work;
         if let Work::Region(region) = work {
-            let region = linker.region(region)?;
+            let region = linker.region(region, &step.origin)?;
             let (addresses, failures) = (region.addresses.clone(), region.failures.iter().map(Failure::new).collect());
             return Self::new(plan, work, Code::Region(Box::new(region), failures), &addresses);
         }

@@ -53,7 +53,8 @@ impl PieceCode {
     fn new(piece: &Nest, native: bool, linker: &mut Linker) -> Result<Self, Diagnostic> {
         let body = Body::new(piece, linker.isa);
         if native && let Some(placed) = linker.code.find(Subject::Piece(&body))? {
-            return Function::new(placed, linker, |_| None).map(Self::Native);
+            linker.report.unnamed.push(placed.addresses());
+            return Function::new(placed, linker, |_| None, None).map(Self::Native);
         }
         Ok(Self::Interpreted(linker.parts.interpreter()?(&body)))
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::codegen::link::callees::CalleeSpace;
-use crate::codegen::{Address, Linker, Routine};
+use crate::codegen::{Address, Linker, Marks, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{BufferId, BufferTable, Step, View, Work};
 
@@ -31,9 +31,12 @@ pub(in crate::codegen) struct Layout<'plan> {
     bases: FxHashMap<usize, usize>,
     /// What each step that fails says.
     pub failures: Vec<Diagnostic>,
+    pub marks: Option<Arc<Marks>>,
     pub space: CalleeSpace,
     /// How many counts of trips, each a `u64`, follow the callees' part of the scratch space.
     pub counters: usize,
+    /// How many steps have been linked to run one by one.
+    pub steps: u32,
 }
 
 impl<'plan> Layout<'plan> {
@@ -56,7 +59,7 @@ impl<'plan> Layout<'plan> {
         }
         let mut failures = Vec::new();
         super::for_each_step(steps, &mut |step| failures.extend(failure(step)));
-        Self { table, addresses, bases, failures, space: CalleeSpace::default(), counters: 0 }
+        Self { table, addresses, bases, failures, marks: None, space: CalleeSpace::default(), counters: 0, steps: 0 }
     }
 
     pub(in crate::codegen) fn locate(&self, buffer: BufferId, byte_offset: usize) -> Location {

@@ -1,17 +1,21 @@
 //! Links a region: small steps, with their loops and branches, that run on one thread as one kernel.
 
 pub(in crate::codegen) mod layout;
+pub(in crate::codegen) mod marks;
 mod stepper;
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use self::layout::Layout;
+use self::marks::Marks;
 use self::stepper::Stepper;
 use super::callees::CalleeSpace;
 use crate::codegen::native::{Function, Import, Subject};
 use crate::codegen::{Address, Linker, Memory, Scratch, TARGET, Tier};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{Region, Step, Work};
+use crate::plan::{Origin, Region, Step, Work};
 
 /// About how long a region runs before it asks whether to stop.
 pub(in crate::codegen) const POLL_NANOSECONDS: i64 = 10_000;
@@ -29,6 +33,7 @@ pub(crate) struct LinkedRegion {
     /// One for each allocation that the region uses. It reaches the others of its buffers there by offset.
     pub addresses: Vec<Address>,
     pub failures: Vec<Diagnostic>,
+    pub marks: Option<Arc<Marks>>,
     scratch: Scratch,
     nanoseconds: u64,
     code: RegionCode,
@@ -39,12 +44,19 @@ enum RegionCode {
     Native(Function, CalleeSpace),
 }
 
-impl Linker<'_> {
-    pub(crate) fn region(&mut self, region: &Region) -> Result<LinkedRegion, Diagnostic> {
-        let mut layout = Layout::new(self.table, &region.steps);
+impl<'plan> Linker<'plan> {
+    fn layout(&self, steps: &[Step]) -> Layout<'plan> {
+        let mut layout = Layout::new(self.table, steps);
+        layout.marks = self.marks_steps.then(|| Arc::new(Marks::new(steps)));
+        layout
+    }
+
+    pub(crate) fn region(&mut self, region: &Region, origin: &Origin) -> Result<LinkedRegion, Diagnostic> {
+        let mut layout = self.layout(&region.steps);
         let Some(placed) = self.code.find(Subject::Region(region, &layout))? else {
             return self.stepped(&region.steps);
         };
+        self.report.add_code(placed.addresses(), origin);
         let called = placed.linkage.table.imports.iter().filter_map(|(_, import)| match *import {
             Import::Routine(position) => Some((position, None)),
             _ => None,
@@ -54,17 +66,17 @@ impl Linker<'_> {
         for (step, position) in steps.into_iter().zip(1..) {
             match routines.get_mut(&position) {
                 Some(routine) => *routine = Some(layout.link_call(self, step)?.routine),
-                None => self.report(step, Tier::Generated),
+                None => self.report.add_step(step, Tier::Generated),
             }
         }
-        let function = Function::new(placed, self, |position| routines.get(&position)?.clone())?;
+        let function = Function::new(placed, self, |position| routines.get(&position)?.clone(), layout.marks.as_ref())?;
         let code = RegionCode::Native(function, layout.space);
         Ok(LinkedRegion::new(layout, &region.steps, code))
     }
 
     /// Links any steps without external work to run one by one.
     pub(super) fn stepped(&mut self, steps: &[Step]) -> Result<LinkedRegion, Diagnostic> {
-        let mut layout = Layout::new(self.table, steps);
+        let mut layout = self.layout(steps);
         let stepper = Stepper::new(self, &mut layout, steps)?;
         Ok(LinkedRegion::new(layout, steps, RegionCode::Stepped(stepper)))
     }
@@ -75,7 +87,7 @@ impl LinkedRegion {
         let nanoseconds = steps.iter().map(|step| step.work.nanoseconds(TARGET)).fold(0, u64::saturating_add);
         let mut scratch = layout.space.scratch();
         scratch.private += layout.counters * size_of::<u64>();
-        Self { scratch, addresses: layout.addresses, failures: layout.failures, nanoseconds, code }
+        Self { scratch, addresses: layout.addresses, failures: layout.failures, marks: layout.marks, nanoseconds, code }
     }
 
     pub(crate) fn scratch(&self) -> Scratch {
@@ -95,12 +107,16 @@ impl LinkedRegion {
     /// rest of its allocation can be reached. No other thread writes what the region uses, or reads what it writes.
     /// The scratch space is as [`super::Routine::run`] needs it.
     pub(crate) unsafe fn run(&self, memory: Memory, should_stop: &dyn Fn() -> bool) -> Exit {
-        match &self.code {
+        let exit = match &self.code {
             // SAFETY: the stepper was linked with this region's addresses and scratch space, which the caller provides.
             RegionCode::Stepped(stepper) => unsafe { stepper.run(memory, should_stop) },
             // SAFETY: the code was compiled for the same addresses and scratch space, and the finished linker has sealed it.
             RegionCode::Native(function, space) => unsafe { function.run_region(space, memory, should_stop) },
+        };
+        if let Some(marks) = &self.marks {
+            marks.set(0);
         }
+        exit
     }
 }
 

@@ -2,10 +2,12 @@
 //!
 //! Loops and branches become jumps in one list, so that a run's stack does not grow with their nesting.
 
+use std::sync::Arc;
+
 use super::layout::{Call, Layout, Location};
 use super::{Exit, POLL_NANOSECONDS};
 use crate::codegen::link::callees::CalleeSpace;
-use crate::codegen::{Linker, Memory, Tier};
+use crate::codegen::{Linker, Marks, Memory, Tier};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{LoopTest, Step, Work};
 use crate::tensor::ElementType;
@@ -22,6 +24,8 @@ pub(super) struct Stepper {
 
 /// A jump's target is a position in the list.
 enum Action {
+    /// Notes the number of the step that begins.
+    Mark(Arc<Marks>, u32),
     Call(Call),
     Copy {
         from: Location,
@@ -80,6 +84,7 @@ impl Stepper {
             // layout made room in the scratch space for the largest routine, the longest table and the counters.
             unsafe {
                 match *action {
+                    Action::Mark(ref marks, number) => marks.set(number),
                     Action::Call(Call { ref routine, ref buffers }) => {
                         buffers.iter().enumerate().for_each(|(slot, &at)| table.add(slot).write(pointer(at)));
                         routine.run_all(callee);
@@ -136,17 +141,21 @@ fn link(
     actions: &mut Vec<Action>,
 ) -> Result<(), Diagnostic> {
     for step in steps {
+        layout.steps += 1;
+        actions.extend(layout.marks.clone().map(|marks| Action::Mark(marks, layout.steps)));
         match &step.work {
             Work::Copy { source, target } if source.is_dense() && !source.shape.is_empty() => {
                 let (from, to) = (layout.locate_view(source), layout.locate_view(target));
-                linker.report(step, Tier::Kernel);
+                linker.report.add_step(step, Tier::Kernel);
                 actions.push(Action::Copy { from, to, bytes: source.shape.byte_len() });
             }
             Work::While(repeat) => {
-                linker.report(step, Tier::Interpreted);
+                linker.report.add_step(step, Tier::Interpreted);
                 let trip_nanoseconds = super::trip_nanoseconds(&step.work, STEP_NANOSECONDS);
                 match &repeat.test {
-                    LoopTest::Counted { trips: 0, .. } => {}
+                    LoopTest::Counted { trips: 0, .. } => {
+                        super::for_each_step(&repeat.body, &mut |_| layout.steps += 1)
+                    }
                     LoopTest::Counted { trips, counter } => {
                         layout.counters = layout.counters.max(counters + 1);
                         actions.push(Action::ResetCounter(counters));
@@ -170,7 +179,7 @@ fn link(
                 }
             }
             Work::Conditional { selector, branches } => {
-                linker.report(step, Tier::Interpreted);
+                linker.report.add_step(step, Tier::Interpreted);
                 let (choice, mut starts, mut ends) = (actions.len(), Vec::new(), Vec::new());
                 actions.push(PENDING);
                 for branch in branches {

@@ -240,7 +240,7 @@ impl<'a> TextParser<'a> {
     }
 
     fn operation(&mut self) -> Result<Operation<'a>> {
-        let place = Place { line: self.cursor.line(), column: self.cursor.column(), source: None };
+        let place = Place { line: self.cursor.line(), column: self.cursor.column(), ..Place::default() };
         let names = self.result_names()?;
         let count = names.iter().map(|(_, count)| *count as usize).sum();
         let generic = self.cursor.at("\"");

@@ -21,7 +21,8 @@ impl<'p> Report<'p> {
 
     pub fn place(&mut self, operation: &Operation<'_>) -> Place {
         let source = operation.location.and_then(|location| self.sources.get(location));
-        Place { line: operation.line, column: operation.column, source }
+        let stack = operation.location.and_then(|location| self.sources.stack(location));
+        Place { line: operation.line, column: operation.column, source, stack }
     }
 
     pub fn add(&mut self, fault: Diagnostic) {

@@ -57,6 +57,17 @@ fn a_file_of_format_2_runs_its_loop_and_its_logarithm() {
     assert_eq!(runner.input::<f32>(0).unwrap(), runner.output::<f32>(0).unwrap(), "the result is fed back");
 }
 
+#[test]
+fn a_file_of_format_3_knows_the_scopes_of_its_steps() {
+    let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3.thunkrt")).unwrap();
+    let mut runner = load(&file).runner(&Pool::inline()).unwrap();
+    runner.input_mut::<f32>(0).unwrap().fill(-3.0);
+    runner.set_profiling(true);
+    runner.run().unwrap();
+    assert_eq!(runner.output::<f32>(0).unwrap(), [9.0; 4]);
+    assert_eq!(runner.profile()[0].info().stack().collect::<Vec<_>>(), ["control", "limit", "norm"]);
+}
+
 #[cfg(feature = "compiler")]
 #[test]
 fn saving_keeps_the_bits_and_the_frozen_inputs() {
