@@ -116,6 +116,9 @@ typedef struct thunkrt_graph thunkrt_graph;
 // Counts the runs of any number of runners, for any thread to read.
 typedef struct thunkrt_monitor thunkrt_monitor;
 
+// A program that `thunkrt compile --object` has made, and that is linked in. Its header declares it.
+typedef struct thunkrt_object thunkrt_object;
+
 // Shapes, frozen inputs, feeds and handlers, which are checked when a program is loaded with them. An input or an output is
 // given by its name or, if none has that name, by its number in decimal.
 typedef struct thunkrt_options thunkrt_options;
@@ -335,6 +338,12 @@ thunkrt_status thunkrt_executable_from_bytes_with(const void *data,
                                                   uint32_t flags,
                                                   const thunkrt_options *options,
                                                   thunkrt_executable **executable);
+
+// Makes an executable of an object, which must stay loaded while anything that is made of it is in use. No code is
+// generated. The options may be NULL, and may hold only handlers.
+thunkrt_status thunkrt_executable_from_object(const thunkrt_object *object,
+                                              const thunkrt_options *options,
+                                              thunkrt_executable **executable);
 
 // Its runners work on, but its ports and warnings go with it.
 void thunkrt_executable_destroy(thunkrt_executable *executable);

@@ -431,6 +431,10 @@ public:
         return detail::receive<Executable, thunkrt_executable *>(thunkrt_executable_from_bytes_with, bytes.data(),
                                                                  bytes.size(), flags, options.get());
     }
+    static Result<Executable> from_object(const thunkrt_object &object, const Options &options = {}) {
+        if (Status status = options.status(); !status) return status;
+        return detail::receive<Executable, thunkrt_executable *>(thunkrt_executable_from_object, &object, options.get());
+    }
 
     // Finds a port, and checks that its elements are of type T.
     template <class T>

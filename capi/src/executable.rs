@@ -46,6 +46,11 @@ pub struct Executable {
     _names: Vec<CString>,
 }
 
+/// A program that `thunkrt compile --object` has made, and that is linked in. Its header declares it.
+pub struct Object {
+    _opaque: [u8; 0],
+}
+
 fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', " ")).unwrap_or_default()
 }
@@ -59,7 +64,11 @@ fn compile(program: Program, flags: u32, options: Option<&Options>) -> Result<Bo
         .for_program(&program.signature())?
         .native_code(flags & THUNKRT_NO_NATIVE_CODE == 0)
         .drop_callbacks(flags & THUNKRT_DROP_CALLBACKS != 0);
-    let (inner, mut names) = (program.compile(&options)?, Vec::new());
+    wrap(program.compile(&options)?)
+}
+
+fn wrap(inner: thunkrt::Executable) -> Result<Box<Executable>, Failure> {
+    let mut names = Vec::new();
     let mut describe = |port: &thunkrt::Port| {
         let shape = port.shape();
         Ok(Port {
@@ -139,6 +148,23 @@ pub unsafe extern "C" fn thunkrt_executable_from_bytes_with(
             flags,
             options,
         )?);
+        Ok(())
+    })
+}
+
+/// Makes an executable of an object, which must stay loaded while anything that is made of it is in use. No code is
+/// generated. The options may be NULL, and may hold only handlers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn thunkrt_executable_from_object(
+    object: *const Object,
+    options: Option<&Options>,
+    executable: Option<&mut MaybeUninit<Box<Executable>>>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller vouches that it is an object's symbol, and that the object stays loaded.
+        let object = required(unsafe { object.cast::<thunkrt::Object>().as_ref() }, "object")?;
+        let options = options.unwrap_or(&Options::default()).for_object()?;
+        required(executable, "executable")?.write(wrap(thunkrt::Executable::from_object(object, &options)?)?);
         Ok(())
     })
 }

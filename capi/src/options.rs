@@ -24,6 +24,14 @@ pub struct Options {
 }
 
 impl Options {
+    pub(crate) fn for_object(&self) -> Result<CompileOptions, Failure> {
+        if !(self.shapes.is_empty() && self.dimensions.is_empty() && self.frozen.is_empty() && self.feeds.is_empty()) {
+            let reason = format_args!("an object's inputs are frozen, shaped and fed back by `thunkrt compile`");
+            return Err(Failure::argument(reason));
+        }
+        Ok(CompileOptions::new().handlers(&self.handlers))
+    }
+
     pub(crate) fn for_program(&self, signature: &Signature) -> Result<CompileOptions, Failure> {
         let (mut options, mut given) =
             (CompileOptions::new().handlers(&self.handlers), vec![None; signature.inputs().len()]);
