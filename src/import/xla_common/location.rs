@@ -80,7 +80,8 @@ impl<'p> Sources<'p> {
             for _ in 0..MAX_FRAMES {
                 match pending.pop().and_then(|id| locations.get(id as usize)) {
                     Some(Location::Named(name, child)) => {
-                        if let Some(Location::File { .. }) = child.and_then(|id| locations.get(id as usize)) {
+                        let inner = child.and_then(|id| locations.get(id as usize));
+                        if matches!(inner, Some(Location::File { .. })) && !name.contains('/') {
                             functions.extend(name.rsplit(".<locals>.").next());
                             continue;
                         }
