@@ -17,5 +17,7 @@ pub(super) use self::code::{CallSignature, Import, Maths, Table};
 pub(crate) use self::code::{Code, Linkage};
 pub(super) use self::function::{DONE, Frame, Function, STOPPED};
 pub(super) use self::maths::{SlowCall, address_of};
+#[cfg(any(feature = "object", feature = "ahead"))]
+pub(crate) use self::source::Entry;
 pub(super) use self::source::Subject;
-pub(crate) use self::source::{CodeSource, CodeTarget, Entry};
+pub(crate) use self::source::{CodeSource, CodeTarget};

@@ -4,7 +4,6 @@
 
 use std::any::Any;
 
-use serde::{Deserialize, Serialize};
 use thunkrt_kernels::Isa;
 use thunkrt_kernels::maths::has_fma;
 
@@ -47,7 +46,8 @@ impl Subject<'_> {
 }
 
 /// What an object file has for a subject. Linking a plan asks for the same subjects in the same order every time.
-#[derive(Serialize, Deserialize)]
+#[cfg(any(feature = "object", feature = "ahead"))]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Entry<C> {
     pub outline: Vec<usize>,
     /// `None` if no code could be generated.

@@ -63,6 +63,6 @@ func.func @main(%x: tensor<f32>) -> (tensor<i32>, tensor<f32>) {
 //       n7: f32 = Divide n5 n6
 //       b2[0 + []] = n7
 //   }
-//   nest [], 0 ordered  // copy, line 0
+//   nest [], 0 ordered  // copy, line 7
 //     n0: i32 = -1
 //     b1[0 + []] = n0
