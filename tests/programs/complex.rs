@@ -57,6 +57,29 @@ fn the_exponential_and_the_size_agree() {
 }
 
 #[test]
+fn the_logarithm_and_the_root_agree() {
+    for element in [C64, C128] {
+        check(element, "%y = stablehlo.log %x : $X", Kind::Unary(UnaryOp::Log), 0);
+        check(element, "%y = stablehlo.sqrt %x : $X", Kind::Unary(UnaryOp::Sqrt), 0);
+    }
+}
+
+#[test]
+fn the_logarithm_and_the_root_of_a_subnormal_number_keep_their_digits() {
+    let (part, angle) = (f64::from_bits(3), std::f64::consts::FRAC_PI_4);
+    let (logarithm, root) = (part.ln() + 2_f64.ln() / 2.0, part.sqrt() * 2_f64.powf(0.25));
+    for (op, expected) in
+        [("log", [logarithm, angle]), ("sqrt", [(angle / 2.0).cos(), (angle / 2.0).sin()].map(|x| x * root))]
+    {
+        let inputs = tensor(C128, &numbers(C128, &[part]).repeat(40));
+        for found in &results(&format!("%y = stablehlo.{op} %x : $X"), &inputs)[..2] {
+            let found = floats(found).unwrap().0;
+            assert!(found.iter().zip(expected).all(|(a, b)| (a / b - 1.0).abs() < 1e-14), "{op}: {found:?}");
+        }
+    }
+}
+
+#[test]
 fn quotients_agree() {
     for element in [C64, C128] {
         for divisor in numbers(element, &[0.0, -0.0, 0.7, -1e25, f64::INFINITY, f64::NAN]) {

@@ -91,8 +91,17 @@ pub(super) fn exponential(out: &mut NestBuilder, [re, im]: Parts) -> Parts {
     [number_if(out, vanishes, 0.0, real), number_if(out, vanishes, 0.0, imaginary)]
 }
 
-/// Above this size, the parts are halved, since the number's own size may overflow.
-const HUGE: f64 = 1e150;
+/// The parts times a power of four that keeps their size from overflowing, and from losing digits as a subnormal number.
+/// With them comes `of_scale` of that power.
+fn in_range(out: &mut NestBuilder, z: Parts, of_scale: fn(f64) -> f64) -> (Parts, NodeId) {
+    let (larger, mut chosen) = (larger_size(out, z), [1.0, of_scale(1.0)].map(|number| out.float_like(z[0], number)));
+    for (relation, exponent) in [(Relation::Greater, 1), (Relation::Less, -1)] {
+        let (is_beyond, scale) = (is(out, larger, relation, 2_f64.powi(450 * exponent)), 4_f64.powi(-32 * exponent));
+        chosen =
+            [(scale, chosen[0]), (of_scale(scale), chosen[1])].map(|(new, old)| number_if(out, is_beyond, new, old));
+    }
+    (z.map(|part| out.binary(Multiply, part, chosen[0])), chosen[1])
+}
 
 pub(super) fn logarithm(out: &mut NestBuilder, z: Parts) -> Parts {
     let (element, wide) = (out.element(z[0]), z.map(|part| out.convert(part, F64)));
@@ -104,12 +113,10 @@ pub(super) fn logarithm(out: &mut NestBuilder, z: Parts) -> Parts {
     let doubled = out.unary(UnaryOp::Log1p, excess);
     let near = out.binary(Multiply, doubled, half);
 
-    let (is_huge, zero) = (is(out, large, Relation::Greater, HUGE), out.float_like(one, 0.0));
-    let (scale, correction) = (out.select(is_huge, half, one), number_if(out, is_huge, std::f64::consts::LN_2, zero));
-    let scaled = wide.map(|part| out.binary(Multiply, part, scale));
+    let (scaled, correction) = in_range(out, wide, f64::ln);
     let size = modulus(out, scaled);
     let far = out.unary(UnaryOp::Log, size);
-    let far = out.binary(BinaryOp::Add, far, correction);
+    let far = out.binary(BinaryOp::Subtract, far, correction);
 
     let bounds =
         [(Relation::GreaterOrEqual, 0.5), (Relation::Less, 2.0)].map(|(relation, end)| is(out, large, relation, end));
@@ -120,12 +127,7 @@ pub(super) fn logarithm(out: &mut NestBuilder, z: Parts) -> Parts {
 
 pub(super) fn root(out: &mut NestBuilder, z: Parts) -> Parts {
     let (element, wide @ [re, im]) = (out.element(z[0]), z.map(|part| out.convert(part, F64)));
-    // Scaling by a square keeps the sum below from overflowing, and the digits of a subnormal number.
-    let (largest, up) = (larger_size(out, wide), out.float_like(re, 4.0));
-    let is_huge = is(out, largest, Relation::Greater, HUGE);
-    let factor = number_if(out, is_huge, 0.5, up);
-    let square = out.binary(Multiply, factor, factor);
-    let scaled = wide.map(|part| out.binary(Multiply, part, square));
+    let (largest, (scaled, factor)) = (larger_size(out, wide), in_range(out, wide, f64::sqrt));
     let (size, across, half) = (modulus(out, scaled), out.unary(UnaryOp::Abs, scaled[0]), out.float_like(re, 0.5));
     let sum = out.binary(BinaryOp::Add, across, size);
     let mean = out.binary(Multiply, sum, half);
