@@ -216,17 +216,19 @@ fn check_seeds(seeds: Range<u64>, points: usize) -> usize {
     chunked.count()
 }
 
-/// `THUNKRT_NEST_ROUNDS` multiplies the number of random nests.
-fn rounds() -> u64 {
-    std::env::var("THUNKRT_NEST_ROUNDS").map_or(1, |rounds| rounds.parse().expect("a number of rounds"))
+/// `THUNKRT_NEST_ROUNDS` multiplies the number of random nests, and may be a fraction.
+fn rounds(nests: u32) -> u64 {
+    let factor = std::env::var("THUNKRT_NEST_ROUNDS").map_or(1.0, |factor| factor.parse().expect("a number of rounds"));
+    (factor * f64::from(nests)) as u64
 }
 
 #[test]
 fn small_random_nests_match_the_naive_evaluation() {
-    check_seeds(0..1500 * rounds(), 150);
+    check_seeds(0..rounds(1500), 150);
 }
 
 #[test]
 fn large_random_nests_match_the_naive_evaluation() {
-    assert!(check_seeds(1 << 32..(1 << 32) + 100 * rounds(), 6000) >= 5, "too few nests were cut into chunks");
+    let chunked = check_seeds(1 << 32..(1 << 32) + rounds(100), 6000);
+    assert!(chunked as u64 >= rounds(5), "too few nests were cut into chunks");
 }
