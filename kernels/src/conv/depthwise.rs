@@ -11,7 +11,7 @@ use crate::dot::calls::{Buffer, Immediate};
 use crate::dot::epilogue::Finisher;
 use crate::dot::matrix::{BIAS, Contraction, Dimension, LHS, OUTPUT, RHS};
 use crate::dot::micro::depthwise::Call;
-use crate::dot::micro::{KernelFn, Kernels, Repeat, Strides};
+use crate::dot::micro::{KernelFn, Repeat, Strides};
 use crate::dot::pack::{Block, Mover};
 use crate::dot::product::{chunks_for, share};
 use crate::dot::strategy::{CYCLES_PER_NANOSECOND, even_blocks};
@@ -129,8 +129,8 @@ pub(super) struct Depthwise {
 
 impl Depthwise {
     fn new(geometry: &Geometry, phases: &[Phase], settings: &Settings) -> (Self, [isize; 4]) {
-        let &Settings { isa, accumulator, caches, .. } = settings;
-        let (kernels, loops, batch) = (Kernels::get(isa, accumulator), geometry.loops(phases), geometry.batch);
+        let &Settings { accumulator, caches, .. } = settings;
+        let (kernels, loops, batch) = (settings.kernels(), geometry.loops(phases), geometry.batch);
         let repeat = |taps: &Dimension| Repeat { count: taps.size, a: taps.strides[LHS], b: taps.strides[RHS], c: 0 };
         // The batch has no taps of its own, so its loop runs over the features.
         let features = repeat(&geometry.features);
@@ -178,7 +178,7 @@ impl Depthwise {
             axes,
             patch,
             patches,
-            output: Mover::writer(c, isa, accumulator),
+            output: Mover::writer(c, settings),
             scratch: if direct && !finisher.as_ref().is_some_and(Finisher::needs_scratch) { 0 } else { 2 * bytes },
             finisher,
             sums: (!direct).then_some(Block { start: Buffer::Scratch.at(0), strides }),

@@ -15,6 +15,7 @@ use self::depthwise::Depthwise;
 use self::geometry::Geometry;
 use self::staging::Staging;
 use crate::dot::matrix::RHS;
+use crate::dot::micro::Catalogue;
 use crate::dot::product::{Product, chunks_for};
 use crate::dot::{Checked, Extents, slice_methods};
 use crate::routine::{Memory, Routine, Scratch, Stage};
@@ -93,7 +94,7 @@ impl Convolution {
         options: &ProductOptions<'_>,
     ) -> Result<Self, ProductError> {
         let Checked { settings, extents, constants, .. } =
-            options.check(["input", "kernel"], [input, kernel, output])?;
+            options.check(["input", "kernel"], [input, kernel, output], Catalogue::ALL)?;
         let windows = dimensions.check([input, kernel, output]).map_err(ProductError::Shape)?;
         if output.is_empty() {
             return Ok(Self { extents, plan: Plan::default(), stages: Vec::new(), scratch: Scratch::default() });

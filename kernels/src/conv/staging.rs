@@ -91,7 +91,7 @@ impl Staging {
         let [columns, rows] = [(); 2].map(|()| merged.next().unwrap_or(Extent::whole(1, 0)));
         let planes: Vec<Extent> = merged.collect();
         let lines = planes.iter().chain([&rows]).map(|extent| extent.wanted.len()).product();
-        let kernel = moving_kernel(settings.isa, element, copied, settings.accumulator);
+        let kernel = moving_kernel(element, copied, settings);
         Ok(Self { kernel, planes, rows, columns, size, lines, start, bytes: bytes.next_multiple_of(LINE), strides })
     }
 

@@ -50,8 +50,7 @@ impl Blocks {
     pub fn new(matrices: Matrices, strategy: Strategy, settings: &Settings) -> Self {
         let &Settings { isa, accumulator, caches, .. } = settings;
         let (narrow, size) = (strategy.narrow, accumulator.size());
-        let (kernels, group) =
-            narrow.map_or((Kernels::get(isa, accumulator), 1), |narrow| (narrow.kernels, narrow.group));
+        let (kernels, group) = narrow.map_or((settings.kernels(), 1), |narrow| (narrow.kernels, narrow.group));
         let (m, n, k) = matrices.sizes();
         let Strategy { panel, depth, .. } = strategy;
 
@@ -96,13 +95,13 @@ impl Blocks {
             strategy,
             a: match narrow.and_then(|narrow| narrow.packer(isa)) {
                 Some(kernel) => Mover::with_kernel(matrices.a, kernel),
-                None => Mover::reader(matrices.a, isa, accumulator),
+                None => Mover::reader(matrices.a, settings),
             },
             b: match narrow {
                 Some(_) => Mover::with_kernel(matrices.b, bytes::mover(isa, Change::None)),
-                None => Mover::reader(matrices.b, isa, accumulator),
+                None => Mover::reader(matrices.b, settings),
             },
-            c: Mover::writer(matrices.c, isa, accumulator),
+            c: Mover::writer(matrices.c, settings),
             finisher,
             size,
             group,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::calls::{Buffer, Sink};
 use super::matrix::Matrix;
-use super::micro::{Call, KernelFn, Kernels, Strides};
+use super::micro::{Call, KernelFn, Strides};
 use super::pack::{Block, Mover};
 use super::{Activation, Aligned, Settings};
 use crate::ElementType;
@@ -25,7 +25,7 @@ pub(crate) struct Finisher {
 impl Finisher {
     /// Returns `None` if there is nothing to do.
     pub fn new(bias: Matrix, settings: &Settings) -> Option<Self> {
-        let &Settings { isa, accumulator, scale, biased, activation, .. } = settings;
+        let &Settings { accumulator, scale, biased, activation, .. } = settings;
         if scale == 1.0 && !biased && activation.is_none() {
             return None;
         }
@@ -36,9 +36,9 @@ impl Finisher {
         }
         let uniform = bias.columns.stride == 0 && !accumulator.is_complex();
         Some(Self {
-            kernel: Kernels::get(isa, accumulator).finish[usize::from(activation == Some(Activation::Relu))],
+            kernel: settings.kernels().finish[usize::from(activation == Some(Activation::Relu))],
             in_place: bias.is_usable(accumulator) && (uniform || bias.is_contiguous(&bias.columns)),
-            bias: biased.then(|| Mover::reader(bias, isa, accumulator)),
+            bias: biased.then(|| Mover::reader(bias, settings)),
             constants,
         })
     }

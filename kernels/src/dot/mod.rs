@@ -30,6 +30,7 @@ pub use slices::Workspace;
 pub(crate) use slices::{Aligned, slice_methods};
 
 use self::matrix::{Contraction, Dimension};
+use self::micro::Catalogue;
 use self::product::{Product, Shortcut};
 use self::split::Split;
 use crate::Element;
@@ -147,7 +148,32 @@ impl Dot {
         dimensions: &DotDimensions,
         options: &ProductOptions<'_>,
     ) -> Result<Self, ProductError> {
-        let Checked { settings, types, extents, constants } = options.check(Self::OPERANDS, [lhs, rhs, output])?;
+        Self::from_catalogue([lhs, rhs, output], dimensions, options, Catalogue::ALL)
+    }
+
+    /// As [`Self::new`], if every tensor is `f32`. A program that calls only this links the kernels of no other type.
+    #[cfg(feature = "internals")]
+    #[doc(hidden)]
+    pub fn of_f32(
+        lhs: &Layout,
+        rhs: &Layout,
+        output: &Layout,
+        dimensions: &DotDimensions,
+        options: &ProductOptions<'_>,
+    ) -> Result<Self, ProductError> {
+        if [lhs, rhs, output].into_iter().chain(&options.bias).any(|layout| layout.element != crate::ElementType::F32) {
+            return Err(ProductError::Shape("a tensor of this product is not f32".into()));
+        }
+        Self::from_catalogue([lhs, rhs, output], dimensions, options, Catalogue::F32)
+    }
+
+    fn from_catalogue(
+        layouts @ [lhs, rhs, output]: [&Layout; 3],
+        dimensions: &DotDimensions,
+        options: &ProductOptions<'_>,
+        catalogue: &'static Catalogue,
+    ) -> Result<Self, ProductError> {
+        let Checked { settings, types, extents, constants } = options.check(Self::OPERANDS, layouts, catalogue)?;
         let rows = dimensions.free(0, lhs).map_err(ProductError::Shape)?;
         let columns = dimensions.free(1, rhs).map_err(ProductError::Shape)?;
         let mut pairs = dimensions.batch.iter().chain(&dimensions.contracting);

@@ -1,6 +1,7 @@
 //! The choices that products and convolutions share, and the checks on them.
 
 use super::layout::{Contents, Extent};
+use super::micro::{Catalogue, Kernels};
 use super::{Layout, ProductError};
 use crate::simd::Caches;
 use crate::{Element, ElementType, Isa};
@@ -87,7 +88,12 @@ impl<'a> ProductOptions<'a> {
     }
 
     /// Checks all that does not depend on the roles of dimensions.
-    pub(crate) fn check(&self, names: [&'static str; 2], layouts: [&Layout; 3]) -> Result<Checked, ProductError> {
+    pub(crate) fn check(
+        &self,
+        names: [&'static str; 2],
+        layouts: [&Layout; 3],
+        catalogue: &'static Catalogue,
+    ) -> Result<Checked, ProductError> {
         let [lhs, rhs, output] = layouts;
         let operands = [lhs.check(names[0])?, rhs.check(names[1])?];
         let bias = self.bias.as_ref().map(|bias| bias.check("bias")).transpose()?;
@@ -112,6 +118,7 @@ impl<'a> ProductOptions<'a> {
             scale: self.scale.unwrap_or(1.0),
             biased: bias.is_some(),
             activation: self.activation,
+            catalogue,
         };
         Ok(Checked { settings, types, extents, constants })
     }
@@ -162,6 +169,13 @@ pub(crate) struct Settings {
     pub scale: f64,
     pub biased: bool,
     pub activation: Option<Activation>,
+    pub catalogue: &'static Catalogue,
+}
+
+impl Settings {
+    pub fn kernels(&self) -> &'static Kernels {
+        (self.catalogue.kernels)(self.isa, self.accumulator)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

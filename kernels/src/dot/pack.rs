@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::Settings;
 use super::calls::{Buffer, Place, Sink};
 use super::matrix::{Axis, Group, Matrix, pieces};
 use super::micro::bytes::{self, Change};
-use super::micro::{Call, KernelFn, Kernels, Repeat, Strides, converter};
-use crate::{ElementType, Isa};
+use super::micro::{Call, KernelFn, Repeat, Strides};
+use crate::ElementType;
 
 /// A matrix in memory that kernels can use directly.
 #[derive(Clone, Copy, Debug)]
@@ -37,12 +38,12 @@ pub(crate) struct Mover {
 }
 
 impl Mover {
-    pub fn reader(matrix: Matrix, isa: Isa, accumulator: ElementType) -> Self {
-        Self { kernel: moving_kernel(isa, matrix.element, accumulator, accumulator), matrix, writes: false }
+    pub fn reader(matrix: Matrix, settings: &Settings) -> Self {
+        Self { kernel: moving_kernel(matrix.element, settings.accumulator, settings), matrix, writes: false }
     }
 
-    pub fn writer(matrix: Matrix, isa: Isa, accumulator: ElementType) -> Self {
-        Self { kernel: moving_kernel(isa, accumulator, matrix.element, accumulator), matrix, writes: true }
+    pub fn writer(matrix: Matrix, settings: &Settings) -> Self {
+        Self { kernel: moving_kernel(settings.accumulator, matrix.element, settings), matrix, writes: true }
     }
 
     /// A reader with a kernel of its own.
@@ -120,13 +121,13 @@ impl Mover {
 }
 
 /// The kernel that copies `a` to `c`, which both hold bytes, or one of which has the type of the accumulator.
-pub(crate) fn moving_kernel(isa: Isa, from: ElementType, to: ElementType, accumulator: ElementType) -> KernelFn {
+pub(crate) fn moving_kernel(from: ElementType, to: ElementType, settings: &Settings) -> KernelFn {
     if from.has_the_bits_of(to) && to.size() == 1 {
-        bytes::mover(isa, Change::None)
+        bytes::mover(settings.isa, Change::None)
     } else if from.has_the_bits_of(to) {
-        Kernels::get(isa, accumulator).copy
+        settings.kernels().copy
     } else {
-        converter(isa, from, to).expect("the accumulator was chosen to hold every type")
+        (settings.catalogue.converter)(settings.isa, from, to).expect("the accumulator was chosen to hold every type")
     }
 }
 

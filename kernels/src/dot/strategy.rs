@@ -94,11 +94,11 @@ pub(crate) struct Choice {
 impl Choice {
     pub fn new(mut contraction: Contraction, settings: &Settings, constant: [bool; 2]) -> Self {
         contraction.normalise(constant);
-        let (accumulator, kernels) = (settings.accumulator, Kernels::get(settings.isa, settings.accumulator));
+        let (accumulator, kernels) = (settings.accumulator, settings.kernels());
         let orient = |swapped: bool| {
             let matrices = contraction.matrices(swapped);
             let constant = if swapped { [constant[1], constant[0]] } else { constant };
-            let narrow = NarrowKernels::get(matrices.a.element, matrices.b.element, settings);
+            let narrow = (settings.catalogue.narrow)(matrices.a.element, matrices.b.element, settings);
             let candidate = Candidate { matrices: &matrices, kernels, isa: settings.isa, accumulator, constant };
             let strategy = candidate.best(narrow);
             let bytes = [&matrices.a, &matrices.b, &matrices.c]

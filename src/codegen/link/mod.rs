@@ -73,8 +73,8 @@ pub(crate) struct Linker<'plan> {
 
 impl<'plan> Linker<'plan> {
     /// A linker that generates no code.
-    pub(crate) fn new(table: impl Into<BufferTable<'plan>>) -> Result<Self, Diagnostic> {
-        Ok(Self::with_code(table, current_isa()?, CodeSource::None, Parts::all()))
+    pub(crate) fn new(table: impl Into<BufferTable<'plan>>, parts: Parts) -> Result<Self, Diagnostic> {
+        Ok(Self::with_code(table, current_isa()?, CodeSource::None, parts))
     }
 
     pub(crate) fn with_code(table: impl Into<BufferTable<'plan>>, isa: Isa, code: CodeSource, parts: Parts) -> Self {
@@ -137,7 +137,10 @@ impl<'plan> Linker<'plan> {
         if let Some(routine) = self.dots.get(&key) {
             return Ok(routine.clone());
         }
-        let routine = self.parts.dot()?(self, dot)?;
+        let mut views = [&dot.lhs, &dot.rhs, &dot.output].into_iter().chain(&dot.epilogue.bias);
+        let is_f32 = views.all(|view| view.shape.element_type() == crate::tensor::ElementType::F32);
+        let link = if is_f32 { self.parts.dot_f32() } else { self.parts.dot() };
+        let routine = link?(self, dot)?;
         self.dots.insert(key, routine.clone());
         Ok(routine)
     }
@@ -177,7 +180,7 @@ mod tests {
             steps: Vec::new(),
             devices: Devices::default(),
         };
-        let mut linker = Linker::new(&plan).unwrap();
+        let mut linker = Linker::new(&plan, Parts::all()).unwrap();
         let mut link = |buffers: [u32; 3], rhs_strides: [i64; 2]| {
             let shape = Shape::new(ElementType::F32, &[2, 2]).unwrap();
             let [lhs, mut rhs, output] = buffers.map(|buffer| View::dense(BufferId(buffer), shape.clone()));

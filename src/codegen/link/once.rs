@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::region::{Exit, POLL_NANOSECONDS};
 use crate::Limits;
 use crate::codegen::TARGET;
-use crate::codegen::{Linker, Memory};
+use crate::codegen::{Linker, Memory, Parts};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{ASSUMED_TRIPS, Plan, Port};
 use crate::tensor::{AllocationKind, Bytes, Tensor};
@@ -19,7 +19,7 @@ pub(crate) fn run_once(plan: &Plan, nanoseconds: u64, limits: &Limits) -> Result
     if estimate > nanoseconds || limits.admit_arena(plan.arena_bytes()).is_err() {
         return Ok(None);
     }
-    let mut linker = Linker::new(plan)?;
+    let mut linker = Linker::new(plan, Parts::all())?;
     linker.packs_constants = false;
     let region = linker.stepped(&plan.steps)?;
     linker.finish()?;

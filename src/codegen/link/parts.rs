@@ -57,7 +57,10 @@ macro_rules! parts {
 }
 
 parts! {
-    dot, thunkrt_part_dot: fn(&Linker<'_>, &Dot) -> Linked = library::dot::link;
+    dot, thunkrt_part_dot: fn(&Linker<'_>, &Dot) -> Linked =
+        |linker, dot| library::dot::link(linker, dot, thunkrt_kernels::Dot::new);
+    dot_f32, thunkrt_part_dot_f32: fn(&Linker<'_>, &Dot) -> Linked =
+        |linker, dot| library::dot::link(linker, dot, thunkrt_kernels::Dot::of_f32);
     convolution, thunkrt_part_convolution: fn(&Linker<'_>, &Convolution) -> Linked = library::convolution::link;
     fft, thunkrt_part_fft: fn(FftKind, &[usize], &Shape) -> Linked = library::fft::link;
     linalg, thunkrt_part_linalg: fn(LinalgOp, &[View], Isa) -> Linked = library::linalg::link;

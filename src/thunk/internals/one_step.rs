@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::code_thunk::kind_of;
 use crate::Error;
-use crate::codegen::{Linker, Routine};
+use crate::codegen::{Linker, Parts, Routine};
 use crate::plan::{BufferId, BufferTable, View, Work};
 use crate::tensor::{Allocation, AllocationKind, Slice, Tensor};
 use crate::thunk::{Buffer, CodeThunk, ThunkKind};
@@ -29,7 +29,7 @@ impl OneStep {
     }
 
     /// Checks the work's shapes and plans it. The routine takes the first element of each of the work's views.
-    pub(in crate::thunk) fn routine(&self, work: Work) -> Result<Arc<dyn Routine>, Error> {
+    pub(in crate::thunk) fn routine(&self, work: Work, parts: Parts) -> Result<Arc<dyn Routine>, Error> {
         // The real allocations are not known yet, so each buffer stands alone.
         let stand_in = |(number, (buffer, constant)): (usize, &(Buffer, Option<Arc<Tensor>>))| {
             let (offset, size) = (buffer.slice().offset(), buffer.slice().size());
@@ -38,7 +38,7 @@ impl OneStep {
         };
         let (allocations, buffers): (Vec<_>, Vec<_>) = self.buffers.iter().enumerate().map(stand_in).unzip();
         let table = BufferTable { allocations: &allocations, buffers: &buffers };
-        let linked = Linker::new(table).and_then(|mut linker| {
+        let linked = Linker::new(table, parts).and_then(|mut linker| {
             let (routine, _) = linker.routine(&work)?;
             linker.finish().map(|_| routine)
         });
@@ -53,7 +53,7 @@ impl OneStep {
         };
         let (kind, operands, results) = (kind_of(&work), side(false), side(true));
         check_apart(kind, &operands, &results)?;
-        Ok(CodeThunk::of_routine(kind, self.routine(work)?, &operands, &results))
+        Ok(CodeThunk::of_routine(kind, self.routine(work, Parts::all())?, &operands, &results))
     }
 }
 

@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::Arc;
 
 use crate::Error;
-use crate::codegen::{Memory, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
+use crate::codegen::{Memory, Parts, Routine, SCRATCH_ALIGNMENT, Scratch, Stage};
 use crate::plan::Work;
 use crate::thunk::internals::one_step::OneStep;
 use crate::thunk::{Buffer, CodeThunk, Thunk, ThunkKind};
@@ -20,7 +20,8 @@ pub fn copy(source: &Buffer, target: &Buffer) -> Result<impl Thunk + use<>, Erro
     let mut step = OneStep::default();
     let work =
         Work::Copy { source: step.view(&source.in_order_of(target)?), target: step.view(&target.in_order_of(target)?) };
-    let mut routine = step.routine(work)?;
+    // A copy needs none of the parts, and naming them here would keep them all in a program that runs only objects.
+    let mut routine = step.routine(work, Parts::default())?;
     if source.slice().overlaps(target.slice()) {
         routine = Arc::new(Staged::new(routine, source.slice().size()));
     }

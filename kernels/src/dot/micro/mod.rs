@@ -23,6 +23,7 @@ macro_rules! each_repeat {
 }
 
 pub(crate) mod bytes;
+mod catalogue;
 mod convert;
 mod copy;
 pub(crate) mod depthwise;
@@ -39,8 +40,9 @@ use crate::simd::portable::{On, Portable, Portable512};
 use crate::simd::{Kernel, Target, Transpose, Vector};
 use crate::{ElementType, Isa};
 
-use convert::Same;
-pub(crate) use convert::{Widening, converter};
+pub(crate) use catalogue::Catalogue;
+pub(crate) use convert::Widening;
+use convert::{Same, converter};
 pub(crate) use narrow::NarrowKernels;
 
 /// The steps between a matrix's rows and between its columns, in bytes.
@@ -150,9 +152,14 @@ pub(crate) struct Kernels {
 impl Kernels {
     /// `accumulator` is `I32`, `I64`, `F32`, `F64`, `C64` or `C128`.
     pub fn get(isa: Isa, accumulator: ElementType) -> &'static Self {
+        Self::among::<true>(isa, accumulator)
+    }
+
+    /// Unless `ALL`, `accumulator` is `F32`, and the kernels of no other type are named.
+    fn among<const ALL: bool>(isa: Isa, accumulator: ElementType) -> &'static Self {
         macro_rules! choose {
             ($target:ty: $f32:ty, $f64:ty, $i32:ty; $tuned:literal, copy with $singles:ty, $doubles:ty) => {
-                match accumulator {
+                match if ALL { accumulator } else { ElementType::F32 } {
                     ElementType::F32 => &const { Self::new::<On<$target, $f32>, 1, $tuned, $singles>() },
                     ElementType::F64 => &const { Self::new::<On<$target, $f64>, 1, $tuned, $doubles>() },
                     ElementType::C64 => &const { Self::new::<On<$target, $f32>, 2, $tuned, $doubles>() },

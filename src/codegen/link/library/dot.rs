@@ -4,14 +4,17 @@
 
 use std::sync::Arc;
 
-use thunkrt_kernels::{Activation, Dot, DotDimensions, Layout, ProductOptions};
+use thunkrt_kernels::{Activation, Dot, DotDimensions, Layout, ProductError, ProductOptions};
 
 use crate::codegen::{Linker, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::ops;
 use crate::plan::{self, Epilogue, View};
 
-pub(crate) fn link(linker: &Linker<'_>, dot: &plan::Dot) -> Result<Arc<dyn Routine>, Diagnostic> {
+/// `Dot::new`, or a planner that knows fewer types.
+type Planner = fn(&Layout, &Layout, &Layout, &DotDimensions, &ProductOptions<'_>) -> Result<Dot, ProductError>;
+
+pub(crate) fn link(linker: &Linker<'_>, dot: &plan::Dot, planner: Planner) -> Result<Arc<dyn Routine>, Diagnostic> {
     let ops::DotDimensions { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting } = &dot.dimensions;
     let mut dimensions = DotDimensions::new();
     for (&lhs, &rhs) in lhs_batch.iter().zip(rhs_batch) {
@@ -21,7 +24,7 @@ pub(crate) fn link(linker: &Linker<'_>, dot: &plan::Dot) -> Result<Arc<dyn Routi
         dimensions = dimensions.contract(lhs, rhs);
     }
     let options = options(linker, [&dot.lhs, &dot.rhs], &dot.epilogue)?;
-    let routine = Dot::new(&layout(&dot.lhs)?, &layout(&dot.rhs)?, &layout(&dot.output)?, &dimensions, &options);
+    let routine = planner(&layout(&dot.lhs)?, &layout(&dot.rhs)?, &layout(&dot.output)?, &dimensions, &options);
     Ok(Arc::new(routine.map_err(|error| Diagnostic::new(format!("cannot plan this dot: {error}")))?))
 }
 
