@@ -49,10 +49,11 @@ else()
 endif()
 
 # Both libraries are made of one object in which only our own symbols are global. So even the static one can be linked
-# beside another library that was written in Rust, and that has its own copy of Rust's runtime.
+# beside another library that was written in Rust, and that has its own copy of Rust's runtime. Sections of one name are kept
+# apart, so that a program's linker can leave out each by itself.
 set(object "${PROJECT_BINARY_DIR}/thunkrt_c.o")
 add_custom_command(OUTPUT "${object}"
-  COMMAND "${CMAKE_LINKER}" --relocatable --force-group-allocation --strip-debug --whole-archive "${archive}" -o "${object}.all"
+  COMMAND "${CMAKE_LINKER}" --relocatable --unique --force-group-allocation --strip-debug --whole-archive "${archive}" -o "${object}.all"
   COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=thunkrt_* --remove-section=.llvm* "${object}.all" "${object}"
   COMMAND "${CMAKE_COMMAND}" -E rm "${object}.all"
   DEPENDS "${archive}"
