@@ -103,6 +103,7 @@ pub(in crate::codegen) struct Loop {
     pub axis: usize,
     pub step: usize,
     pub trips: usize,
+    #[cfg_attr(not(any(target_arch = "x86_64", feature = "object")), allow(dead_code, reason = "only x86 reads it"))]
     pub counter: u32,
     pub carried: Vec<Carried>,
 }
