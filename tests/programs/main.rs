@@ -17,6 +17,7 @@ mod movement;
 mod networks;
 #[path = "../support/random.rs"]
 mod random;
+mod recurrences;
 mod reductions;
 mod rounding;
 mod scalars;

@@ -5,7 +5,7 @@ use thunkrt::{CompileOptions, Pool, Program};
 
 /// The results of a function, given from its parameter list on, with and without native code. `T<…>` stands for
 /// `tensor<…>`, and `$` for `stablehlo.`. One thread and two must give the same bits.
-fn results(function: &str, inputs: &[Tensor]) -> [Vec<Vec<f64>>; 2] {
+pub(crate) fn results(function: &str, inputs: &[Tensor]) -> [Vec<Vec<f64>>; 2] {
     let text = format!("func.func @main{}", function.replace("T<", "tensor<").replace('$', "stablehlo."));
     [true, false].map(|native| {
         let program = Program::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{text}"));

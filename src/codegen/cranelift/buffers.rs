@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use rustc_hash::FxHashMap;
 
 use super::POINTER;
-use super::scalars::{Scalars, Val, machine_type};
+use super::scalars::{Scalars, Val};
 use super::strategy::{BufferTraits, MOVE_BYTES};
 use crate::codegen::link::region::layout::{Layout, Location};
 use crate::plan::{BufferId, BufferTable, View};
@@ -154,12 +154,8 @@ impl<'plan> Buffers<'plan> {
                 return scalars.values.constant(Scalar::zero(element.of));
             }
         }
-        let (pointer, offset) = self.address(scalars, element);
-        let mut value = scalars.builder.ins().load(machine_type(element.of), UNALIGNED, pointer, offset);
-        if element.of == ElementType::Bool {
-            value = scalars.builder.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, value, 0);
-        }
-        scalars.values.computed(value, element.of)
+        let address = self.address(scalars, element);
+        scalars.load(element.of, UNALIGNED, address)
     }
 
     pub(super) fn write(&mut self, scalars: &mut Scalars, element: Element, val: Val) {
@@ -170,8 +166,8 @@ impl<'plan> Buffers<'plan> {
             self.cells.remove(&element.buffer);
         }
         if self.traits[&element.buffer].is_backed {
-            let (value, (pointer, offset)) = (scalars.operand(val), self.address(scalars, element));
-            scalars.builder.ins().store(UNALIGNED, value, pointer, offset);
+            let address = self.address(scalars, element);
+            scalars.store(val, UNALIGNED, address);
         }
     }
 

@@ -8,6 +8,7 @@ use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, types};
 
 use super::POINTER;
 use super::buffers::{Buffers, Element};
+use super::decay::{TRIPS_BETWEEN_LOOKS, is_small_recurrence};
 use super::nests::NestEmitter;
 use super::scalars::{Bounds, Scalars, machine_type};
 use super::strategy::{BufferTraits, Holding, Strategy};
@@ -23,6 +24,20 @@ struct Written {
     all: Vec<BufferId>,
     /// Those that stay in registers across its edges, with the type and number of their elements.
     passed: Vec<(BufferId, ElementType, usize)>,
+}
+
+/// A counted loop, as it is being compiled.
+#[derive(Clone, Copy)]
+struct Counted<'l> {
+    trips: u64,
+    counter: Option<&'l View>,
+    body: &'l [Step],
+    written: &'l Written,
+    /// Where the first trip starts, and each that follows a pause.
+    header: ir::Block,
+    after: ir::Block,
+    /// What a trip counts towards the next poll.
+    nanoseconds: i64,
 }
 
 pub(super) struct StepEmitter<'e, 'a, 'plan> {
@@ -202,7 +217,16 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         self.scalars.enter_loop();
         let unpolled = match test {
             LoopTest::Counted { trips, counter } => {
-                self.counted_loop(*trips, counter.as_ref(), body, &written, blocks, nanoseconds)
+                let (counter, [header, after]) = (counter.as_ref(), blocks);
+                self.counted_loop(Counted {
+                    trips: *trips,
+                    counter,
+                    body,
+                    written: &written,
+                    header,
+                    after,
+                    nanoseconds,
+                })
             }
             LoopTest::Condition { steps, flag } => {
                 let (arguments, [header, after]) = (self.arguments(&written), blocks);
@@ -243,20 +267,54 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
     }
 
     /// Returns the loop's time, if that is so short that it does not poll by itself.
-    fn counted_loop(
-        &mut self,
-        trips: u64,
-        counter: Option<&View>,
-        body: &[Step],
-        written: &Written,
-        [header, after]: [ir::Block; 2],
-        nanoseconds: i64,
-    ) -> Option<i64> {
+    fn counted_loop(&mut self, counted @ Counted { trips, written, header, nanoseconds, .. }: Counted) -> Option<i64> {
         let mut arguments = self.arguments(written);
         arguments.push(self.scalars.builder.ins().iconst(types::I64, 0).into());
-        let trip = self.scalars.builder.append_block_param(header, types::I64);
+        self.scalars.builder.append_block_param(header, types::I64);
         self.scalars.builder.ins().jump(header, &arguments);
+        let period: i64 = 1 << (POLL_NANOSECONDS / nanoseconds).ilog2();
+        if self.may_decay(counted) {
+            self.both_copies(counted, period.min(TRIPS_BETWEEN_LOOKS));
+            return None;
+        }
+        let is_short = trips <= period as u64;
+        self.trips(counted, header, (!is_short).then_some(period));
+        is_short.then(|| trips as i64 * nanoseconds)
+    }
+
+    fn may_decay(&self, Counted { trips, body, written, .. }: Counted) -> bool {
+        self.scalars.is_x86()
+            && trips >= TRIPS_BETWEEN_LOOKS as u64
+            && written.passed.iter().any(|&(_, element, _)| element == ElementType::F32)
+            && is_small_recurrence(body, self.scalars.fuses())
+    }
+
+    /// Emits a loop that [may decay](super::decay). Its header chooses the copy that takes the next `period` trips.
+    fn both_copies(&mut self, counted @ Counted { written, header, .. }: Counted, period: i64) {
         self.resume_in(header, written);
+        let singles = written.passed.iter().filter(|(_, element, _)| *element == ElementType::F32);
+        let cells = singles.filter_map(|(buffer, ..)| self.buffers.cells(*buffer));
+        let state: Vec<_> = cells.flatten().flatten().copied().collect();
+        let is_tiny = self.scalars.is_any_tiny(&state);
+        let (is_tiny, [plain, widened]) = (self.scalars.operand(is_tiny), [(); 2].map(|()| self.block_taking(written)));
+        let arguments: Vec<BlockArg> =
+            self.scalars.builder.block_params(header).iter().map(|&one| one.into()).collect();
+        [plain, widened].into_iter().for_each(|copy| _ = self.scalars.builder.append_block_param(copy, types::I64));
+        self.scalars.builder.ins().brif(is_tiny, widened, &arguments, plain, &arguments);
+        let (position, checkpoint) = (self.position, self.scalars.values.checkpoint());
+        for copy in [plain, widened] {
+            (self.position, self.scalars.widens_products) = (position, copy == widened);
+            self.trips(counted, copy, Some(period));
+            self.scalars.values.roll_back(checkpoint);
+        }
+        self.scalars.widens_products = false;
+    }
+
+    /// Fills a block that takes the state and the trip's number. After each `period` trips the loop pauses to poll.
+    fn trips(&mut self, counted: Counted, start: ir::Block, period: Option<i64>) {
+        let Counted { trips, counter, body, written, header, after, nanoseconds } = counted;
+        self.resume_in(start, written);
+        let trip = *self.scalars.builder.block_params(start).last().expect("it takes the trip's number");
         if let Some(counter) = counter {
             // These bounds remove clamps, so memory safety rests on them. They hold whatever the body does, since the
             // number comes from the loop's own register, and not from the buffer that the body could overwrite.
@@ -268,20 +326,27 @@ impl<'e, 'a, 'plan> StepEmitter<'e, 'a, 'plan> {
         self.steps(body);
 
         let next = self.scalars.builder.ins().iadd_imm_s(trip, 1);
-        let period: i64 = 1 << (POLL_NANOSECONDS / nanoseconds).ilog2();
-        let is_short = trips <= period as u64;
-        if !is_short {
+        let go_on_in = |emitter: &mut Self, block| {
+            let arguments = emitter.arguments(written);
+            let (builder, again) = (&mut emitter.scalars.builder, [&arguments[..], &[next.into()]].concat());
+            let goes_on = builder.ins().icmp_imm_s(IntCC::NotEqual, next, trips as i64);
+            builder.ins().brif(goes_on, block, &again, after, &arguments);
+        };
+        if let Some(period) = period {
             let [due, go_on] = [(); 2].map(|()| self.scalars.builder.create_block());
             let phase = self.scalars.builder.ins().band_imm_s(next, period - 1);
             self.scalars.builder.ins().brif(phase, go_on, &[], due, &[]);
             self.switch_to(due);
             self.scalars.builder.set_cold_block(due);
-            self.poll_then_go_to(go_on, period * nanoseconds);
+            if start == header {
+                self.poll_then_go_to(go_on, period * nanoseconds);
+            } else {
+                self.poll_now_and_then(period * nanoseconds);
+                go_on_in(self, header);
+                self.switch_to(go_on);
+            }
         }
-        let arguments = self.arguments(written);
-        let goes_on = self.scalars.builder.ins().icmp_imm_s(IntCC::NotEqual, next, trips as i64);
-        self.scalars.builder.ins().brif(goes_on, header, &[&arguments[..], &[next.into()]].concat(), after, &arguments);
-        is_short.then(|| trips as i64 * nanoseconds)
+        go_on_in(self, start);
     }
 
     fn poll_now_and_then(&mut self, nanoseconds: i64) {

@@ -143,3 +143,16 @@ pub(super) fn enter<const N: usize>(builder: &mut FunctionBuilder) -> [ir::Value
     builder.switch_to_block(entry);
     std::array::from_fn(|position| builder.block_params(entry)[position])
 }
+
+pub(super) fn vector_constant(builder: &mut FunctionBuilder, of: ir::Type, byte: impl Fn(usize) -> u8) -> ir::Value {
+    let constant = builder.func.dfg.constants.insert((0..of.bytes() as usize).map(byte).collect());
+    builder.ins().vconst(of, constant)
+}
+
+/// A vector as one of another type, which takes no instruction.
+pub(super) fn cast(builder: &mut FunctionBuilder, value: ir::Value, to: ir::Type) -> ir::Value {
+    if builder.func.dfg.value_type(value) == to {
+        return value;
+    }
+    builder.ins().bitcast(to, ir::MemFlagsData::new().with_endianness(ir::Endianness::Little), value)
+}

@@ -10,6 +10,8 @@
 
 mod buffers;
 mod control;
+mod decay;
+mod halves;
 mod machine;
 mod nests;
 mod peephole;

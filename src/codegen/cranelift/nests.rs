@@ -9,8 +9,8 @@ use super::scalars::{Scalars, Val};
 use crate::codegen::prepare::multiply_add::factors_of_term;
 use crate::ops::Signs;
 use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, StoreMode};
+use crate::tensor::BinaryOp;
 use crate::tensor::ElementType::{self, I64};
-use crate::tensor::{BinaryOp, Relation, Scalar, UnaryOp};
 
 /// A reduction is cut into chains of about this many terms, which run side by side.
 const CHAIN_TERMS: usize = 4;
@@ -26,12 +26,14 @@ struct Point<'a> {
     /// For each store that reduces: the totals so far, and the one that this point adds to.
     chains: Vec<Vec<Val>>,
     chain: usize,
+    /// Whether the nest is unrolled, so that what follows may wait on this point alone.
+    is_alone: bool,
 }
 
 impl<'a> Point<'a> {
-    fn new(nest: &'a Nest, buffers: &'a [BufferId]) -> Self {
+    fn new(nest: &'a Nest, buffers: &'a [BufferId], is_alone: bool) -> Self {
         let chains = vec![Vec::new(); nest.stores.len()];
-        Self { nest, buffers, coordinates: Vec::new(), nodes: Vec::new(), chains, chain: 0 }
+        Self { nest, buffers, coordinates: Vec::new(), nodes: Vec::new(), chains, chain: 0, is_alone }
     }
 }
 
@@ -50,7 +52,7 @@ impl NestEmitter<'_, '_, '_> {
         let terms: usize = axes.iter().filter(|axis| is_reduced(axis)).map(|&axis| nest.extents[axis]).product();
         let chains = terms.div_ceil(CHAIN_TERMS).min(MAX_CHAINS);
 
-        let mut point = Point::new(nest, buffers);
+        let mut point = Point::new(nest, buffers, true);
         point.coordinates = vec![self.scalars.values.integer(I64, 0); axes.len()];
         for number in 0..nest.points() {
             let mut rest = number;
@@ -83,7 +85,7 @@ impl NestEmitter<'_, '_, '_> {
 
     /// The nest has no reduction, and what it writes is not in registers.
     pub(super) fn loop_over(&mut self, nest: &Nest, buffers: &[BufferId]) {
-        let (mut point, checkpoint) = (Point::new(nest, buffers), self.scalars.values.checkpoint());
+        let (mut point, checkpoint) = (Point::new(nest, buffers, false), self.scalars.values.checkpoint());
         let mut loops = Vec::new();
         self.buffers.hold_bases(self.scalars, buffers);
         for &extent in &nest.extents {
@@ -222,28 +224,11 @@ impl NestEmitter<'_, '_, '_> {
     }
 
     fn element(&mut self, access: &Access, of: ElementType, point: &Point) -> Element {
-        let clamp = |term: &Indirect| (self.clamp(point.nodes[term.index.index()], term.max), term.stride);
+        let clamp = |term: &Indirect| {
+            (self.scalars.clamp(point.nodes[term.index.index()], term.max, point.is_alone), term.stride)
+        };
         let indirect: Vec<_> = access.indirect.iter().map(clamp).collect();
         let (position, displacement) = self.affine(&access.position, point, indirect, of.size() as i64);
         Element { buffer: point.buffers[access.slot], of, position, displacement }
-    }
-
-    /// An index as an `i64` in `0..=max`. It uses the same comparison as a scatter's guard, so inside the branch that
-    /// the guard takes, the comparison is known to hold and the clamp folds away.
-    fn clamp(&mut self, index: Val, max: usize) -> Val {
-        let signed = self.scalars.values.element(index);
-        let unsigned = if signed == ElementType::I32 { ElementType::U32 } else { ElementType::U64 };
-        let highest = Scalar::identity(BinaryOp::Minimum, signed).integer().unwrap_or(0).min(max as i128);
-        let (size, bound) =
-            (self.scalars.compute(unsigned, Expr::Bitcast(index)), self.scalars.values.integer(unsigned, highest));
-        let is_inside = self.scalars.compare(Relation::LessOrEqual, size, bound);
-        let mut nearest = bound;
-        if self.scalars.values.bounds(index).low < 0 {
-            let (inverted, sign_bit) = (self.scalars.unary(UnaryOp::Not, size), signed.size() as i128 * 8 - 1);
-            let unless_negative = self.scalars.binary_with(BinaryOp::ShiftRightArithmetic, inverted, sign_bit);
-            nearest = self.scalars.binary(BinaryOp::And, unless_negative, bound);
-        }
-        let clamped = self.scalars.select(is_inside, size, nearest);
-        self.scalars.compute(I64, Expr::Convert(clamped))
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::scalars::{is_native, is_supported};
+use super::scalars::{is_half, is_native, is_supported};
 use crate::codegen::link::region::for_each_step;
 use crate::codegen::prepare::prepare;
 use crate::plan::{
@@ -18,6 +18,9 @@ const MAX_CELLS: usize = crate::codegen::TARGET.register_elements;
 
 /// The most points that an unrolled reduction has.
 const MAX_UNROLLED_POINTS: usize = 64;
+
+/// A nest of this many points is unrolled whatever its size.
+const FEW_POINTS: usize = 4;
 
 /// What calling a routine costs, in scalar instructions: the call, the spills around it, and the trip through memory.
 const CALL_INSTRUCTIONS: u64 = 200;
@@ -65,7 +68,7 @@ impl<'a> Strategy<'a> {
             Work::Copy { source, target } => {
                 let part = source.shape.element_type().real();
                 if (1..=MAX_CELLS).contains(&(source.shape.byte_len() / part.size()))
-                    && is_native(part)
+                    && (is_native(part) || is_half(part))
                     && let Some(nest) = scalar_form(&copying_nest(source, target), fuses)
                 {
                     Self::Unrolled(Cow::Owned(nest.into_owned()), Cow::Owned(vec![source.buffer, target.buffer]))
@@ -100,7 +103,9 @@ impl<'a> Strategy<'a> {
 
 /// The nest as scalar code takes it, if there is an instruction or a function for all that it does.
 fn scalar_form(nest: &Nest, fuses: bool) -> Option<Cow<'_, Nest>> {
-    Some(prepare(nest, fuses)).filter(|nest| is_supported(nest, fuses))
+    // Vector code rounds all its lanes to 16 bits in the time that scalar code takes for one.
+    let suits = |nest: &Nest| nest.points() <= FEW_POINTS || !nest.nodes.iter().any(|node| is_half(node.element));
+    Some(prepare(nest, fuses)).filter(|nest| suits(nest) && is_supported(nest, fuses))
 }
 
 /// Whether native code would do more than call a few routines one after another.
@@ -118,7 +123,7 @@ fn is_worth_unrolling(nest: &Nest) -> bool {
         return false;
     }
     let vectors = (points / nest.width() * nest.width().div_ceil(4)) as u64;
-    points <= 4 || points as u64 * nest.instructions() <= CALL_INSTRUCTIONS + vectors * nest.instructions()
+    points <= FEW_POINTS || points as u64 * nest.instructions() <= CALL_INSTRUCTIONS + vectors * nest.instructions()
 }
 
 fn is_serial(nest: &Nest) -> bool {

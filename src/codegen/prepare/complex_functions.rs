@@ -49,6 +49,11 @@ pub(super) fn modulus(out: &mut NestBuilder, z: Parts) -> NodeId {
     let wide = z.map(|part| out.convert(part, F64));
     let size = if element == F64 { scaled_modulus(out, wide) } else { plain_modulus(out, wide) };
     let size = out.convert(size, element);
+    infinite_with_a_part(out, z, size)
+}
+
+/// An infinite part makes the size infinite, even beside a NaN.
+fn infinite_with_a_part(out: &mut NestBuilder, z: Parts, size: NodeId) -> NodeId {
     let [a, b] = sizes(out, z).map(|part| is(out, part, Relation::Equal, f64::INFINITY));
     let is_infinite = out.binary(Or, a, b);
     number_if(out, is_infinite, f64::INFINITY, size)
@@ -59,16 +64,10 @@ fn plain_modulus(out: &mut NestBuilder, [a, b]: Parts) -> NodeId {
     out.unary(UnaryOp::Sqrt, square)
 }
 
-/// The parts are scaled by a power of two if their squares would leave the range.
 fn scaled_modulus(out: &mut NestBuilder, z: Parts) -> NodeId {
-    let (larger, mut scale) = (larger_size(out, z), out.float_like(z[0], 1.0));
-    for (relation, exponent) in [(Relation::Greater, 1), (Relation::Less, -1)] {
-        let is_beyond = is(out, larger, relation, 2_f64.powi(450 * exponent));
-        scale = number_if(out, is_beyond, 2_f64.powi(-600 * exponent), scale);
-    }
-    let scaled = z.map(|part| out.binary(Multiply, part, scale));
-    let root = plain_modulus(out, scaled);
-    out.binary(Divide, root, scale)
+    let (scaled, inverse) = in_range(out, z, f64::recip);
+    let size = plain_modulus(out, scaled);
+    out.binary(Multiply, size, inverse)
 }
 
 pub(super) fn exponential(out: &mut NestBuilder, [re, im]: Parts) -> Parts {
@@ -91,12 +90,12 @@ pub(super) fn exponential(out: &mut NestBuilder, [re, im]: Parts) -> Parts {
     [number_if(out, vanishes, 0.0, real), number_if(out, vanishes, 0.0, imaginary)]
 }
 
-/// The parts times a power of four that keeps their size from overflowing, and from losing digits as a subnormal number.
+/// The parts times a power of four that keeps their squares from overflowing, and from losing digits as subnormal numbers.
 /// With them comes `of_scale` of that power.
 fn in_range(out: &mut NestBuilder, z: Parts, of_scale: fn(f64) -> f64) -> (Parts, NodeId) {
     let (larger, mut chosen) = (larger_size(out, z), [1.0, of_scale(1.0)].map(|number| out.float_like(z[0], number)));
     for (relation, exponent) in [(Relation::Greater, 1), (Relation::Less, -1)] {
-        let (is_beyond, scale) = (is(out, larger, relation, 2_f64.powi(450 * exponent)), 4_f64.powi(-32 * exponent));
+        let (is_beyond, scale) = (is(out, larger, relation, 2_f64.powi(450 * exponent)), 4_f64.powi(-300 * exponent));
         chosen =
             [(scale, chosen[0]), (of_scale(scale), chosen[1])].map(|(new, old)| number_if(out, is_beyond, new, old));
     }
@@ -114,7 +113,8 @@ pub(super) fn logarithm(out: &mut NestBuilder, z: Parts) -> Parts {
     let near = out.binary(Multiply, doubled, half);
 
     let (scaled, correction) = in_range(out, wide, f64::ln);
-    let size = modulus(out, scaled);
+    let size = plain_modulus(out, scaled);
+    let size = infinite_with_a_part(out, wide, size);
     let far = out.unary(UnaryOp::Log, size);
     let far = out.binary(BinaryOp::Subtract, far, correction);
 
@@ -128,7 +128,9 @@ pub(super) fn logarithm(out: &mut NestBuilder, z: Parts) -> Parts {
 pub(super) fn root(out: &mut NestBuilder, z: Parts) -> Parts {
     let (element, wide @ [re, im]) = (out.element(z[0]), z.map(|part| out.convert(part, F64)));
     let (largest, (scaled, factor)) = (larger_size(out, wide), in_range(out, wide, f64::sqrt));
-    let (size, across, half) = (modulus(out, scaled), out.unary(UnaryOp::Abs, scaled[0]), out.float_like(re, 0.5));
+    let (size, across, half) =
+        (plain_modulus(out, scaled), out.unary(UnaryOp::Abs, scaled[0]), out.float_like(re, 0.5));
+    let size = infinite_with_a_part(out, wide, size);
     let sum = out.binary(BinaryOp::Add, across, size);
     let mean = out.binary(Multiply, sum, half);
     let large = out.unary(UnaryOp::Sqrt, mean);

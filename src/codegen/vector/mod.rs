@@ -18,6 +18,7 @@ mod lanes;
 mod memory;
 mod operations;
 pub(super) mod program;
+mod reciprocal;
 mod schedule;
 mod walk;
 

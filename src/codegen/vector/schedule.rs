@@ -3,12 +3,15 @@
 use std::cmp::Reverse;
 
 use smallvec::SmallVec;
+use thunkrt_kernels::map::Kind;
 
 use super::builder::MEMBERS;
 use super::ir::SEGMENT;
 use super::operations::narrowest_lane;
+use super::reciprocal;
 use crate::codegen::prepare::{Body, Computed, Role};
 use crate::plan::{Access, NodeId, StoreMode};
+use crate::tensor::{BinaryOp, ElementType, UnaryOp};
 
 /// A loop whose copies come to no more instructions than this is unrolled.
 const UNROLLED_INSTRUCTIONS: usize = 100;
@@ -24,6 +27,13 @@ const MAX_CHAINS: usize = 2;
 
 /// Wider vectors or narrower lanes must save this fraction of the instructions, since fewer ports run them.
 const WIDER_GAIN_DIVISOR: usize = 4;
+
+/// A division or a root of `f64` holds the divider for as long as this many other instructions take. The vendors' tables give
+/// from 18, for AMD's cores, to 32, for Intel's with AVX-512.
+const DIVIDER_INSTRUCTIONS: usize = 24;
+
+/// A reciprocal pays for itself once it serves this many vectors.
+const RECIPROCAL_USES: usize = 4;
 
 /// Whether vectors are computed side by side, which takes registers, and stack where those run out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +59,8 @@ pub(super) struct Schedule {
     pub lane: usize,
     pub vector: usize,
     pub axes: SmallVec<[Axis; 8]>,
+    /// The divisions that are done with a [`reciprocal`].
+    pub by_reciprocal: Vec<usize>,
 }
 
 /// `sizes` are those that the target's vectors can have, from the smallest.
@@ -103,7 +115,8 @@ pub(super) fn choose(body: &Body, sizes: &[usize], overlap: Overlap) -> Schedule
         innermost &= !axis.looped;
         size = size.saturating_mul(copies);
     }
-    Schedule { bytes: costs.lanes * costs.lane, lane: costs.lane, vector: costs.vector, axes }
+    let by_reciprocal = costs.divisions_by_reciprocal();
+    Schedule { bytes: costs.lanes * costs.lane, lane: costs.lane, vector: costs.vector, axes, by_reciprocal }
 }
 
 /// The fewest bytes that a lane can have.
@@ -217,6 +230,31 @@ impl Costs<'_> {
         let extents = &self.body.nest.extents;
         let repeats = |&axis: &usize| varies >> axis & 1 == 1 || (varies >> axis != 0 && extents[axis] > SHORT_AXIS);
         (0..extents.len()).filter(repeats).fold(1, |runs: usize, axis| runs.saturating_mul(self.steps(axis)))
+    }
+
+    /// The divider works beside the other units, so it is relieved only until it is no busier than they are.
+    fn divisions_by_reciprocal(&self) -> Vec<usize> {
+        let (mut divider, mut others, mut candidates) = (0_usize, self.total(), Vec::new());
+        for (index, node) in self.body.nodes.iter().enumerate() {
+            let Computed::Operation(operation, operands) = node else { continue };
+            let divides = operation.kind == Kind::Binary(BinaryOp::Divide);
+            let takes_root = matches!(operation.kind, Kind::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt));
+            if operation.operand == ElementType::F64 && (divides || takes_root) {
+                let runs = self.runs(self.body.varies[index]);
+                divider = divider.saturating_add(runs.saturating_mul(DIVIDER_INSTRUCTIONS));
+                others = others.saturating_sub(runs.saturating_mul(operation.kind.cost().vector_instructions - 1));
+                if divides && runs / RECIPROCAL_USES >= self.runs(self.body.varies[operands[1].index()]) {
+                    candidates.push((index, runs));
+                }
+            }
+        }
+        let relieves = |&(_, runs): &(usize, usize)| {
+            others = others.saturating_add(runs.saturating_mul(reciprocal::INSTRUCTIONS));
+            let gains = divider > others;
+            divider = divider.saturating_sub(runs.saturating_mul(DIVIDER_INSTRUCTIONS));
+            gains
+        };
+        candidates.into_iter().take_while(relieves).map(|(index, _)| index).collect()
     }
 
     fn total(&self) -> usize {

@@ -200,7 +200,10 @@ impl Walk<'_> {
                 Computed::Operation(operation, operands) => {
                     let operands: SmallVec<[Group; 3]> =
                         operands.iter().map(|node| self.values[node.index()]).collect();
-                    self.builder.operation(*operation, &operands)
+                    match self.schedule.by_reciprocal.contains(&index) {
+                        true => self.builder.divide_by_reciprocal(*operation, operands[0], operands[1]),
+                        false => self.builder.operation(*operation, &operands),
+                    }
                 }
             };
         }

@@ -5,20 +5,21 @@ use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 
 use super::Scalars;
 use super::bounds::Bounds;
+use super::narrow::is_half;
 use super::values::Val;
 use crate::codegen::native::{Import, Maths};
-use crate::plan::{Expr, Nest, Node, StoreMode};
-use crate::tensor::ElementType::{self, Bool, F32, F64};
+use crate::plan::{Expr, Nest, Node, Store, StoreMode};
+use crate::tensor::ElementType::{self, BF16, Bool, F16, F32, F64};
 use crate::tensor::{BinaryOp, Comparison, Relation, Scalar, UnaryOp};
 
 pub(in crate::codegen::cranelift) fn is_native(element: ElementType) -> bool {
     element.is_integer() || matches!(element, Bool | F32 | F64)
 }
 
-/// A predicate is a byte that is 0 or 1.
+/// A predicate is a byte that is 0 or 1, and a 16-bit float is [widened](super::narrow).
 pub(in crate::codegen::cranelift) fn machine_type(element: ElementType) -> ir::Type {
     match (element, element.size()) {
-        (F32, _) => types::F32,
+        (F32 | F16 | BF16, _) => types::F32,
         (F64, _) => types::F64,
         (_, 1) => types::I8,
         (_, 2) => types::I16,
@@ -35,12 +36,22 @@ pub(in crate::codegen::cranelift) fn is_supported(nest: &Nest, fuses: bool) -> b
         Expr::Binary(BinaryOp::Power, ..) => node.element.is_float(),
         _ => true,
     };
-    let combines = |mode: &StoreMode| match *mode {
-        StoreMode::Reduce { op, .. } | StoreMode::Scatter { combine: Some(op), .. } => op.is_reduction(),
+    let takes_its_types = |node: &Node| {
+        let mut has_half = is_half(node.element);
+        node.expr.for_each_operand(|operand| has_half |= is_half(nest.element_of(operand)));
+        match node.expr {
+            _ if !has_half => is_native(node.element),
+            Expr::Convert(operand) => [node.element, nest.element_of(operand)].contains(&F32),
+            _ => matches!(node.expr, Expr::Constant(_) | Expr::Load(_) | Expr::Select(..)),
+        }
+    };
+    let combines = |store: &Store| match store.mode {
+        StoreMode::Reduce { op, .. } | StoreMode::Scatter { combine: Some(op), .. } => {
+            op.is_reduction() && !is_half(nest.element_of(store.value))
+        }
         _ => true,
     };
-    nest.nodes.iter().all(|node| is_native(node.element) && computes(node))
-        && nest.stores.iter().all(|store| combines(&store.mode))
+    nest.nodes.iter().all(|node| takes_its_types(node) && computes(node)) && nest.stores.iter().all(combines)
 }
 
 fn signed_like(float: ElementType) -> ElementType {
@@ -155,7 +166,7 @@ impl Scalars<'_> {
                 let same = self.operand(a);
                 self.values.computed(same, element)
             }
-            _ => return self.inline_maths(node),
+            _ => return self.widened_product(node).or_else(|| self.inline_maths(node)),
         })
     }
 
@@ -299,6 +310,8 @@ impl Scalars<'_> {
     fn conversion(&mut self, val: Val, to: ElementType) -> ir::Value {
         let (from, target, a) = (self.values.element(val), machine_type(to), self.operand(val));
         match (from, to) {
+            (F16 | BF16, _) => a,
+            (_, F16 | BF16) => self.round_to_half(val, to),
             (F32, F64) => self.builder.ins().fpromote(target, a),
             (F64, F32) => self.builder.ins().fdemote(target, a),
             (ElementType::U64, F32 | F64) => self.builder.ins().fcvt_from_uint(target, a),

@@ -22,7 +22,7 @@ fn opposite(relation: Relation) -> Relation {
 #[derive(Default)]
 pub(in crate::codegen::cranelift) struct Integers {
     bounds: FxHashMap<Val, Bounds>,
-    /// The comparisons of integers, and the sums: what a selection can learn from.
+    /// The comparisons, sums and selections of integers: what a selection or a clamp can learn from.
     definitions: FxHashMap<Val, Expr>,
 }
 
@@ -40,7 +40,8 @@ impl Values {
     }
 
     pub(super) fn define(&mut self, val: Val, expr: &Expr) {
-        if let Expr::Compare(_, a, _) | Expr::Binary(BinaryOp::Add | BinaryOp::Subtract, a, _) = *expr
+        if let Expr::Compare(_, a, _) | Expr::Binary(BinaryOp::Add | BinaryOp::Subtract, a, _) | Expr::Select(_, a, _) =
+            *expr
             && self.element(a).is_integer()
         {
             self.integers.definitions.insert(val, expr.clone());
@@ -82,6 +83,20 @@ impl Values {
             _ => None,
         };
         narrowed.unwrap_or_else(|| self.bounds(val))
+    }
+
+    /// `i` and `n`, if a value is `if i < 0 { i + n } else { i }` for a positive constant `n`.
+    pub(super) fn before_wrapping(&self, val: Val) -> Option<(Val, i64)> {
+        let (definition, number) = (|val| self.integers.definitions.get(&val), |val| self.as_constant(val)?.integer());
+        let &Expr::Select(test, sum, given) = definition(val)? else { return None };
+        match (definition(test)?, definition(sum)?) {
+            (&Expr::Compare(comparison, tested, zero), &Expr::Binary(BinaryOp::Add, term, length))
+                if comparison.relation == Relation::Less && [tested, term] == [given; 2] && number(zero)? == 0 =>
+            {
+                Some((given, number(length)?.try_into().ok().filter(|&length| length > 0)?))
+            }
+            _ => None,
+        }
     }
 
     /// The operand that a minimum or a maximum of integers always picks.

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotKind};
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind};
 use thunkrt_kernels::maths::{self, Binary, Fallback, Lanes};
 
 use super::Scalars;
@@ -44,15 +44,12 @@ impl Scalars<'_> {
 
     /// `value` if `usual` is true, and else what a call of the function gives.
     pub(super) fn escape(&mut self, usual: Val, value: Val, function: Maths, [a, b]: [Val; 2]) -> Val {
-        let element = self.values.element(value);
-        let float = machine_type(element);
-        let [slow, after] = [(); 2].map(|()| self.builder.create_block());
-        let result = self.builder.append_block_param(after, float);
-        let (usual, value) = (self.operand(usual), self.operand(value));
-        self.builder.ins().brif(usual, after, &[value.into()], slow, &[]);
+        let (element, value) = (self.values.element(value), self.operand(value));
+        let result = self.unless_rarely(usual, value, |scalars| scalars.call_slowly(function, element, [a, b]));
+        self.values.computed(result, element)
+    }
 
-        self.builder.switch_to_block(slow);
-        self.builder.set_cold_block(slow);
+    fn call_slowly(&mut self, function: Maths, element: ElementType, [a, b]: [Val; 2]) -> ir::Value {
         let space = StackSlotData::new(StackSlotKind::ExplicitSlot, size_of::<SlowCall<f64, Binary<f64>>>() as u32, 3);
         let slot = *self.slow_call.get_or_insert_with(|| self.builder.create_sized_stack_slot(space));
         let call = self.builder.ins().stack_addr(POINTER, slot, 0);
@@ -65,10 +62,7 @@ impl Scalars<'_> {
             self.builder.ins().store(MemFlagsData::trusted(), field, call, offset as i32);
         }
         self.call_rarely(Import::RunSlowCall { is_unary: matches!(function, Maths::Unary(_)), element }, call);
-        let exact = self.builder.ins().stack_load(POINTER, float, slot, 0);
-        self.builder.ins().jump(after, &[exact.into()]);
-        self.builder.switch_to_block(after);
-        self.values.computed(result, element)
+        self.builder.ins().stack_load(POINTER, machine_type(element), slot, 0)
     }
 }
 

@@ -6,8 +6,11 @@ mod arithmetic;
 mod bounds;
 mod division;
 mod floats;
+mod indices;
 mod maths;
+mod narrow;
 mod power;
+mod subnormals;
 mod values;
 
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
@@ -17,6 +20,8 @@ use thunkrt_kernels::Isa;
 
 pub(super) use self::arithmetic::{is_native, is_supported, machine_type};
 pub(super) use self::bounds::Bounds;
+pub(super) use self::narrow::is_half;
+pub(super) use self::subnormals::is_product;
 pub(super) use self::values::Val;
 use self::values::Values;
 use super::POINTER;
@@ -41,6 +46,10 @@ pub(super) struct Scalars<'a> {
     /// How many loops enclose the code that is being emitted.
     loop_depth: usize,
     inlined_outside_loops: usize,
+    /// For each 16-bit float from memory: the bits that it was stored as.
+    stored_halves: FxHashMap<Val, ir::Value>,
+    /// Whether products and quotients of `f32` are computed in a way that [`subnormals`] do not slow.
+    pub widens_products: bool,
 }
 
 impl<'a> Scalars<'a> {
@@ -57,6 +66,8 @@ impl<'a> Scalars<'a> {
             power_tables: FxHashMap::default(),
             loop_depth: 0,
             inlined_outside_loops: 0,
+            stored_halves: FxHashMap::default(),
+            widens_products: false,
         }
     }
 
@@ -70,6 +81,10 @@ impl<'a> Scalars<'a> {
         self.fuses
     }
 
+    pub(super) fn is_x86(&self) -> bool {
+        self.machine.is_x86()
+    }
+
     /// Maths functions are inlined without limit between this and [`Self::leave_loop`].
     pub(super) fn enter_loop(&mut self) {
         self.loop_depth += 1;
@@ -77,6 +92,25 @@ impl<'a> Scalars<'a> {
 
     pub(super) fn leave_loop(&mut self) {
         self.loop_depth -= 1;
+    }
+
+    /// `value` if `usual` is true, and else what `otherwise` emits, off the common path. That may use no [`Self::compute`],
+    /// whose results are shared with the code that follows.
+    fn unless_rarely(
+        &mut self,
+        usual: Val,
+        value: ir::Value,
+        otherwise: impl FnOnce(&mut Self) -> ir::Value,
+    ) -> ir::Value {
+        let ([rare, after], usual) = ([(); 2].map(|()| self.builder.create_block()), self.operand(usual));
+        let result = self.builder.append_block_param(after, self.builder.func.dfg.value_type(value));
+        self.builder.ins().brif(usual, after, &[value.into()], rare, &[]);
+        self.builder.switch_to_block(rare);
+        self.builder.set_cold_block(rare);
+        let other = otherwise(self);
+        self.builder.ins().jump(after, &[other.into()]);
+        self.builder.switch_to_block(after);
+        result
     }
 
     pub(super) fn address_of(&mut self, import: Import) -> ir::Value {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Scalars;
 use super::arithmetic::machine_type;
 use super::bounds::{Bounds, Integers};
+use super::narrow::held_bits;
 use crate::codegen::native::Table;
 use crate::codegen::prepare::evaluate;
 use crate::plan::{Expr, Node, NodeId};
@@ -20,13 +21,21 @@ enum Form {
     Computed(ir::Value, ElementType),
 }
 
+/// What a scalar was computed as.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Known {
+    Node(Node),
+    /// An index, with the most that it may be.
+    Clamp(Val, usize),
+}
+
 #[derive(Default)]
 pub(in crate::codegen::cranelift) struct Values {
     forms: Vec<Form>,
     constants: FxHashMap<Scalar, Val>,
     /// What has been computed in the blocks that dominate the current one, and in what order.
-    known: FxHashMap<Node, Val>,
-    history: Vec<Node>,
+    known: FxHashMap<Known, Val>,
+    history: Vec<Known>,
     /// A predicate that is known to be true here.
     assumed: Option<Val>,
     /// It has the floating-point constants, which instructions read from memory, and `pooled` says where.
@@ -88,6 +97,12 @@ impl Values {
         self.assumed = Some(predicate);
     }
 
+    /// The value of a predicate, if that is known here.
+    pub(super) fn truth(&self, predicate: Val) -> Option<bool> {
+        let assumed = (self.assumed == Some(predicate)).then_some(true);
+        assumed.or_else(|| self.as_constant(predicate).map(|constant| constant.bits() != 0))
+    }
+
     /// Adds words to the constants, and returns the position of the first.
     pub(super) fn add_table(&mut self, words: impl Iterator<Item = u64>) -> usize {
         let start = self.table.words.len();
@@ -98,10 +113,8 @@ impl Values {
     /// An operand that is the result already.
     fn shortcut(&self, element: ElementType, expr: &Expr) -> Option<Val> {
         match *expr {
-            Expr::Select(predicate, a, b) if a == b || self.assumed == Some(predicate) => Some(a),
-            Expr::Select(predicate, a, b) => {
-                self.as_constant(predicate).map(|taken| if taken.bits() != 0 { a } else { b })
-            }
+            Expr::Select(_, a, b) if a == b => Some(a),
+            Expr::Select(predicate, a, b) => self.truth(predicate).map(|holds| if holds { a } else { b }),
             Expr::Binary(op @ (BinaryOp::Minimum | BinaryOp::Maximum), a, b) if !element.is_float() => {
                 self.certain_extreme(op, a, b)
             }
@@ -132,24 +145,34 @@ impl Scalars<'_> {
             return self.values.constant(scalar);
         }
         let node = Node { element, expr };
-        if let Some(&val) = self.values.known.get(&node) {
+        self.remembered(Known::Node(node.clone()), |scalars| scalars.compute_anew(&node))
+    }
+
+    /// What `make` gave for the same key, if that can be used here, or else what it gives now.
+    pub(super) fn remembered(&mut self, key: Known, make: impl FnOnce(&mut Self) -> Val) -> Val {
+        if let Some(&val) = self.values.known.get(&key) {
             return val;
         }
-        let bounds = self.values.bounds_of(&node);
+        let val = make(self);
+        self.values.history.push(key.clone());
+        self.values.known.insert(key, val);
+        val
+    }
+
+    fn compute_anew(&mut self, node: &Node) -> Val {
+        let bounds = self.values.bounds_of(node);
         if let Some(value) = bounds.and_then(Bounds::single_value) {
-            return self.values.integer(element, value);
+            return self.values.integer(node.element, value);
         }
         let first_new = self.values.forms.len();
-        let val = self.instructions_for(&node);
+        let val = self.instructions_for(node);
         // The result may be an older value that equals this one only inside the current branch. Its own bounds must stay.
-        if val.index() >= first_new && !element.is_float() {
+        if val.index() >= first_new && !node.element.is_float() {
             if let Some(bounds) = bounds {
                 self.values.narrow(val, bounds);
             }
             self.values.define(val, &node.expr);
         }
-        self.values.history.push(node.clone());
-        self.values.known.insert(node, val);
         val
     }
 
@@ -173,7 +196,7 @@ impl Scalars<'_> {
             Form::Computed(value, _) => return value,
             Form::Constant(scalar) => scalar,
         };
-        let bits = scalar.bits() as u64;
+        let bits = held_bits(scalar);
         match machine_type(scalar.element_type()) {
             types::F32 if bits == 0 => self.builder.ins().f32const(0.0),
             types::F64 if bits == 0 => self.builder.ins().f64const(0.0),

@@ -1,13 +1,12 @@
 //! Lowers the vector IR to Cranelift's 128-bit vectors: NEON on aarch64, and on x86-64 when it is asked for, so that it
 //! can be tested and timed there. A mask is a vector whose lanes are all ones or all zeros.
 
-mod halves;
 mod memory;
 mod primitives;
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::{self, BlockArg, ConstantData, Endianness, InstBuilder, MemFlagsData, types};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 
 use super::machine::{self, Convention, Machine};
@@ -15,7 +14,7 @@ use super::{MAX_FRAME_BYTES, POINTER};
 use crate::codegen::SCRATCH_ALIGNMENT;
 use crate::codegen::native::{CallFrame, Code, FIRST_CALL_WORD, Import, RUN_CALL_WORD, VectorBytes, table_of_calls};
 use crate::codegen::prepare::PARTIALS;
-use crate::codegen::vector::ir::{SEGMENT, VectorCode, Width};
+use crate::codegen::vector::ir::{VectorCode, Width};
 use crate::codegen::vector::program::{Loop, Op, Shortcut, Value, Word};
 
 const BYTES: ir::Type = types::I8X16;
@@ -138,21 +137,15 @@ impl Lowering<'_> {
     }
 
     fn constant(&mut self, of: ir::Type, byte: impl Fn(usize) -> u8) -> ir::Value {
-        let bytes: [u8; SEGMENT] = std::array::from_fn(byte);
-        let constant = self.builder.func.dfg.constants.insert(ConstantData::from(&bytes[..]));
-        self.builder.ins().vconst(of, constant)
+        machine::vector_constant(&mut self.builder, of, byte)
     }
 
     fn splat(&mut self, width: Width, bits: u64) -> ir::Value {
         self.constant(integers(width), |at| bits.to_le_bytes()[at % width.bytes()])
     }
 
-    /// It takes no instruction.
     fn cast(&mut self, value: ir::Value, to: ir::Type) -> ir::Value {
-        if self.builder.func.dfg.value_type(value) == to {
-            return value;
-        }
-        self.builder.ins().bitcast(to, MemFlagsData::new().with_endianness(Endianness::Little), value)
+        machine::cast(&mut self.builder, value, to)
     }
 
     fn get(&mut self, value: Value, of: ir::Type) -> ir::Value {

@@ -4,6 +4,7 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self, ConstantData, InstBuilder, types};
 
 use super::{BYTES, Lowering, integers};
+use crate::codegen::cranelift::halves::Halves;
 use crate::codegen::vector::ir::Width::{self, W32, W64};
 use crate::codegen::vector::ir::{Conversion, Predicate, Primitive, Rounding, SEGMENT, Shift};
 use crate::codegen::vector::program::Value;
@@ -174,8 +175,8 @@ impl Lowering<'_> {
                 let packed = self.builder.ins().fvdemote(floats);
                 self.zip(W32, false, [packed; 2])
             }
-            Conversion::F16ToF32 => self.widen_halves(value),
-            Conversion::F32ToF16 => self.round_to_halves(value),
+            Conversion::F16ToF32 => Halves(&mut self.builder).widen(value),
+            Conversion::F32ToF16 => Halves(&mut self.builder).narrow(value),
         }
     }
 }

@@ -132,3 +132,36 @@ fn a_long_scatter_counts_every_update_once() {
         run(&nest, &[sorted, vec![7; bins + 4]], |buffers| assert_eq!(buffers[1], expected));
     }
 }
+
+#[test]
+fn a_divisor_that_many_share_gives_correctly_rounded_quotients() {
+    const WIDTH: usize = 64;
+    let edges = [0.0, 5e-324, 3e-308, 1e-290, 1e-240, 1e-31, 1.0, 5.0, 1e31, 1e240, 1e300, f64::MAX, f64::INFINITY];
+    let edges: Vec<f64> = edges.into_iter().flat_map(|edge| [edge, -edge]).chain([f64::NAN]).collect();
+    // Each row has one kind of dividend, so that a lane which needs the kernel cannot cover for another.
+    let mut rows: Vec<(f64, Vec<f64>)> =
+        edges.iter().flat_map(|&divisor| edges.iter().map(move |&edge| (divisor, vec![edge; WIDTH]))).collect();
+    let mut random = Random(7);
+    for odd in (0..100).map(|_| random.between(1 << 52, (1 << 53) - 1) as u64 | 1).chain([(1 << 53) - 1]) {
+        // A quotient is as near to a tie as it can be where the dividend is a small multiple of 2⁻⁵⁴, modulo the divisor.
+        let nearest = (0..54).fold(1, |rest: u64, _| (rest + rest % 2 * odd) / 2);
+        let multiples = (1..=WIDTH as u64 / 2).map(|multiple| nearest * multiple % odd);
+        rows.push((odd as f64, multiples.flat_map(|rest| [rest as f64, (odd - rest) as f64]).collect()));
+    }
+    let (divisors, dividends): (Vec<f64>, Vec<Vec<f64>>) = rows.into_iter().unzip();
+    let at = |slot, strides: [usize; 2]| {
+        let position = Affine { offset: 0, strides: strides.iter().map(|&stride| stride as i64).collect() };
+        Access { slot, position, indirect: Vec::new() }
+    };
+    let quotient = Expr::Binary(BinaryOp::Divide, NodeId(0), NodeId(1));
+    let store = Store { target: at(2, [WIDTH, 1]), ..assign(2, 2) };
+    let exprs = vec![Expr::Load(at(0, [WIDTH, 1])), Expr::Load(at(1, [1, 0])), quotient];
+    let nest = Nest { extents: [divisors.len(), WIDTH][..].into(), ..line(0, ElementType::F64, exprs, vec![store]) };
+    run(&nest, &[dividends.concat(), divisors, dividends.concat()], |buffers| {
+        for (at, (dividend, found)) in buffers[0].iter().zip(&buffers[2]).enumerate() {
+            let divisor = buffers[1][at / WIDTH];
+            let is_right = found.to_bits() == (dividend / divisor).to_bits();
+            assert!(is_right || (found.is_nan() && (dividend / divisor).is_nan()), "{dividend:e} / {divisor:e}");
+        }
+    });
+}
