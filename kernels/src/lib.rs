@@ -33,6 +33,9 @@ pub mod routine;
 pub mod sort;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
+pub mod sparse;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
 pub mod top_k;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

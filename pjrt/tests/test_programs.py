@@ -40,6 +40,14 @@ def linear_algebra(a: jax.Array) -> Any:
     return la.cholesky(square), la.solve(square, a), la.eigvalsh(square), la.svd(a, compute_uv=False), la.qr(a)
 
 
+def matrix_functions(a: jax.Array) -> Any:
+    """The Schur form is not unique, but what is made of it is."""
+    la = jax.scipy.linalg
+    t, z = la.rsf2csf(*la.schur(a))
+    _, vectors = la.eigh_tridiagonal(a[0], a[1, 1:])
+    return la.sqrtm(a + 4 * jnp.eye(len(a))), la.funm(a, jnp.exp), z @ jnp.triu(t) @ z.conj().T, jnp.abs(vectors)
+
+
 def special_functions(a: jax.Array) -> Any:
     return lax.lgamma(jnp.abs(a)), lax.digamma(jnp.abs(a) + 1)
 
@@ -49,7 +57,8 @@ def platform_branches(a: jax.Array) -> Any:
 
 
 @pytest.mark.parametrize(
-    "function", [gradients, control_flow, random_numbers, linear_algebra, special_functions, platform_branches]
+    "function",
+    [gradients, control_flow, random_numbers, linear_algebra, matrix_functions, special_functions, platform_branches],
 )
 def test_jitted_functions(function: Callable[..., Any]) -> None:
     assert_agrees(jax.jit(function), MATRIX)
@@ -94,7 +103,6 @@ def test_checkify() -> None:
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: jax.scipy.linalg.schur(MATRIX), "Schur decomposition"),
         (lambda: jax.device_put(np.zeros(2, jnp.int4)), "element type int4"),
         (lambda: jax.jit(lambda x: x.astype(jnp.float8_e5m2))(MATRIX), "(?i)f8E5M2"),
         (lambda: jax.ffi.ffi_call("absent", jax.typeof(MATRIX))(MATRIX), "absent"),

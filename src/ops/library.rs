@@ -3,7 +3,7 @@
 //! The IR, the compiler and the plan treat them all alike. Dot and convolution are not among them, since they take
 //! strided views and an epilogue, and nor is sort, which works in place with a comparator.
 
-use super::{FftKind, LinalgOp, fft, top_k};
+use super::{FftKind, LinalgOp, fft, sparse, top_k};
 use crate::diagnostic::Diagnostic;
 use crate::tensor::{Dims, Shape};
 
@@ -18,6 +18,8 @@ pub(crate) enum LibraryOp {
         lengths: Dims,
     },
     Linalg(LinalgOp),
+    /// `(values, row starts, column indices, dense) -> product`. Entries that lie outside the matrix count for nothing.
+    SparseProduct,
 }
 
 impl LibraryOp {
@@ -27,6 +29,7 @@ impl LibraryOp {
             Self::TopK => "top-k",
             Self::Fft { .. } => "fft",
             Self::Linalg(op) => op.name(),
+            Self::SparseProduct => "sparse-product",
         }
     }
 
@@ -36,6 +39,7 @@ impl LibraryOp {
             Self::TopK => top_k::check(operands, results),
             Self::Fft { kind, lengths } => fft::check(*kind, lengths, operands, results),
             Self::Linalg(op) => op.check(operands, results),
+            Self::SparseProduct => sparse::check(operands, results),
         }
     }
 
@@ -46,6 +50,7 @@ impl LibraryOp {
             + match self {
                 Self::TopK | Self::Fft { .. } => bytes / 4,
                 Self::Linalg(op) => bytes.saturating_mul(op.passes(operands)) / 32,
+                Self::SparseProduct => bytes / 16 + sparse::gathered_bytes(operands) / 32,
             }
     }
 }

@@ -39,6 +39,14 @@ pub(crate) enum LinalgOp {
     Eig { left_vectors: bool, right_vectors: bool },
     /// `gesdd`, `gesvd`
     Svd { vectors: bool, full: bool },
+    /// `gees`, unsorted
+    Schur { vectors: bool },
+    /// `gehrd`, of the rows and columns `start..end`
+    Hessenberg { start: usize, end: usize },
+    /// `sytrd`, `hetrd`
+    Tridiagonal { lower: bool },
+    /// `lagtf` and `lagts`: the operands of `gtsv`, and only the solution
+    PerturbedTridiagonalSolve,
 }
 
 /// An element type, and the dimensions that follow the batch.
@@ -58,7 +66,16 @@ impl LinalgOp {
             Self::Eigh { .. } => "eigh",
             Self::Eig { .. } => "eig",
             Self::Svd { .. } => "svd",
+            Self::Schur { .. } => "schur",
+            Self::Hessenberg { .. } => "hessenberg",
+            Self::Tridiagonal { .. } => "tridiagonal",
+            Self::PerturbedTridiagonalSolve => "perturbed-tridiagonal-solve",
         }
+    }
+
+    /// Whether its operands are three diagonals and a right-hand side, which is then its only matrix.
+    pub(crate) fn takes_diagonals(self) -> bool {
+        matches!(self, Self::TridiagonalSolve | Self::PerturbedTridiagonalSolve)
     }
 
     /// About how often it passes over its data: a factorisation once for each column, and a solve for a few right-hand
@@ -69,13 +86,14 @@ impl LinalgOp {
         };
         match self {
             Self::TriangularSolve { left, .. } => size(0, 0).min(size(1, usize::from(!left)).saturating_add(2)),
+            _ if self.takes_diagonals() => 16,
             _ => size(0, 0),
         }
     }
 
     pub(super) fn check(self, operands: &[&Shape], results: &[&Shape]) -> Result<(), Diagnostic> {
-        // One matrix gives the batch and the main sizes. A tridiagonal system's only matrix is its right-hand side.
-        let matrix = if self == Self::TridiagonalSolve { operands.last() } else { operands.first() };
+        // One matrix gives the batch and the main sizes.
+        let matrix = if self.takes_diagonals() { operands.last() } else { operands.first() };
         let Some((batch, &[m, n])) = matrix.and_then(|matrix| matrix.dims().split_last_chunk()) else {
             return Err(Diagnostic::new("it takes a matrix"));
         };
@@ -118,6 +136,10 @@ impl LinalgOp {
         let multiplied = |position, left| {
             if left { matrix(m, columns(operands, position)) } else { matrix(rows(operands, position), m) }
         };
+        let system = || vec![vector(element, m), vector(element, m), vector(element, m), matrix(m, n)];
+        // A real matrix's eigenvalues come as their real and their imaginary parts.
+        let values = || vec![vector(element, m); if element == real { 2 } else { 1 }];
+        let links = |element| vector(element, m.saturating_sub(1));
         Ok(match self {
             Self::Cholesky { .. } => (vec![matrix(m, m)], vec![matrix(m, m), info()]),
             Self::Lu => (vec![matrix(m, n)], vec![matrix(m, n), pivots(k), info()]),
@@ -128,15 +150,17 @@ impl LinalgOp {
             Self::ApplyQ { left, .. } => {
                 (vec![matrix(m, n), reflectors(), multiplied(2, left)], vec![multiplied(2, left)])
             }
-            Self::TridiagonalSolve => {
-                let system = vec![vector(element, m), vector(element, m), vector(element, m), matrix(m, n)];
-                (system.clone(), [system, vec![info()]].concat())
-            }
+            Self::TridiagonalSolve => (system(), [system(), vec![info()]].concat()),
+            Self::PerturbedTridiagonalSolve => (system(), vec![matrix(m, n)]),
             Self::Eigh { .. } => (vec![matrix(m, m)], vec![matrix(m, m), vector(real, m), info()]),
-            Self::Eig { .. } => {
-                // A real matrix's eigenvalues come as their real and their imaginary parts.
-                let values = vec![vector(element, m); if element == real { 2 } else { 1 }];
-                (vec![matrix(m, m)], [values, vec![(complex, vec![m, m]); 2], vec![info()]].concat())
+            Self::Eig { .. } => (vec![matrix(m, m)], [values(), vec![(complex, vec![m, m]); 2], vec![info()]].concat()),
+            Self::Schur { .. } => (vec![matrix(m, m)], [vec![matrix(m, m); 2], values(), vec![info(); 2]].concat()),
+            Self::Hessenberg { start, end } => {
+                ensure!(start <= end && end <= m, "the rows {start}..{end} are not among the matrix's {m}");
+                (vec![matrix(m, m)], vec![matrix(m, m), links(element), info()])
+            }
+            Self::Tridiagonal { .. } => {
+                (vec![matrix(m, m)], vec![matrix(m, m), vector(real, m), links(real), links(element), info()])
             }
             Self::Svd { vectors, full } => {
                 // Vectors that are not computed may have either size.

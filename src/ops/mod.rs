@@ -16,6 +16,7 @@ pub(crate) mod partial;
 mod rounding;
 mod shapes;
 pub(crate) mod sort;
+mod sparse;
 mod top_k;
 
 pub(crate) use convolution::{ConvolutionDimensions, WindowDimension};

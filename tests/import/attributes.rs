@@ -81,9 +81,9 @@ fn a_value_that_is_not_understood_does_not_count_as_a_default() {
     for (op, name) in cases {
         assert_says(with_body(&format!("%y = {}", op.replace('$', "tensor<2x3xf32>"))), &[name]);
     }
-    let by_rows = text("linear_algebra/program.hlo")
-        .replace("constraints={f32[2,3,3]{1,2,0}}", "constraints={f32[2,3,3]{2,1,0}}");
-    assert_says(by_rows, &["`operand_layouts`", "column-major"]);
+    let repeated = text("linear_algebra/program.hlo")
+        .replace("constraints={f32[2,3,3]{1,2,0}}", "constraints={f32[2,3,3]{1,1,0}}");
+    assert_says(repeated, &["`operand_layouts`", "rank 3"]);
 }
 
 #[test]

@@ -55,6 +55,16 @@ fn lapack_calls_keep_their_flags() {
 }
 
 #[test]
+fn reduced_forms_sparse_products_and_other_layouts_are_those_of_xla() {
+    check("reduced_forms", &["hlo", "exported"]);
+}
+
+#[test]
+fn a_collective_may_be_started_and_finished_apart() {
+    check("asynchronous_collectives", &["mlir", "exported"]);
+}
+
+#[test]
 fn random_bits_are_those_of_xla() {
     check("random_bits", &["hlo", "exported"]);
 }

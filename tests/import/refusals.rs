@@ -40,7 +40,7 @@ fn everything_unsupported_is_listed_at_once_with_advice() {
         %d = stablehlo.reshape %x : (tensor<2x3xf32>) -> tensor<?xf32>
         %e = "other.frobnicate"(%x) : (tensor<2x3xf32>) -> tensor<f32>
         %f = stablehlo.custom_call @my_kernel(%e) : (tensor<f32>) -> tensor<f32>
-        %g = stablehlo.custom_call @lapack_sgees_ffi(%x) : (tensor<2x3xf32>) -> tensor<f32>
+        %g = stablehlo.custom_call @lapack_sgges_ffi(%x) : (tensor<2x3xf32>) -> tensor<f32>
         %h = stablehlo.custom_call @cusolver_getrf_ffi(%x) : (tensor<2x3xf32>) -> tensor<f32>"#,
     );
     let expected = [
@@ -50,7 +50,7 @@ fn everything_unsupported_is_listed_at_once_with_advice() {
         ["dynamic shapes", "fixed sizes"],
         ["other.frobnicate", "custom call"],
         ["my_kernel", "register a handler"],
-        ["Schur", "`eig`"],
+        ["LAPACK routine", "outside the program"],
         ["GPU", "platforms="],
     ];
     let error = Program::parse(program.as_bytes()).unwrap_err();

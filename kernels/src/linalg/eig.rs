@@ -1,5 +1,7 @@
 //! `geev`: balancing, the Schur form, and eigenvectors by substitution in the complex Schur form.
 
+use std::ops::Range;
+
 use num_complex::Complex;
 use num_traits::{Float, One};
 
@@ -59,9 +61,9 @@ impl Planner {
     }
 }
 
-/// Permutes eigenvalues that stand alone to the ends, and evens out the norms of the other rows and columns by powers
-/// of two. Row `i` of the result is row `order[i]` of `a`, divided by `scales[i]`.
-fn balance<T: Field>(a: &mut [T], order: &mut [usize], scales: &mut [T::Real]) {
+/// Permutes eigenvalues that stand alone to the ends, and returns the rows between them. Row `i` of the result is row
+/// `order[i]` of `a`.
+pub(super) fn isolate<T: Field>(a: &mut [T], order: &mut [usize]) -> Range<usize> {
     let n = order.len();
     order.iter_mut().zip(0..).for_each(|(row, number)| *row = number);
     let mut rest = 0..n;
@@ -78,7 +80,13 @@ fn balance<T: Field>(a: &mut [T], order: &mut [usize], scales: &mut [T::Real]) {
         a.chunks_exact_mut(n).for_each(|row| row.swap(from, to));
         rest = if to == rest.start { to + 1..rest.end } else { rest.start..to };
     }
+    rest
+}
 
+/// Isolates eigenvalues, and evens out the norms of the other rows and columns by powers of two. Row `i` of the result
+/// is row `order[i]` of `a`, divided by `scales[i]`.
+fn balance<T: Field>(a: &mut [T], order: &mut [usize], scales: &mut [T::Real]) {
+    let (n, rest) = (order.len(), isolate(a, order));
     scales.fill(T::Real::one());
     let (two, limit) = (T::Real::of(2.0), T::Real::max_value().sqrt().sqrt());
     let mut changed = true;

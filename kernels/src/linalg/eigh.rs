@@ -33,11 +33,7 @@ impl Planner {
                 )
             };
             let (columns, taus, work, links) = (scratch.take(n * n), scratch.take(n), scratch.take(n), scratch.take(n));
-            for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-                let value = if lower { a[i * n + j] } else { a[j * n + i].conjugate() };
-                let value = if i == j { T::real(value.re()) } else { value };
-                (matrix[i * n + j], matrix[j * n + i]) = (value.conjugate(), value);
-            }
+            fill_hermitian(matrix, n, |i, j| if lower { a[i * n + j] } else { a[j * n + i].conjugate() });
             let solved = bring_into_range(matrix).and_then(|undo| {
                 let taus = &mut taus[..n.saturating_sub(1)];
                 tridiagonalise(self.vectors, matrix, (values, links), taus, work);
@@ -64,8 +60,16 @@ impl Planner {
     }
 }
 
+/// Writes the columns of the Hermitian matrix with this lower triangle as lines.
+pub(super) fn fill_hermitian<T: Field>(matrix: &mut [T], n: usize, lower: impl Fn(usize, usize) -> T) {
+    for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+        let value = if i == j { T::real(lower(i, j).re()) } else { lower(i, j) };
+        (matrix[i * n + j], matrix[j * n + i]) = (value.conjugate(), value);
+    }
+}
+
 /// `matrix` holds whole columns as lines, and is left with the reflectors.
-fn tridiagonalise<T: Field>(
+pub(super) fn tridiagonalise<T: Field>(
     vectors: Vectors,
     matrix: &mut [T],
     (diagonal, links): (&mut [T::Real], &mut [T::Real]),

@@ -66,6 +66,7 @@ mod cholesky;
 mod eig;
 mod eigh;
 mod field;
+mod forms;
 mod lanes;
 mod loops;
 mod lu;

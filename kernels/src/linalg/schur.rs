@@ -7,6 +7,7 @@ use num_traits::{Float, Zero};
 use super::field::{Field, Real};
 use super::matrix::two_lines;
 use super::reflector;
+use super::rotation::rotation;
 use super::vectors::Vectors;
 
 const SWEEPS_PER_VALUE: usize = 300;
@@ -100,8 +101,47 @@ impl<T: Field> Schur<'_, T> {
         let by_upper = (self.at(k, k + 1), value - self.at(k, k));
         let weight = |(x, y): (T, T)| x.modulus().length(y.modulus());
         let (x, y) = if weight(by_upper) > weight(by_lower) { by_upper } else { by_lower };
-        let (n, length) = (self.n, T::real(weight((x, y))));
-        let (x, y) = (x.over(length), y.over(length));
+        let length = T::real(weight((x, y)));
+        self.rotate(k, x.over(length), y.over(length));
+        self.t[(k + 1) * self.n + k] = T::zero();
+    }
+
+    /// Gives the real 2×2 block at `k` LAPACK's standard form, in which the diagonal is even and the other two elements
+    /// have opposite signs. Returns the imaginary part of its upper eigenvalue. Rounding can show that the values are
+    /// real after all, and the block is then made triangular.
+    pub(super) fn standardise_block(&mut self, k: usize) -> T::Real {
+        let (zero, half) = (T::Real::zero(), T::Real::of(0.5));
+        let (gap, sum) = ((self.at(k, k) - self.at(k + 1, k + 1)).re(), (self.at(k, k + 1) + self.at(k + 1, k)).re());
+        if !gap.is_zero() {
+            // Twice the angle has the tangent `−gap / sum`.
+            let (double_cos, double_sin, _) = rotation(sum, -gap);
+            let cos = (half + half * double_cos).sqrt();
+            self.rotate(k, T::real(cos), T::real(half * double_sin / cos));
+        }
+        let mean = (self.at(k, k) + self.at(k + 1, k + 1)).times(half);
+        (self.t[k * (self.n + 1)], self.t[(k + 1) * (self.n + 1)]) = (mean, mean);
+        let (above, below) = (self.at(k, k + 1).re(), self.at(k + 1, k).re());
+        let root = above.abs().sqrt() * below.abs().sqrt();
+        if root > zero && (above < zero) != (below < zero) {
+            return root;
+        }
+        if !below.is_zero() {
+            self.rotate_to_eigenvector(k, above.abs().sqrt(), below.abs().sqrt().copysign(below));
+        }
+        zero
+    }
+
+    /// Makes the real 2×2 block at `k` triangular, given an eigenvector of it. Adding a tiny root to the diagonal, as
+    /// [`Self::split_block`] would need, could lose it.
+    fn rotate_to_eigenvector(&mut self, k: usize, x: T::Real, y: T::Real) {
+        let (cos, sin, _) = rotation(x, y);
+        self.rotate(k, T::real(cos), T::real(sin));
+        self.t[(k + 1) * self.n + k] = T::zero();
+    }
+
+    /// `T = Gᴴ T G`, for the rotation of rows `k` and `k + 1` whose first column is `(x, y)`.
+    fn rotate(&mut self, k: usize, x: T, y: T) {
+        let n = self.n;
         for matrix in [&mut *self.t, &mut *self.zh].into_iter().filter(|matrix| !matrix.is_empty()) {
             let (upper, lower) = two_lines(matrix, n, k, k + 1);
             for (upper, lower) in upper.iter_mut().zip(lower) {
@@ -111,7 +151,6 @@ impl<T: Field> Schur<'_, T> {
         for row in self.t.chunks_exact_mut(n).take(k + 2) {
             (row[k], row[k + 1]) = (row[k] * x + row[k + 1] * y, row[k + 1] * x.conjugate() - row[k] * y.conjugate());
         }
-        self.t[(k + 1) * n + k] = T::zero();
     }
 
     /// Chases a bulge down the rows `first..end`.
@@ -144,13 +183,15 @@ impl<T: Field> Schur<'_, T> {
         }
     }
 
-    /// Gathers `v.len()` elements of column `k`, from below its diagonal, into the first of them.
-    fn clear_below(&mut self, k: usize, v: &mut [T], end: usize, work: &mut [T]) {
+    /// Gathers `v.len()` elements of column `k`, from below its diagonal, into the first of them. Leaves the
+    /// reflector in `v`, and returns its `τ`.
+    pub(super) fn clear_below(&mut self, k: usize, v: &mut [T], end: usize, work: &mut [T]) -> T {
         let n = self.n;
         v.iter_mut().zip(k + 1..).for_each(|(v, row)| *v = std::mem::replace(&mut self.t[row * n + k], T::zero()));
         let tau = reflector::make(self.vectors, v);
         self.t[(k + 1) * n + k] = v[0];
         self.reflect(tau, &v[1..], k + 1, end, work);
+        tau
     }
 
     /// `T = Hᴴ T H` for a reflector that starts at `k`, leaving out the columns before `k` and the rows from `end` on.
@@ -169,6 +210,15 @@ impl<T: Field> Schur<'_, T> {
         };
         match *stored {
             [v, w] => rows.for_each(|row| reflect_row(row, &[v, w])),
+            _ if stored.len() >= 8 => {
+                let conjugates = &mut work[..=stored.len()];
+                conjugates[0] = T::one();
+                conjugates[1..].iter_mut().zip(stored).for_each(|(to, v)| *to = v.conjugate());
+                for row in rows {
+                    let factor = tau * self.vectors.dot(conjugates, &row[k..]);
+                    self.vectors.subtract_multiple(&mut row[k..], factor, conjugates);
+                }
+            }
             _ => rows.for_each(|row| reflect_row(row, stored)),
         }
     }

@@ -1,4 +1,4 @@
-//! Copy, sort, top-k, FFT and linear algebra, each against a plain reference.
+//! Copy, sort, top-k, FFT, sparse products and linear algebra, each against a plain reference.
 
 mod fft;
 mod harness;
@@ -6,4 +6,5 @@ mod linalg;
 #[path = "../../../tests/support/random.rs"]
 mod random;
 mod sort;
+mod sparse;
 mod transpose;

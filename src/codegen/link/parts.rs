@@ -64,6 +64,7 @@ parts! {
     convolution, thunkrt_part_convolution: fn(&Linker<'_>, &Convolution) -> Linked = library::convolution::link;
     fft, thunkrt_part_fft: fn(FftKind, &[usize], &Shape) -> Linked = library::fft::link;
     linalg, thunkrt_part_linalg: fn(LinalgOp, &[View], Isa) -> Linked = library::linalg::link;
+    sparse, thunkrt_part_sparse: fn(&[View], Isa) -> Linked = library::sparse::link;
     maps, thunkrt_part_maps: fn(Operation) -> Map = Map::new;
     maths, thunkrt_part_maths: fn(Maths, ElementType, Isa) -> Option<*const ()> = native::address_of;
     interpreter, thunkrt_part_interpreter: fn(&Body<'_>) -> Box<dyn Interpreted> = interpreter::link;

@@ -93,7 +93,7 @@ pub(super) fn operand_axes(function: &Function, instruction: &Instruction, axis:
             let own = match op {
                 LibraryOp::TopK => 1,
                 LibraryOp::Fft { lengths, .. } => lengths.len(),
-                LibraryOp::Linalg(_) => 2,
+                LibraryOp::Linalg(_) | LibraryOp::SparseProduct => 2,
             };
             (0..operands.len()).any(|at| axis + own < dims(at).len()).then(all)
         }

@@ -192,7 +192,8 @@ impl<'a> HloParser<'a> {
                     .set("output_operand_aliases", Attribute::Array(cursor.list::<_, Vec<_>>(CURLY, alias)?.into()));
             }
             "operand_layout_constraints" => {
-                operation.set("operand_layouts", Attribute::Array(cursor.list::<_, Vec<_>>(CURLY, layout)?.into()));
+                let each: Vec<_> = cursor.list(CURLY, layouts)?;
+                operation.set("operand_layouts", Attribute::Array(each.concat().into()));
             }
             "replica_groups" | "source_target_pairs" => operation.set(key, groups(cursor)?),
             "backend_config" if kind == "custom_call" => operation.set(key, backend_config(cursor)?),
@@ -298,14 +299,14 @@ fn alias<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
     Ok(Attribute::alias(result_path, operand, operand_path))
 }
 
-/// Reads a shape such as `f32[2,3]{0,1}` for its order of dimensions.
-fn layout<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+/// Reads a shape such as `f32[2,3]{0,1}` for its order of dimensions, or a tuple for that of each member.
+pub(super) fn layouts<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Attribute<'a>>> {
     if cursor.at("(") {
-        return cursor.list::<_, Vec<_>>(ROUND, layout).map(|_| Attribute::Opaque);
+        return cursor.list::<_, Vec<_>>(ROUND, layouts).map(|members| members.concat());
     }
     cursor.word();
     cursor.skip_group()?;
-    if cursor.at("{") { plain(cursor) } else { Ok(Attribute::Integers(Strides::new())) }
+    Ok(vec![if cursor.at("{") { plain(cursor)? } else { Attribute::Integers(Strides::new()) }])
 }
 
 /// The fields that a name such as `dot_bf16_bf16_f32_x3` stands for.

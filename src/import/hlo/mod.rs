@@ -299,6 +299,7 @@ impl<'a> HloParser<'a> {
         let start = self.cursor.clone();
         let own_name = name(&mut self.cursor)?;
         self.cursor.expect("=")?;
+        let mut stated_shape = self.cursor.clone();
         let type_ = shape(&mut self.cursor)?;
         let opcode = name(&mut self.cursor)?;
         let mut operation = Operation {
@@ -323,6 +324,10 @@ impl<'a> HloParser<'a> {
         }
         while self.cursor.eat(",") {
             self.attribute(&mut operation)?;
+        }
+        // A call that fixes the layouts of its operands fixes those of its results, which are part of its shape.
+        if operation.attributes.iter().any(|(name, _)| name == "operand_layouts") {
+            operation.set("result_layouts", Attribute::Array(attribute::layouts(&mut stated_shape)?.into()));
         }
         operation.results = self.program.new_values([type_]);
         if self.values.insert(own_name, operation.results.start).is_some() {

@@ -1,8 +1,9 @@
 //! Textbook linear algebra on double-precision complex matrices, with LAPACK's conventions.
 //!
-//! Eigenvectors of a Hermitian matrix are right up to a phase. General eigenproblems and singular vectors are refused,
-//! since no one answer could be compared with.
+//! Eigenvectors of a Hermitian matrix are right up to a phase. General eigenproblems, Schur forms and singular vectors
+//! are refused, since no one answer could be compared with.
 
+use std::cmp::Ordering;
 use std::ops::{Index, IndexMut};
 
 use num_complex::Complex64 as C;
@@ -10,7 +11,7 @@ use num_complex::Complex64 as C;
 use super::Result;
 use super::array::Array;
 use super::scalar::{complex, convert, from_complex};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, ensure};
 use crate::ops::{LinalgOp, Transposition};
 use crate::tensor::{ElementType, Shape};
 
@@ -70,7 +71,7 @@ fn numbers(values: impl IntoIterator<Item = usize>) -> Vec<C> {
 }
 
 pub(super) fn evaluate(op: LinalgOp, operands: &[Array], shapes: &[&Shape]) -> Result<Vec<Array>> {
-    let batch_rank = operands[0].shape.rank() - if op == LinalgOp::TridiagonalSolve { 1 } else { 2 };
+    let batch_rank = operands[0].shape.rank() - if op.takes_diagonals() { 1 } else { 2 };
     let mut results = vec![Vec::new(); shapes.len()];
     for item in 0..operands[0].dims()[..batch_rank].iter().product() {
         let matrix = |operand: &Array| {
@@ -156,7 +157,19 @@ fn one(op: LinalgOp, operands: Vec<Matrix>) -> Result<Vec<Vec<C>>> {
                 Vec::new(),
             ]
         }
-        LinalgOp::Svd { .. } | LinalgOp::Eig { .. } => return Err(Diagnostic::new("the results are not unique")),
+        LinalgOp::PerturbedTridiagonalSolve => {
+            let mut results = tridiagonal_solve(&operands);
+            ensure!(results[4] == [C::ZERO], "the solution of a singular system is not unique");
+            vec![results.swap_remove(3)]
+        }
+        LinalgOp::Hessenberg { start, end } => {
+            let (packed, scales) = hessenberg(a, start..end);
+            vec![packed.values, scales, Vec::new()]
+        }
+        LinalgOp::Tridiagonal { lower } => tridiagonal(&a, lower),
+        LinalgOp::Svd { .. } | LinalgOp::Eig { .. } | LinalgOp::Schur { .. } => {
+            return Err(Diagnostic::new("the results are not unique"));
+        }
     })
 }
 
@@ -248,6 +261,45 @@ fn qr(mut a: Matrix, fixed: Option<&[C]>) -> (Matrix, Vec<usize>, Vec<C>) {
     (a, order, scales)
 }
 
+/// The Hessenberg form above its reflectors, and their scales.
+fn hessenberg(mut a: Matrix, active: std::ops::Range<usize>) -> (Matrix, Vec<C>) {
+    let (n, mut scales) = (a.rows, vec![C::ZERO; active.start]);
+    for k in active.start..active.end.saturating_sub(1) {
+        let below = k + 1..active.end;
+        let (column, _, scale) = qr(Matrix::new(below.len(), 1, |i, _| a[(k + 1 + i, k)]), None);
+        let block = reflector(&column, 0, scale[0]);
+        let within = |i, j| below.contains(&i) && below.contains(&j);
+        let h = Matrix::new(
+            n,
+            n,
+            |i, j| if within(i, j) { block[(i - k - 1, j - k - 1)] } else { f64::from(i == j).into() },
+        );
+        let reflected = h.adjoint().times(&a).times(&h);
+        a = Matrix::new(n, n, |i, j| if j > k { reflected[(i, j)] } else { a[(i, j)] });
+        below.zip(column.values).for_each(|(i, value)| a[(i, k)] = value);
+        scales.extend(scale);
+    }
+    (a, scales)
+}
+
+fn hermitian(lower: &Matrix) -> Matrix {
+    Matrix::new(lower.rows, lower.rows, |i, j| match i.cmp(&j) {
+        Ordering::Equal => lower[(i, i)].re.into(),
+        Ordering::Greater => lower[(i, j)],
+        Ordering::Less => lower[(j, i)].conj(),
+    })
+}
+
+/// The Hessenberg form of a Hermitian matrix. An upper triangle is reduced from its far end, so all is reversed.
+fn tridiagonal(a: &Matrix, lower: bool) -> Vec<Vec<C>> {
+    let oriented = |values: Vec<C>| if lower { values } else { values.into_iter().rev().collect() };
+    let (n, a) = (a.rows, Matrix { values: oriented(a.values.clone()), ..*a });
+    let (form, scales) = hessenberg(hermitian(&a), 0..n);
+    let packed = Matrix::new(n, n, |i, j| if i >= j { form[(i, j)] } else { a[(i, j)] });
+    let band = |offset: usize| (offset..n).map(|i| form[(i, i - offset)]).collect();
+    [packed.values, band(0), band(1), scales, Vec::new()].map(oriented).into()
+}
+
 /// Gives the solution and `info`. JAX does not use the three diagonals that the routine overwrites.
 fn tridiagonal_solve(operands: &[Matrix]) -> Vec<Vec<C>> {
     let mut b = operands[3].clone();
@@ -266,15 +318,7 @@ fn tridiagonal_solve(operands: &[Matrix]) -> Vec<Vec<C>> {
 fn eigh(lower: Matrix) -> (Vec<C>, Matrix) {
     const SWEEPS: usize = 16;
     let n = lower.rows;
-    let mut a = Matrix::new(n, n, |i, j| {
-        if i == j {
-            lower[(i, i)].re.into()
-        } else if i > j {
-            lower[(i, j)]
-        } else {
-            lower[(j, i)].conj()
-        }
-    });
+    let mut a = hermitian(&lower);
     let mut vectors = Matrix::identity(n);
     for (p, q) in (0..SWEEPS).flat_map(|_| (0..n).flat_map(|q| (0..q).map(move |p| (p, q)))) {
         let (size, phase) = a[(p, q)].to_polar();

@@ -129,6 +129,7 @@ impl<'m> CallFrame<'m> {
                 LibraryOp::TopK => Ok(movement::top_k(&operands[0], &shapes)),
                 LibraryOp::Fft { kind, lengths } => Ok(vec![products::fft(&operands[0], *kind, lengths, shapes[0])]),
                 LibraryOp::Linalg(op) => linalg::evaluate(*op, &operands, &shapes),
+                LibraryOp::SparseProduct => Ok(vec![products::sparse(&operands, shapes[0])]),
             },
             Op::External { op, .. } => alone(op, operands),
             Op::Callback { index, .. } => Err(Diagnostic::new(format!("the run reached Python callback {index}"))),

@@ -1,4 +1,4 @@
-//! Sums of products: dot, convolution and the Fourier transform.
+//! Sums of products: dense and sparse dots, convolution and the Fourier transform.
 
 use std::f64::consts::TAU;
 
@@ -40,6 +40,19 @@ pub(super) fn dot(lhs: &Array, rhs: &Array, dimensions: &DotDimensions, shape: &
             ]
         });
         sum_of_products([lhs, rhs], shape.element_type(), pairs)
+    })
+}
+
+pub(super) fn sparse(operands: &[Array], shape: &Shape) -> Array {
+    let [values, starts, positions, dense] = operands else { unreachable!("the shape rule asks for four operands") };
+    let start = |row: usize| integer(starts.elements[row]).clamp(0, values.elements.len() as i128) as usize;
+    Array::by_index(shape, |index| {
+        let pairs = (start(index[0])..start(index[0] + 1)).filter_map(|entry| {
+            let mut at = index.clone();
+            at[0] = usize::try_from(integer(positions.elements[entry])).ok().filter(|&row| row < dense.dims()[0])?;
+            Some([values.elements[entry], dense.at(&at)])
+        });
+        sum_of_products([values, dense], shape.element_type(), pairs)
     })
 }
 

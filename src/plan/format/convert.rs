@@ -196,6 +196,10 @@ same_variants! {
         Eigh { lower, vectors },
         Eig { left_vectors, right_vectors },
         Svd { vectors, full },
+        Schur { vectors },
+        Hessenberg { start, end },
+        Tridiagonal { lower },
+        PerturbedTridiagonalSolve,
     }
 
     External {
@@ -263,6 +267,9 @@ impl Saved<Work> for v1::Work {
                 let v1::Linalg { op, operands, results } = *linalg;
                 load_library_call(LibraryOp::Linalg(op.load()?), operands, results)
             }),
+            Self::SparseProduct { operands, results } => {
+                in_own_frame(|| load_library_call(LibraryOp::SparseProduct, operands, results))
+            }
             Self::Fail { message } => Ok(Work::Fail { message }),
             Self::External { op, operands, results, ordered } => in_own_frame(|| {
                 Ok(Work::External { op: op.load()?, operands: operands.load()?, results: results.load()?, ordered })
@@ -287,6 +294,7 @@ fn save_library_call(LibraryCall { op, operands, results }: &LibraryCall) -> v1:
             let linalg = v1::Linalg { op: save(op), operands: save(operands), results: save(results) };
             v1::Work::Linalg { linalg: Box::new(linalg) }
         }
+        LibraryOp::SparseProduct => v1::Work::SparseProduct { operands: save(operands), results: save(results) },
     }
 }
 

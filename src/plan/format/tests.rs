@@ -50,8 +50,10 @@ fn the_file_of_each_format_is_saved_again_byte_for_byte() {
 #[test]
 fn the_file_of_each_format_holds_every_code_that_the_format_introduced() {
     let mut is_held = BTreeMap::new();
-    for format in 1..=NEWEST_FORMAT {
-        let (plan, warnings) = load(&file_of_format(format)).unwrap();
+    let linear_algebra = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3-linalg.thunkrt"));
+    let files = (1..=NEWEST_FORMAT).map(|format| (format, file_of_format(format)));
+    for (format, file) in files.chain([(3, linear_algebra.unwrap())]) {
+        let (plan, warnings) = load(&file).unwrap();
         for (code, is_written) in Writer::encode(&convert::describe(&plan, &warnings).0).codes {
             *is_held.entry(code).or_insert(false) |= is_written && code.format == format;
         }

@@ -81,6 +81,7 @@ choices! {
         11 => Fail { message: String },
         12 => External { op: External, operands: Vec<View>, results: Vec<View>, ordered: bool },
         13 => Rows { rows: Rows },
+        14 since 3 => SparseProduct { operands: Vec<View>, results: Vec<View> },
     }
     enum LoopTest {
         0 => Trips { trips: u64 },
@@ -183,6 +184,10 @@ choices! {
         8 => Eigh { lower: bool, vectors: bool },
         9 => Eig { left_vectors: bool, right_vectors: bool },
         10 => Svd { vectors: bool, full: bool },
+        11 since 3 => Schur { vectors: bool },
+        12 since 3 => Hessenberg { start: usize, end: usize },
+        13 since 3 => Tridiagonal { lower: bool },
+        14 since 3 => PerturbedTridiagonalSolve,
     }
 }
 

@@ -85,7 +85,7 @@ pub(super) fn kind_of(work: &Work) -> ThunkKind {
         Work::Library(call) => match call.op {
             LibraryOp::TopK => ThunkKind::TopK,
             LibraryOp::Fft { .. } => ThunkKind::Fft,
-            LibraryOp::Linalg(_) => ThunkKind::LinearAlgebra,
+            LibraryOp::Linalg(_) | LibraryOp::SparseProduct => ThunkKind::LinearAlgebra,
         },
         _ => ThunkKind::Kernel,
     }

@@ -2,6 +2,7 @@
 
 mod blocked;
 mod factors;
+mod forms;
 mod lanes;
 mod spectra;
 

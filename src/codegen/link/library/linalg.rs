@@ -38,5 +38,9 @@ pub(crate) fn link(op: LinalgOp, operands: &[View], isa: Isa) -> Result<Arc<dyn 
         LinalgOp::Eigh { lower, vectors } => planner.eigh(n, lower, vectors),
         LinalgOp::Eig { left_vectors, right_vectors } => planner.eig(n, left_vectors, right_vectors),
         LinalgOp::Svd { vectors, full } => planner.svd(m, n, vectors, full),
+        LinalgOp::Schur { vectors } => planner.schur(n, vectors),
+        LinalgOp::Hessenberg { start, end } => planner.hessenberg(n, start..end),
+        LinalgOp::Tridiagonal { lower } => planner.tridiagonal(n, lower),
+        LinalgOp::PerturbedTridiagonalSolve => planner.perturbed_tridiagonal_solve(m, n),
     }))
 }

@@ -10,6 +10,7 @@ pub(super) mod dot;
 pub(super) mod fft;
 pub(super) mod linalg;
 pub(super) mod sort;
+pub(super) mod sparse;
 mod top_k;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub(super) fn link(linker: &Linker<'_>, call: &LibraryCall) -> Result<Arc<dyn Ro
         LibraryOp::TopK => top_k::link(&operands[0].shape, &results[0].shape),
         LibraryOp::Fft { kind, lengths } => linker.parts.fft()?(*kind, lengths, &operands[0].shape),
         LibraryOp::Linalg(op) => linker.parts.linalg()?(*op, operands, linker.isa),
+        LibraryOp::SparseProduct => linker.parts.sparse()?(operands, linker.isa),
     }
 }
 

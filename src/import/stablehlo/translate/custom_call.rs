@@ -7,12 +7,12 @@ use super::config::CallConfig;
 use super::node::OpNode;
 use super::polymorphic::custom_calls;
 use super::walk::Translation;
-use super::{elementwise, handler, lapack, shard_map, top_k};
+use super::{collective, elementwise, handler, lapack, layouts, shard_map, top_k};
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::xla_common::syntax::{Attribute, Type};
 use crate::ir::{Op, Values, ensure};
-use crate::ops::{Alias, External};
+use crate::ops::{Alias, External, LibraryOp, LinalgOp};
 use crate::tensor::{Scalar, UnaryOp};
 
 /// How the targets that JAX calls on GPUs and TPUs begin.
@@ -70,6 +70,9 @@ fn built_in<'p>(
     target: &str,
     config: &CallConfig<'p>,
 ) -> Result<Option<Values>> {
+    if let Some(results) = collective::asynchronous(translation, node, target)? {
+        return Ok(Some(results));
+    }
     let Translation { emitter, callees, partitioning, platform, .. } = translation;
     let computations = node.optional("called_computations", Attribute::list)?.unwrap_or_default();
     // XLA gives its own `TopK` the comparison that the op stands for.
@@ -119,9 +122,8 @@ fn built_in<'p>(
         }
         "cpu_lgamma_ffi" => Ok(node.emit(emitter, Op::Unary(UnaryOp::Lgamma))),
         "cpu_digamma_ffi" => Ok(node.emit(emitter, Op::Unary(UnaryOp::Digamma))),
-        "tridiagonal_solve_perturbed_ffi" => Err(Diagnostic::new(
-            "`perturb_singular=True`, which `eigh_tridiagonal` uses for eigenvectors, is not supported: use `eigh`",
-        )),
+        "tridiagonal_solve_perturbed_ffi" => lapack::call(emitter, node, LinalgOp::PerturbedTridiagonalSolve),
+        "cpu_csr_sparse_dense_ffi" => layouts::call(emitter, node, LibraryOp::SparseProduct, false),
         _ if let Some(routine) = target.strip_prefix("lapack_").or(target.strip_prefix("blas_")) => {
             lapack::translate(emitter, node, routine, config)
         }

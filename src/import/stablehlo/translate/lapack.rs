@@ -3,11 +3,11 @@
 use smallvec::smallvec;
 
 use super::config::CallConfig;
-use super::node::OpNode;
+use super::layouts;
+use super::node::{OpNode, natural};
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
-use crate::import::xla_common::syntax::Attribute;
-use crate::ir::{Emitter, Op, Values, ensure};
+use crate::ir::{Emitter, Values};
 use crate::ops::{LibraryOp, LinalgOp, Transposition};
 use crate::tensor::BinaryOp;
 
@@ -48,39 +48,27 @@ pub(super) fn translate(
             },
             unit_diagonal: config.letter("diag", "UN")? == 'U',
         },
-        _ => {
-            let what = match name {
-                "gees" => "the Schur decomposition (`schur`, `sqrtm`, `funm`)",
-                "gehrd" => "the Hessenberg form (`hessenberg`)",
-                "sytrd" | "hetrd" => "the tridiagonal form (`tridiagonal`)",
-                _ => "this LAPACK routine",
-            };
-            return Err(Diagnostic::new(format!(
-                "{what} is not supported: use `eig` or `eigh`, or compute it outside the program"
-            )));
+        "gees" => {
+            // jaxlib's own routine cannot sort either.
+            config.letter("sort", "N")?;
+            LinalgOp::Schur { vectors: wanted("mode")? }
         }
+        "gehrd" => LinalgOp::Hessenberg {
+            start: natural(config.integer("low")?.saturating_sub(1), "low - 1")?,
+            end: natural(config.integer("high")?, "high")?,
+        },
+        "sytrd" | "hetrd" => LinalgOp::Tridiagonal { lower: lower()? },
+        _ => return Err(Diagnostic::new("this LAPACK routine is not supported: compute it outside the program")),
     };
-    check_layouts(emitter, node)?;
     if let (&[a, b, alpha], "trsm") = (&node.operands[..], name) {
         // Older exports scale the right-hand side.
         let alpha = emitter.spread(alpha, &emitter.dims(b))?;
         let scaled = emitter.binary(BinaryOp::Multiply, b, alpha);
-        return Ok(smallvec![emitter.one(Op::Library(LibraryOp::Linalg(op)), &[a, scaled], node.shape()?.clone())]);
+        return call(emitter, &node.with_operands(smallvec![a, scaled]), op);
     }
-    Ok(node.emit(emitter, Op::Library(LibraryOp::Linalg(op))))
+    call(emitter, node, op)
 }
 
-/// LAPACK reads a matrix by columns, so one that is laid out in any other way stands for another matrix.
-fn check_layouts(emitter: &Emitter, node: &OpNode<'_>) -> Result<()> {
-    let matrix_rank = node.operands.iter().map(|&operand| emitter.shape(operand).rank()).max().unwrap_or(0);
-    for name in ["operand_layouts", "result_layouts"] {
-        for layout in node.optional(name, Attribute::list)?.unwrap_or_default() {
-            let mut order = layout.integers().ok_or_else(|| Diagnostic::new(format!("`{name}` must hold layouts")))?;
-            if order.len() == matrix_rank && matrix_rank >= 2 {
-                order.swap(0, 1);
-            }
-            ensure!(order.is_sorted_by(|a, b| a > b), "`{name}` is supported only with column-major matrices");
-        }
-    }
-    Ok(())
+pub(super) fn call(emitter: &mut Emitter, node: &OpNode<'_>, op: LinalgOp) -> Result<Values> {
+    layouts::call(emitter, node, LibraryOp::Linalg(op), true)
 }

@@ -18,6 +18,7 @@ mod elementwise;
 mod handler;
 mod indexing;
 mod lapack;
+mod layouts;
 mod linalg;
 mod movement;
 mod node;

@@ -58,6 +58,25 @@ fn a_file_of_format_2_runs_its_loop_and_its_logarithm() {
 }
 
 #[test]
+fn a_file_of_format_3_runs_its_linear_algebra() {
+    let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3-linalg.thunkrt")).unwrap();
+    let mut runner = load(&file).runner(&Pool::inline()).unwrap();
+    runner.input_mut::<f32>(0).unwrap().copy_from_slice(&[1.0, 0.0, 0.0, 3.0, 2.0, 0.0, 4.0, 0.0, 2.0]);
+    runner.run().unwrap();
+    let expected: [&[f32]; 5] = [
+        &[2.0, 2.0, 1.0],
+        &[1.0, 0.0, 0.0, -5.0, 2.0, 0.0, 0.5, 0.0, 2.0],
+        &[-5.0, 0.0],
+        &[1.0, 0.0, 0.0, 1.5, 1.0, 0.0, 1.0, 0.0, 0.5],
+        &[9.0, 0.0, 4.0, 0.0, 0.0, 0.0, 12.0, 8.0, 0.0],
+    ];
+    for (output, expected) in expected.into_iter().enumerate() {
+        let found = runner.output::<f32>(output).unwrap();
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{output}: {found:?}");
+    }
+}
+
+#[test]
 fn a_file_of_format_3_knows_the_scopes_of_its_steps() {
     let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3.thunkrt")).unwrap();
     let mut runner = load(&file).runner(&Pool::inline()).unwrap();
