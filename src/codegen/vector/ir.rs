@@ -162,6 +162,8 @@ pub(in crate::codegen) struct Layout {
     pub stride: i32,
     /// Whether the dynamic part of the address differs between lanes.
     pub scattered: bool,
+    /// If the dynamic part is all that differs and is known to be small: how many elements it can reach, from 0.
+    pub table: Option<u8>,
 }
 
 impl Layout {
@@ -172,6 +174,11 @@ impl Layout {
             offset.byte = (lane * width) as u8;
         }
         address
+    }
+
+    /// That of a single element.
+    pub(super) fn of_one(self) -> Self {
+        Self { count: 1, stride: 0, scattered: false, table: None, ..self }
     }
 
     /// Whether every lane has the same element.
@@ -192,7 +199,7 @@ pub(in crate::codegen) fn pieces(bytes: usize) -> impl Iterator<Item = (usize, u
     sizes.map(move |size| (bytes & !(2 * size - 1), size))
 }
 
-/// No load touches a byte outside the range of its elements.
+/// No load touches a byte outside the range of its elements, or of its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::codegen) enum Load {
     /// If the layout is uniform, every lane has the element. If it `follows_stores`, it shares nothing with an earlier load.

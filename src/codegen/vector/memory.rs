@@ -25,8 +25,7 @@ impl Elements {
 
     /// The element of one lane, where lanes have `width` bytes.
     pub(super) fn only(&self, lane: usize, width: usize) -> Self {
-        let layout = Layout { stride: 0, scattered: false, count: 1, ..self.layout };
-        Self { address: self.layout.address_of(self.address, lane, width), layout, ..*self }
+        Self { address: self.layout.address_of(self.address, lane, width), layout: self.layout.of_one(), ..*self }
     }
 }
 
@@ -37,8 +36,7 @@ impl CodeBuilder {
     /// Each element, as it is stored, in the low bytes of its lane.
     pub(super) fn load(&mut self, &Elements { address, layout, depth }: &Elements) -> Value {
         // Whatever the count, a uniform load is one value.
-        let layout =
-            if layout.is_uniform() { Layout { count: 1, stride: 0, scattered: false, ..layout } } else { layout };
+        let layout = if layout.is_uniform() { layout.of_one() } else { layout };
         let op = Op::Load(Load::Elements { layout, follows_stores: depth.is_none() }, address);
         match depth {
             Some(depth) => self.code.pure(op, depth),

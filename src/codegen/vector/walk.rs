@@ -287,12 +287,19 @@ impl Walk<'_> {
         let (size, vector) = (element.size(), self.schedule.vector);
         let (base, cursor) = (self.builder.code.word(Word::Base(access.slot)), self.cursor(&access.position, size));
         let (offsets, scattered) = (self.offsets(access), self.body.indirect_axes(access) >> vector & 1 == 1);
+        let stride = access.position.strides[vector] as i32;
+        let reach = access.indirect.iter().map(|term| Some(usize::try_from(term.stride).ok()? * term.max));
+        let reach = reach.sum::<Option<usize>>().filter(|_| scattered && stride == 0);
+        let table = reach.and_then(|reach| u8::try_from(reach + 1).ok());
         let elements = self.members.iter().zip(&self.builder.counts).enumerate().map(|(index, (member, &count))| {
             let displacement = (start(&access.position, member) * size as i64) as i32;
             let dynamic = offsets.map(|offsets| (Lane { value: offsets[index], byte: 0 }, size as u8));
             let address = Address { base, cursor, displacement, dynamic };
-            let stride = access.position.strides[vector] as i32;
-            Elements { address, layout: Layout { size: size as u8, count: count as u8, stride, scattered }, depth }
+            Elements {
+                address,
+                layout: Layout { size: size as u8, count: count as u8, stride, scattered, table },
+                depth,
+            }
         });
         elements.collect()
     }

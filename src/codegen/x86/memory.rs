@@ -70,7 +70,7 @@ impl Selector<'_> {
         let (size, count) = (usize::from(layout.size), usize::from(layout.count));
         match layout.stride {
             _ if layout.is_uniform() => self.read(Read::Repeated(layout.size), source),
-            _ if layout.scattered => self.load_lanes(layout, source),
+            _ if layout.scattered => self.look_up(layout, source).unwrap_or_else(|| self.load_lanes(layout, source)),
             1 if size == lane => self.load_bytes(count * size, source),
             1 => {
                 let (packed, width) = (self.load_bytes(count * size, source), self.lane_width());
@@ -121,6 +121,31 @@ impl Selector<'_> {
             vector = self.blend(self.lane_width(), vector, element, |at| at == lane);
         }
         vector
+    }
+
+    /// Permutes a table of a few vectors, if that is quicker than loading each lane.
+    fn look_up(&mut self, layout: Layout, source: Source) -> Option<Value> {
+        let (size, vector) = (usize::from(layout.size), self.source.bytes);
+        let bytes = usize::from(layout.table?) * size;
+        if size < 4 || source.follows_stores || bytes.div_ceil(vector) > usize::from(layout.count) / 2 {
+            return None;
+        }
+        let mut words = source.address.dynamic?.0.value;
+        if size == 8 {
+            let both = self.apply_with(SHUFFLE, Width::W32, 0b10_10_00_00, &[words]);
+            let (doubled, halves) = (self.apply(INTEGER_ADD, Width::W32, &[both, both]), self.out.splat(1 << 32, 8));
+            words = self.apply(OR, Width::W32, &[doubled, halves]);
+        }
+        let table = Source { address: Address { dynamic: None, ..source.address }, ..source };
+        (0..bytes).step_by(vector).fold(None, |so_far, start| {
+            let part = self.load_bytes(vector.min(bytes - start), table.plus(start as i32));
+            let picked = self.apply(PERMUTE, Width::W32, &[words, part]);
+            Some(so_far.map_or(picked, |so_far| {
+                let before = self.out.splat(start as u64 / 4 - 1, 4);
+                let is_later = self.compare(self.instruction(INTEGER_GREATER, Width::W32), Width::W32, words, before);
+                self.choose(Width::W32, is_later, picked, so_far)
+            }))
+        })
     }
 
     /// Picks the elements out of the few vectors that cover them. The last of those may overlap the one before.

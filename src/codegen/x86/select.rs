@@ -240,7 +240,7 @@ impl Selector<'_> {
     }
 
     /// All ones in each number for which a comparison holds.
-    fn compare(&mut self, mut instruction: Instruction, width: Width, a: Value, b: Value) -> Value {
+    pub(super) fn compare(&mut self, mut instruction: Instruction, width: Width, a: Value, b: Value) -> Value {
         if self.is_avx512() {
             instruction.form = Form::Predicate(MASK_TO_VECTOR[width as usize]);
         }

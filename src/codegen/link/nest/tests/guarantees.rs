@@ -165,3 +165,22 @@ fn a_divisor_that_many_share_gives_correctly_rounded_quotients() {
         }
     });
 }
+
+#[test]
+fn a_table_of_a_few_vectors_gives_each_of_its_entries() {
+    for (element, index) in [(F32, ElementType::I32), (F32, ElementType::I64), (ElementType::F64, ElementType::I32)] {
+        for entries in [2, 7, 8, 20, 32, 33, 100] {
+            let (length, words) = (entries + 19, element.size() / 4);
+            let lookup =
+                Access { indirect: vec![Indirect { index: NodeId(0), max: entries - 1, stride: 1 }], ..access(1, 0) };
+            let mut nest = line(length, index, vec![Expr::Load(access(0, 1))], vec![assign(2, 1)]);
+            nest.nodes.push(Node { element, expr: Expr::Load(lookup) });
+            let asked = (0..length).map(|at| entries as i32 + 5 - at as i32);
+            let indices = asked.clone().flat_map(|at| [at, at >> 31].into_iter().take(index.size() / 4)).collect();
+            let table: Vec<i32> = (1..=(entries * words) as i32).collect();
+            let entry = |at: i32| table[at.clamp(0, entries as i32 - 1) as usize * words..][..words].to_vec();
+            let expected: Vec<i32> = asked.flat_map(entry).collect();
+            run(&nest, &[indices, table, vec![0; length * words]], |buffers| assert_eq!(buffers[2], expected));
+        }
+    }
+}
