@@ -1,29 +1,40 @@
-//! `PJRT_Buffer`: a dense, row-major array, and its copies from and to the host.
+//! `PJRT_Buffer`: a dense array, and its copies from and to the host.
 
 use std::sync::{Arc, Mutex};
 
 use thunkrt::tensor::{ElementType, Shape};
 
 use crate::abi::arguments::{
-    BufferCopyRawToHost, BufferCopyTo, BufferToHostBuffer, ClientBufferFromHostBuffer, ClientCreateUninitializedBuffer,
-    Layout,
+    BufferCopyRawToHost, BufferCopyToDevice, BufferCopyToMemory, BufferToHostBuffer, ClientBufferFromHostBuffer,
+    ClientCreateUninitializedBuffer, ClientCreateViewOfDeviceBuffer, MemoryLayout,
 };
 use crate::abi::{self, Event, Given, Handle};
-use crate::device::{Device, lock};
-use crate::error::{Code, Error, Result};
+use crate::device::lock;
+use crate::error::{Error, Result};
+use crate::layout::{self, Layout};
+use crate::memory::{MemoryKind, Place};
 use crate::storage::Storage;
 
-/// What the buffers of one result of an executable share.
+/// What the buffers of one result of an executable share, on one device.
 pub struct Description {
     pub shape: Shape,
     pub dims: Vec<i64>,
-    pub device: Arc<Device>,
+    pub layout: Layout,
+    pub place: Place,
 }
 
 impl Description {
-    pub fn new(shape: Shape, device: &Arc<Device>) -> Arc<Self> {
+    pub fn new(shape: Shape, layout: Layout, place: Place) -> Arc<Self> {
         let dims = shape.dims().iter().map(|&dim| dim as i64).collect();
-        Arc::new(Self { shape, dims, device: device.clone() })
+        Arc::new(Self { shape, dims, layout, place })
+    }
+
+    fn given(element_type: i32, dims: &[i64], layout: &Handle<MemoryLayout>, place: Place) -> Result<Arc<Self>> {
+        let sizes: std::result::Result<Vec<usize>, _> = dims.iter().map(|&dim| dim.try_into()).collect();
+        let sizes = sizes.map_err(|_| Error::invalid(format!("a buffer cannot have the dimensions {dims:?}")))?;
+        let shape = Shape::new(abi::element_type(element_type)?, &sizes)?;
+        let layout = Layout::given(layout, &shape)?.unwrap_or_else(|| Layout::row_major(shape.rank()));
+        Ok(Self::new(shape, layout, place))
     }
 }
 
@@ -40,8 +51,8 @@ struct State {
 }
 
 impl Buffer {
-    pub fn new(description: Arc<Description>, storage: Storage) -> Self {
-        Self { description, state: Mutex::new(State { storage: Some(Arc::new(storage)), views: Vec::new() }) }
+    pub fn new(description: Arc<Description>, storage: impl Into<Arc<Storage>>) -> Self {
+        Self { description, state: Mutex::new(State { storage: Some(storage.into()), views: Vec::new() }) }
     }
 
     pub fn shape(&self) -> &Shape {
@@ -57,7 +68,9 @@ impl Buffer {
     }
 
     pub fn delete(&self) {
-        lock(&self.state).storage = None;
+        let storage = lock(&self.state).storage.take();
+        // Giving foreign memory back runs its owner's code, so that happens outside the lock.
+        drop(storage);
     }
 
     /// The address of the elements, which a view can ask for even after a deletion.
@@ -79,108 +92,62 @@ pub fn remove_view(buffer: &mut Handle<Buffer>) -> Result<()> {
     view.map(drop).ok_or_else(|| Error::invalid("the buffer has no external reference"))
 }
 
-fn shape_of(element_type: i32, dims: &[i64]) -> Result<Shape> {
-    let sizes: std::result::Result<Vec<usize>, _> = dims.iter().map(|&dim| dim.try_into()).collect();
-    let sizes = sizes.map_err(|_| Error::invalid(format!("a buffer cannot have the dimensions {dims:?}")))?;
-    Ok(Shape::new(abi::element_type(element_type)?, &sizes)?)
-}
-
-/// How many of the last dimensions these strides lay out densely in row-major order, and how many bytes that is.
-fn dense_suffix(shape: &Shape, byte_strides: &[i64]) -> (usize, usize) {
-    let (mut count, mut bytes) = (0, shape.element_type().size());
-    for (&dim, &stride) in shape.dims().iter().zip(byte_strides).rev() {
-        if dim != 1 && stride != bytes as i64 {
-            break;
-        }
-        (count, bytes) = (count + 1, bytes * dim);
-    }
-    (count, bytes)
-}
-
-fn check_row_major(layout: &Handle<Layout>, shape: &Shape) -> Result<()> {
-    let is_row_major = layout.optional().is_none_or(|layout| {
-        let list = layout.minor_to_major_or_strides.get();
-        match layout.is_strides {
-            0 => layout.tile_count == 0 && list.iter().copied().eq((0..shape.rank() as i64).rev()),
-            _ => list.len() == shape.rank() && dense_suffix(shape, list).0 == shape.rank(),
-        }
-    });
-    if !is_row_major {
-        return Err(Error::new(Code::Unimplemented, "thunkrt's buffers have only the row-major layout"));
-    }
-    Ok(())
-}
-
-/// Fills `target` with pieces of `piece` bytes, which are found by stepping through `dims`.
-///
-/// # Safety
-///
-/// Every piece that the dimensions and strides reach from `source` is readable. No dimension is zero.
-unsafe fn gather(target: &mut [u8], source: *const u8, dims: &[usize], strides: &[i64], piece: usize) {
-    let step = |index: usize| source.wrapping_offset(index as isize * strides[0] as isize);
-    // SAFETY: each address is that of a piece, or of the first piece of a smaller array of them.
-    unsafe {
-        match dims {
-            [] => source.copy_to_nonoverlapping(target.as_mut_ptr(), piece),
-            // The commonest piece gets a copy of constant size, which is a plain move.
-            [_] if piece == 4 => {
-                let pieces = target.as_chunks_mut::<4>().0.iter_mut();
-                pieces.enumerate().for_each(|(index, piece)| *piece = step(index).cast::<[u8; 4]>().read());
-            }
-            [dim, inner @ ..] => {
-                for (index, part) in target.chunks_exact_mut(target.len() / dim).enumerate() {
-                    gather(part, step(index), inner, &strides[1..], piece);
-                }
-            }
-        }
-    }
-}
-
 /// Always copies, so the host's array is free again at once, whatever the caller would have allowed.
 pub fn from_host(arguments: &mut ClientBufferFromHostBuffer) -> Result<()> {
-    let shape = shape_of(arguments.element_type, arguments.dims.get())?;
-    check_row_major(&arguments.layout, &shape)?;
-    let strides = arguments.byte_strides.get();
-    let (dense, piece) = match strides.len() {
-        0 => (shape.rank(), shape.byte_len()),
-        rank if rank == shape.rank() => dense_suffix(&shape, strides),
-        count => return Err(Error::invalid(format!("{shape} cannot have {count} strides"))),
+    let place = Place::chosen(&arguments.memory, &arguments.device)?;
+    let description = Description::given(arguments.element_type, arguments.dims.get(), &arguments.layout, place)?;
+    let shape = &description.shape;
+    let strides = match arguments.byte_strides.get() {
+        [] => &Layout::row_major(shape.rank()).strides(shape),
+        strides if strides.len() == shape.rank() => strides,
+        strides => return Err(Error::invalid(format!("{shape} cannot have {} strides", strides.len()))),
     };
-    let mut storage = Storage::zeroed(shape.byte_len())?;
-    if !shape.is_empty() {
-        if arguments.data.is_null() {
-            return Err(Error::invalid(format!("the data of {shape} is null")));
-        }
-        // SAFETY: the caller's array has this shape and these strides, and it is not empty.
-        unsafe { gather(&mut storage, arguments.data, &shape.dims()[..shape.rank() - dense], strides, piece) };
+    if arguments.data.is_null() && !shape.is_empty() {
+        return Err(Error::invalid(format!("the data of {shape} is null")));
     }
+    let mut storage = Storage::zeroed(shape.byte_len())?;
+    let target = (&mut *storage, &description.layout.strides(shape)[..]);
+    // SAFETY: the caller's array has this shape and these strides, and the storage is new.
+    unsafe { layout::copy_from_address(shape, target, (arguments.data, strides)) };
     if shape.element_type() == ElementType::Bool {
         storage.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
     }
-    arguments.buffer = Given::new(Buffer::new(Description::new(shape, &arguments.client.get()?.device), storage));
+    arguments.buffer = Given::new(Buffer::new(description, storage));
     arguments.done_with_host_buffer = Event::READY;
     Ok(())
 }
 
+/// Shares the caller's array, which is how DLPack arrives.
+pub fn view(arguments: &mut ClientCreateViewOfDeviceBuffer) -> Result<()> {
+    let place = Place::chosen(&arguments.memory, &arguments.device)?;
+    let description = Description::given(arguments.element_type, arguments.dims.get(), &arguments.layout, place)?;
+    let (data, len) = (arguments.data, description.shape.byte_len());
+    // SAFETY: the caller's array is dense and has this shape, and it keeps it as it is until it is called back.
+    let storage = unsafe { Storage::foreign(data, len, arguments.on_delete, arguments.on_delete_argument) }?;
+    arguments.buffer = Given::new(Buffer::new(description, storage));
+    Ok(())
+}
+
 pub fn uninitialized(arguments: &mut ClientCreateUninitializedBuffer) -> Result<()> {
-    let shape = shape_of(arguments.element_type, arguments.dims.get())?;
-    check_row_major(&arguments.layout, &shape)?;
-    let storage = Storage::zeroed(shape.byte_len())?;
-    arguments.buffer = Given::new(Buffer::new(Description::new(shape, &arguments.client.get()?.device), storage));
+    let place = Place::chosen(&arguments.memory, &arguments.device)?;
+    let description = Description::given(arguments.element_type, arguments.dims.get(), &arguments.layout, place)?;
+    let storage = Storage::zeroed(description.shape.byte_len())?;
+    arguments.buffer = Given::new(Buffer::new(description, storage));
     Ok(())
 }
 
 pub fn to_host(arguments: &mut BufferToHostBuffer) -> Result<()> {
     let buffer = arguments.buffer.get()?;
-    check_row_major(&arguments.layout, buffer.shape())?;
-    let storage = buffer.storage()?;
+    let (Description { shape, layout, .. }, storage) = (&*buffer.description, buffer.storage()?);
+    let host_strides = Layout::given(&arguments.layout, shape)?.as_ref().unwrap_or(layout).strides(shape);
     if arguments.destination.is_null() {
         arguments.size = storage.len();
     } else if arguments.size < storage.len() {
-        return Err(Error::invalid(format!("{} does not fit in {} bytes", buffer.shape(), arguments.size)));
+        return Err(Error::invalid(format!("{shape} does not fit in {} bytes", arguments.size)));
     } else {
-        // SAFETY: the caller's memory has room for `size` bytes.
-        unsafe { arguments.destination.copy_from(storage.as_ptr(), storage.len()) };
+        // SAFETY: the caller's memory has room for `size` bytes, and is ours until we return. It is only written.
+        let destination = unsafe { std::slice::from_raw_parts_mut(arguments.destination, storage.len()) };
+        layout::copy(shape, (destination, &host_strides), (&storage, &layout.strides(shape)));
     }
     arguments.event = Event::READY;
     Ok(())
@@ -198,11 +165,17 @@ pub fn part_to_host(arguments: &mut BufferCopyRawToHost) -> Result<()> {
     Ok(())
 }
 
-pub fn copy(arguments: &mut BufferCopyTo) -> Result<()> {
-    let buffer = arguments.buffer.get()?;
-    if !std::ptr::eq(arguments.destination.get()?, &*buffer.description.device) {
-        return Err(Error::invalid("a buffer can be copied only within its client"));
-    }
-    arguments.copy = Given::new(Buffer::new(buffer.description.clone(), Storage::copy_of(&buffer.storage()?)?));
+fn copy(buffer: &Buffer, place: Place) -> Result<Given<Buffer>> {
+    let description = Description::new(buffer.shape().clone(), buffer.description.layout.clone(), place);
+    Ok(Given::new(Buffer::new(description, Storage::copy_of(&buffer.storage()?)?)))
+}
+
+pub fn copy_to_device(arguments: &mut BufferCopyToDevice) -> Result<()> {
+    arguments.copy = copy(arguments.buffer.get()?, arguments.destination.get()?.memory(MemoryKind::Device).place()?)?;
+    Ok(())
+}
+
+pub fn copy_to_memory(arguments: &mut BufferCopyToMemory) -> Result<()> {
+    arguments.copy = copy(arguments.buffer.get()?, arguments.destination.get()?.place()?)?;
     Ok(())
 }

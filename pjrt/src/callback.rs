@@ -1,12 +1,13 @@
 //! Calls back into Python, for `jax.debug.print`, `jax.pure_callback` and their like.
 //!
-//! The Python package lowers each to a custom call with a number, and gives this library one function that runs the
-//! callback of any number.
+//! The Python package lowers each to a custom call with an index, and gives this library one function that runs the
+//! callback of any number. A program's callbacks are numbered from one that it is given as it is compiled or loaded, so
+//! the program itself is the same in every process, and can be cached.
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use thunkrt::thunk::{Attributes, Step, ThunkContext};
+use thunkrt::thunk::{Step, ThunkContext};
 use thunkrt::{CompileOptions, RunError};
 
 use crate::abi;
@@ -34,11 +35,17 @@ pub unsafe extern "C" fn thunkrt_set_callback_dispatcher(dispatcher: Dispatcher)
     DISPATCHER.get_or_init(|| dispatcher);
 }
 
-pub fn compile_options() -> CompileOptions {
-    CompileOptions::new().custom_call(TARGET, call_python)
+pub fn add_handler(options: CompileOptions, first: i64) -> CompileOptions {
+    options.custom_call(TARGET, move |context, attributes| {
+        // Outside a map every device reaches the call, and only one may make it.
+        if attributes.get("device").is_some() && attributes.integer("device")? != context.device().partition() as i64 {
+            return Ok(Step::Done);
+        }
+        call_python(context, first.wrapping_add(attributes.integer("index")?))
+    })
 }
 
-fn call_python(mut context: ThunkContext<'_>, attributes: &Attributes) -> Result<Step, RunError> {
+fn call_python(mut context: ThunkContext<'_>, number: i64) -> Result<Step, RunError> {
     unsafe extern "C" fn finish(outcome: *mut c_void, message: *const u8, len: usize) {
         // SAFETY: the dispatcher hands back the pointer that it was given, and `len` bytes of message.
         let (outcome, text) = unsafe { (&mut *outcome.cast(), abi::slice_or_empty(message, len)) };
@@ -60,6 +67,6 @@ fn call_python(mut context: ThunkContext<'_>, attributes: &Attributes) -> Result
     // A signal can raise an exception in Python before any handler is in place.
     let mut outcome: Result<Step, RunError> = Err(RunError::new("the Python callback was interrupted"));
     // SAFETY: the buffers are this thunk's until it returns, and whoever set the dispatcher vouched for it.
-    unsafe { dispatcher(attributes.integer("number")?, buffers.as_ptr(), finish, (&raw mut outcome).cast()) };
+    unsafe { dispatcher(number, buffers.as_ptr(), finish, (&raw mut outcome).cast()) };
     outcome
 }

@@ -1,4 +1,4 @@
-//! A client's one device. The same object is its `PJRT_Device`, its `PJRT_DeviceDescription` and its `PJRT_Memory`.
+//! `PJRT_Device`, which is also its own `PJRT_DeviceDescription`.
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,34 +8,28 @@ use thunkrt::compile::DeviceDescription;
 use crate::abi::arguments::{DeviceDescriptionAttributes, DeviceGetAttributes, DeviceMemoryStats, Statistic};
 use crate::abi::{Lent, LentList};
 use crate::error::Result;
+use crate::memory::{MEMORY_KINDS, Memory, MemoryKind};
 use crate::storage;
-
-pub const MEMORY_KIND: &str = "device";
 
 /// Nothing that is kept under a lock here is left half changed by a panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[repr(C)]
 pub struct Device {
-    /// A `PJRT_Memory` starts with this.
-    functions: &'static MemoryFunctions,
     pub description: DeviceDescription,
     pub name: String,
-    /// For the functions that answer with a list.
-    alone: [Lent<Device>; 1],
-    attachments: Mutex<Vec<Attachment>>,
+    memories: Vec<Memory>,
+    pub memory_list: Vec<Lent<Memory>>,
 }
 
 impl Device {
     pub fn new(description: DeviceDescription) -> Arc<Self> {
-        Arc::new_cyclic(|this| Self {
-            functions: &FUNCTIONS,
-            name: format!("ThunkrtDevice(id={})", description.id()),
-            description,
-            alone: [Lent::new(this.as_ptr())],
-            attachments: Mutex::default(),
+        Arc::new_cyclic(|this| {
+            let id = description.id() as i32;
+            let memories: Vec<_> = MEMORY_KINDS.iter().map(|&kind| Memory::new(this, id, kind)).collect();
+            let memory_list = memories.iter().map(|memory| Lent::new(memory)).collect();
+            Self { name: format!("ThunkrtDevice(id={id})"), description, memories, memory_list }
         })
     }
 
@@ -47,65 +41,10 @@ impl Device {
         Lent::new(self)
     }
 
-    pub fn as_list(&self) -> LentList<Lent<Self>> {
-        LentList::new(&self.alone)
+    pub fn memory(&self, kind: MemoryKind) -> &Memory {
+        &self.memories[kind as usize]
     }
 }
-
-/// Something of the caller's that it keeps with a memory.
-struct Attachment {
-    key: usize,
-    data: *mut c_void,
-    destructor: Option<extern "C" fn(*mut c_void)>,
-}
-
-// SAFETY: the pointer is only handed back, and the API lets any thread use or destroy a client.
-unsafe impl Send for Attachment {}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        if let Some(destructor) = self.destructor {
-            destructor(self.data);
-        }
-    }
-}
-
-/// `PJRT_Memory_FunctionTable`.
-#[repr(C)]
-struct MemoryFunctions {
-    struct_size: usize,
-    extension_start: usize,
-    instance_size: usize,
-    get: extern "C" fn(&Device, *const c_void) -> *mut c_void,
-    set: extern "C" fn(&Device, *const c_void, *mut c_void, Option<extern "C" fn(*mut c_void)>),
-}
-
-static FUNCTIONS: MemoryFunctions = {
-    extern "C" fn get(memory: &Device, key: *const c_void) -> *mut c_void {
-        let attachments = lock(&memory.attachments);
-        attachments.iter().find(|one| one.key == key.addr()).map_or(std::ptr::null_mut(), |one| one.data)
-    }
-    extern "C" fn set(
-        memory: &Device,
-        key: *const c_void,
-        data: *mut c_void,
-        destructor: Option<extern "C" fn(*mut c_void)>,
-    ) {
-        let mut attachments = lock(&memory.attachments);
-        let replaced = attachments.extract_if(.., |one| one.key == key.addr()).next();
-        attachments.push(Attachment { key: key.addr(), data, destructor });
-        // The destructor is the caller's code, so it runs outside the lock.
-        drop(attachments);
-        drop(replaced);
-    }
-    MemoryFunctions {
-        struct_size: size_of::<MemoryFunctions>(),
-        extension_start: 0,
-        instance_size: size_of::<&MemoryFunctions>(),
-        get,
-        set,
-    }
-};
 
 pub fn description_attributes(arguments: &mut DeviceDescriptionAttributes) -> Result<()> {
     (arguments.count, arguments.attributes) = (0, Lent::NULL);

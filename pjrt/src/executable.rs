@@ -3,22 +3,22 @@
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::{Arc, Mutex};
 
-use thunkrt::{Limits, Port, Program, compile};
+use thunkrt::{Limits, Program, compile};
 
 use crate::abi::arguments::{
-    ClientCompile, ExecutableDeserializeAndLoad, ExecutableGetCompiledMemoryStats, ExecutableMemoryKinds,
-    ExecutableOutputDimensions,
+    ClientCompile, ExecutableDeserializeAndLoad, ExecutableGetCompiledMemoryStats, ExecutableOutputDimensions,
 };
-use crate::abi::{self, Given, Lent};
+use crate::abi::{self, Given, Lent, Strings};
 use crate::buffer::Description;
 use crate::callback;
-use crate::client::{self, Client};
-use crate::device::{Device, MEMORY_KIND, lock};
+use crate::client::Client;
+use crate::device::{Device, lock};
 use crate::error::{Code, Error, Result};
+use crate::layout::Layout;
+use crate::memory::Place;
+use crate::options::{self, Options};
+use crate::ports::{Port, Ports};
 use crate::runners::Supply;
-
-/// `DeviceAssignmentProto { replica_count: 1, computation_count: 1, computation_devices: [[0]] }`.
-pub const DEVICE_ASSIGNMENT: &[u8] = &[0x08, 1, 0x10, 1, 0x1a, 3, 0x0a, 1, 0];
 
 pub struct Executable {
     pub facts: Arc<Facts>,
@@ -30,43 +30,82 @@ pub struct Executable {
 pub struct Facts {
     pub name: String,
     pub fingerprint: String,
-    /// XLA's `CompileOptionsProto`. It is only handed back.
+    /// XLA's `CompileOptionsProto`.
     pub options: Vec<u8>,
-    pub device: Arc<Device>,
-    pub outputs: Vec<Arc<Description>>,
+    /// The device of each partition.
+    pub devices: Vec<Arc<Device>>,
+    pub device_list: Vec<Lent<Device>>,
+    /// The replica and the partition of each device.
+    pub logical_ids: Vec<[i32; 2]>,
+    pub ports: Ports,
+    pub has_whole_ports: bool,
+    pub input_lists: PortLists,
+    pub output_lists: PortLists,
+    /// By device, and then by position.
+    pub outputs: Vec<Vec<Arc<Description>>>,
     pub output_types: Vec<i32>,
     output_dims: Vec<i64>,
     output_ranks: Vec<usize>,
-    inputs: usize,
-    /// As many as there are inputs or outputs, whichever is more.
-    memory_kinds: Vec<Lent<u8>>,
-    memory_kind_sizes: Vec<usize>,
+}
+
+/// What the caller may ask about all the inputs, or all the outputs.
+pub struct PortLists {
+    pub memory_kinds: Strings,
+    /// A program for one device has none.
+    pub shardings: Strings,
+    pub layouts: Vec<Lent<Layout>>,
+}
+
+impl PortLists {
+    fn new(ports: &[Port]) -> Self {
+        Self {
+            memory_kinds: ports.iter().map(|port| port.memory.name()).collect(),
+            shardings: ports.iter().filter(|port| port.starts.len() > 1).map(|port| &port.sharding).collect(),
+            layouts: ports.iter().map(|port| Lent::new(&port.layout)).collect(),
+        }
+    }
 }
 
 impl Executable {
     fn new(client: &Client, code: &[u8], options: &[u8]) -> Result<Self> {
+        let Options { devices, compiler, ports, first_callback } = Options::parse(options)?;
+        let devices = devices.into_iter().map(|id| client.device(id).cloned()).collect::<Result<Vec<_>>>()?;
         let (program, pool) = (Program::parse_with(code, Limits::from_env()?)?, client.runners.pool()?);
-        let executable = compile::compile(program, &client.topology, &callback::compile_options(), Some(&pool))?;
-        client::check_one_device(executable.device_count() as i64)?;
+        let compiler = callback::add_handler(compiler, first_callback);
+        let executable = compile::compile(program, &client.topology, &compiler, Some(&pool))?;
+        // A program for one device can serve several, by computing all their shards.
+        if devices.is_empty() || ![1, devices.len()].contains(&executable.device_count()) {
+            let (needed, given) = (executable.device_count(), devices.len());
+            return Err(Error::invalid(format!("the program is for {needed} devices, and is assigned {given}")));
+        }
 
         let signature = executable.signature();
-        let describe = |port: &Port| Description::new(port.shape().clone(), &client.device);
-        let outputs: Vec<_> = signature.outputs().iter().map(describe).collect();
-        let ports = signature.inputs().len().max(outputs.len());
+        let ports = Ports::new(ports.as_deref(), signature, devices.len())?;
+        let outputs_on = |device: &Arc<Device>| {
+            let describe = |(port, tensor): (&Port, &thunkrt::Port)| {
+                let place = Place { device: device.clone(), kind: port.memory };
+                Ok(Description::new(port.shape(tensor.shape())?, port.layout.clone(), place))
+            };
+            ports.outputs.iter().zip(signature.outputs()).map(describe).collect::<Result<Vec<_>>>()
+        };
+        let outputs = devices.iter().map(outputs_on).collect::<Result<Vec<_>>>()?;
         let mut hasher = DefaultHasher::new();
         hasher.write(code);
         let facts = Facts {
             name: executable.name().to_owned(),
             fingerprint: format!("{:016x}", hasher.finish()),
             options: options.to_vec(),
-            device: client.device.clone(),
-            output_types: outputs.iter().map(|output| abi::type_code(output.shape.element_type())).collect(),
-            output_dims: outputs.iter().flat_map(|output| &output.dims).copied().collect(),
-            output_ranks: outputs.iter().map(|output| output.dims.len()).collect(),
+            device_list: devices.iter().map(|device| device.lend()).collect(),
+            logical_ids: (0..devices.len() as i32).map(|partition| [0, partition]).collect(),
+            devices,
+            has_whole_ports: outputs.len() == 1 && ports.are_whole(signature),
+            input_lists: PortLists::new(&ports.inputs),
+            output_lists: PortLists::new(&ports.outputs),
+            ports,
+            output_types: outputs[0].iter().map(|output| abi::type_code(output.shape.element_type())).collect(),
+            output_dims: outputs[0].iter().flat_map(|output| &output.dims).copied().collect(),
+            output_ranks: outputs[0].iter().map(|output| output.dims.len()).collect(),
             outputs,
-            inputs: signature.inputs().len(),
-            memory_kinds: (0..ports).map(|_| Lent::new(MEMORY_KIND.as_ptr())).collect(),
-            memory_kind_sizes: vec![MEMORY_KIND.len(); ports],
         };
         Ok(Self { facts: Arc::new(facts), supply: Mutex::new(Some(Supply::new(executable, &client.runners)?)) })
     }
@@ -113,40 +152,33 @@ pub fn deserialize(arguments: &mut ExecutableDeserializeAndLoad) -> Result<()> {
     let parts = arguments.bytes.get().split_first_chunk();
     let parts = parts.and_then(|(len, rest)| rest.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?));
     let (options, saved) = parts.ok_or_else(|| Error::invalid("this is not an executable that the plugin saved"))?;
+    let options = match arguments.options.get() {
+        [] => options,
+        overriding => &options::with_saved_ports(overriding, options)?,
+    };
     arguments.executable = Given::new(Executable::new(arguments.client.get()?, saved, options)?);
     Ok(())
 }
 
 pub fn output_dimensions(arguments: &mut ExecutableOutputDimensions) -> Result<()> {
     let facts = &arguments.executable.get()?.facts;
-    arguments.count = facts.outputs.len();
+    arguments.count = facts.output_ranks.len();
     (arguments.dims, arguments.ranks) = (Lent::new(facts.output_dims.as_ptr()), Lent::new(facts.output_ranks.as_ptr()));
     Ok(())
 }
 
-fn memory_kinds(arguments: &mut ExecutableMemoryKinds, count: fn(&Facts) -> usize) -> Result<()> {
-    let facts = &arguments.executable.get()?.facts;
-    arguments.count = count(facts);
-    arguments.kinds = Lent::new(facts.memory_kinds.as_ptr());
-    arguments.kind_sizes = Lent::new(facts.memory_kind_sizes.as_ptr());
-    Ok(())
-}
-
-pub fn input_memory_kinds(arguments: &mut ExecutableMemoryKinds) -> Result<()> {
-    memory_kinds(arguments, |facts| facts.inputs)
-}
-
-pub fn output_memory_kinds(arguments: &mut ExecutableMemoryKinds) -> Result<()> {
-    memory_kinds(arguments, |facts| facts.outputs.len())
-}
-
+/// As in XLA, the arguments and the results are those of one device.
 pub fn memory_statistics(arguments: &mut ExecutableGetCompiledMemoryStats) -> Result<()> {
-    let supply = arguments.executable.get()?.supply()?;
-    let (memory, inputs) = (supply.executable.memory(), supply.executable.signature().inputs());
-    let aliased: usize = inputs.iter().filter(|port| port.is_donated()).map(|port| port.shape().byte_len()).sum();
-    arguments.arguments = memory.inputs() as i64;
-    arguments.outputs = (memory.outputs() + aliased) as i64;
-    arguments.aliased = aliased as i64;
+    let executable = arguments.executable.get()?;
+    let (supply, facts) = (executable.supply()?, &executable.facts);
+    let (memory, signature) = (supply.executable.memory(), supply.executable.signature());
+    (arguments.arguments, arguments.aliased) = (0, 0);
+    for (port, tensor) in facts.ports.inputs.iter().zip(signature.inputs()) {
+        let bytes = port.shape(tensor.shape())?.byte_len() as i64;
+        arguments.arguments += bytes;
+        arguments.aliased += if port.is_donated || tensor.is_donated() { bytes } else { 0 };
+    }
+    arguments.outputs = facts.outputs[0].iter().map(|output| output.shape.byte_len() as i64).sum();
     arguments.temporaries = memory.temporaries() as i64;
     arguments.total = supply.bytes.saturating_add(memory.constants()) as i64;
     arguments.peak = arguments.total;

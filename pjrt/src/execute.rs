@@ -1,4 +1,4 @@
-//! One call of an executable, on the calling thread and on the buffers' own memory.
+//! One call of an executable, on the calling thread, and on the buffers' own memory where they allow it.
 
 use std::sync::Arc;
 
@@ -7,31 +7,49 @@ use thunkrt::Runner;
 use crate::abi::arguments::LoadedExecutableExecute;
 use crate::abi::{self, Event, Given, Handle};
 use crate::buffer::Buffer;
-use crate::client;
 use crate::error::{Error, Result};
+use crate::shards;
 use crate::storage::Storage;
 
 pub fn execute(arguments: &mut LoadedExecutableExecute) -> Result<()> {
-    client::check_one_device(arguments.devices as i64)?;
     let executable = arguments.executable.get()?;
-    let (supply, descriptions) = (executable.supply()?, &executable.facts.outputs);
-    let list = arguments.argument_lists.optional().copied().unwrap_or_default();
-    // SAFETY: the one device's list has this many buffers.
-    let buffers = unsafe { abi::slice_or_empty(list, arguments.arguments) };
+    let (supply, facts) = (executable.supply()?, &*executable.facts);
+    let devices = facts.devices.len();
+    if arguments.devices != devices {
+        return Err(Error::invalid(format!("the executable is for {devices} devices, not {}", arguments.devices)));
+    }
+    // SAFETY: there is a list of arguments and a list of results for each device.
+    let (lists, places) = unsafe {
+        (abi::slice_or_empty(arguments.argument_lists, devices), abi::slice_or_empty(arguments.output_lists, devices))
+    };
+    // SAFETY: each list of arguments has this many buffers.
+    let buffers_of =
+        |device| unsafe { abi::slice_or_empty(lists.get(device).copied().unwrap_or_default(), arguments.arguments) };
     let kept = arguments.options.optional().map_or(&[][..], |options| options.non_donatable_inputs.get());
-    let places = arguments.output_lists.optional().copied().unwrap_or_default();
-    if places.is_null() && !descriptions.is_empty() {
+    if !facts.ports.outputs.is_empty() && (places.is_empty() || places.iter().any(|list| list.is_null())) {
         return Err(Error::invalid("there is no list for the results"));
     }
 
-    let results = supply.with_runner(|runner| run(runner, buffers, kept))?;
-    for (index, (storage, description)) in results.into_iter().zip(descriptions).enumerate() {
-        // SAFETY: the one device's list has a place for each output.
-        unsafe { places.add(index).write(Given::new(Buffer::new(description.clone(), storage))) };
+    let give = |device: usize, (index, storage): (usize, Arc<Storage>)| {
+        let buffer = Buffer::new(facts.outputs[device][index].clone(), storage);
+        // SAFETY: each device's list has a place for each output.
+        unsafe { places[device].add(index).write(Given::new(buffer)) };
+    };
+    let is_row_major =
+        |buffer: &Handle<Buffer>| buffer.get().is_ok_and(|buffer| buffer.description.layout.is_row_major());
+    if facts.has_whole_ports && buffers_of(0).iter().all(is_row_major) {
+        let results = supply.with_runner(|runner| run(runner, buffers_of(0), kept))?;
+        results.into_iter().map(Arc::new).enumerate().for_each(|result| give(0, result));
+    } else {
+        let buffers: Vec<_> = (0..devices).map(buffers_of).collect();
+        let results = supply.with_runner(|runner| shards::run(runner, facts, &buffers, kept))?;
+        for (device, own) in results.into_iter().enumerate() {
+            own.into_iter().enumerate().for_each(|result| give(device, result));
+        }
     }
     if !arguments.events.is_null() {
-        // SAFETY: there is a place for the one device's event.
-        unsafe { arguments.events.write(Event::READY) };
+        // SAFETY: there is a place for each device's event.
+        (0..devices).for_each(|device| unsafe { arguments.events.add(device).write(Event::READY) });
     }
     Ok(())
 }
@@ -70,7 +88,7 @@ fn run(runner: &mut Runner, buffers: &[Handle<Buffer>], kept: &[i64]) -> Result<
                 buffers[index].get()?.delete();
             }
             // A view, another call, or another argument of this one may still be reading it.
-            *storage = Some(Arc::try_unwrap(donated).or_else(|shared| Storage::copy_of(&shared))?);
+            *storage = Some(Storage::unshared(donated).or_else(|shared| Storage::copy_of(&shared))?);
         }
     }
 

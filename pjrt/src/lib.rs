@@ -11,7 +11,12 @@ mod device;
 mod error;
 mod executable;
 mod execute;
+mod layout;
+mod memory;
+mod options;
+mod ports;
 mod runners;
+mod shards;
 mod storage;
 mod table;
 

@@ -94,7 +94,8 @@ pub struct Supply {
 impl Supply {
     pub fn new(executable: Executable, runners: &Arc<Runners>) -> Result<Arc<Self>> {
         let (memory, pool) = (executable.memory(), runners.pool()?);
-        let parts = [memory.inputs(), memory.outputs(), memory.temporaries(), memory.scratch(pool.participants())];
+        let own = memory.outputs().saturating_add(memory.temporaries()).saturating_mul(executable.device_count());
+        let parts = [memory.inputs(), own, memory.scratch(pool.participants())];
         let bytes = parts.into_iter().fold(0, usize::saturating_add);
         Ok(Arc::new(Self { executable, bytes, pool, runners: runners.clone(), small: Mutex::default() }))
     }

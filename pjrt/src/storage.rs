@@ -1,8 +1,10 @@
 //! The memory of buffers.
 
 use std::alloc::{self, Layout};
+use std::ffi::c_void;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -20,13 +22,19 @@ pub fn usage() -> (usize, usize) {
     (IN_USE.load(Relaxed), PEAK.load(Relaxed))
 }
 
-/// Aligned bytes. Unlike a `Tensor`'s, large ones are not touched before their first use.
+/// The bytes of a buffer. Ours are aligned, and unlike a `Tensor`'s, large ones are not touched before their first use.
 pub struct Storage {
-    block: NonNull<u8>,
-    layout: Layout,
+    bytes: NonNull<[u8]>,
+    owner: Owner,
 }
 
-// SAFETY: it owns its bytes, as a `Vec` does.
+enum Owner {
+    Allocator(NonNull<u8>, Layout),
+    /// Another library's array, which is never written, with the function that gives it back.
+    Foreign(Option<extern "C" fn(*mut u8, *mut c_void)>, [*mut c_void; 2]),
+}
+
+// SAFETY: it owns its bytes, as a `Vec` does, and the API lets any thread give foreign ones back.
 unsafe impl Send for Storage {}
 // SAFETY: a shared reference can only read the bytes.
 unsafe impl Sync for Storage {}
@@ -42,7 +50,9 @@ impl Storage {
         if in_use > PEAK.load(Relaxed) {
             PEAK.fetch_max(in_use, Relaxed);
         }
-        Ok(Self { block, layout })
+        // SAFETY: fewer than `ALIGNMENT` bytes are skipped, so `len` more are inside the block.
+        let start = unsafe { block.add(block.addr().get().wrapping_neg() % ALIGNMENT) };
+        Ok(Self { bytes: NonNull::slice_from_raw_parts(start, len), owner: Owner::Allocator(block, layout) })
     }
 
     pub fn copy_of(bytes: &[u8]) -> Result<Self> {
@@ -51,9 +61,28 @@ impl Storage {
         Ok(copy)
     }
 
-    fn aligned(&self) -> *mut [u8] {
-        let start = self.block.as_ptr().wrapping_add(self.block.addr().get().wrapping_neg() % ALIGNMENT);
-        std::ptr::slice_from_raw_parts_mut(start, self.layout.size() - ALIGNMENT)
+    /// Shares another library's memory. It is only ever held in an `Arc`, from which [`Self::unshared`] never takes it.
+    ///
+    /// # Safety
+    ///
+    /// `len` bytes from `data` stay as they are until `release` is called with `data` and `argument`.
+    pub unsafe fn foreign(
+        data: *mut u8,
+        len: usize,
+        release: Option<extern "C" fn(*mut u8, *mut c_void)>,
+        argument: *mut c_void,
+    ) -> Result<Arc<Self>> {
+        let start = NonNull::new(data).or((len == 0).then(NonNull::dangling));
+        let bytes = NonNull::slice_from_raw_parts(start.ok_or_else(|| Error::invalid("the data is null"))?, len);
+        Ok(Arc::new(Self { bytes, owner: Owner::Foreign(release, [data.cast(), argument]) }))
+    }
+
+    /// Takes the bytes to be overwritten, unless anything else can read them.
+    pub fn unshared(this: Arc<Self>) -> std::result::Result<Self, Arc<Self>> {
+        match this.owner {
+            Owner::Allocator(..) => Arc::try_unwrap(this),
+            Owner::Foreign(..) => Err(this),
+        }
     }
 }
 
@@ -61,22 +90,28 @@ impl Deref for Storage {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        // SAFETY: fewer than `ALIGNMENT` bytes are skipped, so the range is inside the block, which was zeroed.
-        unsafe { &*self.aligned() }
+        // SAFETY: the bytes are initialised, and last until `drop`.
+        unsafe { self.bytes.as_ref() }
     }
 }
 
 impl DerefMut for Storage {
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `deref`, and `self` is borrowed mutably.
-        unsafe { &mut *self.aligned() }
+        // SAFETY: as in `deref`, and `self` is borrowed mutably, which foreign storage never is.
+        unsafe { self.bytes.as_mut() }
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        IN_USE.fetch_sub(self.len(), Relaxed);
-        // SAFETY: the block was allocated with this layout.
-        unsafe { alloc::dealloc(self.block.as_ptr(), self.layout) }
+        match self.owner {
+            Owner::Allocator(block, layout) => {
+                IN_USE.fetch_sub(self.len(), Relaxed);
+                // SAFETY: the block was allocated with this layout.
+                unsafe { alloc::dealloc(block.as_ptr(), layout) }
+            }
+            Owner::Foreign(Some(release), [data, argument]) => release(data.cast(), argument),
+            Owner::Foreign(None, _) => {}
+        }
     }
 }

@@ -2,14 +2,19 @@
 
 use thunkrt::compile::Topology;
 
-use crate::abi::arguments::{ErrorMessage, EventOnReady};
-use crate::abi::{self, Event, Given, GivenBytes, Handle, Header, Lent, LentList, NamedValue, Query, Text};
+use crate::abi::arguments::{ErrorMessage, EventOnReady, LayoutsGetDefaultLayout};
+use crate::abi::{
+    self, Counted, Event, Extension, Given, GivenBytes, Handle, Header, Lent, LentList, LentStrings, NamedValue, Query,
+    Text,
+};
 use crate::buffer::{self, Buffer};
 use crate::client::{self, Client, PLUGIN_ATTRIBUTES};
-use crate::device::{self, Device, MEMORY_KIND};
+use crate::device::{self, Device};
 use crate::error::{self, Code, Error, ErrorDestroy, Result};
-use crate::executable::{self, DEVICE_ASSIGNMENT, Executable};
-use crate::execute;
+use crate::executable::{self, Executable};
+use crate::layout::Layout;
+use crate::memory::{MEMORY_KINDS, Memory, MemoryKind};
+use crate::{execute, options};
 
 type Function = unsafe extern "C" fn(*mut Header) -> *mut Error;
 
@@ -22,7 +27,7 @@ pub struct Api {
     functions: [Function; FUNCTIONS.len()],
 }
 
-// SAFETY: its only data pointers are null.
+// SAFETY: its data pointers are null, or lead to statics that never change.
 unsafe impl Sync for Api {}
 
 #[repr(C)]
@@ -33,17 +38,18 @@ struct Version {
 }
 
 pub static API: Api = Api {
-    header: Header::of::<Api>(),
+    header: Header { extension_start: (&raw const LAYOUTS).cast(), ..Header::of::<Api>() },
     version: Version { header: Header::of::<Version>(), major: 0, minor: 117 },
     destroy_error: error::destroy,
     error_message: error::message,
     functions: *FUNCTIONS.first_chunk().unwrap(),
 };
 
-static MEMORY_KIND_IDS: [i32; 1] = [0];
+static LAYOUTS: Extension<[Function; LAYOUT_FUNCTIONS.len()]> =
+    Extension::new(4, (&raw const SHARDINGS).cast(), *LAYOUT_FUNCTIONS.first_chunk().unwrap());
 
-/// The one device's replica and partition.
-static LOGICAL_IDS: [[i32; 2]; 1] = [[0, 0]];
+static SHARDINGS: Extension<[Function; SHARDING_FUNCTIONS.len()]> =
+    Extension::new(19, std::ptr::null(), *SHARDING_FUNCTIONS.first_chunk().unwrap());
 
 fn succeed((): &mut ()) -> Result<()> {
     Ok(())
@@ -57,6 +63,11 @@ fn plugin_attributes(attributes: &mut LentList<NamedValue>) -> Result<()> {
 fn on_ready(arguments: &mut EventOnReady) -> Result<()> {
     let callback = arguments.callback.ok_or_else(|| Error::invalid("the event's callback is null"))?;
     callback(Lent::NULL, arguments.user_argument);
+    Ok(())
+}
+
+fn default_layout(arguments: &mut LayoutsGetDefaultLayout) -> Result<()> {
+    arguments.layout = Given::new(Layout::row_major(arguments.dims.get().len()));
     Ok(())
 }
 
@@ -108,13 +119,13 @@ const FUNCTIONS: &[Function] = slots! {
     Client_Create = client::create,
     Client_Destroy = abi::destroy::<Client>,
     Client_PlatformName = answer!(Client, Text, |client| client.platform.name().into()),
-    Client_ProcessIndex = answer!(Client, i32, |client| client.device.description.process() as i32),
+    Client_ProcessIndex = answer!(Client, i32, |_| 0),
     Client_PlatformVersion = answer!(Client, Text, |client| client.platform.version().into()),
-    Client_Devices = answer!(Client, LentList<Lent<Device>>, |client| client.device.as_list()),
-    Client_AddressableDevices = answer!(Client, LentList<Lent<Device>>, |client| client.device.as_list()),
+    Client_Devices = answer!(Client, LentList<Lent<Device>>, |client| LentList::new(&client.device_list)),
+    Client_AddressableDevices = answer!(Client, LentList<Lent<Device>>, |client| LentList::new(&client.device_list)),
     Client_LookupDevice = client::look_up_device,
     Client_LookupAddressableDevice = client::look_up_device,
-    Client_AddressableMemories = answer!(Client, LentList<Lent<Device>>, |client| client.device.as_list()),
+    Client_AddressableMemories = answer!(Client, LentList<Lent<Memory>>, |client| LentList::new(&client.memory_list)),
     Client_Compile = executable::compile,
     Client_DefaultDeviceAssignment = client::default_device_assignment,
     Client_BufferFromHostBuffer = buffer::from_host,
@@ -127,28 +138,29 @@ const FUNCTIONS: &[Function] = slots! {
     Device_GetDescription = answer!(Device, Lent<Device>, |device| device.lend()),
     Device_IsAddressable = answer!(Device, u8, |_| 1),
     Device_LocalHardwareId = answer!(Device, i32, |device| device.id()),
-    Device_AddressableMemories = answer!(Device, LentList<Lent<Device>>, |device| device.as_list()),
-    Device_DefaultMemory = answer!(Device, Lent<Device>, |device| device.lend()),
+    Device_AddressableMemories = answer!(Device, LentList<Lent<Memory>>, |device| LentList::new(&device.memory_list)),
+    Device_DefaultMemory = answer!(Device, Lent<Memory>, |device| Lent::new(device.memory(MemoryKind::Device))),
     Device_MemoryStats = device::memory_statistics,
-    Memory_Id = answer!(Device, i32, |device| device.id()),
-    Memory_Kind = answer!(Device, Text, |_| MEMORY_KIND.into()),
-    Memory_DebugString = answer!(Device, Text, |_| MEMORY_KIND.into()),
-    Memory_ToString = answer!(Device, Text, |_| MEMORY_KIND.into()),
-    Memory_AddressableByDevices = answer!(Device, LentList<Lent<Device>>, |device| device.as_list()),
+    Memory_Id = answer!(Memory, i32, |memory| memory.id),
+    Memory_Kind = answer!(Memory, Text, |memory| memory.kind.name().into()),
+    Memory_DebugString = answer!(Memory, Text, |memory| memory.kind.name().into()),
+    Memory_ToString = answer!(Memory, Text, |memory| memory.kind.name().into()),
+    Memory_AddressableByDevices = answer!(Memory, LentList<Lent<Device>>, |memory| memory.devices()),
     Executable_Destroy = abi::destroy::<Executable>,
     Executable_Name = answer!(Executable, Text, |program| program.facts.name.as_str().into()),
     Executable_NumReplicas = answer!(Executable, usize, |_| 1),
-    Executable_NumPartitions = answer!(Executable, usize, |_| 1),
-    Executable_NumOutputs = answer!(Executable, usize, |program| program.facts.outputs.len()),
+    Executable_NumPartitions = answer!(Executable, usize, |program| program.facts.devices.len()),
+    Executable_NumOutputs = answer!(Executable, usize, |program| program.facts.ports.outputs.len()),
     Executable_SizeOfGeneratedCodeInBytes = answer!(Executable, u64, |_| 0),
     Executable_GetCostAnalysis,
-    Executable_OutputMemoryKinds = executable::output_memory_kinds,
+    Executable_OutputMemoryKinds =
+        answer!(Executable, LentStrings, |program| program.facts.output_lists.memory_kinds.lend()),
     Executable_OptimizedProgram,
     Executable_Serialize = answer!(Executable, GivenBytes, |program| GivenBytes::new(program.serialize()?)),
     LoadedExecutable_Destroy = abi::destroy::<Executable>,
     LoadedExecutable_GetExecutable = answer!(Executable, Given<Executable>, |program| Given::new(program.share())),
     LoadedExecutable_AddressableDevices =
-        answer!(Executable, LentList<Lent<Device>>, |program| program.facts.device.as_list()),
+        answer!(Executable, LentList<Lent<Device>>, |program| LentList::new(&program.facts.device_list)),
     LoadedExecutable_Delete = |program: &mut Handle<Executable>| program.get().map(Executable::delete),
     LoadedExecutable_IsDeleted = answer!(Executable, u8, |program| program.is_deleted().into()),
     LoadedExecutable_Execute = execute::execute,
@@ -161,11 +173,11 @@ const FUNCTIONS: &[Function] = slots! {
     Buffer_DynamicDimensionIndices = answer!(Buffer, LentList<usize>, |_| LentList::new(&[])),
     Buffer_GetMemoryLayout,
     Buffer_OnDeviceSizeInBytes = answer!(Buffer, usize, |buffer| buffer.shape().byte_len()),
-    Buffer_Device = answer!(Buffer, Lent<Device>, |buffer| buffer.description.device.lend()),
-    Buffer_Memory = answer!(Buffer, Lent<Device>, |buffer| buffer.description.device.lend()),
+    Buffer_Device = answer!(Buffer, Lent<Device>, |buffer| buffer.description.place.device.lend()),
+    Buffer_Memory = answer!(Buffer, Lent<Memory>, |buffer| Lent::new(buffer.description.place.memory())),
     Buffer_Delete = |buffer: &mut Handle<Buffer>| buffer.get().map(Buffer::delete),
     Buffer_IsDeleted = answer!(Buffer, u8, |buffer| buffer.is_deleted().into()),
-    Buffer_CopyToDevice = buffer::copy,
+    Buffer_CopyToDevice = buffer::copy_to_device,
     Buffer_ToHostBuffer = buffer::to_host,
     Buffer_IsOnCpu = answer!(Buffer, u8, |_| 1),
     Buffer_ReadyEvent = answer!(Buffer, Lent<Event>, |_| Event::READY),
@@ -183,19 +195,19 @@ const FUNCTIONS: &[Function] = slots! {
     TopologyDescription_PlatformName = answer!(Client, Text, |client| client.platform.name().into()),
     TopologyDescription_PlatformVersion = answer!(Client, Text, |client| client.platform.version().into()),
     TopologyDescription_GetDeviceDescriptions =
-        answer!(Client, LentList<Lent<Device>>, |client| client.device.as_list()),
+        answer!(Client, LentList<Lent<Device>>, |client| LentList::new(&client.device_list)),
     TopologyDescription_Serialize = answer!(Client, GivenBytes, |client| GivenBytes::new(client.topology.to_bytes()?)),
     TopologyDescription_Attributes = answer!(Client, LentList<NamedValue>, |_| LentList::new(&[])),
     Compile,
     Executable_OutputElementTypes =
         answer!(Executable, LentList<i32>, |program| LentList::new(&program.facts.output_types)),
     Executable_OutputDimensions = executable::output_dimensions,
-    Buffer_CopyToMemory = buffer::copy,
-    Client_CreateViewOfDeviceBuffer,
+    Buffer_CopyToMemory = buffer::copy_to_memory,
+    Client_CreateViewOfDeviceBuffer = buffer::view,
     Executable_Fingerprint = answer!(Executable, Text, |program| program.facts.fingerprint.as_str().into()),
     Client_TopologyDescription = answer!(Client, Lent<Client>, |client| Lent::new(client)),
     Executable_GetCompiledMemoryStats = executable::memory_statistics,
-    Memory_Kind_Id = answer!(Device, i32, |_| MEMORY_KIND_IDS[0]),
+    Memory_Kind_Id = answer!(Memory, i32, |memory| memory.kind as i32),
     ExecuteContext_Create,
     ExecuteContext_Destroy,
     Buffer_CopyRawToHost = buffer::part_to_host,
@@ -215,8 +227,9 @@ const FUNCTIONS: &[Function] = slots! {
     TopologyDescription_Deserialize,
     Client_CreateAliasBuffer,
     Client_FulfillAliasBuffer,
-    LoadedExecutable_GetDeviceAssignment =
-        answer!(Executable, GivenBytes, |_| GivenBytes::new(DEVICE_ASSIGNMENT.to_vec())),
+    LoadedExecutable_GetDeviceAssignment = answer!(Executable, GivenBytes, |program| {
+        GivenBytes::new(options::device_assignment(program.facts.devices.iter().map(|device| device.id())))
+    }),
     Client_CreateErrorBuffer,
     AsyncHostToDeviceTransferManager_TransferLiteral,
     Buffer_CopyRawToHostFuture,
@@ -231,12 +244,33 @@ const FUNCTIONS: &[Function] = slots! {
     Device_GetAttributes = device::attributes,
     Client_Load,
     LoadedExecutable_AddressableDeviceLogicalIds =
-        answer!(Executable, LentList<[i32; 2]>, |_| LentList::new(&LOGICAL_IDS)),
+        answer!(Executable, LentList<[i32; 2]>, |program| LentList::new(&program.facts.logical_ids)),
     Buffer_Bitcast,
     Error_ForEachPayload = succeed,
-    TopologyDescription_Fingerprint = answer!(Client, u64, |client| client.platform.id()),
-    Executable_ParameterMemoryKinds = executable::input_memory_kinds,
+    TopologyDescription_Fingerprint = answer!(Client, u64, |client| client.fingerprint()?),
+    Executable_ParameterMemoryKinds =
+        answer!(Executable, LentStrings, |program| program.facts.input_lists.memory_kinds.lend()),
     Device_ClearMemoryStats,
     TopologyDescription_MakeCanonicalShapeForMemorySpace,
-    TopologyDescription_GetMemorySpaceKindIds = answer!(Client, LentList<i32>, |_| LentList::new(&MEMORY_KIND_IDS)),
+    TopologyDescription_GetMemorySpaceKindIds = answer!(Client, LentList<MemoryKind>, |_| LentList::new(&MEMORY_KINDS)),
+};
+
+const LAYOUT_FUNCTIONS: &[Function] = slots! {
+    Layouts_MemoryLayout_Destroy = abi::destroy::<Layout>,
+    Layouts_MemoryLayout_Serialize = answer!(Layout, GivenBytes, |layout| GivenBytes::new(layout.to_string().into())),
+    Layouts_PJRT_Client_GetDefaultLayout = default_layout,
+    Layouts_PJRT_Buffer_MemoryLayout =
+        answer!(Buffer, Given<Layout>, |buffer| Given::new(buffer.description.layout.clone())),
+    Layouts_PJRT_Topology_GetDefaultLayout = default_layout,
+    Layouts_PJRT_Executable_GetOutputLayouts =
+        answer!(Executable, Counted<Lent<Layout>>, |program| Counted::new(&program.facts.output_lists.layouts)),
+    Layouts_PJRT_Executable_GetParameterLayouts =
+        answer!(Executable, Counted<Lent<Layout>>, |program| Counted::new(&program.facts.input_lists.layouts)),
+};
+
+const SHARDING_FUNCTIONS: &[Function] = slots! {
+    Shardings_PJRT_Executable_ParameterShardings =
+        answer!(Executable, LentStrings, |program| program.facts.input_lists.shardings.lend()),
+    Shardings_PJRT_Executable_OutputShardings =
+        answer!(Executable, LentStrings, |program| program.facts.output_lists.shardings.lend()),
 };

@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 
-(OURS,) = jax.devices("thunkrt")
-(THEIRS,) = jax.devices("cpu")
+OURS = jax.devices("thunkrt")[0]
+THEIRS = jax.devices("cpu")[0]
 
 
 def assert_agrees(function, *arguments, tolerance=1e-4):

@@ -1,5 +1,6 @@
-"""The tests run on the installed package, with the plugin as JAX's default back end."""
+"""The tests run on the installed package, with the plugin as JAX's default back end, on four devices."""
 
-import os
+import jax
 
-os.environ["JAX_PLATFORMS"] = "thunkrt"
+jax.config.update("jax_platforms", "thunkrt")
+jax.config.update("jax_num_cpu_devices", 4)

@@ -13,6 +13,7 @@ import pytest
 from back_ends import OURS, THEIRS
 from jax import lax
 from jax.experimental import io_callback
+from jax.experimental.buffer_callback import buffer_callback
 
 TABLE = np.arange(1000, dtype=np.float32)
 
@@ -43,6 +44,16 @@ def test_a_failed_run_raises_and_the_executable_works_on() -> None:
     with pytest.raises(jax.errors.JaxRuntimeError, match="a negative value"):
         function(-1.0)
     assert function(1.0) == 2
+
+
+def test_a_buffer_callback_works_on_the_program_s_memory() -> None:
+    def add(_, result, start, term):
+        assert result.writeable and not term.writeable
+        np.asarray(result)[...] += term
+
+    x = jnp.arange(3.0)
+    total = buffer_callback(add, jax.ShapeDtypeStruct(x.shape, x.dtype), input_output_aliases={0: 0})(x, x + 10)
+    assert (total.tolist(), x.tolist()) == ([10, 12, 14], [0, 1, 2])
 
 
 def test_a_callback_must_return_what_it_declared() -> None:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from back_ends import assert_agrees
+from back_ends import OURS, assert_agrees
 from jax import lax
 from jax.experimental import checkify, serialize_executable
 
@@ -117,7 +117,7 @@ def test_what_cannot_run_raises(attempt: Callable[[], Any], message: str) -> Non
 def test_ahead_of_time_compilation() -> None:
     compiled = jax.jit(lambda x: x * 2).lower(MATRIX).compile()
     assert compiled.memory_analysis().output_size_in_bytes == MATRIX.nbytes
-    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled), None, [OURS])
     np.testing.assert_array_equal(loaded(MATRIX), MATRIX * 2)
 
 
@@ -150,7 +150,7 @@ def test_closed_over_weights(place: Any, transform: Any) -> None:
 
 def test_a_saved_executable_keeps_its_closed_over_weights() -> None:
     lowered = jax.jit(lambda x: x @ WEIGHTS).lower(WEIGHTS[0])
-    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(lowered.compile()))
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(lowered.compile()), None, [OURS])
     np.testing.assert_allclose(loaded(WEIGHTS[0]), WEIGHTS[0] @ WEIGHTS, atol=1e-6)
     # The text lacks their values, so it must keep the mark by which thunkrt refuses it.
     assert "jax.const" in lowered.as_text() or jax.__version_info__ < (0, 12), "JAX 0.12 passes it as an argument"

@@ -22,6 +22,13 @@ def test_the_variable_selects_the_plugin_quietly() -> None:
     assert (done.returncode, done.stdout, done.stderr) == (0, "ThunkrtDevice(id=0) [0 2 4]\n", "")
 
 
+@pytest.mark.parametrize(
+    "variables", [{"JAX_NUM_CPU_DEVICES": "3"}, {"XLA_FLAGS": "--xla_force_host_platform_device_count=3"}], ids=str
+)
+def test_there_are_as_many_devices_as_the_cpu_back_end_has(variables: dict[str, str]) -> None:
+    assert python("print(jax.devices('thunkrt')[-1])", **variables).stdout == "ThunkrtDevice(id=2)\n"
+
+
 def test_installing_leaves_the_default_alone() -> None:
     done = python("print(jax.numpy.ones(1).device not in jax.devices('thunkrt'), jax.devices('thunkrt'))")
     assert (done.returncode, done.stdout) == (0, "True [ThunkrtDevice(id=0)]\n")
@@ -80,7 +87,7 @@ except ValueError as error:
     assert python(code, JAX_PLATFORMS="thunkrt").stdout == "True [2. 2. 2. 2.]\n"
 
 
-def test_the_persistent_cache_keeps_back_ends_apart_and_leaves_callbacks_out(tmp_path: Path) -> None:
+def test_the_persistent_cache_keeps_back_ends_apart_and_serves_programs_with_callbacks(tmp_path: Path) -> None:
     code = """import numpy as np
 jax.monitoring.register_event_listener(lambda name, **_: name.endswith("cache_hits") and print("hit"))
 print(jax.jit(lambda x: (x * np.arange(1000.0)).sum())(2.0))
@@ -88,5 +95,5 @@ jax.jit(lambda x: jax.debug.print("{}", x))(3)
 """
     cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     runs = [python(code, JAX_PLATFORMS=name, **cache) for name in ("cpu", "thunkrt", "thunkrt")]
-    assert [done.stdout for done in runs] == ["999000.0\n3\n"] * 2 + ["hit\n999000.0\n3\n"]
+    assert [done.stdout for done in runs] == ["999000.0\n3\n"] * 2 + ["hit\n999000.0\nhit\n3\n"]
     assert runs[1].stderr == runs[2].stderr == ""

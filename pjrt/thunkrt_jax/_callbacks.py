@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 TARGET = "thunkrt_python_callback"
+# The compile option that gives the number of a program's first callback.
+OPTION = "thunkrt_first_callback"
 
 _Finish = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t)
 _Dispatcher = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.POINTER(ctypes.c_void_p), _Finish, ctypes.c_void_p)
@@ -48,9 +50,6 @@ class Callback:
         self.function = function
         self.operands = operands
         self.results = results
-        # It is random so that a program that another process saved cannot reach some other function.
-        self.number = secrets.randbits(63)
-        _by_number[self.number] = self
 
     def __call__(self, addresses: Any) -> None:
         buffers = (addresses[index] for index in itertools.count())
@@ -60,6 +59,33 @@ class Callback:
             if type_:
                 # A `float0` has no bytes.
                 type_.view(next(buffers))[...] = value if value.itemsize else 0
+
+
+class Buffer(np.ndarray):
+    """What `buffer_callback` gives its function for each operand and result."""
+
+    @property
+    def writeable(self) -> bool:
+        return self.flags.writeable
+
+
+class BufferCallback(Callback):
+    """A function that is given the program's own memory, first to read and then to write, and returns nothing."""
+
+    def __call__(self, addresses: Any) -> None:
+        types = [type_ for type_ in (*self.operands, *self.results) if type_]
+        buffers = [type_.view(addresses[index]).view(Buffer) for index, type_ in enumerate(types)]
+        for buffer in buffers[: len(self.operands)]:
+            buffer.flags.writeable = False
+        self.function(*buffers)
+
+
+def number(callbacks: Sequence[Callback]) -> int:
+    """Gives the callbacks consecutive numbers, and returns the first."""
+    # It is random so that a program that another process saved cannot reach some other function.
+    first = secrets.randbits(62)
+    _by_number.update(enumerate(callbacks, first))
+    return first
 
 
 @_Dispatcher

@@ -1,21 +1,27 @@
 """Everything that the plugin takes from JAX's private modules, or changes in them.
 
-Only `xla_bridge` is touched before the version has been checked. The one replacement passes other back ends through.
+Only `xla_bridge` is touched before the version has been checked. Each replacement passes other back ends through.
 """
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+import types
+import weakref
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 from jax._src import xla_bridge
 
 from . import _callbacks, _versions
+
+if TYPE_CHECKING:
+    from ._modules import Call
 
 # The name that selects the back end. Its platform is `cpu`, so JAX lowers for it as for its own CPU back end.
 BACKEND = "thunkrt"
@@ -26,9 +32,18 @@ PRIORITY = -100
 def register(library: Path) -> None:
     try:
         _versions.refuse_older()
-        xla_bridge.register_plugin(BACKEND, priority=PRIORITY, library_path=str(library))
+        xla_bridge.register_plugin(
+            BACKEND,
+            priority=PRIORITY,
+            library_path=str(library),
+            options=lambda: {"device_count": _device_count(), "library": str(library)},
+        )
         _callbacks.connect(library)
+        _hide_replacements()
         _adapt_modules_before_compiling()
+        _stand_in_for_the_partitioner()
+        _exchange_by_dlpack()
+        _describe_programs()
     except Exception as error:
         problem = str(error)
 
@@ -49,59 +64,196 @@ def register(library: Path) -> None:
         jax.config.update("jax_platforms", ",".join([*platforms, "cpu"]))
 
 
+def _device_count() -> int:
+    """As many as JAX's own CPU back end has."""
+    from jaxlib import xla_client
+
+    if (count := xla_bridge.num_cpu_devices.value) >= 0:
+        return count
+    # New options hold what XLA has read from `XLA_FLAGS`.
+    return xla_client.CompileOptions().executable_build_options.debug_options.xla_force_host_platform_device_count
+
+
+def _is_ours(backend: Any) -> bool:
+    return BACKEND in getattr(backend, "platform_version", "")
+
+
+def _replaces(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Puts a function in place of one of JAX's. It is given the original and then the arguments."""
+    original = getattr(owner, name)
+
+    def replace(function: Callable[..., Any]) -> None:
+        setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: function(original, *args, **kwargs)))
+
+    return replace
+
+
+def _hide_replacements() -> None:
+    """They stand among JAX's own frames, and must not be taken for the user's code in tracebacks and locations."""
+    from jax._src import source_info_util, traceback_util
+
+    source_info_util.register_exclusion(__file__)
+    traceback_util.register_exclusion(__file__)
+
+
+def _with_overrides(options: Any, overrides: dict[str, Any]) -> Any:
+    options = copy.deepcopy(options)
+    options.env_option_overrides = list((dict(options.env_option_overrides) | overrides).items())
+    return options
+
+
 def _adapt_modules_before_compiling() -> None:
-    from jax._src import compiler
+    from jax._src import cache_key, compiler
 
-    from . import _modules
+    from . import _modules, _ports
 
-    original = compiler.compile_or_get_cached
-    signature = inspect.signature(original)
+    signature = inspect.signature(compiler.compile_or_get_cached)
 
-    @functools.wraps(original)
-    def compile_or_get_cached(backend: Any, *args: Any, **kwargs: Any) -> Any:
+    @_replaces(compiler, "compile_or_get_cached")
+    def compile_or_get_cached(original: Any, backend: Any, *args: Any, **kwargs: Any) -> Any:
         # Other back ends get their arguments as they came, whatever a later JAX makes of them.
-        if BACKEND not in backend.platform_version:
+        if not _is_ours(backend):
             return original(backend, *args, **kwargs)
         _versions.try_newer(backend.devices()[0])
         call = signature.bind(backend, *args, **kwargs)
-        given, host_callbacks = call.arguments, call.arguments["host_callbacks"]
-        numbered: list[_callbacks.Callback] = []
+        given, functions = call.arguments, call.arguments["host_callbacks"]
+        module, ports, calls = _modules.adapt(given["computation"], given["devices"].size, bool(functions))
+        with module.context:
+            callbacks = [_callback(functions[one.function], one) for one in calls]
+        overrides: dict[str, Any] = {_ports.OPTION: ports} if ports else {}
+        if callbacks:
+            overrides[_callbacks.OPTION] = _callbacks.number(callbacks)
+        if overrides:
+            given["compile_options"] = _with_overrides(given["compile_options"], overrides)
+        given["computation"], given["host_callbacks"] = module, ()
+        executable = original(*call.args, **call.kwargs)
+        executable.keep_alive(callbacks)
+        return executable
 
-        def numbering(index: int, operands: Sequence[Any], results: Sequence[Any]) -> int:
-            numbered.append(_callback(host_callbacks[index], operands, results))
-            return numbered[-1].number
-
-        given["computation"] = _modules.adapt(given["computation"], numbering if host_callbacks else None)
-        if numbered:
-            # The executable keeps them alive. Their numbers end with the process, so the persistent cache is left out.
-            return compiler.backend_compile_and_load(
-                backend, given["computation"], given["executable_devices"], given["compile_options"], numbered
-            )
-        return original(*call.args, **call.kwargs)
-
-    compiler.compile_or_get_cached = compile_or_get_cached
+    @_replaces(cache_key, "_hash_serialized_compile_options")
+    def hash_options(original: Any, hasher: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        # The numbers of the callbacks differ each time, and an executable is given them again as it is loaded.
+        if _callbacks.OPTION in dict(options.env_option_overrides):
+            options = _with_overrides(options, {_callbacks.OPTION: 0})
+        return original(hasher, options, *args, **kwargs)
 
 
-def _callback(function: Callable[..., Any], operands: Sequence[Any], results: Sequence[Any]) -> _callbacks.Callback:
-    """JAX's function for a call with these MLIR types, made to run on any thread as it would on the present one."""
-    from jax._src import config
+def _stand_in_for_the_partitioner() -> None:
+    """XLA's partitioner calls Python for `inspect_array_sharding` and `custom_partitioning`, and it does not run here."""
+    from jax._src import core, custom_partitioning
+    from jax._src.interpreters import mlir
+    from jaxlib import xla_client
 
-    arrays = [_array_type(one) for one in [*operands, *results]]
+    from . import _modules
+
+    @_replaces(xla_client, "encode_inspect_sharding_callback")
+    def encode(original: Any, inspector: Any) -> bytes:
+        key = original(inspector)
+        _modules.inspectors[key] = inspector
+        return key
+
+    def lower(context: Any, *values: Any, **parameters: Any) -> Any:
+        if not _is_ours(context.module_context.backend):
+            return custom_partitioning._custom_partitioning_lowering_rule(context, *values, **parameters)
+        # The tensors are whole, so the function itself applies.
+        return mlir.lower_fun(core.jaxpr_as_fun(parameters["call"]), multiple_results=True)(context, *values)
+
+    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower, platform="cpu")
+
+
+def _exchange_by_dlpack() -> None:
+    """JAX takes DLPack's CPU to be its own back end, but the plugin's devices reach the same memory."""
+    from jax._src import dlpack
+    from jaxlib import _jax
+
+    def counterpart(device: Any, of: Any) -> Any:
+        """The plugin's device with the same number, if `of` is the plugin's and `device` is a CPU."""
+        is_shared = _is_ours(getattr(of, "client", None)) and device is not None and device.platform == "cpu"
+        return of.client.device_from_local_hardware_id(device.local_hardware_id) if is_shared else device
+
+    @_replaces(dlpack, "_to_dlpack")
+    def to_dlpack(original: Any, x: Any, *args: Any, device: Any = None, **kwargs: Any) -> Any:
+        return original(x, *args, device=counterpart(device, next(iter(x.devices()))), **kwargs)
+
+    @_replaces(dlpack, "_check_device")
+    def check_device(original: Any, device: Any, source: Any, *args: Any) -> Any:
+        return original(device, counterpart(source, device), *args)
+
+    # JAX has by now checked the array, and made it one of its CPU back end's.
+    @_replaces(dlpack, "_place_array")
+    def place_array(original: Any, array: Any, device: Any, source: Any, *args: Any) -> Any:
+        default = jax.config.jax_default_device
+        default = jax.devices(default)[0] if default is None or isinstance(default, str) else default
+        if (ours := counterpart(source, device or default)) != source:
+            array = _jax.dlpack_managed_tensor_to_buffer(array.__dlpack__(), ours, None)
+        return original(array, device, ours, *args)
+
+
+def _describe_programs() -> None:
+    """JAX describes a program by its HLO. thunkrt makes none, so the text and the costs are those of what it was given."""
+    from jax._src.interpreters import mlir, pxla
+    from jaxlib import _jax
+
+    modules: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+
+    def hlo(module: Any) -> Any:
+        return _jax.mlir.mlir_module_to_xla_computation(mlir.module_to_bytecode(module)).as_hlo_module()
+
+    def costs(module: Any) -> Any:
+        return _jax.hlo_module_cost_analysis(xla_bridge.get_backend("cpu"), hlo(module))
+
+    @_replaces(pxla.MeshComputation, "compile")
+    def compile_(original: Any, lowered: Any, *args: Any, **kwargs: Any) -> Any:
+        compiled = original(lowered, *args, **kwargs)
+        if _is_ours(lowered.compile_args["backend"]):
+            modules[compiled] = lowered.stablehlo()
+        return compiled
+
+    @_replaces(pxla.MeshComputation, "cost_analysis")
+    def costs_of_lowered(original: Any, lowered: Any) -> Any:
+        return costs(lowered.stablehlo()) if _is_ours(lowered.compile_args["backend"]) else original(lowered)
+
+    @_replaces(pxla.MeshExecutable, "cost_analysis")
+    def costs_of_compiled(original: Any, compiled: Any) -> Any:
+        return costs(modules[compiled]) if compiled in modules else original(compiled)
+
+    @_replaces(pxla.MeshExecutable, "as_text")
+    def text(original: Any, compiled: Any) -> str:
+        return hlo(modules[compiled]).to_string() if compiled in modules else original(compiled)
+
+
+def _callback(function: Callable[..., Any], call: Call) -> _callbacks.Callback:
+    """JAX's function for a call, made to run on any thread as it would on the present one."""
+    from jax._src import config, mesh, sharding_impls
+    from jaxlib._jax import ffi
+
+    arrays = [_array_type(one) for one in [*call.operands, *call.results]]
     # JAX compiles again when one of these settings changes, so they are those of every caller.
     states = [config.config_states[name] for name in config.trace_context_names() if name in config.config_states]
     settings = {state: state.value for state in states}
     # A function may be lowered with 64-bit types, and compiled later without them.
     if any(one and jax.dtypes.canonicalize_dtype(one.dtype) != one.dtype for one in arrays):
         settings[config.enable_x64] = True
+    shards = call.shards
+    if call.takes_buffers:
+        function = functools.partial(function, types.SimpleNamespace(stage=ffi.ExecutionStage.EXECUTE))
 
     def with_settings(*arguments: Any) -> Any:
         with contextlib.ExitStack() as stack:
             for state, value in settings.items():
                 if state.value != value:
                     stack.enter_context(state(value))
-            return function(*arguments)
+            # The caller's thread may be the one that runs it, and JAX 0.11 would apply that thread's mesh to the arguments.
+            stack.enter_context(sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh))
+            stack.enter_context(mesh.use_abstract_mesh(mesh.empty_abstract_mesh))
+            if shards is None:
+                return function(*arguments)
+            for places in shards:
+                function(*[argument[place] for argument, place in zip(arguments, places)])
+            return ()
 
-    return _callbacks.Callback(with_settings, arrays[: len(operands)], arrays[len(operands) :])
+    kind = _callbacks.BufferCallback if call.takes_buffers else _callbacks.Callback
+    return kind(with_settings, arrays[: len(call.operands)], arrays[len(call.operands) :])
 
 
 def _array_type(type_: Any) -> _callbacks.ArrayType | None:

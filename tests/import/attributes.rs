@@ -142,10 +142,51 @@ fn map(entering: &str, leaving: &str) -> String {
 }
 
 #[test]
-fn partial_sums_that_leave_a_map_are_added_and_other_unreduced_axes_are_refused() {
-    assert_eq!(first_result(map("", r#", unreduced={"x"}"#), &[&[1.0, 2.0, 10.0, 20.0]]), [11.0, 22.0]);
-    assert_says(map("", r#", unreduced=max{"x"}"#), &["`unreduced`"]);
-    assert_says(map(r#", unreduced={"x"}"#, ""), &["`unreduced`"]);
+fn partial_results_are_reduced_as_they_leave_a_map() {
+    for (reduction, expected) in [("", [11.0, 22.0]), ("max", [10.0, 20.0]), ("min", [1.0, 2.0])] {
+        let program = map("", &format!(r#", unreduced={reduction}{{"x"}}"#));
+        assert_eq!(first_result(program, &[&[1.0, 20.0, 10.0, 2.0]]), expected);
+    }
+    assert_says(map("", r#", unreduced=mean{"x"}"#), &["mean"]);
+}
+
+#[test]
+fn partial_results_that_enter_a_map_reduce_to_the_whole() {
+    for reduction in ["", "max"] {
+        let unreduced = format!(r#", unreduced={reduction}{{"x"}}"#);
+        let program = map(&unreduced, &unreduced).replace(r#"[{"x"}, {}]"#, "[{}, {}]").replace("2x2", "1x2");
+        assert_eq!(first_result(program, &[&[-1.0, 2.0]]), [-1.0, 2.0]);
+    }
+}
+
+#[test]
+fn an_asynchronous_collective_gives_the_result_of_the_plain_one() {
+    let hlo = |config: &str| {
+        format!(
+            r#"HloModule m, replica_count=2
+            sum {{ a = f32[] parameter(0)
+              b = f32[] parameter(1)
+              c = f32[] add(a, b) }}
+            ENTRY e {{
+              p = f32[2] parameter(0)
+              q = f32[2] custom-call(p), custom_call_target="all-reduce-start", called_computations={{sum}},
+                frontend_attributes={{async_collective_config={{"replica_groups": [[0, 1]]{config}}}}}
+              r = f32[2] custom-call(q), custom_call_target="all-reduce-done" }}"#
+        )
+    };
+    assert_eq!(first_result(hlo(""), &[&[1.0, 2.0]]), [2.0, 4.0]);
+    assert_says(hlo(r#", "mystery": 1"#), &["`mystery`"]);
+
+    let with_a_future = r#"module attributes {mhlo.num_replicas = 2 : i32} {
+      func.func @main(%a: tensor<1xf32>) -> tensor<2xf32> {
+        %future = "stablehlo.async_start"(%a) ({ ^bb0(%b: tensor<1xf32>):
+          %c = "stablehlo.all_gather"(%b) {all_gather_dim = 0 : i64, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}
+            : (tensor<1xf32>) -> tensor<2xf32>
+          stablehlo.return %c : tensor<2xf32>
+        }) : (tensor<1xf32>) -> !stablehlo.future<tensor<2xf32>>
+        %d = "stablehlo.async_done"(%future) : (!stablehlo.future<tensor<2xf32>>) -> tensor<2xf32>
+        return %d : tensor<2xf32> } }"#;
+    assert_eq!(first_result(with_a_future, &[&[3.0]]), [3.0, 3.0]);
 }
 
 #[test]

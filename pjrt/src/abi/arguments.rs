@@ -5,12 +5,14 @@
 use std::ffi::c_void;
 use std::mem::offset_of;
 
-use super::{Arguments, Event, Given, Handle, Header, Lent, LentList, List, NamedValue, Text};
+use super::{Arguments, Event, Given, Handle, Header, Lent, LentList, List, NamedValue, Setting, Text};
 use crate::buffer::Buffer;
 use crate::client::Client;
 use crate::device::Device;
 use crate::error::Error;
 use crate::executable::Executable;
+use crate::layout::Layout;
+use crate::memory::Memory;
 
 /// Declares structs. `[until FIELD]` says that a caller may lack that field and those after it.
 macro_rules! arguments {
@@ -33,7 +35,7 @@ arguments! {
         callback: Option<extern "C" fn(Lent<Error>, *mut c_void)>,
         user_argument: *mut c_void,
     }
-    ClientCreate { options: List<NamedValue>, key_value_store: [*const c_void; 4], client: Given<Client> }
+    ClientCreate { options: List<Setting>, key_value_store: [*const c_void; 4], client: Given<Client> }
     ClientLookupDevice { client: Handle<Client>, id: i32, device: Lent<Device> }
     ClientCompile {
         client: Handle<Client>,
@@ -56,8 +58,8 @@ arguments! {
         byte_strides: List<i64>,
         semantics: i32,
         device: Handle<Device>,
-        memory: Handle<Device>,
-        layout: Handle<Layout>,
+        memory: Handle<Memory>,
+        layout: Handle<MemoryLayout>,
         done_with_host_buffer: Lent<Event>,
         buffer: Given<Buffer>,
     }
@@ -65,11 +67,25 @@ arguments! {
         client: Handle<Client>,
         dims: List<i64>,
         element_type: i32,
-        layout: Handle<Layout>,
+        layout: Handle<MemoryLayout>,
         device: Handle<Device>,
-        memory: Handle<Device>,
+        memory: Handle<Memory>,
         buffer: Given<Buffer>,
     }
+    ClientCreateViewOfDeviceBuffer {
+        client: Handle<Client>,
+        data: *mut u8,
+        dims: List<i64>,
+        element_type: i32,
+        layout: Handle<MemoryLayout>,
+        device: Handle<Device>,
+        on_delete: Option<extern "C" fn(*mut u8, *mut c_void)>,
+        on_delete_argument: *mut c_void,
+        stream: isize,
+        buffer: Given<Buffer>,
+        memory: Handle<Memory>,
+    }
+    LayoutsGetDefaultLayout { client: Handle<Client>, element_type: i32, dims: List<i64>, layout: Given<Layout> }
     DeviceDescriptionAttributes { description: Handle<Device>, count: usize, attributes: Lent<NamedValue> }
     DeviceGetAttributes {
         device: Handle<Device>,
@@ -89,12 +105,6 @@ arguments! {
         dims: Lent<i64>,
         ranks: Lent<usize>,
     }
-    ExecutableMemoryKinds {
-        executable: Handle<Executable>,
-        count: usize,
-        kinds: Lent<Lent<u8>>,
-        kind_sizes: Lent<usize>,
-    }
     ExecutableGetCompiledMemoryStats [until host] {
         executable: Handle<Executable>,
         generated_code: i64,
@@ -107,25 +117,31 @@ arguments! {
         total: i64,
         others: [i64; 3],
     }
-    ExecutableDeserializeAndLoad { client: Handle<Client>, bytes: List<u8>, executable: Given<Executable> }
+    ExecutableDeserializeAndLoad [until options] {
+        client: Handle<Client>,
+        bytes: List<u8>,
+        executable: Given<Executable>,
+        options: List<u8>,
+    }
     LoadedExecutableExecute {
         executable: Handle<Executable>,
         options: Handle<ExecuteOptions>,
-        argument_lists: Handle<*const Handle<Buffer>>,
+        argument_lists: *const *const Handle<Buffer>,
         devices: usize,
         arguments: usize,
-        output_lists: Handle<*mut Given<Buffer>>,
+        output_lists: *const *mut Given<Buffer>,
         events: *mut Lent<Event>,
     }
     BufferToHostBuffer {
         buffer: Handle<Buffer>,
-        layout: Handle<Layout>,
+        layout: Handle<MemoryLayout>,
         destination: *mut u8,
         size: usize,
         event: Lent<Event>,
     }
     BufferCopyRawToHost { buffer: Handle<Buffer>, destination: *mut u8, offset: i64, size: i64, event: Lent<Event> }
-    BufferCopyTo { buffer: Handle<Buffer>, destination: Handle<Device>, copy: Given<Buffer> }
+    BufferCopyToDevice { buffer: Handle<Buffer>, destination: Handle<Device>, copy: Given<Buffer> }
+    BufferCopyToMemory { buffer: Handle<Buffer>, destination: Handle<Memory>, copy: Given<Buffer> }
 }
 
 /// `PJRT_Error_Message_Args`, with its header, since that function cannot report an error.
@@ -161,7 +177,7 @@ pub struct ExecuteOptions {
 
 /// `PJRT_Buffer_MemoryLayout`, with its union as the tiled form. The strided form also starts with a list.
 #[repr(C)]
-pub struct Layout {
+pub struct MemoryLayout {
     headers: [Header; 2],
     pub minor_to_major_or_strides: List<i64>,
     tiles: [*const c_void; 2],

@@ -14,7 +14,7 @@ use std::mem::{MaybeUninit, offset_of};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 
-pub use values::{NamedValue, element_type, type_code};
+pub use values::{NamedValue, Setting, element_type, type_code};
 
 use crate::error::{Code, Error, Result};
 
@@ -29,6 +29,22 @@ impl Header {
     /// The header of a `T` that has no extension.
     pub const fn of<T>() -> Self {
         Self { struct_size: size_of::<T>(), extension_start: ptr::null() }
+    }
+}
+
+/// An extension of the interface: `PJRT_Extension_Base`, and then its functions.
+#[repr(C)]
+pub struct Extension<F> {
+    struct_size: usize,
+    kind: i32,
+    next: Lent<c_void>,
+    functions: F,
+}
+
+impl<F> Extension<F> {
+    /// `kind` is its `PJRT_Extension_Type`.
+    pub const fn new(kind: i32, next: *const c_void, functions: F) -> Self {
+        Self { struct_size: size_of::<Self>(), kind, next: Lent(next), functions }
     }
 }
 
@@ -126,6 +142,14 @@ unsafe impl<T> Send for Lent<T> {}
 // SAFETY: sharing it gives access to the address alone.
 unsafe impl<T> Sync for Lent<T> {}
 
+impl<T> Clone for Lent<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Lent<T> {}
+
 impl<T> Lent<T> {
     pub const NULL: Self = Self(ptr::null());
 
@@ -178,6 +202,47 @@ impl From<&str> for Text {
     }
 }
 
+/// Strings that we keep for the caller, with the arrays of their addresses and lengths that it asks for.
+pub struct Strings {
+    strings: Vec<Vec<u8>>,
+    starts: Vec<Lent<u8>>,
+    lens: Vec<usize>,
+}
+
+impl Strings {
+    pub fn lend(&self) -> LentStrings {
+        let starts = if self.strings.is_empty() { Lent::NULL } else { Lent(self.starts.as_ptr()) };
+        LentStrings { items: Counted { len: self.strings.len(), start: starts }, lens: Lent(self.lens.as_ptr()) }
+    }
+}
+
+impl<S: AsRef<[u8]>> FromIterator<S> for Strings {
+    fn from_iter<I: IntoIterator<Item = S>>(strings: I) -> Self {
+        let strings: Vec<_> = strings.into_iter().map(|string| string.as_ref().to_vec()).collect();
+        let (starts, lens) = strings.iter().map(|string| (Lent(string.as_ptr()), string.len())).unzip();
+        Self { strings, starts, lens }
+    }
+}
+
+#[repr(C)]
+pub struct LentStrings {
+    items: Counted<Lent<u8>>,
+    lens: Lent<usize>,
+}
+
+/// A [`LentList`] whose length comes first.
+#[repr(C)]
+pub struct Counted<T> {
+    len: usize,
+    start: Lent<T>,
+}
+
+impl<T> Counted<T> {
+    pub const fn new(items: &[T]) -> Self {
+        Self { len: items.len(), start: Lent(items.as_ptr()) }
+    }
+}
+
 /// Bytes for the caller, with the means to free them.
 #[repr(C)]
 pub struct GivenBytes {
@@ -215,7 +280,7 @@ macro_rules! answers {
         $(unsafe impl$(<$parameter>)? Answer for $name$(<$parameter>)? {})*
     };
 }
-answers!(u8, i32, u64, usize, Given<T>, Lent<T>, LentList<T>, GivenBytes);
+answers!(u8, i32, u64, usize, Given<T>, Lent<T>, LentList<T>, Counted<T>, LentStrings, GivenBytes);
 
 // SAFETY: a pointer is followed by an `Answer`.
 unsafe impl<H, T: Answer> Arguments for Query<H, T> {

@@ -2,7 +2,7 @@
 
 use thunkrt::tensor::ElementType;
 
-use super::{Header, Lent, Text};
+use super::{Header, Lent, List, Text};
 use crate::error::{Code, Error, Result};
 
 /// The types that thunkrt has, in the order of `PJRT_Buffer_Type`, which numbers them from 1.
@@ -44,10 +44,44 @@ unsafe impl Sync for NamedValue {}
 #[repr(C)]
 union Value {
     integer: i64,
-    integers: std::mem::ManuallyDrop<Lent<i64>>,
+    integers: Lent<i64>,
+    text: *const u8,
+}
+
+/// A [`NamedValue`] from the caller.
+#[repr(C)]
+pub struct Setting {
+    header: Header,
+    name: List<u8>,
+    kind: i32,
+    value: Value,
+    value_size: usize,
+}
+
+impl Setting {
+    pub fn name(&self) -> &str {
+        str::from_utf8(self.name.get()).unwrap_or_default()
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        match self.kind {
+            // SAFETY: the kind says which field is set.
+            NamedValue::INT64 => Some(unsafe { self.value.integer }),
+            _ => None,
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if self.kind != NamedValue::STRING {
+            return None;
+        }
+        // SAFETY: the kind says which field is set, and the caller's string lasts as long as its setting.
+        str::from_utf8(unsafe { super::slice_or_empty(self.value.text, self.value_size) }).ok()
+    }
 }
 
 impl NamedValue {
+    const STRING: i32 = 0;
     const INT64: i32 = 1;
     const INT64_LIST: i32 = 2;
 
@@ -60,8 +94,7 @@ impl NamedValue {
     }
 
     pub const fn integers(name: &'static str, values: &'static [i64]) -> Self {
-        let integers = std::mem::ManuallyDrop::new(Lent::new(values.as_ptr()));
-        Self::new(name, Self::INT64_LIST, Value { integers }, values.len())
+        Self::new(name, Self::INT64_LIST, Value { integers: Lent::new(values.as_ptr()) }, values.len())
     }
 }
 

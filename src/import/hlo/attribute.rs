@@ -9,7 +9,7 @@ use crate::import::stablehlo::text::{slice_attributes, slice_range};
 use crate::import::xla_common::cursor::{CURLY, Cursor, ROUND, SQUARE, lossy};
 use crate::import::xla_common::location::Location;
 use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, counted_devices};
-use crate::import::xla_common::syntax::{Attribute, Fields, Operation, field};
+use crate::import::xla_common::syntax::{ASYNC_CONFIG, Attribute, Fields, Operation, field};
 use crate::tensor::Strides;
 
 /// Reads a string, a number, a word or a list of integers, and skips anything else.
@@ -245,6 +245,11 @@ impl<'a> HloParser<'a> {
         while self.cursor.next_item(&mut first, "}")? {
             let name = self.cursor.take_while(|byte| byte.is_ascii_graphic() && byte != b'=');
             self.cursor.expect("=")?;
+            if name == ASYNC_CONFIG && self.cursor.at("{") {
+                let config = [(name, Attribute::word(self.cursor.group()?))];
+                operation.set("mhlo.frontend_attributes", Attribute::Dictionary(config.into()));
+                continue;
+            }
             let Some(name @ ("meshes" | "sharding" | "in_shardings" | "out_shardings" | "manual_axes")) =
                 name.strip_prefix("xla.sdy.")
             else {

@@ -4,6 +4,7 @@ use super::cursor::{Cursor, ROUND, SQUARE};
 use super::syntax::Attribute;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::limits::MAX_DEVICES;
+use crate::tensor::BinaryOp;
 
 /// For each dimension of a tensor, the axes that it is split along, outermost first.
 pub(in crate::import) type DimensionSplits<'a> = Vec<Vec<MeshAxis<'a>>>;
@@ -31,9 +32,13 @@ pub(in crate::import) struct Sharding<'a> {
     pub dimensions: DimensionSplits<'a>,
     /// The axes along which each device holds only a partial result.
     pub unreduced: Vec<MeshAxis<'a>>,
-    /// Whether those results make the whole by addition, and not by some other reduction.
-    pub is_sum: bool,
+    /// What makes the whole of those results.
+    pub reduction: BinaryOp,
 }
+
+/// The reductions of partial results, in the order of their codes.
+pub(in crate::import) const REDUCTIONS: [(&str, BinaryOp); 3] =
+    [("sum", BinaryOp::Add), ("max", BinaryOp::Maximum), ("min", BinaryOp::Minimum)];
 
 /// Groups of the devices that differ only along some axes.
 #[derive(Debug)]

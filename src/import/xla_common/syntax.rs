@@ -252,6 +252,9 @@ pub(in crate::import) enum Attribute<'a> {
 /// Lists of integers describe dimensions and devices, so a longer one is a fault, and a splat could exhaust memory.
 const MAX_INTEGERS: usize = 4 * MAX_DEVICES;
 
+/// The frontend attribute in which JAX gives the attributes of a collective that it starts with a custom call.
+pub(in crate::import) const ASYNC_CONFIG: &str = "async_collective_config";
+
 pub(in crate::import) const ALIAS_FIELDS: [&str; 3] =
     ["output_tuple_indices", "operand_index", "operand_tuple_indices"];
 

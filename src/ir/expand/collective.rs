@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Result;
 use crate::ir::{Emitter, Op, Value, ensure};
 use crate::ops::{Collective, External};
-use crate::tensor::{ElementType, Scalar, Shape, Tensor};
+use crate::tensor::{ElementType, Relation, Scalar, Shape, Tensor};
 
 /// Applies a collective along any dimension, whose size becomes `len`.
 pub(crate) fn along(
@@ -58,6 +58,17 @@ pub(crate) fn own_shard(emitter: &mut Emitter, global: Value, groups: &[Vec<Vec<
     } else {
         emitter.resized(Op::DynamicSlice, &operands, &dims)
     }
+}
+
+/// This device's term of a sum over its group that comes to `total`: all of it on the first member, and else zeros.
+pub(crate) fn own_term(emitter: &mut Emitter, total: Value, groups: &[Vec<u32>]) -> Result<Value> {
+    let dims = emitter.dims(total);
+    let rank = shard_start(emitter, groups, 1)?;
+    let first = emitter.integer_like(rank, 0)?;
+    let is_first = emitter.compare(Relation::Equal, rank, first);
+    let is_first = emitter.spread(is_first, &dims)?;
+    let zeros = emitter.splat(Scalar::zero(emitter.element(total)), &dims)?;
+    Ok(emitter.select(is_first, total, zeros))
 }
 
 /// Where this device's shard, of `len` elements, starts in a dimension.

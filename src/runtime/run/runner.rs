@@ -270,12 +270,19 @@ impl Runner {
     ///
     /// As for [`Self::output`], or if there is no such device.
     pub fn output_on<T: Element>(&self, device: usize, key: impl OutputKey<T>) -> Result<&[T], Error> {
-        let index = self.signature().typed_output(key)?;
+        self.output_bytes_on(device, self.signature().typed_output(key)?).map(bytemuck::cast_slice)
+    }
+
+    /// The bytes of an output on the local device with this ordinal.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::output_on`].
+    pub fn output_bytes_on<'a>(&self, device: usize, key: impl Into<Key<'a>>) -> Result<&[u8], Error> {
+        let index = self.signature().output_index(key)?;
         match self.device(device)?.ordinal().checked_sub(1) {
-            None => self.output(index),
-            Some(other) => {
-                self.ports.output_copy(other, index, &self.signature().outputs[index]).map(bytemuck::cast_slice)
-            }
+            None => self.output_bytes(index),
+            Some(other) => self.ports.output_copy(other, index, &self.signature().outputs[index]),
         }
     }
 

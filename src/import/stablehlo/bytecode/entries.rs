@@ -12,7 +12,7 @@ use crate::import::Result;
 use crate::import::stablehlo::text::attribute as text;
 use crate::import::xla_common::cursor::{Cursor, lossy};
 use crate::import::xla_common::location::{Location, LocationId, Locations};
-use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, Sharding};
+use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, REDUCTIONS, Sharding};
 use crate::import::xla_common::syntax::{Attribute, Type};
 use crate::import::xla_common::{MAX_DEPTH, MAX_NODES, literal};
 use crate::tensor::{ElementType, Scalar, Shape};
@@ -131,8 +131,10 @@ impl<'a> Entries<'a> {
             }
             // An encoding gives the bounds of dynamic dimensions.
             ("vhlo", 21 | 25) | ("builtin", 14 | 18) => Type::dynamic(),
-            ("vhlo", 22) => Type::Token,
-            ("vhlo", 23) | ("builtin", 15) => Type::Tuple(reader.list(|reader| self.type_(reader))?),
+            // Shardy's ops keep StableHLO's own types.
+            ("vhlo", 22) | ("stablehlo", 0) => Type::Token,
+            // The last is a future, which stands for the values that it will have.
+            ("vhlo", 23) | ("builtin", 15) | ("vhlo", 42) => Type::Tuple(reader.list(|reader| self.type_(reader))?),
             ("vhlo", 24 | 30) | ("quant", _) => Type::quantised(),
             ("vhlo", 6) => Type::unsupported_element("f8E4M3FN"),
             ("vhlo", 7) => Type::unsupported_element("f8E5M2"),
@@ -231,7 +233,9 @@ impl<'a> Entries<'a> {
                 let _replicated: Vec<_> = reader.list(|reader| self.attribute(reader))?;
                 let unreduced =
                     if code == 6 { Vec::new() } else { reader.list(|reader| axis(&self.attribute(reader)?))? };
-                Attribute::Sharding(Rc::new(Sharding { mesh, dimensions, unreduced, is_sum: code != 17 }))
+                let reduction = if code == 17 { reader.index()? } else { 0 };
+                let &(_, reduction) = lookup(&REDUCTIONS, reduction, "a reduction")?;
+                Attribute::Sharding(Rc::new(Sharding { mesh, dimensions, unreduced, reduction }))
             }
             ("vhlo", 23) => {
                 Attribute::MeshGroups(Rc::new(MeshGroups { mesh: self.attribute(reader)?, axes: self.axes(reader)? }))

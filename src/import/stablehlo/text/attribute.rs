@@ -9,9 +9,9 @@ pub(in crate::import) use super::aliases::Aliases;
 use crate::import::Result;
 use crate::import::xla_common::cursor::{ANGLE, CURLY, Cursor, ROUND, SQUARE, is_word};
 use crate::import::xla_common::literal;
-use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, Sharding};
+use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, REDUCTIONS, Sharding};
 use crate::import::xla_common::syntax::{Attribute, Fields, Type};
-use crate::tensor::{ElementType, Shape, Strides, Tensor};
+use crate::tensor::{BinaryOp, ElementType, Shape, Strides, Tensor};
 
 pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
     if cursor.eat_word("tensor") {
@@ -24,7 +24,8 @@ pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
         let outputs = if cursor.at("(") { cursor.list(ROUND, parse_type)? } else { vec![parse_type(cursor)?] };
         return Ok(Type::Function(Rc::new((inputs, outputs))));
     }
-    if cursor.eat_word("tuple") {
+    // A future stands for the values that it will have.
+    if cursor.eat_word("tuple") || cursor.eat_word("!stablehlo.future") {
         return Ok(Type::Tuple(cursor.list::<_, Vec<_>>(ANGLE, parse_type)?.into()));
     }
     element(cursor)
@@ -349,7 +350,7 @@ pub(super) fn sharding<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
         cursor.word();
         Ok(axes.into_iter().flatten().collect())
     })?;
-    let mut sharding = Sharding { mesh, dimensions, unreduced: Vec::new(), is_sum: true };
+    let mut sharding = Sharding { mesh, dimensions, unreduced: Vec::new(), reduction: BinaryOp::Add };
     while cursor.eat(",") {
         let is_unreduced = cursor.eat_word("unreduced");
         // Axes that are not named are replicated too. Naming them only guides propagation.
@@ -357,7 +358,9 @@ pub(super) fn sharding<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
             return Err(cursor.expected("`replicated` or `unreduced` in a sharding"));
         }
         cursor.expect("=")?;
-        sharding.is_sum &= matches!(cursor.word(), "" | "sum");
+        if let Some(&(_, reduction)) = REDUCTIONS.iter().find(|(name, _)| cursor.eat_word(name)) {
+            sharding.reduction = reduction;
+        }
         let axes: Vec<_> = cursor.list(CURLY, axis)?;
         if is_unreduced {
             sharding.unreduced.extend(axes);

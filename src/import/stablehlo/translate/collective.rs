@@ -8,7 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::stablehlo::text::attribute::{self as mlir, Aliases};
 use crate::import::xla_common::cursor::{CURLY, Cursor};
-use crate::import::xla_common::syntax::{Attribute, Attributes, Region};
+use crate::import::xla_common::syntax::{ASYNC_CONFIG, Attribute, Attributes, Region};
 use crate::ir::{Op, Values, ensure, expand};
 use crate::ops::{Collective, CollectiveKind, Devices, External};
 use crate::tensor::{BinaryOp, Strides};
@@ -55,8 +55,8 @@ pub(super) fn asynchronous<'p>(
         Some(("collective-permute", "start")) => CollectiveKind::Permute,
         _ => return Ok(None),
     };
-    let json = node.required("mhlo.frontend_attributes", |fields| fields.get("async_collective_config")?.text())?;
-    let config = json_fields(json).map_err(|fault| fault.within(format_args!("`async_collective_config`")))?;
+    let json = node.required("mhlo.frontend_attributes", |fields| fields.get(ASYNC_CONFIG)?.text())?;
+    let config = json_fields(json).map_err(|fault| fault.within(format_args!("`{ASYNC_CONFIG}`")))?;
     let integer = |name: &str| {
         let name = if name == "all_gather_dim" { "all_gather_dimension" } else { name };
         let wrong = || Diagnostic::new(format!("`{name}` must be an integer"));

@@ -94,6 +94,7 @@ fn built_in<'p>(
         | "xla.sdy.FuncResultSharding"
         | "xla.sdy.PropagationBarrier" => Ok(node.operands.clone()),
         "xla.sdy.ShardingGroup" | "InspectSharding" | "dce_sink" if node.shapes.is_empty() => Ok(Values::new()),
+        "InspectSharding" => Ok(node.operands.clone()),
         "xla.sdy.GlobalToLocalShape" => shard_map::take_shards(emitter, partitioning, node, &node.operands),
         "xla.sdy.LocalToGlobalShape" => shard_map::join_shards(emitter, partitioning, node, &node.operands),
         "SPMDFullToShardShape" => {

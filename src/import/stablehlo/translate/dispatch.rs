@@ -40,7 +40,7 @@ pub(super) fn translate<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>
         "map" => regions::map(translation, node),
         "all_reduce" | "reduce_scatter" => collective::translate(translation, node),
         "sdy.manual_computation" => shard_map::manual_computation(translation, node),
-        "sdy.named_computation" => translation.inline(node.region()?, &node.operands),
+        "sdy.named_computation" | "async_start" => translation.inline(node.region()?, &node.operands),
         _ => {
             let results = match node.operation.kind {
                 "call" => calls::call(translation, node),
@@ -111,6 +111,7 @@ fn op_without_regions<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) 
         "outfeed" => Op::external(External::Outfeed, true),
         "tuple"
         | "after_all"
+        | "async_done"
         | "create_token"
         | "unrealized_conversion_cast"
         | "sdy.sharding_constraint"
@@ -171,7 +172,10 @@ fn single_result(emitter: &mut Emitter, node: &OpNode<'_>) -> Result<Value> {
 
 fn refusal(kind: &str) -> &'static str {
     match kind {
-        "send" | "recv" => "host transfers are not supported: use arguments and results, or infeed and outfeed",
+        "send" | "recv" => {
+            "XLA does not run this on a CPU either: use `collective_permute`, arguments and results, or infeed and outfeed"
+        }
+        "collective_reduce" => "XLA does not run this on a CPU either: use `all_reduce`",
         "uniform_quantize" | "uniform_dequantize" => "quantised types are not supported: apply the scales explicitly",
         "bitcast" => "this is HLO that XLA has compiled and laid out: save `lower(...).as_text(\"hlo\")` instead",
         "set_dimension_size" => "dynamic shapes are not supported: export with fixed sizes",

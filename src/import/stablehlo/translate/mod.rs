@@ -149,7 +149,7 @@ fn translate_for<'p>(
     }
     let (parameters, result_names) = signature::ports(program, contents, symbols[main], &mut report);
     audit::module(&mut partitioning, &mut report, header, contents);
-    if let Err(fault) = partitioning.settle() {
+    if let Err(fault) = partitioning.settle(header) {
         report.add_at(header, fault);
     }
     report.finish()?;

@@ -8,7 +8,7 @@ use super::callees::Symbols;
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::xla_common::sharding::Mesh;
-use crate::import::xla_common::syntax::{Attribute, ValueId};
+use crate::import::xla_common::syntax::{Attribute, Operation, ValueId};
 use crate::ir::ensure;
 use crate::ops::Devices;
 
@@ -112,7 +112,11 @@ impl<'p> Partitioning<'p> {
     }
 
     /// Refuses a program that leaves it to XLA to say what each partition does.
-    pub fn settle(&mut self) -> Result<()> {
+    pub fn settle(&mut self, module: &Operation<'_>) -> Result<()> {
+        // The JAX plugin sets this, to have every device compute all that no map divides among them.
+        if module.get("thunkrt.replicate").is_some() {
+            return Ok(());
+        }
         let Partitioning { has_map, communicates, tells_devices_apart, is_split, .. } = *self;
         let partitions = self.devices.partitions;
         let cause = match self.mapped_axes.iter().find(|(_, is_manual)| !**is_manual) {

@@ -1,4 +1,6 @@
 //! `jax.shard_map`. Every device is given the global arguments, takes its shards, and gathers the global results.
+//!
+//! Outside a map a tensor is always whole, so partial results are reduced as they leave one.
 
 use smallvec::smallvec;
 
@@ -17,8 +19,9 @@ use crate::tensor::BinaryOp;
 struct Spread<'p> {
     mesh: &'p Mesh<'p>,
     splits: DimensionSplits<'p>,
-    /// The axes along which the devices' tensors add up to the global one.
-    summed: Vec<MeshAxis<'p>>,
+    /// The axes along which the devices' tensors must be reduced to give the global one.
+    unreduced: Vec<MeshAxis<'p>>,
+    reduction: BinaryOp,
 }
 
 pub(super) fn manual_computation<'p>(translation: &mut Translation<'p>, node: &OpNode<'p>) -> Result<Values> {
@@ -51,13 +54,8 @@ fn shardings<'p>(
         partitioning.check_devices(mesh)?;
         // The other axes belong to a map inside this one.
         let own = |axes: &Vec<MeshAxis<'p>>| axes.iter().copied().filter(|axis| is_manual(axis.name)).collect();
-        let (splits, summed): (_, Vec<_>) = (sharding.dimensions.iter().map(own).collect(), own(&sharding.unreduced));
-        ensure!(
-            summed.is_empty() || sharding.is_sum && name == "out_shardings",
-            "`{name}` has `unreduced` axes, which are supported only for partial sums that leave a map: \
-             reduce them in the map that makes them"
-        );
-        Ok(Spread { mesh, splits, summed })
+        let splits = sharding.dimensions.iter().map(own).collect();
+        Ok(Spread { mesh, splits, unreduced: own(&sharding.unreduced), reduction: sharding.reduction })
     };
     shardings[tokens..].iter().map(check).collect()
 }
@@ -70,11 +68,15 @@ pub(super) fn take_shards<'p>(
     globals: &[Value],
 ) -> Result<Values> {
     let shardings = shardings(partitioning, node, "in_shardings", globals.len())?;
-    globals
-        .iter()
-        .zip(shardings)
-        .map(|(&global, spread)| take_shard(emitter, global, &spread.splits, spread.mesh))
-        .collect()
+    let own = |(&global, Spread { mesh, splits, unreduced, reduction }): (&Value, Spread<'p>)| {
+        let shard = take_shard(emitter, global, &splits, mesh)?;
+        // The maximum or minimum of copies of a tensor is that tensor.
+        if reduction != BinaryOp::Add || unreduced.is_empty() {
+            return Ok(shard);
+        }
+        expand::collective::own_term(emitter, shard, &mesh.groups(&unreduced)?)
+    };
+    globals.iter().zip(shardings).map(own).collect()
 }
 
 /// The global tensors that all devices' shards make up.
@@ -85,22 +87,14 @@ pub(super) fn join_shards<'p>(
     shards: &[Value],
 ) -> Result<Values> {
     let shardings = shardings(partitioning, node, "out_shardings", shards.len())?;
-    let whole = |(&shard, Spread { mesh, splits, summed }): (&Value, Spread<'p>)| {
-        let sum = sum_over(emitter, partitioning.devices(), shard, &summed, mesh)?;
-        join(emitter, partitioning.devices(), sum, &splits, mesh)
+    let whole = |(&part, Spread { mesh, splits, unreduced, reduction }): (&Value, Spread<'p>)| {
+        let shard = match among(partitioning.devices(), CollectiveKind::AllReduce(reduction), &unreduced, mesh)? {
+            Some(op) => emitter.retyped(Op::external(External::Collective(op), false), &[part], emitter.element(part)),
+            None => part,
+        };
+        join(emitter, partitioning.devices(), shard, &splits, mesh)
     };
     shards.iter().zip(shardings).map(whole).collect()
-}
-
-fn sum_over(
-    emitter: &mut Emitter,
-    devices: Devices,
-    part: Value,
-    axes: &[MeshAxis<'_>],
-    mesh: &Mesh<'_>,
-) -> Result<Value> {
-    let Some(op) = among(devices, CollectiveKind::AllReduce(BinaryOp::Add), axes, mesh)? else { return Ok(part) };
-    Ok(emitter.retyped(Op::external(External::Collective(op), false), &[part], emitter.element(part)))
 }
 
 /// A collective among the devices that differ only along `axes`. It is `None` if each group has just one device.

@@ -17,10 +17,10 @@ pub(super) fn devices(module: &Operation<'_>) -> Devices {
     Devices { replicas: count("mhlo.num_replicas"), partitions: count("mhlo.num_partitions") }
 }
 
-/// The function that HLO marks as the entry, or `main`, or else the only public function.
+/// The function that HLO or the JAX plugin marks as the entry, or `main`, or else the only public function.
 pub(super) fn entry_point<'p>(module: &'p Operation<'p>, contents: &'p [Operation<'p>]) -> Result<&'p str> {
     let text = |function: &'p Operation<'p>, name| function.get(name).and_then(Attribute::text);
-    if let Some(entry) = text(module, "entry") {
+    if let Some(entry) = text(module, "entry").or(text(module, "thunkrt.entry")) {
         return Ok(entry);
     }
     let functions = contents.iter().filter(|symbol| symbol.kind == "func");
