@@ -73,6 +73,7 @@ typedef enum {
 } thunkrt_mode;
 
 // The type of a tensor's elements. A predicate is one byte, and a complex number has its real part first.
+// An element of fewer than 8 bits takes the low bits of a byte.
 typedef enum {
   THUNKRT_BOOL = 0,
   THUNKRT_I8 = 1,
@@ -89,6 +90,21 @@ typedef enum {
   THUNKRT_F64 = 12,
   THUNKRT_COMPLEX64 = 13,
   THUNKRT_COMPLEX128 = 14,
+  THUNKRT_I2 = 15,
+  THUNKRT_I4 = 16,
+  THUNKRT_U2 = 17,
+  THUNKRT_U4 = 18,
+  THUNKRT_F4E2M1FN = 19,
+  THUNKRT_F6E2M3FN = 20,
+  THUNKRT_F6E3M2FN = 21,
+  THUNKRT_F8E3M4 = 22,
+  THUNKRT_F8E4M3 = 23,
+  THUNKRT_F8E4M3FN = 24,
+  THUNKRT_F8E4M3FNUZ = 25,
+  THUNKRT_F8E4M3B11FNUZ = 26,
+  THUNKRT_F8E5M2 = 27,
+  THUNKRT_F8E5M2FNUZ = 28,
+  THUNKRT_F8E8M0FNU = 29,
 } thunkrt_type;
 
 // Whose memory a graph's buffer is.

@@ -82,6 +82,9 @@ private:
 enum class Float16 : std::uint16_t {};
 enum class BFloat16 : std::uint16_t {};
 
+// An element of a float of at most 8 bits or an integer of fewer, such as `Small<THUNKRT_I4>`.
+template <thunkrt_type> struct Small { std::uint8_t bits; };
+
 // The element type that T stands for. Specialise it for a type of your own, such as another library's half.
 template <class T> struct ElementType;
 template <thunkrt_type type> using TypeConstant = std::integral_constant<thunkrt_type, type>;
@@ -97,6 +100,7 @@ template <> struct ElementType<std::uint32_t> : TypeConstant<THUNKRT_U32> {};
 template <> struct ElementType<std::uint64_t> : TypeConstant<THUNKRT_U64> {};
 template <> struct ElementType<Float16> : TypeConstant<THUNKRT_F16> {};
 template <> struct ElementType<BFloat16> : TypeConstant<THUNKRT_BF16> {};
+template <thunkrt_type type> struct ElementType<Small<type>> : TypeConstant<type> {};
 template <> struct ElementType<float> : TypeConstant<THUNKRT_F32> {};
 template <> struct ElementType<double> : TypeConstant<THUNKRT_F64> {};
 template <> struct ElementType<std::complex<float>> : TypeConstant<THUNKRT_COMPLEX64> {};

@@ -10,6 +10,7 @@ use crate::chosen;
 use crate::status::Failure;
 
 /// The type of a tensor's elements. A predicate is one byte, and a complex number has its real part first.
+/// An element of fewer than 8 bits takes the low bits of a byte.
 #[derive(Clone, Copy)]
 #[repr(C)]
 #[allow(clippy::enum_variant_names, reason = "C has one namespace for all constants")]
@@ -29,10 +30,25 @@ pub enum Type {
     ThunkrtF64 = 12,
     ThunkrtComplex64 = 13,
     ThunkrtComplex128 = 14,
+    ThunkrtI2 = 15,
+    ThunkrtI4 = 16,
+    ThunkrtU2 = 17,
+    ThunkrtU4 = 18,
+    ThunkrtF4e2m1fn = 19,
+    ThunkrtF6e2m3fn = 20,
+    ThunkrtF6e3m2fn = 21,
+    ThunkrtF8e3m4 = 22,
+    ThunkrtF8e4m3 = 23,
+    ThunkrtF8e4m3fn = 24,
+    ThunkrtF8e4m3fnuz = 25,
+    ThunkrtF8e4m3b11fnuz = 26,
+    ThunkrtF8e5m2 = 27,
+    ThunkrtF8e5m2fnuz = 28,
+    ThunkrtF8e8m0fnu = 29,
 }
 
 /// In the order of their numbers.
-const TYPES: [(Type, ElementType); 15] = [
+const TYPES: [(Type, ElementType); 30] = [
     (Type::ThunkrtBool, ElementType::Bool),
     (Type::ThunkrtI8, ElementType::I8),
     (Type::ThunkrtI16, ElementType::I16),
@@ -48,6 +64,21 @@ const TYPES: [(Type, ElementType); 15] = [
     (Type::ThunkrtF64, ElementType::F64),
     (Type::ThunkrtComplex64, ElementType::C64),
     (Type::ThunkrtComplex128, ElementType::C128),
+    (Type::ThunkrtI2, ElementType::I2),
+    (Type::ThunkrtI4, ElementType::I4),
+    (Type::ThunkrtU2, ElementType::U2),
+    (Type::ThunkrtU4, ElementType::U4),
+    (Type::ThunkrtF4e2m1fn, ElementType::F4E2M1FN),
+    (Type::ThunkrtF6e2m3fn, ElementType::F6E2M3FN),
+    (Type::ThunkrtF6e3m2fn, ElementType::F6E3M2FN),
+    (Type::ThunkrtF8e3m4, ElementType::F8E3M4),
+    (Type::ThunkrtF8e4m3, ElementType::F8E4M3),
+    (Type::ThunkrtF8e4m3fn, ElementType::F8E4M3FN),
+    (Type::ThunkrtF8e4m3fnuz, ElementType::F8E4M3FNUZ),
+    (Type::ThunkrtF8e4m3b11fnuz, ElementType::F8E4M3B11FNUZ),
+    (Type::ThunkrtF8e5m2, ElementType::F8E5M2),
+    (Type::ThunkrtF8e5m2fnuz, ElementType::F8E5M2FNUZ),
+    (Type::ThunkrtF8e8m0fnu, ElementType::F8E8M0FNU),
 ];
 
 impl Type {

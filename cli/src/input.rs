@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use thunkrt::tensor::Tensor;
 use thunkrt::{Limits, Signature};
 
-use crate::data::narrow::narrow;
-use crate::data::{self, Array, NotNumbers, literal};
+use crate::data::narrow::{from_opaque, narrow};
+use crate::data::{self, Array, NotNumbers, Stored, literal};
 
 /// What follows one `--inputs`.
 pub struct Input<'a> {
@@ -73,7 +73,7 @@ pub struct Given<'a> {
 }
 
 enum Value<'a> {
-    Array(Tensor),
+    Array(Stored),
     Literal(&'a str),
     Other(NotNumbers),
 }
@@ -87,7 +87,8 @@ impl Given<'_> {
     pub fn into_argument(self, signature: &Signature, number: usize) -> Result<Arc<Tensor>> {
         let (port, what) = (&signature.inputs()[number], format!("{}: {}", self.source, describe(signature, number)));
         let tensor = match self.value {
-            Value::Array(tensor) => narrow(tensor, port.shape().element_type(), &what),
+            Value::Array(Stored::Typed(tensor)) => narrow(tensor, port.shape().element_type(), &what),
+            Value::Array(Stored::Opaque(bytes)) => from_opaque(&bytes, port.shape().element_type()),
             Value::Literal(text) if port.is_open() => {
                 literal::parse_open(text, port.shape().element_type(), port.dimensions().as_deref())
             }

@@ -68,6 +68,9 @@ fn list(element: ElementType, dims: &[usize], bytes: &[u8], abridged: bool, item
 }
 
 fn scalar(element: ElementType, bytes: &[u8]) -> String {
+    if let Some(number) = element.decode(bytes[0]) {
+        return float(number as f32);
+    }
     match element {
         ElementType::Bool => (bytes[0] != 0).to_string(),
         ElementType::F16 => float(read::<f16>(bytes).to_f32()),

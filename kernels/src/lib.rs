@@ -9,6 +9,8 @@ mod element;
 #[cfg(not(feature = "internals"))]
 mod routine;
 mod simd;
+#[cfg(not(feature = "internals"))]
+mod small_float;
 
 #[cfg(feature = "internals")]
 #[doc(hidden)]
@@ -27,7 +29,13 @@ pub mod maths;
 pub mod ops;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
+pub mod packed_dot;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
 pub mod routine;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod small_float;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod sort;

@@ -103,8 +103,6 @@ def test_checkify() -> None:
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: jax.device_put(np.zeros(2, jnp.int4)), "element type int4"),
-        (lambda: jax.jit(lambda x: x.astype(jnp.float8_e5m2))(MATRIX), "(?i)f8E5M2"),
         (lambda: jax.ffi.ffi_call("absent", jax.typeof(MATRIX))(MATRIX), "absent"),
         (lambda: jnp.ones((2**22, 2**23)), "RESOURCE_EXHAUSTED: .* past the limit tensor-bytes"),
     ],

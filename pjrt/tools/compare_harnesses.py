@@ -1,7 +1,7 @@
 """Runs JAX's test harnesses on the plugin and on JAX's CPU back end, and compares the results.
 
-It fails if a case crashes on the plugin, or too few agree of those that the CPU back end runs on thunkrt's element
-types. Set JAX_ENABLE_X64=1 to add the 64-bit cases.
+It fails if a case crashes on the plugin, or too few agree of those that the CPU back end runs.
+Set JAX_ENABLE_X64=1 to add the 64-bit cases.
 """
 
 from __future__ import annotations
@@ -16,12 +16,15 @@ from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 from harness_worker import Outcome, read_journal
 
 # The largest error allowed in an element, as a share of its magnitude plus the result's median magnitude.
 TOLERANCES = {"bfloat16": 2e-2, "float16": 3e-3, "float32": 2e-5, "complex64": 2e-5}
 TOLERANCE_64 = 1e-11
+# With the median beside it, this lets a float of 8 bits or fewer be off by about one in its last place.
+SMALL_FLOAT_ULPS = 0.5
 # The rounding of these grows with their size and conditioning, and goes by the largest element.
 FACTORISATIONS = {"cholesky", "custom_linear_solve", "eig", "eigh", "fft", "lu", "qr", "svd", "triangular_solve"}
 FACTORISATION_SLACK = 5
@@ -74,11 +77,13 @@ def difference(group: str, expected: list[np.ndarray], found: list[np.ndarray]) 
     if [(one.shape, one.dtype) for one in expected] != [(one.shape, one.dtype) for one in found]:
         return "shapes or types differ"
     for want, got in zip(invariants(group, expected), invariants(group, found)):
-        if want.dtype.kind in "biu":
+        if want.dtype.kind == "b" or "int" in want.dtype.name:
             if not np.array_equal(want, got):
                 return "integers differ"
             continue
         tolerance = TOLERANCES.get(want.dtype.name, TOLERANCE_64)
+        if want.dtype.itemsize == 1:
+            tolerance = float(ml_dtypes.finfo(want.dtype).eps) * SMALL_FLOAT_ULPS
         wide = np.complex128 if want.dtype.kind == "c" else np.float64
         want, got = want.astype(wide), got.astype(wide)
         finite = np.isfinite(want)
@@ -106,13 +111,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="run only this many cases, chosen at random")
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
-    parser.add_argument("--containing", default="", help="run only the cases with this in their names")
-    parser.add_argument("--share", type=float, default=0.97, help="how many must agree (default: %(default)s)")
+    parser.add_argument("--matching", default="", help="run only the cases with this regular expression in their names")
+    parser.add_argument("--share", type=float, default=0.999, help="how many must agree (default: %(default)s)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the CPU back end's results between runs")
     parser.add_argument("--journal", type=Path, help="a file that keeps the plugin's results, to resume a run")
     parser.add_argument("--list", action="store_true", help="name every case that does not agree")
     options = parser.parse_args()
-    choice = [f"--seed={options.seed}", f"--containing={options.containing}"]
+    choice = [f"--seed={options.seed}", f"--matching={options.matching}"]
     choice += [f"--sample={options.sample}"] if options.sample is not None else []
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -137,9 +142,7 @@ def main() -> int:
         print(f"crashed: {name}")
 
     agreed = len(compared) - sum(map(len, causes.values()))
-    other_types = sum(expected[name].status == "other types" for name in names)
-    refused = len(names) - len(compared) - other_types
-    print(f"{len(names)} cases: {other_types} have other element types, and {refused} fail on the CPU back end")
+    print(f"{len(names)} cases, of which {len(names) - len(compared)} fail on the CPU back end")
     print(f"{agreed} of {len(compared)} agree ({agreed / max(len(compared), 1):.2%}); {len(crashed)} crashed")
     return 0 if compared and not crashed and agreed >= options.share * len(compared) else 1
 

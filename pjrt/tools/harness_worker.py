@@ -10,21 +10,27 @@ import argparse
 import os
 import pickle
 import random
+import re
 import signal
 import sys
 import warnings
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-ELEMENT_TYPES = {
-    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+# JAX has no harnesses for the small types, so some of a wider type's are run again with their arguments converted.
+EIGHT_BITS = ("e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+SMALL_TYPES = {
+    "bfloat16": ("float4_e2m1fn", *(f"float8_{layout}" for layout in EIGHT_BITS)),
+    "int8": ("int2", "int4"),
+    "uint8": ("uint2", "uint4"),
 }
+# How many harnesses of each group each small type gets.
+CASES_PER_SMALL_TYPE = 2
 # A case that has used this much processor time is taken to hang. The signal ends the process, which counts as a crash.
 CPU_SECONDS_PER_CASE = 120
 
@@ -34,7 +40,7 @@ class Outcome:
     """What one case did on one back end."""
 
     group: str
-    status: str  # "ran", "raised", "crashed" or "other types"
+    status: str  # "ran", "raised" or "crashed"
     message: str = ""
     results: list[np.ndarray] = field(default_factory=list)
 
@@ -55,6 +61,42 @@ def read_journal(path: Path) -> dict[str, Outcome]:
     return outcomes
 
 
+@dataclass
+class Narrowed:
+    """A harness whose arguments of one type are converted to a small type."""
+
+    harness: Any
+    wide: str
+    small: str
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.harness, name)
+
+    def dyn_args_maker(self, random: np.random.RandomState) -> Any:
+        import jax
+
+        def narrowed(leaf: Any) -> Any:
+            return np.asarray(leaf).astype(self.small) if getattr(leaf, "dtype", None) == self.wide else leaf
+
+        arguments = jax.tree.map(narrowed, self.harness.dyn_args_maker(random))
+        if not any(getattr(leaf, "dtype", None) == self.small for leaf in jax.tree.leaves(arguments)):
+            raise TypeError(f"no argument is of {self.wide}")
+        return arguments
+
+
+def narrowed_harnesses(named: dict[str, Any]) -> dict[str, Narrowed]:
+    groups = defaultdict(list)
+    for name, harness in sorted(named.items()):
+        if harness.dtype is not None:
+            groups[np.dtype(harness.dtype).name, harness.group_name].append(name)
+    return {
+        f"{name}_as_{small}": Narrowed(named[name], wide, small)
+        for (wide, group), names in groups.items()
+        for small in SMALL_TYPES.get(wide, ())
+        for name in random.Random(group + small).sample(names, min(len(names), CASES_PER_SMALL_TYPE))
+    }
+
+
 def all_harnesses() -> dict[str, Any]:
     """By name. JAX gives a few cases the same name, so repeats are numbered."""
     sys.argv[1:] = []  # Importing the harnesses parses the command line.
@@ -67,7 +109,7 @@ def all_harnesses() -> dict[str, Any]:
         seen[harness.fullname] += 1
         repeat = seen[harness.fullname]
         named[harness.fullname + (f"#{repeat}" if repeat > 1 else "")] = harness
-    return named
+    return named | narrowed_harnesses(named)
 
 
 def run(name: str, harness: Any) -> Outcome:
@@ -77,15 +119,9 @@ def run(name: str, harness: Any) -> Outcome:
         is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
         return np.array(jax.random.key_data(value) if is_key else value)
 
-    def is_ours(aval: Any) -> bool:
-        return jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended) or aval.dtype.name in ELEMENT_TYPES
-
     try:
         arguments = harness.dyn_args_maker(np.random.RandomState(zlib.crc32(name.encode())))
-        traced = jax.jit(harness.dyn_fun).trace(*arguments)
-        if not all(map(is_ours, [*traced.jaxpr.in_avals, *traced.jaxpr.out_avals])):
-            return Outcome(harness.group_name, "other types")
-        results = jax.tree.leaves(traced.lower().compile()(*arguments))
+        results = jax.tree.leaves(jax.jit(harness.dyn_fun)(*arguments))
         return Outcome(harness.group_name, "ran", results=[as_data(result) for result in results])
     except Exception as error:
         return Outcome(harness.group_name, "raised", f"{type(error).__name__}: {error}")
@@ -97,12 +133,12 @@ def main() -> None:
     parser.add_argument("selection", type=Path, help="where to write the names of the selected cases")
     parser.add_argument("--sample", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--containing", default="")
+    parser.add_argument("--matching", default="")
     options = parser.parse_args()
 
     warnings.simplefilter("ignore")
     harnesses = all_harnesses()
-    names = sorted(name for name in harnesses if options.containing in name)
+    names = sorted(name for name in harnesses if re.search(options.matching, name))
     random.Random(options.seed).shuffle(names)
     names = names[: options.sample]
     options.selection.write_text("\n".join(names))

@@ -12,7 +12,7 @@ use thunkrt::tensor::{ElementType, Shape};
 
 use crate::errors::{ArgumentError, raise};
 
-/// NumPy's type for an element type. Each is looked up when it is first needed, since `bf16` imports a package.
+/// NumPy's type for an element type. Each is looked up when it is first needed, since `bf16` and the small types import a package.
 pub fn dtype(py: Python<'_>, element: ElementType) -> PyResult<&Bound<'_, PyArrayDescr>> {
     static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; ElementType::ALL.len()] = [const { PyOnceLock::new() }; _];
     let look_up = || -> PyResult<_> {

@@ -75,6 +75,14 @@ def test_element_types_keep_their_values(name: str, dtype: str) -> None:
     assert_array_equal(unary(f"2x{name}")(x), x + x, strict=True)
 
 
+@pytest.mark.parametrize(("name", "one", "two"), [("i4", 1, 2), ("ui2", 1, 2), ("f8E4M3FN", 0x38, 0x40)])
+def test_a_small_type_takes_a_byte_for_each_element(name: str, one: int, two: int) -> None:
+    double = unary(f"1x{name}")
+    dtype = double.signature.inputs[0].dtype
+    assert dtype.name in ("int4", "uint2", "float8_e4m3fn", "void8")
+    assert double(np.array([one], np.uint8).view(dtype)).view(np.uint8) == two
+
+
 def test_scalars_empty_arrays_and_bf16() -> None:
     assert_array_equal(unary("i32")(21), np.array(42, np.int32), strict=True)
     assert unary("0x3xf32")(np.zeros((0, 3))).shape == (0, 3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ._errors import ArgumentError
 
-_KINDS = {"i": "int", "u": "uint", "f": "float"}
+_KINDS = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat"}
 # NumPy's default types, and what JAX narrows them to.
 _NARROWED = {"float64": "float32", "complex128": "complex64", "int64": "int32", "uint64": "uint32"}
 # The kinds of input that Python's own numbers may go to, since those have no width. `bfloat16` is of kind V.
@@ -17,14 +18,26 @@ _WEAK = {"b": "b", "i": "iufcV", "u": "iufcV", "f": "fcV", "c": "c"}
 
 
 def dtype_of(name: str) -> np.dtype[Any]:
-    """NumPy has no `bf16`. It is that of ml_dtypes, which JAX uses, or without that package two opaque bytes."""
-    if name == "bf16":
-        try:
-            import ml_dtypes
-        except ImportError:
-            return np.dtype("V2")
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(_KINDS[name[0]] + name[1:] if name[0] in _KINDS else name)
+    """NumPy lacks `bf16` and the small types. They are those of ml_dtypes, as in JAX, or without it opaque bytes."""
+    kind, bits, layout = re.split(r"(\d+)", name, maxsplit=1) if name != "bool" else (name, "", "")
+    name = _KINDS.get(kind, kind) + bits + (layout and f"_{layout}")
+    if kind != "bf" and not layout and bits not in ("2", "4"):
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError):
+        return np.dtype("V2" if kind == "bf" else "V1")
+
+
+def _limits(dtype: np.dtype[Any]) -> range | None:
+    """The values of an integer type. The kind of `int4` is V, so this goes by the name."""
+    match = re.fullmatch(r"(u?)int(\d+)", dtype.name)
+    if match is None:
+        return None
+    count = 1 << int(match[2])
+    return range(count) if match[1] else range(-count // 2, count // 2)
 
 
 def convert(value: Any, wanted: np.dtype[Any], label: str) -> NDArray[Any]:
@@ -32,12 +45,13 @@ def convert(value: Any, wanted: np.dtype[Any], label: str) -> NDArray[Any]:
     try:
         array = np.asarray(value)
         dtype = array.dtype.newbyteorder("=")
-        is_weak = not hasattr(value, "dtype") and wanted.kind in _WEAK.get(dtype.kind, "")
+        limits = _limits(wanted)
+        is_weak = not hasattr(value, "dtype") and ("i" if limits is not None else wanted.kind) in _WEAK.get(dtype.kind, "")
         if is_weak or _NARROWED.get(dtype.name) == wanted.name:
             dtype = wanted
-            if wanted.kind in "iu" and array.size:
+            if limits is not None and array.size:
                 for extreme in int(array.min()), int(array.max()):
-                    if not np.iinfo(wanted).min <= extreme <= np.iinfo(wanted).max:
+                    if extreme not in limits:
                         raise ValueError(f"{extreme} does not fit in {wanted}")
         return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
     except (TypeError, ValueError) as error:

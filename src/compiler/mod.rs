@@ -115,6 +115,7 @@ fn distribute(function: &mut Function, options: &Options) -> Result<(), Diagnost
 fn lower(mut module: Module, options: &Options) -> Outcome<Compiled> {
     let main = &mut module.functions[module.main.index()];
     let lowered = passes::legalize(main)
+        .and_then(|()| passes::spell_out_conversions(main))
         .and_then(|()| lower::lower_function(main, &module.parameters, &options.frozen, options.target));
     let mut plan = Plan { name: module.name, devices: module.devices, ..lowered.map_err(|error| vec![error])? };
     plan.signature.results.iter_mut().zip(module.result_names).for_each(|(port, name)| port.name = name);

@@ -34,7 +34,8 @@ pub(crate) enum Op {
     /// An identity on one value, across which nothing is simplified or rounded differently.
     Barrier,
 
-    /// Between types of different sizes, the narrower side has one more, last, dimension.
+    /// Between types of different sizes, the narrower side has one more, last, dimension. It sees the bytes as they are
+    /// stored, so an element of fewer bits counts as a whole byte.
     Bitcast,
     Broadcast {
         dimensions: Dims,

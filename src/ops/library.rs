@@ -3,7 +3,7 @@
 //! The IR, the compiler and the plan treat them all alike. Dot and convolution are not among them, since they take
 //! strided views and an epilogue, and nor is sort, which works in place with a comparator.
 
-use super::{FftKind, LinalgOp, fft, sparse, top_k};
+use super::{FftKind, LinalgOp, fft, packed_dot, sparse, top_k};
 use crate::diagnostic::Diagnostic;
 use crate::tensor::{Dims, Shape};
 
@@ -20,6 +20,8 @@ pub(crate) enum LibraryOp {
     Linalg(LinalgOp),
     /// `(values, row starts, column indices, dense) -> product`. Entries that lie outside the matrix count for nothing.
     SparseProduct,
+    /// Rows of `f32` times a matrix of 4-bit weights. [`thunkrt_kernels::packed_dot`] gives the operands.
+    PackedDot,
 }
 
 impl LibraryOp {
@@ -30,6 +32,7 @@ impl LibraryOp {
             Self::Fft { .. } => "fft",
             Self::Linalg(op) => op.name(),
             Self::SparseProduct => "sparse-product",
+            Self::PackedDot => "packed-dot",
         }
     }
 
@@ -40,6 +43,7 @@ impl LibraryOp {
             Self::Fft { kind, lengths } => fft::check(*kind, lengths, operands, results),
             Self::Linalg(op) => op.check(operands, results),
             Self::SparseProduct => sparse::check(operands, results),
+            Self::PackedDot => packed_dot::sizes(operands, results).map(drop),
         }
     }
 
@@ -51,6 +55,7 @@ impl LibraryOp {
                 Self::TopK | Self::Fft { .. } => bytes / 4,
                 Self::Linalg(op) => bytes.saturating_mul(op.passes(operands)) / 32,
                 Self::SparseProduct => bytes / 16 + sparse::gathered_bytes(operands) / 32,
+                Self::PackedDot => packed_dot::nanoseconds(operands),
             }
     }
 }

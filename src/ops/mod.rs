@@ -11,6 +11,7 @@ mod external;
 mod fft;
 mod library;
 mod linalg;
+pub(crate) mod packed_dot;
 #[cfg(feature = "compiler")]
 pub(crate) mod partial;
 mod rounding;

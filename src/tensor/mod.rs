@@ -21,8 +21,15 @@ pub(crate) use dimension::write_open_shape;
 pub(crate) use scalar::Scalar;
 pub(crate) use shape::{Dims, Strides, row_major_strides};
 pub(crate) use thunkrt_kernels::ops::{BinaryOp, Comparison, Cost, Relation, UnaryOp};
+pub(crate) use thunkrt_kernels::small_float::{SmallFloat, Specials};
 
-/// Whether numbers are only kept in a type, and are converted to `f32` for arithmetic.
+/// Whether a type is a float of 16 bits. A nest converts those to `f32` for its arithmetic, as the compiler has done
+/// already with the small types.
 pub(crate) fn is_storage_type(element: ElementType) -> bool {
-    element.is_float() && element.size() < 4
+    element.is_float() && element.size() == 2
+}
+
+/// Whether elements of a type may be seen as the Rust type whose tag is `view`.
+pub(crate) fn is_viewed_as(element: ElementType, view: ElementType) -> bool {
+    element == view || view == ElementType::U8 && (element == ElementType::Bool || element.is_small())
 }

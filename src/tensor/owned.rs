@@ -2,7 +2,7 @@
 
 #[cfg(feature = "compiler")]
 use super::Scalar;
-use super::{Bytes, Element, ElementType, Shape, TensorError};
+use super::{Bytes, Element, Shape, TensorError, is_viewed_as};
 
 /// A shape and its elements, in row-major order. Two tensors are equal when their bits are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +61,7 @@ impl Tensor {
         &mut self.data
     }
 
-    /// The elements. Predicates are viewed as `u8`.
+    /// The elements. Predicates and the [small](super::ElementType::is_small) types are viewed as `u8`.
     ///
     /// # Errors
     ///
@@ -80,11 +80,8 @@ impl Tensor {
     }
 
     fn check_type<T: Element>(&self) -> Result<(), TensorError> {
-        match (self.shape.element_type(), T::TYPE) {
-            (ElementType::Bool, ElementType::U8) => Ok(()),
-            (actual, requested) if actual == requested => Ok(()),
-            (actual, requested) => Err(TensorError::WrongType { actual, requested }),
-        }
+        let (actual, requested) = (self.shape.element_type(), T::TYPE);
+        if is_viewed_as(actual, requested) { Ok(()) } else { Err(TensorError::WrongType { actual, requested }) }
     }
 
     #[cfg(feature = "compiler")]

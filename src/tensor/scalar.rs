@@ -4,7 +4,7 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-use super::{BinaryOp, ElementType};
+use super::{BinaryOp, ElementType, SmallFloat};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are little-endian");
 
@@ -12,7 +12,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "tensors are little-endian
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Scalar {
     element: ElementType,
-    /// Zero beyond the size of the element.
+    /// Zero beyond the bits of the element.
     bytes: [u8; 16],
 }
 
@@ -21,6 +21,7 @@ impl Scalar {
     pub(crate) fn from_bytes(element: ElementType, bytes: &[u8]) -> Self {
         let mut scalar = Self::zero(element);
         scalar.bytes[..element.size()].copy_from_slice(&bytes[..element.size()]);
+        scalar.bytes[0] &= u8::MAX >> 8_u32.saturating_sub(element.bits());
         scalar
     }
 
@@ -49,17 +50,17 @@ impl Scalar {
             ElementType::BF16 => bf16::from_f64(value).to_bits().into(),
             ElementType::F32 => (value as f32).to_bits().into(),
             ElementType::F64 => value.to_bits().into(),
-            _ => {
-                assert!(!element.real().is_float(), "there is no rounding to {element}");
-                return Self::from_integer(element, value as i128);
-            }
+            _ => match SmallFloat::of(element) {
+                Some(format) => format.encode(value).into(),
+                None => return Self::from_integer(element, value as i128),
+            },
         };
         Self::from_bits(element, bits)
     }
 
-    /// The value that leaves anything unchanged under a reduction.
+    /// The value that leaves anything unchanged under a reduction. A small float may have none, so widen it first.
     pub(crate) fn identity(op: BinaryOp, element: ElementType) -> Self {
-        let bits = element.size() as u32 * 8;
+        let bits = element.bits();
         let fractional = element.real().is_float();
         match op {
             BinaryOp::Add if fractional => Self::both_parts(element, -0.0),
@@ -97,7 +98,7 @@ impl Scalar {
 
     /// The value of an integer or a predicate.
     pub(crate) fn integer(self) -> Option<i128> {
-        let spare = 128 - 8 * self.element.size() as u32;
+        let spare = 128 - self.element.bits();
         match self.element {
             element if element.is_signed() => Some((self.bits() << spare) as i128 >> spare),
             element if element.real().is_float() => None,
@@ -112,10 +113,7 @@ impl Scalar {
             ElementType::BF16 => Some(bf16::from_bits(self.bits() as u16).to_f64()),
             ElementType::F32 => Some(f32::from_bits(self.bits() as u32).into()),
             ElementType::F64 => Some(f64::from_bits(self.bits() as u64)),
-            other => {
-                assert!(!other.is_float(), "there is no widening of {other}");
-                None
-            }
+            other => SmallFloat::of(other).map(|format| format.decode(self.bytes[0])),
         }
     }
 

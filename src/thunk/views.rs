@@ -182,5 +182,5 @@ fn check_type<T: Element>(role: &str, index: usize, shape: &Shape) -> Result<(),
 /// Whether `T` is the Rust type for these elements.
 #[inline]
 pub(crate) fn is_viewed_as<T: Element>(element: ElementType) -> bool {
-    element == T::TYPE || (element, T::TYPE) == (ElementType::Bool, ElementType::U8)
+    crate::tensor::is_viewed_as(element, T::TYPE)
 }

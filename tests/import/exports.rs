@@ -65,6 +65,11 @@ fn a_collective_may_be_started_and_finished_apart() {
 }
 
 #[test]
+fn every_reader_knows_the_small_types_and_their_constants() {
+    check("small_types", ONE_OF_EACH_READER);
+}
+
+#[test]
 fn random_bits_are_those_of_xla() {
     check("random_bits", &["hlo", "exported"]);
 }

@@ -8,7 +8,7 @@ use thunkrt::{CompileOptions, Error, Executable, Program};
 use crate::{assert_close, compile, first_result, fixture, read, refusal, run, tensors};
 
 /// The models that come with inputs and with ONNX Runtime's results.
-pub const RUNNING: [&str; 10] = [
+pub const RUNNING: [&str; 12] = [
     "opset_7",
     "opset_10",
     "recurrent",
@@ -16,6 +16,8 @@ pub const RUNNING: [&str; 10] = [
     "products",
     "quantised_products",
     "quantised_windows",
+    "four_bits",
+    "small_floats",
     "control",
     "functions",
     "partly_known",
@@ -38,6 +40,12 @@ fn models_give_the_results_of_onnx_runtime() {
         let expected = tensors(&format!("models/{name}.results.bin"), executable.signature().outputs());
         assert_close(&run(&executable, &inputs).unwrap(), &expected, name);
     }
+}
+
+#[test]
+fn weights_of_four_bits_and_two_stay_packed_if_their_zero_points_are_whole() {
+    let executable = compile(&model("four_bits")).unwrap();
+    assert_eq!(executable.steps().iter().filter(|step| step.op() == "packed_dot").count(), 5);
 }
 
 #[test]

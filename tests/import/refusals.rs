@@ -35,7 +35,7 @@ fn lines_are_counted_whatever_ends_them() {
 fn everything_unsupported_is_listed_at_once_with_advice() {
     let program = with_body(
         r#"%a = stablehlo.constant dense_resource<__elided__> : tensor<9xf32>
-        %b = stablehlo.convert %x : (tensor<2x3xf32>) -> tensor<2x3xi4>
+        %b = stablehlo.convert %x : (tensor<2x3xf32>) -> tensor<2x3xi3>
         %c = stablehlo.uniform_quantize %x : (tensor<2x3xf32>) -> tensor<2x3x!quant.uniform<i8:f32, 0.5:-1>>
         %d = stablehlo.reshape %x : (tensor<2x3xf32>) -> tensor<?xf32>
         %e = "other.frobnicate"(%x) : (tensor<2x3xf32>) -> tensor<f32>
@@ -45,7 +45,7 @@ fn everything_unsupported_is_listed_at_once_with_advice() {
     );
     let expected = [
         ["left out", "jax.export"],
-        ["`i4`", "convert to"],
+        ["`i3`", "convert to"],
         ["quantised", "int8"],
         ["dynamic shapes", "fixed sizes"],
         ["other.frobnicate", "custom call"],
@@ -63,7 +63,7 @@ fn everything_unsupported_is_listed_at_once_with_advice() {
 
 #[test]
 fn a_type_that_fills_a_program_is_reported_in_a_few_places() {
-    let body: String = (0..50).map(|n| format!("%{n} = stablehlo.iota dim = 0 : tensor<4xf8E5M2>\n")).collect();
+    let body: String = (0..50).map(|n| format!("%{n} = stablehlo.iota dim = 0 : tensor<4xf80>\n")).collect();
     let error = Program::parse(with_body(&body).as_bytes()).unwrap_err();
     assert_eq!(error.messages().len(), 5);
     assert!(error.to_string().contains("45 more places"), "{error}");

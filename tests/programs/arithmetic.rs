@@ -100,7 +100,8 @@ impl Generator {
     pub fn arithmetic_on(&mut self, x: &Value) -> Value {
         match self.random.below(16) {
             0 | 1 => {
-                let element = if self.random.one_in(3) { self.random.pick(ElementType::ALL) } else { self.element() };
+                let element =
+                    if self.random.one_in(3) { self.random.pick(&crate::usual_types()) } else { self.element() };
                 self.convert(x, element)
             }
             2 => {

@@ -140,7 +140,7 @@ pub struct Generator {
 /// With `dropped`, the program lacks those outputs and all dead code.
 pub fn generate(seed: u64, dropped: Option<&[String]>) -> Case {
     let mut random = Random(seed);
-    let mut elements: Vec<_> = (0..random.below(3)).map(|_| random.pick(ElementType::ALL)).collect();
+    let mut elements: Vec<_> = (0..random.below(3)).map(|_| random.pick(&crate::usual_types())).collect();
     elements.push(random.pick(&[F32, F32, F64, I32]));
     let mut sizes: Vec<_> = (0..1 + random.below(3)).map(|_| 2 + random.below(5)).collect();
     match random.below(8) {

@@ -22,6 +22,7 @@ mod reductions;
 mod rounding;
 mod scalars;
 mod scans;
+mod small_types;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -36,6 +37,11 @@ fn seeds() -> Range<u64> {
     let parse =
         |text: String| text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
     std::env::var("THUNKRT_SEEDS").map_or(0..200, |text| parse(text).expect("THUNKRT_SEEDS is a range such as 0..100"))
+}
+
+/// The small types have tests of their own, which take every value.
+fn usual_types() -> Vec<ElementType> {
+    ElementType::ALL.iter().copied().filter(|element| !element.is_small()).collect()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -178,5 +184,5 @@ fn the_programs_use_every_kind_of_op_and_type() {
     for op in ops.split_whitespace() {
         assert!(all.contains(&format!("= {op} ")), "no program has a `{op}`");
     }
-    assert!(ElementType::ALL.iter().all(|element| all.contains(&format!(" {element}["))));
+    assert!(usual_types().iter().all(|element| all.contains(&format!(" {element}["))));
 }

@@ -120,16 +120,26 @@ fn bits(word: &str, element: ElementType) -> Result<u128, String> {
         Err(_) if float.fract() == 0.0 => (float as i128, float.abs() < EXACT_INTEGERS),
         Err(_) => return Err(format!("is not a whole number, as {element} needs")),
     };
-    let count = 1_i128 << (8 * element.size());
+    let count = 1_i128 << element.bits();
     let least = if element.is_signed() { -count / 2 } else { 0 };
     if !(least..least + count).contains(&integer) {
         return Err(too_large());
     }
-    if is_exact { Ok(integer as u128) } else { Err("must be written out in digits to be exact".into()) }
+    if is_exact {
+        Ok(integer.rem_euclid(count) as u128)
+    } else {
+        Err("must be written out in digits to be exact".into())
+    }
 }
 
-/// `None` if a finite number overflows.
+/// `None` if a finite number overflows, or the type has no such infinity or NaN.
 fn float_bits(value: f64, element: ElementType) -> Option<u128> {
+    if let Some(byte) = element.encode(value) {
+        // A type that has no infinity and no NaN saturates. Mere rounding never takes a third off a number above 1.
+        let stored = element.decode(byte)?;
+        let is_near = stored.is_finite() && value.abs() < 1.5 * stored.abs().max(1.0);
+        return (is_near || stored == value || stored.is_nan() && value.is_nan()).then_some(byte.into());
+    }
     let (bits, is_finite) = match element {
         ElementType::F16 => (f16::from_f64(value).to_bits().into(), f16::from_f64(value).is_finite()),
         ElementType::BF16 => (bf16::from_f64(value).to_bits().into(), bf16::from_f64(value).is_finite()),

@@ -19,7 +19,13 @@ use crate::files;
 
 pub struct Array {
     pub name: Option<String>,
-    pub tensor: Result<Tensor, NotNumbers>,
+    pub tensor: Result<Stored, NotNumbers>,
+}
+
+pub enum Stored {
+    Typed(Tensor),
+    /// A byte for each element. NumPy saves the small types so, and does not say which it was.
+    Opaque(Tensor),
 }
 
 /// Why a sound array, such as one of text, can be no argument. That matters only if an argument needs it.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use thunkrt::tensor::{Element, ElementType, Shape, Tensor};
 
 use super::element_at;
@@ -15,6 +15,12 @@ pub fn narrow(wide: Tensor, wanted: ElementType, what: &str) -> Result<Tensor> {
         (ElementType::U64, ElementType::U32) => integers::<u64, u32>(&wide),
         _ => Ok(wide),
     }
+}
+
+/// Takes opaque bytes as elements of the type that is wanted, if NumPy saves that type so.
+pub fn from_opaque(bytes: &Tensor, wanted: ElementType) -> Result<Tensor> {
+    ensure!(wanted.is_small(), "expected {wanted}, found the dtype V1, as which NumPy saves types such as int4");
+    Ok(Tensor::from_bytes(Shape::new(wanted, bytes.shape().dims())?, bytes.bytes())?)
 }
 
 fn floats(wide: &Tensor, wanted: ElementType, what: &str) -> Result<Tensor> {

@@ -7,7 +7,7 @@ use npyz::{DType, NpyHeader, Order};
 use thunkrt::Limits;
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 
-use super::{Borrowed, NotNumbers};
+use super::{Borrowed, NotNumbers, Stored};
 
 /// NumPy has the same limit.
 const MAX_HEADER: usize = 10_000;
@@ -16,6 +16,7 @@ const MAX_HEADER: usize = 10_000;
 fn code(element: ElementType) -> String {
     let kind = match element {
         ElementType::Bool => 'b',
+        _ if element.is_small() => 'V',
         _ if element.is_signed() => 'i',
         _ if element.is_unsigned() => 'u',
         _ if element.is_complex() => 'c',
@@ -26,9 +27,9 @@ fn code(element: ElementType) -> String {
 }
 
 /// Reads an array from a source of `len` bytes.
-pub fn read(source: &mut dyn Read, len: u64, limits: &Limits) -> Result<Tensor> {
+pub fn read(source: &mut dyn Read, len: u64, limits: &Limits) -> Result<Stored> {
     let mut source = source.take(len);
-    let header = read_header(&mut source).context("the .npy header is truncated or damaged")?;
+    let (header, is_e5m2) = read_header(&mut source).context("the .npy header is truncated or damaged")?;
     let descriptor = match header.dtype() {
         DType::Plain(plain) => plain.to_string(),
         other => other.descr(),
@@ -37,7 +38,12 @@ pub fn read(source: &mut dyn Read, len: u64, limits: &Limits) -> Result<Tensor> 
         !header.uses_pickled_array(),
         NotNumbers("it holds pickled Python objects: save each array of a dict or list on its own".into())
     );
-    let element = ElementType::ALL.iter().find(|&&element| descriptor.get(1..) == Some(&code(element)));
+    let is_opaque = descriptor.get(1..) == Some("V1") && !is_e5m2;
+    let element = match is_opaque {
+        true => Some(&ElementType::U8),
+        false if is_e5m2 => Some(&ElementType::F8E5M2),
+        false => ElementType::ALL.iter().find(|&&element| descriptor.get(1..) == Some(&code(element))),
+    };
     let &element =
         element.ok_or_else(|| NotNumbers(format!("the dtype {descriptor} is not a boolean or a supported number")))?;
     let dims: Vec<_> = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
@@ -52,11 +58,16 @@ pub fn read(source: &mut dyn Read, len: u64, limits: &Limits) -> Result<Tensor> 
     if descriptor.starts_with('>') {
         tensor.bytes_mut().chunks_exact_mut(element.real().size()).for_each(<[u8]>::reverse);
     }
-    if header.order() == Order::Fortran { from_column_major(&tensor) } else { Ok(tensor) }
+    if header.order() == Order::Fortran {
+        tensor = from_column_major(&tensor)?;
+    }
+    Ok(if is_opaque { Stored::Opaque(tensor) } else { Stored::Typed(tensor) })
 }
 
 /// The parser recurses on brackets, trusts the stated length and multiplies the dimensions, so all are bounded first.
-fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
+///
+/// ml_dtypes has NumPy save `float8_e5m2` as `f1`, which the parser refuses. That is read as `V1`, and reported beside it.
+fn read_header(source: &mut dyn Read) -> Result<(NpyHeader, bool)> {
     let mut bytes = vec![0; 12];
     source.read_exact(&mut bytes)?;
     let field = if bytes[6] == 1 { 8..10 } else { 8..12 };
@@ -67,7 +78,13 @@ fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
     let brackets = bytes[field.end..].iter().filter(|byte| b"([{".contains(byte)).count();
     ensure!(brackets <= 8, NotNumbers("it does not describe a plain array".into()));
     ensure!(product_of_numbers(&bytes[field.end..]).is_some(), "its shape is too large to address");
-    Ok(NpyHeader::from_reader(&bytes[..])?)
+    let float_of_a_byte = bytes[field.end..].windows(3).position(|text| text == b"f1'");
+    if let Some(position) = float_of_a_byte {
+        bytes[field.end + position] = b'V';
+    }
+    let header = NpyHeader::from_reader(&bytes[..])?;
+    let is_e5m2 = float_of_a_byte.is_some() && matches!(header.dtype(), DType::Plain(_));
+    Ok((header, is_e5m2))
 }
 
 /// Multiplies every number in a header that is not zero, as Python would read it. `None` means overflow.

@@ -8,9 +8,9 @@ use safetensors::{Dtype, SafeTensors};
 use thunkrt::Limits;
 use thunkrt::tensor::{ElementType, Shape, Tensor};
 
-use super::{Array, Borrowed, NotNumbers};
+use super::{Array, Borrowed, NotNumbers, Stored};
 
-const TYPES: [(ElementType, Dtype); 14] = [
+const TYPES: [(ElementType, Dtype); 19] = [
     (ElementType::Bool, Dtype::BOOL),
     (ElementType::I8, Dtype::I8),
     (ElementType::I16, Dtype::I16),
@@ -25,6 +25,11 @@ const TYPES: [(ElementType, Dtype); 14] = [
     (ElementType::F32, Dtype::F32),
     (ElementType::F64, Dtype::F64),
     (ElementType::C64, Dtype::C64),
+    (ElementType::F8E4M3FN, Dtype::F8_E4M3),
+    (ElementType::F8E4M3FNUZ, Dtype::F8_E4M3FNUZ),
+    (ElementType::F8E5M2, Dtype::F8_E5M2),
+    (ElementType::F8E5M2FNUZ, Dtype::F8_E5M2FNUZ),
+    (ElementType::F8E8M0FNU, Dtype::F8_E8M0),
 ];
 
 pub fn read(file: &mut dyn Read, limits: &Limits) -> Result<Vec<Array>> {
@@ -40,7 +45,7 @@ pub fn read(file: &mut dyn Read, limits: &Limits) -> Result<Vec<Array>> {
         };
         let shape = Shape::new(element, view.shape())?;
         limits.check_shape(&shape).with_context(|| name.clone())?;
-        Ok(Array { tensor: Ok(Tensor::from_bytes(shape, view.data())?), name: Some(name) })
+        Ok(Array { tensor: Ok(Stored::Typed(Tensor::from_bytes(shape, view.data())?)), name: Some(name) })
     };
     views.into_iter().map(array).collect()
 }

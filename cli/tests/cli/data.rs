@@ -51,6 +51,22 @@ fn every_type_is_written_as_numpy_wrote_it() {
 }
 
 #[test]
+fn opaque_bytes_take_the_small_type_of_their_argument() {
+    let folder = Folder::new();
+    let says = |command: &str, parts: [&str; 3]| {
+        let printed = folder.run(command).replace(' ', "");
+        assert!(parts.iter().all(|part| printed.contains(part)), "{printed}");
+    };
+    says("run small.mlir -i small.npz", ["i4[2]\n[2,-6]", "f8e4m3fn[2]\n[3,-6]", "f8e5m2[2]\n[3,-6]"]);
+    folder.run("run small.mlir -i small.npz -o twice.npz");
+    says("run small.mlir -i twice.npz", ["i4[2]\n[4,4]", "f8e4m3fn[2]\n[6,-12]", "f8e5m2[2]\n[6,-12]"]);
+    says("run small.mlir -i [-1,3] -i [1.1,0] -i [inf,1]", ["[-2,6]", "[2.25,0]", "[inf,2]"]);
+    folder.refuses("run small.mlir -i [8,0] -i [0,0] -i [0,0]", &["does not fit in i4"]);
+    folder.refuses("run small.mlir -i [0,0] -i [500,0] -i [0,0]", &["does not fit in f8e4m3fn"]);
+    folder.refuses("run layer.mlir -i small.npz", &["expected f32", "V1"]);
+}
+
+#[test]
 fn linear_algebra_gives_the_results_of_jax() {
     let folder = Folder::new();
     folder.run("run linalg.mlirbc -i linalg.npz -o out.npz");

@@ -46,6 +46,14 @@ def write_every_type() -> None:
     (HERE / "types.mlir").write_text(jax.jit(lambda *arrays: arrays).lower(*arrays).as_text())
 
 
+def write_small_types() -> None:
+    """NumPy saves the last as `f1`, and the others as opaque bytes."""
+    types = [ml_dtypes.int4, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+    arrays: list[np.ndarray] = [np.array([1.5, -3]).astype(dtype) for dtype in types]
+    np.savez(HERE / "small.npz", *arrays)
+    (HERE / "small.mlir").write_text(jax.jit(lambda *arrays: [x + x for x in arrays]).lower(*arrays).as_text())
+
+
 def linear_algebra(a: jax.Array) -> list[jax.Array]:
     """Vectors whose sign or phase is free are compared by their magnitudes."""
     wide, adjoint = a[:, 1:], a.conj().mT
@@ -85,4 +93,5 @@ if __name__ == "__main__":
     jax.config.update("jax_traceback_in_locations_limit", 0)
     write_layer_inputs()
     write_every_type()
+    write_small_types()
     write_linear_algebra()

@@ -128,6 +128,9 @@ impl<'a> ProductOptions<'a> {
         use ElementType::*;
         let refuse = |message: String| Err(ProductError::Type(message));
         let output = types[3];
+        if let Some(small) = types.into_iter().find(|element| element.is_small()) {
+            return refuse(format!("a product cannot take or give {small}: convert it"));
+        }
         let kind = |element: ElementType| (element.is_float(), element.is_complex());
         // Quantised weights are converted as they are read.
         let is_converted = |at: usize| at < 2 && matches!(types[at], I8 | U8) && output == F32;
@@ -152,7 +155,7 @@ impl<'a> ProductOptions<'a> {
             // A count of true terms must not wrap to zero.
             Bool if terms >= i32::MAX as usize => I64,
             I64 | U64 => I64,
-            Bool | I8 | I16 | I32 | U8 | U16 | U32 => I32,
+            _ => I32,
         })
     }
 }

@@ -9,9 +9,11 @@ use super::{Kind, Operation};
 use crate::ElementType::{self, *};
 use crate::maths::{self, complex};
 use crate::ops::{BinaryOp, Comparison, Relation, UnaryOp};
+use crate::small_float::SmallFloat;
 
 impl Operation {
-    /// The result for one element. Operands and result are bits, with zeros beyond the size of their type.
+    /// The result for one element. Operands and result are bits, with zeros beyond the size of their type. The small types
+    /// are only converted, selected and reinterpreted.
     pub fn evaluate(&self, [a, b, c]: [u128; 3]) -> u128 {
         let element = self.operand;
         let bits = match self.kind {
@@ -75,7 +77,7 @@ impl Operation {
 }
 
 fn width(element: ElementType) -> u32 {
-    8 * element.size() as u32
+    element.bits()
 }
 
 fn sign_bit(element: ElementType) -> u128 {
@@ -97,7 +99,7 @@ fn to_float(element: ElementType, bits: u128) -> f64 {
         BF16 => bf16::from_bits(bits as u16).to_f64(),
         F32 => f32::from_bits(bits as u32).into(),
         F64 => f64::from_bits(bits as u64),
-        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | C64 | C128 => unreachable!("{element} is no real float"),
+        _ => small_float(element).decode(bits as u8),
     }
 }
 
@@ -107,8 +109,12 @@ fn from_float(element: ElementType, value: f64) -> u128 {
         BF16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
         F32 => (value as f32).to_bits().into(),
         F64 => value.to_bits().into(),
-        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | C64 | C128 => unreachable!("{element} is no real float"),
+        _ => small_float(element).encode(value).into(),
     }
+}
+
+fn small_float(element: ElementType) -> SmallFloat {
+    SmallFloat::of(element).unwrap_or_else(|| unreachable!("{element} is no real float"))
 }
 
 /// Narrows so that rounding again, to fewer bits, gives what rounding once would.
@@ -241,7 +247,7 @@ fn reduce_precision(element: ElementType, mut bits: u128, exponent_bits: u32, ma
         BF16 => 7,
         F32 => 23,
         F64 => 52,
-        Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | C64 | C128 => unreachable!("{element} is no real float"),
+        _ => small_float(element).mantissa_bits,
     };
     let exponent = width(element).saturating_sub(mantissa + 1);
     if mantissa_bits < mantissa {

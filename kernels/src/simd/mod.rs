@@ -216,6 +216,15 @@ pub(crate) trait Vector: Pod {
     }
 }
 
+/// A vector of `f32` that can work on the bits of its lanes.
+#[cfg(feature = "internals")]
+pub(crate) trait Bits: Vector<Scalar = f32> {
+    unsafe fn and(self, other: Self) -> Self;
+    unsafe fn or(self, other: Self) -> Self;
+    /// Shifts each lane down by 16 bits.
+    unsafe fn upper_half(self) -> Self;
+}
+
 /// A vector that can transpose squares of its scalars, whatever their bits mean.
 pub(crate) trait Transpose: Vector {
     /// The side of a square.

@@ -82,6 +82,36 @@ macro_rules! vectors {
 
 vectors!(f32x4: f32, f32x16: f32, f64x2: f64, f64x8: f64, i32x4: i32, i32x16: i32, i64x2: i64);
 
+macro_rules! bits {
+    ($($(#[$condition:meta])? $target:ty, $wide:ty: $words:ty;)*) => {$(
+        $(#[$condition])?
+        #[cfg(feature = "internals")]
+        impl super::Bits for On<$target, $wide> {
+            #[inline(always)]
+            unsafe fn and(self, other: Self) -> Self {
+                Self::new(self.0 & other.0)
+            }
+
+            #[inline(always)]
+            unsafe fn or(self, other: Self) -> Self {
+                Self::new(self.0 | other.0)
+            }
+
+            #[inline(always)]
+            unsafe fn upper_half(self) -> Self {
+                Self::new(bytemuck::cast(bytemuck::cast::<_, $words>(self.0) >> 16_u32))
+            }
+        }
+    )*};
+}
+
+bits! {
+    Portable, f32x4: wide::u32x4;
+    Portable512, f32x16: wide::u32x16;
+    #[cfg(target_arch = "aarch64")]
+    super::neon::Neon, f32x4: wide::u32x4;
+}
+
 macro_rules! transposes {
     ($($wide:ty: $side:literal),*) => {$(
         impl Transpose for On<Portable, $wide> {

@@ -214,6 +214,33 @@ vector! {
     |x| _mm512_max_epi32(x, _mm512_setzero_si512())
 }
 
+macro_rules! bits {
+    ($($target:ident, $wide:ty: $and:ident, $or:ident, $shift:ident;)*) => {$(
+        #[cfg(feature = "internals")]
+        impl super::Bits for On<$target, $wide> {
+            #[inline(always)]
+            unsafe fn and(self, other: Self) -> Self {
+                cast($and(cast(self), cast(other)))
+            }
+
+            #[inline(always)]
+            unsafe fn or(self, other: Self) -> Self {
+                cast($or(cast(self), cast(other)))
+            }
+
+            #[inline(always)]
+            unsafe fn upper_half(self) -> Self {
+                cast($shift::<16>(cast(self)))
+            }
+        }
+    )*};
+}
+
+bits! {
+    Avx2, f32x8: _mm256_and_si256, _mm256_or_si256, _mm256_srli_epi32;
+    Avx512, f32x16: _mm512_and_si512, _mm512_or_si512, _mm512_srli_epi32;
+}
+
 #[inline(always)]
 unsafe fn fold_halves<V: Vector>([a, b, c, d]: [[V; 2]; 4]) -> [V; 4] {
     [a[0].add(a[1]), b[0].add(b[1]), c[0].add(c[1]), d[0].add(d[1])]

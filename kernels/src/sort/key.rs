@@ -44,9 +44,9 @@ pub(crate) struct Encoding {
 }
 
 impl Encoding {
-    /// `None` for complex numbers, which have no order.
+    /// `None` for complex numbers, which have no order, and for the small types, which are widened first.
     pub(crate) fn new(element: ElementType, descending: bool) -> Option<Self> {
-        if element.is_complex() {
+        if element.is_complex() || element.is_small() {
             return None;
         }
         let sign = -1_i64 << (8 * element.size() - 1);

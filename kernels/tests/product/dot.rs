@@ -151,7 +151,7 @@ fn one_row_agrees_against_a_narrower_type() {
 #[test]
 fn empty_dimensions_write_zeros_or_nothing() {
     let random = &mut Random::new(3);
-    for &element in ElementType::ALL {
+    for &element in ElementType::ALL.iter().filter(|element| !element.is_small()) {
         for sizes in [[1, 5, 9, 0], [2, 1, 1, 0], [0, 2, 2, 2], [1, 0, 3, 3], [1, 3, 0, 3]] {
             let transposed = random.below(8);
             let case = matrices(random, element, sizes, transposed).with_random_options(random);

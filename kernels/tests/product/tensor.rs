@@ -55,7 +55,7 @@ impl Random {
                     (C64, C128),
                 ]);
             }
-            1 | 2 => self.pick(ElementType::ALL),
+            1 | 2 => self.pick(&ElementType::ALL.iter().copied().filter(|one| !one.is_small()).collect::<Vec<_>>()),
             _ => self.pick(&[F32, F32, F32, F64, F64, C64, C128, I32]),
         };
         (same, same)

@@ -3,6 +3,7 @@
 mod fft;
 mod harness;
 mod linalg;
+mod packed_dot;
 #[path = "../../../tests/support/random.rs"]
 mod random;
 mod sort;

@@ -12,7 +12,7 @@ use thunkrt_kernels::top_k::TopK;
 use crate::harness::{Random, run};
 
 fn ordered_types() -> impl Iterator<Item = ElementType> {
-    ElementType::ALL.iter().copied().filter(|element| !element.is_complex())
+    ElementType::ALL.iter().copied().filter(|element| !element.is_complex() && !element.is_small())
 }
 
 fn compare(element: ElementType, a: &[u8], b: &[u8]) -> Ordering {

@@ -5,28 +5,30 @@ use thunkrt::tensor::ElementType;
 use super::{Header, Lent, List, Text};
 use crate::error::{Code, Error, Result};
 
-/// The types that thunkrt has, in the order of `PJRT_Buffer_Type`, which numbers them from 1.
-const ELEMENT_TYPES: [ElementType; 15] = {
+/// The members of `PJRT_Buffer_Type`, which numbers them from 1. Those that thunkrt lacks are under JAX's names.
+#[rustfmt::skip]
+const ELEMENT_TYPES: [std::result::Result<ElementType, &str>; 33] = {
     use ElementType::*;
-    [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, BF16, C64, C128]
+    [
+        Ok(Bool), Ok(I8), Ok(I16), Ok(I32), Ok(I64), Ok(U8), Ok(U16), Ok(U32), Ok(U64), Ok(F16), Ok(F32), Ok(F64),
+        Ok(BF16), Ok(C64), Ok(C128), Ok(F8E5M2), Ok(F8E4M3FN), Ok(F8E4M3B11FNUZ), Ok(F8E5M2FNUZ), Ok(F8E4M3FNUZ),
+        Ok(I4), Ok(U4), Err("token"), Ok(I2), Ok(U2), Ok(F8E4M3), Ok(F8E3M4), Ok(F8E8M0FNU), Ok(F4E2M1FN),
+        Err("int1"), Err("uint1"), Ok(F6E2M3FN), Ok(F6E3M2FN),
+    ]
 };
 
-/// The rest of `PJRT_Buffer_Type`, under JAX's names.
-const OTHER_TYPES: &str = "float8_e5m2 float8_e4m3fn float8_e4m3b11fnuz float8_e5m2fnuz float8_e4m3fnuz int4 uint4 token \
-    int2 uint2 float8_e4m3 float8_e3m4 float8_e8m0fnu float4_e2m1fn int1 uint1 float6_e2m3fn float6_e3m2fn";
-
 pub fn element_type(code: i32) -> Result<ElementType> {
-    let index = (code as usize).wrapping_sub(1);
-    ELEMENT_TYPES.get(index).copied().ok_or_else(|| {
-        let name = OTHER_TYPES.split(' ').nth(index - ELEMENT_TYPES.len());
-        let name = name.map_or_else(|| format!("number {code}"), str::to_owned);
-        Error::new(Code::Unimplemented, format!("thunkrt does not support the element type {name}"))
-    })
+    let name = match ELEMENT_TYPES.get((code as usize).wrapping_sub(1)) {
+        Some(&Ok(element)) => return Ok(element),
+        Some(&Err(name)) => name.to_owned(),
+        None => format!("number {code}"),
+    };
+    Err(Error::new(Code::Unimplemented, format!("thunkrt does not support the element type {name}")))
 }
 
 /// The `PJRT_Buffer_Type`, which is `INVALID` for a type that it lacks.
 pub fn type_code(element: ElementType) -> i32 {
-    ELEMENT_TYPES.iter().position(|&known| known == element).map_or(0, |index| index as i32 + 1)
+    ELEMENT_TYPES.iter().position(|&known| known == Ok(element)).map_or(0, |index| index as i32 + 1)
 }
 
 #[repr(C)]
@@ -107,7 +109,7 @@ mod tests {
         for &element in ElementType::ALL {
             assert_eq!(element_type(type_code(element)).unwrap(), element);
         }
-        assert!(element_type(21).unwrap_err().to_string().ends_with(" int4"));
+        assert!(element_type(30).unwrap_err().to_string().ends_with(" int1"));
         assert!(element_type(0).unwrap_err().to_string().ends_with("number 0"));
         assert!(element_type(-1).unwrap_err().to_string().ends_with("number -1"));
     }

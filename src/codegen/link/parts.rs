@@ -17,7 +17,7 @@ use crate::codegen::prepare::Body;
 use crate::codegen::{Linker, Routine};
 use crate::diagnostic::Diagnostic;
 use crate::ops::{FftKind, LinalgOp};
-use crate::plan::{Convolution, Dot, View};
+use crate::plan::{Convolution, Dot, LibraryCall, View};
 use crate::tensor::{ElementType, Shape};
 
 type Linked = Result<Arc<dyn Routine>, Diagnostic>;
@@ -62,6 +62,7 @@ parts! {
     dot_f32, thunkrt_part_dot_f32: fn(&Linker<'_>, &Dot) -> Linked =
         |linker, dot| library::dot::link(linker, dot, thunkrt_kernels::Dot::of_f32);
     convolution, thunkrt_part_convolution: fn(&Linker<'_>, &Convolution) -> Linked = library::convolution::link;
+    packed_dot, thunkrt_part_packed_dot: fn(&LibraryCall, Isa) -> Linked = library::packed_dot::link;
     fft, thunkrt_part_fft: fn(FftKind, &[usize], &Shape) -> Linked = library::fft::link;
     linalg, thunkrt_part_linalg: fn(LinalgOp, &[View], Isa) -> Linked = library::linalg::link;
     sparse, thunkrt_part_sparse: fn(&[View], Isa) -> Linked = library::sparse::link;

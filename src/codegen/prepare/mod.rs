@@ -30,6 +30,9 @@ use crate::plan::Nest;
 /// A nest that does the same, in the forms that every back end takes.
 pub(super) fn prepare(nest: &Nest, has_fma: bool) -> Cow<'_, Nest> {
     let mut nest = Cow::Borrowed(nest);
+    if nest.nodes.iter().any(|node| node.element.is_small()) {
+        nest = Cow::Owned(storage::move_as_bytes(&nest));
+    }
     if has_complex(&nest) {
         nest = Cow::Owned(complex::split_into_parts(&nest));
     }

@@ -6,8 +6,20 @@
 
 use super::builder::NestBuilder;
 use crate::plan::{Expr, Nest, Node};
-use crate::tensor::ElementType::F32;
-use crate::tensor::is_storage_type;
+use crate::tensor::ElementType::{F32, U8};
+use crate::tensor::{Scalar, is_storage_type};
+
+/// A plan does nothing but move the small types, so to a back end they are bytes.
+pub(super) fn move_as_bytes(nest: &Nest) -> Nest {
+    let mut nest = nest.clone();
+    for node in nest.nodes.iter_mut().filter(|node| node.element.is_small()) {
+        node.element = U8;
+        if let Expr::Constant(value) = &mut node.expr {
+            *value = Scalar::from_bits(U8, value.bits());
+        }
+    }
+    nest
+}
 
 pub(super) fn compute_in_f32(nest: &Nest) -> Nest {
     NestBuilder::rewrite(nest, |out, Node { element, mut expr }| {

@@ -38,7 +38,6 @@ impl CodeBuilder {
     }
 
     /// An element, from a lane whose low bytes hold it as it is stored.
-    #[deny(clippy::wildcard_enum_match_arm, reason = "it points out a new element type")]
     pub(super) fn decode(&mut self, stored: Group, element: ElementType) -> Group {
         let width = self.width(element);
         let spare = u64::from(width.bits()) - 8 * element.size() as u64;
@@ -68,7 +67,6 @@ impl CodeBuilder {
     }
 
     /// The inverse of [`Self::decode`]. The other bytes of a lane are arbitrary.
-    #[deny(clippy::wildcard_enum_match_arm, reason = "it points out a new element type")]
     pub(super) fn encode(&mut self, value: Group, element: ElementType) -> Group {
         match element {
             Bool => {
@@ -104,7 +102,6 @@ impl CodeBuilder {
     }
 
     /// Wraps an integer, or rounds an `f32`, into an element that is held in the same width.
-    #[deny(clippy::wildcard_enum_match_arm, reason = "it points out a new element type")]
     pub(super) fn narrow(&mut self, value: Group, element: ElementType) -> Group {
         match element {
             I8 | I16 | U8 | U16 => self.decode(value, element),

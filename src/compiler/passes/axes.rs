@@ -94,6 +94,7 @@ pub(super) fn operand_axes(function: &Function, instruction: &Instruction, axis:
                 LibraryOp::TopK => 1,
                 LibraryOp::Fft { lengths, .. } => lengths.len(),
                 LibraryOp::Linalg(_) | LibraryOp::SparseProduct => 2,
+                LibraryOp::PackedDot => return None,
             };
             (0..operands.len()).any(|at| axis + own < dims(at).len()).then(all)
         }

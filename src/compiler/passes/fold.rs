@@ -5,11 +5,13 @@ use std::sync::Arc;
 use smallvec::smallvec;
 
 use super::dead_code::remove_dead_code;
+use super::small_types::spell_out_conversions;
 use crate::compiler::analysis::{for_each_instruction, for_each_use, is_elementwise, is_pure, is_view};
 use crate::compiler::lower::lower_function;
 use crate::compiler::plan_passes::assign_buffers;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
+use crate::ops::LibraryOp;
 use crate::plan::{Expr, NodeId, Plan, Target};
 use crate::tensor::{ElementType, Scalar, Tensor};
 use crate::{Limit, Limits};
@@ -87,6 +89,7 @@ impl Folder {
             Block { parameters: Vec::new(), instructions: instructions.cloned().collect(), results: wanted.into() };
         let mut constants = Function { name: String::new(), values: function.values.clone(), body };
         remove_dead_code(&mut constants);
+        spell_out_conversions(&mut constants)?;
         let plan = assign_buffers(lower_function(&constants, &[], &[], self.target)?, self.target);
         (self.evaluator.run_plan)(&plan, self.limits.get(Limit::Operations) * NANOSECONDS_PER_OPERATION, &self.limits)
     }
@@ -122,11 +125,16 @@ fn operands_of_products(function: &Function) -> Vec<bool> {
     for_each_instruction(&function.body, &mut |instruction| instructions.push(instruction));
     for instruction @ Instruction { op, operands, .. } in instructions.into_iter().rev() {
         let passes_on = (is_view(op) || is_elementwise(op)) && defines(instruction, &is_operand);
-        if passes_on || matches!(op, Op::Dot(_) | Op::Convolution(_)) {
+        if passes_on || matches!(op, Op::Dot(_) | Op::Convolution(_) | Op::Library(LibraryOp::PackedDot)) {
             operands.iter().for_each(|operand| is_operand[operand.index()] = true);
         }
     }
     is_operand
+}
+
+/// Which values can be computed ahead.
+pub(super) fn constant_values(function: &Function) -> Vec<bool> {
+    survey(function, false).0
 }
 
 /// Which values can be computed ahead, and which of those should become constants.
@@ -159,8 +167,21 @@ fn survey(function: &Function, with_loops: bool) -> (Vec<bool>, Vec<Value>) {
 
     let (mut is_needed, mut wanted) = (vec![false; count], Vec::new());
     function.body.results.iter().for_each(|result| is_needed[result.index()] = true);
+    // A library op takes no strided view, so each run would copy it.
+    let mut must_be_dense = vec![false; count];
+    for_each_instruction(&function.body, &mut |instruction| {
+        if instruction.op == Op::Library(LibraryOp::PackedDot) {
+            instruction.operands.iter().for_each(|operand| must_be_dense[operand.index()] = true);
+        }
+    });
     for instruction in function.body.instructions.iter().rev() {
+        if instruction.op == Op::Reshape && defines(instruction, &must_be_dense) {
+            must_be_dense[instruction.operands[0].index()] = true;
+        }
         let stays = match instruction.op {
+            Op::Transpose { .. } | Op::Slice { .. } | Op::Broadcast { .. } if defines(instruction, &must_be_dense) => {
+                false
+            }
             Op::Constant(_) | Op::Iota { .. } | Op::Broadcast { .. } => true,
             Op::Reshape => bytes(&instruction.results) > MAX_RESHAPED_BYTES,
             ref op => is_view(op) && bytes(&instruction.results) > MAX_GROWN_BYTES,

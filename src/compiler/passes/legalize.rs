@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::running::{align_running_window, can_run_on, running_dimension};
+use super::small_types::widen_arithmetic;
 use crate::compiler::analysis::{combiner, splat};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Emitter, Function, Indexing, Instruction, Op, Value, Values};
@@ -17,6 +18,7 @@ const TINY_PRODUCT: usize = 64;
 const SMALL_MATRIX_BYTES: usize = 16 << 10;
 
 pub(in crate::compiler) fn legalize(function: &mut Function) -> Result<(), Diagnostic> {
+    widen_arithmetic(function)?;
     Emitter::rewrite(function, |out, body| legalize_block(out, body, &mut Splats::default(), false))
 }
 

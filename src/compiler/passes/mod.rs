@@ -9,8 +9,10 @@ mod fold;
 mod inline;
 mod layout;
 mod legalize;
+mod pack;
 mod running;
 mod simplify;
+mod small_types;
 mod tile;
 mod weights;
 
@@ -24,5 +26,6 @@ pub(super) use layout::{put_batches_last, put_channels_last};
 pub(super) use legalize::legalize;
 pub(super) use running::running_dimension;
 pub(super) use simplify::simplify;
+pub(super) use small_types::spell_out_conversions;
 pub(super) use tile::tile_attention;
 pub(super) use weights::fold_into_weights;

@@ -130,15 +130,14 @@ fn shape(cursor: &mut Cursor<'_>) -> Result<Type> {
     if cursor.at("{") && cursor.follows(b']') {
         cursor.skip_group()?;
     }
-    let names =
-        ["pred", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64", "c64", "c128"];
-    let types = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128];
-    Ok(match names.iter().position(|&name| name == element) {
-        Some(_) if dims.contains(&None) => Type::dynamic(),
-        Some(position) => Type::tensor(&Type::Element(types[position]), &dims),
-        None if element == "token" => Type::Token,
-        None => Type::unsupported_element(element),
-    })
+    let names = "pred s2 s4 s8 s16 s32 s64 u2 u4 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128";
+    let types = [Bool, I2, I4, I8, I16, I32, I64, U2, U4, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128];
+    let element = match names.split(' ').position(|name| name == element) {
+        Some(position) => Type::Element(types[position]),
+        None if element == "token" => return Ok(Type::Token),
+        None => Type::other_element(element),
+    };
+    Ok(if dims.contains(&None) { Type::dynamic() } else { Type::tensor(&element, &dims) })
 }
 
 /// The name that StableHLO has for an opcode.

@@ -90,9 +90,10 @@ impl<R: Read> Reader<R> {
 fn tensor_for(message: &[u8], len: usize) -> Option<Tensor> {
     let stored = Stored::decode(message).ok()?;
     stored.raw_data(message).filter(|&data| std::ptr::eq(data, &message[message.len() - len..]))?;
-    // The bytes of predicates have yet to be made 0 or 1.
-    let element =
-        types::element(stored.tensor.data_type.into()).ok().filter(|&element| element != ElementType::Bool)?;
+    // The bytes of predicates have yet to be made 0 or 1, and those of the narrowest types to be unpacked.
+    let element = types::element(stored.tensor.data_type.into())
+        .ok()
+        .filter(|&element| element != ElementType::Bool && element.bits() >= 8)?;
     let shape = Shape::new(element, &types::sizes(&stored.tensor.dims).ok()?).ok()?;
     Tensor::zeros(Some(shape).filter(|shape| shape.byte_len() == len)?).ok()
 }

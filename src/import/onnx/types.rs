@@ -21,10 +21,10 @@ pub(super) fn element(code: i64) -> Result<ElementType> {
         12 => return Ok(U32),
         13 => return Ok(U64),
         16 => return Ok(BF16),
+        17..=22 => return Ok([F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, U4, I4][code as usize - 17]),
+        23..=28 => return Ok([F4E2M1FN, F8E8M0FNU, U2, I2, F6E2M3FN, F6E3M2FN][code as usize - 23]),
         8 => "strings are not supported: turn text into numbers before the model",
         14 | 15 => "complex tensors are not supported: keep the two parts along a last axis, as `DFT` does",
-        17..=20 | 23 | 24 | 27 | 28 => "floats of 8 bits or fewer are not supported: export with 16 bits or more",
-        21 | 22 | 25 | 26 => "integers of 2 and 4 bits are not supported: quantise to 8 bits",
         _ => return Err(Diagnostic::new(format!("there is no element type {code}"))),
     };
     Err(Diagnostic::new(refusal))

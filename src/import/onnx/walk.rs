@@ -18,6 +18,7 @@ use super::weights::Weights;
 use super::{control, place};
 use crate::diagnostic::{Diagnostic, Limits, Place, ensure};
 use crate::import::{Options, Result};
+use crate::ir::expand::precision::is_narrow_float;
 use crate::ir::{Emitter, Value};
 use crate::tensor::{ElementType, Tensor};
 
@@ -247,7 +248,7 @@ impl<'m> Walk<'m> {
             Operator::Scan => control::scan(self, emitter, scope, &node)?,
         };
         node.refuse_unread()?;
-        if let (true, Some(half @ (ElementType::F16 | ElementType::BF16))) = (widens, first) {
+        if let Some(half) = first.filter(|&first| widens && is_narrow_float(first)) {
             for value in &mut values {
                 if emitter.element(*value) == ElementType::F32 {
                     *value = emitter.convert(*value, half);
@@ -292,6 +293,7 @@ fn key(node: &proto::Node) -> FunctionKey<'_> {
 fn operator(node: &proto::Node) -> Result<(Operator, bool)> {
     let advice = match &*node.domain {
         domain if is_default(domain) => return operators::find(&node.op_type),
+        "com.microsoft" if node.op_type == "MatMulNBits" => return Ok((operators::MATMUL_N_BITS, true)),
         "com.microsoft" => "export the model again without ONNX Runtime's optimiser",
         _ => "export the model with standard operators, or with this one as a function",
     };

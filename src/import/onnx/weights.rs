@@ -64,6 +64,18 @@ impl<'m> Weights<'m> {
 
     fn decode(&self, stored: &Stored) -> Result<Tensor> {
         let (given, shape) = (&stored.tensor, self.declared_shape(stored)?);
+        let bits = shape.element_type().bits() as usize;
+        // In a list of words, each holds a whole byte, or one element if those do not fill a byte evenly.
+        let is_listed = given.data_location != 1 && stored.raw_data(self.file).is_none();
+        if bits >= 8 || is_listed && !8_usize.is_multiple_of(bits) {
+            return self.decode_as(stored, shape);
+        }
+        let packed = self.decode_as(stored, Shape::new(ElementType::U8, &[(shape.len() * bits).div_ceil(8)])?)?;
+        unpacked(shape, packed.bytes())
+    }
+
+    fn decode_as(&self, stored: &Stored, shape: Shape) -> Result<Tensor> {
+        let given = &stored.tensor;
         let mut tensor = if given.data_location == 1 {
             self.external(&given.external_data, shape)?
         } else if let Some(bytes) = stored.raw_data(self.file) {
@@ -144,4 +156,17 @@ fn narrowed(shape: Shape, words: impl Iterator<Item = u64>) -> Result<Tensor> {
     let size = shape.element_type().size();
     let bytes: Vec<u8> = words.flat_map(|word| word.to_le_bytes().into_iter().take(size)).collect();
     Ok(Tensor::from_bytes(shape, &bytes)?)
+}
+
+/// A tensor whose elements follow each other in a stream of bits, the lowest first.
+fn unpacked(shape: Shape, stream: &[u8]) -> Result<Tensor> {
+    let (bits, mut tensor) = (shape.element_type().bits() as usize, Tensor::zeros(shape)?);
+    // Eight elements take a whole number of bytes.
+    for (elements, bytes) in tensor.bytes_mut().chunks_mut(8).zip(stream.chunks(bits)) {
+        let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        for (place, element) in elements.iter_mut().enumerate() {
+            *element = (word >> (place * bits)) as u8 & u8::MAX >> (8 - bits);
+        }
+    }
+    Ok(tensor)
 }

@@ -270,6 +270,8 @@ fn shape(value: At<'_>, limits: &Limits) -> Result<Shape> {
     let mut dims = value.items(1, 4)?.into_iter().map(dimension).collect::<Result<Dims>>()?;
     let element = match value.number(2, 1)? {
         code @ 0..=14 => [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, C64, C128, BF16][code],
+        code @ 15..=21 => [I4, U4, F8E4M3B11FNUZ, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ][code - 15],
+        code @ 23..=26 => [F8E4M3, F8E3M4, F8E8M0FNU, F4E2M1FN][code - 23],
         // JAX lowers `float0`, the tangent of an integer, to a predicate.
         22 => Bool,
         // A typed random key is stored as its words.

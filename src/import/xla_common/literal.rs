@@ -57,7 +57,7 @@ fn scalar(cursor: &mut Cursor<'_>, element: ElementType) -> Result<Scalar> {
 }
 
 pub(in crate::import) fn parse_scalar(text: &str, element: ElementType) -> Option<Scalar> {
-    let bits = if element == ElementType::Bool { 1 } else { 8 * element.size().min(8) as u32 };
+    let bits = if element == ElementType::Bool { 1 } else { element.bits().min(64) };
     let (negative, magnitude) = text.strip_prefix('-').map_or((false, text), |magnitude| (true, magnitude));
     let magnitude = match (magnitude, magnitude.strip_prefix("0x")) {
         (_, Some(digits)) => u64::from_str_radix(digits, 16).ok()?,

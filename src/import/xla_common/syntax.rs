@@ -175,9 +175,16 @@ impl Type {
         )
     }
 
+    /// The small float that has this name, in either case, or else the refusal of the name.
+    pub fn other_element(name: &str) -> Self {
+        let mut floats = ElementType::ALL.iter().filter(|element| element.is_small() && element.is_float());
+        let found = floats.find(|element| element.name().eq_ignore_ascii_case(name));
+        found.map_or_else(|| Self::unsupported_element(name), |&element| Self::Element(element))
+    }
+
     pub fn unsupported_element(name: &str) -> Self {
         let advice =
-            "convert to bool, an integer of 8 to 64 bits, f16, bf16, f32, f64 or a complex type before exporting";
+            "convert to bool, an integer of 2, 4, 8, 16, 32 or 64 bits, f32 or another usual type before exporting";
         Self::Unsupported(format!("the element type `{name}` is not supported: {advice}").into())
     }
 

@@ -1,6 +1,7 @@
 //! Element-wise functions that are made of several ops.
 
 use super::Result;
+use super::precision::widen_half;
 use crate::ir::{Emitter, Op, Value, ensure};
 use crate::tensor::{BinaryOp, Dims, ElementType, Relation, Shape, UnaryOp};
 
@@ -37,6 +38,8 @@ pub(crate) fn conjugate(emitter: &mut Emitter, x: Value) -> Value {
 
 /// Whether each element equals `constant`.
 pub(crate) fn equals(emitter: &mut Emitter, x: Value, constant: f64) -> Result<Value> {
+    // A small float may not hold the constant.
+    let x = if emitter.element(x).is_small() { widen_half(emitter, x) } else { x };
     let constant = emitter.float_like(x, constant)?;
     Ok(emitter.compare(Relation::Equal, x, constant))
 }
@@ -63,32 +66,43 @@ pub(crate) fn square(emitter: &mut Emitter, x: Value) -> Result<Value> {
     Ok(emitter.binary(BinaryOp::Complex, real, imaginary))
 }
 
-/// The unsigned type of the same size, or `u64` for a larger one.
+/// The narrowest unsigned type that has as many bits, or `u64` for a larger one.
 pub(super) fn unsigned(element: ElementType) -> ElementType {
-    [ElementType::U8, ElementType::U16, ElementType::U32, ElementType::U64][element.size().min(8).ilog2() as usize]
+    use ElementType::*;
+    [U2, U4, U8, U16, U32].into_iter().find(|unsigned| unsigned.bits() >= element.bits()).unwrap_or(U64)
 }
 
-/// Reads the bits of `x` as a tensor of another type. A predicate counts as one bit here, although it is stored in a
-/// byte.
+/// Reads the bits of `x` as a tensor of another type. A predicate counts as one bit here, and a small type as the bits
+/// that it uses, although each is stored in a byte.
 pub(crate) fn bitcast(emitter: &mut Emitter, x: Value, result: &Shape) -> Result<Value> {
     let operand = emitter.shape(x).clone();
-    let packs = operand.element_type() == ElementType::Bool;
-    if packs == (result.element_type() == ElementType::Bool) {
+    let width = |shape: &Shape| if shape.element_type() == ElementType::Bool { 1 } else { shape.element_type().bits() };
+    let packs = width(&operand) < width(result);
+    let (fields, words) = if packs { (&operand, result) } else { (result, &operand) };
+    if width(fields) == width(words) || width(fields) >= 8 {
         return Ok(emitter.one(Op::Bitcast, &[x], result.clone()));
     }
-    let (bits, words) = if packs { (&operand, result) } else { (result, &operand) };
-    let word = unsigned(words.element_type());
-    ensure!(bits.dims() == [words.dims(), &[8 * word.size()]].concat(), "{bits} does not hold the bits of {words}");
-    let positions = emitter.iota(word, bits.dims(), words.rank())?;
+    let (count, word) = ((width(words) / width(fields)) as usize, unsigned(words.element_type()));
+    let fits = width(words) % width(fields) == 0 && fields.dims() == [words.dims(), &[count]].concat();
+    ensure!(fits, "{fields} does not hold the bits of {words}");
+    let (field, is_bool) = (unsigned(fields.element_type()), fields.element_type() == ElementType::Bool);
+    let places = emitter.iota(word, &[count], 0)?;
+    let positions = emitter.with_integer(BinaryOp::Multiply, places, width(fields).into())?;
+    let positions = emitter.broadcast(positions, fields.dims(), &[words.rank()])?;
     if packs {
-        let wide = emitter.convert(x, word);
+        let codes = if is_bool { x } else { emitter.retyped(Op::Bitcast, &[x], field) };
+        let wide = emitter.convert(codes, word);
         let placed = emitter.binary(BinaryOp::ShiftLeft, wide, positions);
         let packed = emitter.reduce(BinaryOp::Or, placed, &[words.rank()])?;
         return Ok(emitter.one(Op::Bitcast, &[packed], result.clone()));
     }
     let packed = emitter.retyped(Op::Bitcast, &[x], word);
-    let copies = emitter.broadcast(packed, bits.dims(), &(0..words.rank()).collect::<Dims>())?;
+    let copies = emitter.broadcast(packed, fields.dims(), &(0..words.rank()).collect::<Dims>())?;
     let shifted = emitter.binary(BinaryOp::ShiftRightLogical, copies, positions);
-    let lowest = emitter.with_integer(BinaryOp::And, shifted, 1)?;
-    Ok(emitter.convert(lowest, ElementType::Bool))
+    if is_bool {
+        let lowest = emitter.with_integer(BinaryOp::And, shifted, 1)?;
+        return Ok(emitter.convert(lowest, ElementType::Bool));
+    }
+    let codes = emitter.convert(shifted, field);
+    Ok(emitter.one(Op::Bitcast, &[codes], result.clone()))
 }

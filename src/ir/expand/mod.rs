@@ -12,6 +12,7 @@ pub(crate) mod linalg;
 pub(crate) mod map;
 pub(crate) mod movement;
 pub(crate) mod normalisation;
+pub(crate) mod packed;
 pub(crate) mod precision;
 pub(crate) mod random;
 pub(crate) mod sorting;

@@ -2,19 +2,23 @@
 
 use super::Result;
 use crate::ir::{Emitter, Op, Value, Values};
-use crate::tensor::ElementType::{BF16, C64, C128, F16, F32, F64};
+use crate::tensor::ElementType::{C64, C128, F32, F64};
 use crate::tensor::{ElementType, Shape};
 
-/// Converts a 16-bit float to `f32`, and leaves any other type as it is.
+/// Whether a type is a float of 16 bits or fewer.
+pub(crate) fn is_narrow_float(element: ElementType) -> bool {
+    element.is_float() && element.size() < 4
+}
+
+/// Converts a float of 16 bits or fewer to `f32`, and leaves any other type as it is.
 pub(crate) fn widen_half(emitter: &mut Emitter, value: Value) -> Value {
-    let is_half = matches!(emitter.element(value), F16 | BF16);
-    if is_half { emitter.convert(value, F32) } else { value }
+    if is_narrow_float(emitter.element(value)) { emitter.convert(value, F32) } else { value }
 }
 
 /// The type of the same kind with double precision. Integers and predicates stay as they are.
 pub(crate) fn widest(element: ElementType) -> ElementType {
     match element {
-        F16 | BF16 | F32 => F64,
+        _ if element.is_float() => F64,
         C64 => C128,
         other => other,
     }

@@ -127,6 +127,7 @@ impl<'m> CallFrame<'m> {
             Op::Sort { dimension, .. } => self.sort(&operands, *dimension, &regions[0]),
             Op::Library(op) => match op {
                 LibraryOp::TopK => Ok(movement::top_k(&operands[0], &shapes)),
+                LibraryOp::PackedDot => Ok(vec![products::packed_dot(&operands, shapes[0])]),
                 LibraryOp::Fft { kind, lengths } => Ok(vec![products::fft(&operands[0], *kind, lengths, shapes[0])]),
                 LibraryOp::Linalg(op) => linalg::evaluate(*op, &operands, &shapes),
                 LibraryOp::SparseProduct => Ok(vec![products::sparse(&operands, shapes[0])]),

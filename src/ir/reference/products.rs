@@ -7,6 +7,7 @@ use num_complex::Complex64;
 use super::array::{Array, assemble, indices, others, pick, position};
 use super::movement::under_window;
 use super::scalar::{complex, convert, from_complex, integer};
+use crate::ops::packed_dot::{PANEL, WORD};
 use crate::ops::{ConvolutionDimensions, DotDimensions, FftKind};
 use crate::tensor::{Dims, ElementType, Scalar, Shape};
 
@@ -53,6 +54,22 @@ pub(super) fn sparse(operands: &[Array], shape: &Shape) -> Array {
             Some([values.elements[entry], dense.at(&at)])
         });
         sum_of_products([values, dense], shape.element_type(), pairs)
+    })
+}
+
+pub(super) fn packed_dot(operands: &[Array], shape: &Shape) -> Array {
+    let [lhs, codes, scales, zeros] = [0, 1, 2, 3].map(|position| &operands[position]);
+    let (depth, blocks) = (lhs.dims()[1], scales.dims()[1]);
+    Array::by_index(shape, |index| {
+        let (panel, lane) = (index[1] / PANEL, index[1] % PANEL);
+        let pairs = (0..depth).map(|k| {
+            let code = integer(codes.at(&[panel, k / WORD, lane])) >> (4 * (k % WORD)) & 15;
+            let block = position(scales.dims(), &[panel, k / (depth / blocks), lane]);
+            let steps = code - integer(zeros.elements[block % zeros.elements.len()]);
+            let weight = steps as f64 * complex(scales.elements[block]).re;
+            [lhs.at(&[index[0], k]), Scalar::from_float(ElementType::F64, weight)]
+        });
+        sum_of_products([lhs, scales], shape.element_type(), pairs)
     })
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use num_complex::Complex64;
 
 use super::special;
-use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar, UnaryOp};
+use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar, SmallFloat, UnaryOp};
 
 pub(super) fn integer(x: Scalar) -> i128 {
     x.integer().expect("the module was verified")
@@ -42,7 +42,7 @@ fn from_float(element: ElementType, x: f64) -> Scalar {
 }
 
 fn width(element: ElementType) -> u32 {
-    8 * element.size() as u32
+    element.bits()
 }
 
 fn sign_bit(element: ElementType) -> u128 {
@@ -64,10 +64,16 @@ pub(super) fn convert(x: Scalar, to: ElementType) -> Scalar {
     }
 }
 
+/// A small float as an `f32`, whose sign bit means what it usually does. Any other number stays as it is.
+fn regular(x: Scalar) -> Scalar {
+    if SmallFloat::of(x.element_type()).is_some() { convert(x, ElementType::F32) } else { x }
+}
+
 pub(super) fn unary(op: UnaryOp, x: Scalar, to: ElementType) -> Scalar {
     use UnaryOp::*;
     let element = x.element_type();
     match (op, x.integer()) {
+        (Abs | Negate, _) if regular(x) != x => convert(unary(op, regular(x), ElementType::F32), to),
         (Not, Some(value)) if element == ElementType::Bool => Scalar::from_integer(to, 1 - value),
         (Not, Some(value)) => Scalar::from_integer(to, !value),
         (Abs, Some(value)) => Scalar::from_integer(to, value.abs()),
@@ -244,18 +250,26 @@ fn next_after(x: Scalar, towards: Scalar) -> Scalar {
     match from.partial_cmp(&to) {
         None => from_float(element, f64::NAN),
         Some(Ordering::Equal) => towards,
+        // The code below the least negative number's would be −0, which some formats lack.
+        _ if from < to && x.bits() == sign_bit(element) | 1 && from < 0.0 => from_float(element, -0.0),
         _ if from == 0.0 => Scalar::from_bits(element, towards.bits() & sign_bit(element) | 1),
         _ => Scalar::from_bits(element, if (from < to) == (from > 0.0) { x.bits() + 1 } else { x.bits() - 1 }),
     }
 }
 
 pub(super) fn order(x: Scalar, y: Scalar, total: bool) -> Option<Ordering> {
+    // A format with no sign has no sign bit to order by.
+    let is_unsigned = SmallFloat::of(x.element_type()).is_some_and(SmallFloat::is_exponent_only);
+    let (x, y) = if is_unsigned { (regular(x), regular(y)) } else { (x, y) };
     let element = x.element_type();
     let rank = |x: Scalar| {
         if x.bits() & sign_bit(element) == 0 { x.bits() as i128 } else { -1 - (x.bits() ^ sign_bit(element)) as i128 }
     };
+    let is_lowest = |x: Scalar| x.bits() == sign_bit(element) && float(x).is_nan();
     match (x.integer(), y.integer()) {
         (Some(a), Some(b)) => Some(a.cmp(&b)),
+        // The code of −0 may be a NaN, which comes first.
+        _ if total && element.is_float() && [x, y].into_iter().any(is_lowest) => Some(is_lowest(y).cmp(&is_lowest(x))),
         _ if total && element.is_float() => Some(rank(x).cmp(&rank(y))),
         _ => (complex(x).re, complex(x).im).partial_cmp(&(complex(y).re, complex(y).im)),
     }
@@ -289,7 +303,7 @@ pub(super) fn reduce_precision(x: Scalar, exponent_bits: u32, mantissa_bits: u32
         ElementType::BF16 => 7,
         ElementType::F32 => 23,
         ElementType::F64 => 52,
-        other => unreachable!("the mantissa of {other} is not known"),
+        _ => return convert(reduce_precision(regular(x), exponent_bits, mantissa_bits), element),
     };
     if float(x).is_nan() {
         return x;

@@ -270,6 +270,9 @@ impl Saved<Work> for v1::Work {
             Self::SparseProduct { operands, results } => {
                 in_own_frame(|| load_library_call(LibraryOp::SparseProduct, operands, results))
             }
+            Self::PackedDot { operands, results } => {
+                in_own_frame(|| load_library_call(LibraryOp::PackedDot, operands, results))
+            }
             Self::Fail { message } => Ok(Work::Fail { message }),
             Self::External { op, operands, results, ordered } => in_own_frame(|| {
                 Ok(Work::External { op: op.load()?, operands: operands.load()?, results: results.load()?, ordered })
@@ -290,6 +293,7 @@ fn save_library_call(LibraryCall { op, operands, results }: &LibraryCall) -> v1:
                 v1::Fft { kind: *kind, lengths: save(lengths), input: save(&operands[0]), output: save(&results[0]) };
             v1::Work::Fft { fft: Box::new(fft) }
         }
+        LibraryOp::PackedDot => v1::Work::PackedDot { operands: save(operands), results: save(results) },
         LibraryOp::Linalg(op) => {
             let linalg = v1::Linalg { op: save(op), operands: save(operands), results: save(results) };
             v1::Work::Linalg { linalg: Box::new(linalg) }

@@ -50,9 +50,9 @@ fn the_file_of_each_format_is_saved_again_byte_for_byte() {
 #[test]
 fn the_file_of_each_format_holds_every_code_that_the_format_introduced() {
     let mut is_held = BTreeMap::new();
-    let linear_algebra = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3-linalg.thunkrt"));
+    let further = |name| std::fs::read(format!("{}/tests/saved/format-3-{name}.thunkrt", env!("CARGO_MANIFEST_DIR")));
     let files = (1..=NEWEST_FORMAT).map(|format| (format, file_of_format(format)));
-    for (format, file) in files.chain([(3, linear_algebra.unwrap())]) {
+    for (format, file) in files.chain(["linalg", "small-types"].map(|name| (3, further(name).unwrap()))) {
         let (plan, warnings) = load(&file).unwrap();
         for (code, is_written) in Writer::encode(&convert::describe(&plan, &warnings).0).codes {
             *is_held.entry(code).or_insert(false) |= is_written && code.format == format;

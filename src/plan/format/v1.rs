@@ -53,6 +53,10 @@ codes! {
     enum ElementType covers ElementType::ALL {
         0 => Bool, 1 => I8, 2 => I16, 3 => I32, 4 => I64, 5 => U8, 6 => U16, 7 => U32, 8 => U64,
         9 => F16, 10 => BF16, 11 => F32, 12 => F64, 13 => C64, 14 => C128,
+        15 since 3 => I2, 16 since 3 => I4, 17 since 3 => U2, 18 since 3 => U4,
+        19 since 3 => F4E2M1FN, 20 since 3 => F6E2M3FN, 21 since 3 => F6E3M2FN,
+        22 since 3 => F8E3M4, 23 since 3 => F8E4M3, 24 since 3 => F8E4M3FN, 25 since 3 => F8E4M3FNUZ,
+        26 since 3 => F8E4M3B11FNUZ, 27 since 3 => F8E5M2, 28 since 3 => F8E5M2FNUZ, 29 since 3 => F8E8M0FNU,
     }
 }
 
@@ -82,6 +86,7 @@ choices! {
         12 => External { op: External, operands: Vec<View>, results: Vec<View>, ordered: bool },
         13 => Rows { rows: Rows },
         14 since 3 => SparseProduct { operands: Vec<View>, results: Vec<View> },
+        15 since 3 => PackedDot { operands: Vec<View>, results: Vec<View> },
     }
     enum LoopTest {
         0 => Trips { trips: u64 },

@@ -40,7 +40,16 @@ pub(super) fn check_body(nest: &Nest) -> Checked {
 
 fn is_well_typed(nest: &Nest, node: &Node) -> bool {
     let (of, element) = (|id| nest.element_of(id), node.element);
+    let mut has_small_type = element.is_small();
+    node.expr.for_each_operand(|operand| has_small_type |= of(operand).is_small());
     match node.expr {
+        // A nest only moves the small types. The compiler has spelled out all else on their bits.
+        Expr::Convert(a) if has_small_type => of(a) == element,
+        Expr::Unary(..) | Expr::Binary(..) | Expr::Compare(..) | Expr::Fma(..) | Expr::ReducePrecision { .. }
+            if has_small_type =>
+        {
+            false
+        }
         Expr::Constant(value) => is_scalar(value, element),
         Expr::Index(ref position) => {
             let (least, greatest) = position.bounds(&nest.extents);
@@ -81,7 +90,7 @@ fn is_access(nest: &Nest, access: &Access) -> bool {
 
 fn fits_mode(nest: &Nest, store: &Store) -> bool {
     let element = nest.element_of(store.value);
-    let closed = |op: BinaryOp| op.result_type(element) == Some(element);
+    let closed = |op: BinaryOp| op.result_type(element) == Some(element) && !element.is_small();
     match store.mode {
         StoreMode::Assign => true,
         StoreMode::Reduce { op, initial } => {

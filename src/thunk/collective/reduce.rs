@@ -54,7 +54,7 @@ impl Reduction {
             Self::Minimum | Self::Maximum => !element.is_complex(),
             Self::And | Self::Or | Self::Xor => element.is_integer() || element == ElementType::Bool,
         };
-        if !takes_element {
+        if !takes_element || element.is_small() {
             return Err(Error::thunk(format!("a collective cannot reduce {element} with {self:?}")));
         }
         let (_, op) = OPS.into_iter().find(|&(other, _)| other == self).expect("the table has every reduction");

@@ -9,7 +9,7 @@ use super::device_queues::FeedSize;
 use super::queue::{End, FeedEntry, FeedQueue};
 use crate::graph::{Resource, ResourceKind, ResourceUse};
 use crate::sched::{RunError, Step};
-use crate::tensor::ElementType;
+use crate::tensor::is_viewed_as;
 use crate::thunk::views::invalid;
 use crate::thunk::{
     Buffer, Declaration, INFEED_RESOURCE, OUTFEED_RESOURCE, Reads, Thunk, ThunkContext, ThunkKind, Writes,
@@ -74,8 +74,7 @@ impl Feed {
 
     fn copy_entry(&self, index: usize, entry: &FeedEntry, target: &mut [u8]) -> Result<(), RunError> {
         let (shape, found) = (self.buffers[index].shape(), entry.element_type());
-        let same_type =
-            found == shape.element_type() || (shape.element_type(), found) == (ElementType::Bool, ElementType::U8);
+        let same_type = is_viewed_as(shape.element_type(), found);
         if !same_type || entry.bytes().len() != target.len() {
             let len = entry.element_count();
             return Err(invalid(format_args!("infeed buffer {index} is {shape}, but the host sent {len} of {found}")));

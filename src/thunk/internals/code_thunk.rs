@@ -84,6 +84,7 @@ pub(super) fn kind_of(work: &Work) -> ThunkKind {
         Work::Sort(_) => ThunkKind::Sort,
         Work::Library(call) => match call.op {
             LibraryOp::TopK => ThunkKind::TopK,
+            LibraryOp::PackedDot => ThunkKind::Dot,
             LibraryOp::Fft { .. } => ThunkKind::Fft,
             LibraryOp::Linalg(_) | LibraryOp::SparseProduct => ThunkKind::LinearAlgebra,
         },

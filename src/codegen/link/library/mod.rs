@@ -9,6 +9,7 @@ pub(super) mod copy;
 pub(super) mod dot;
 pub(super) mod fft;
 pub(super) mod linalg;
+pub(super) mod packed_dot;
 pub(super) mod sort;
 pub(super) mod sparse;
 mod top_k;
@@ -24,6 +25,7 @@ pub(super) fn link(linker: &Linker<'_>, call: &LibraryCall) -> Result<Arc<dyn Ro
     let LibraryCall { op, operands, results } = call;
     match op {
         LibraryOp::TopK => top_k::link(&operands[0].shape, &results[0].shape),
+        LibraryOp::PackedDot => linker.parts.packed_dot()?(call, linker.isa),
         LibraryOp::Fft { kind, lengths } => linker.parts.fft()?(*kind, lengths, &operands[0].shape),
         LibraryOp::Linalg(op) => linker.parts.linalg()?(*op, operands, linker.isa),
         LibraryOp::SparseProduct => linker.parts.sparse()?(operands, linker.isa),

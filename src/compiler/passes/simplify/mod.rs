@@ -18,6 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dead_code::remove_dead_code;
 use super::fold::{Evaluator, Folder};
 use super::legalize::legalize;
+use super::pack::pack_weights;
 use crate::compiler::analysis::{self, Definitions, combiner, count_uses, for_each_use, is_pure, is_view};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::{Block, Function, Instruction, Op, Value, Values};
@@ -36,6 +37,10 @@ pub(in crate::compiler) fn simplify(
         let (simpler, restructured) = Simplifier::run(&function, folder.as_ref().map(|folder| folder.evaluator))?;
         function = simpler;
         remove_dead_code(&mut function);
+        // This has to come before folding widens the weights. Another round takes the packing out of any loop.
+        if folder.is_some() && round + 1 < MAX_ROUNDS && pack_weights(&mut function)? {
+            continue;
+        }
         let folded =
             folder.as_mut().filter(|_| round < MAX_ROUNDS).map_or(Ok(false), |folder| folder.fold(&mut function))?;
         if !folded && !restructured {

@@ -5,15 +5,14 @@ use smallvec::smallvec;
 use super::Simplifier;
 use super::arithmetic::Simpler;
 use crate::compiler::passes::legalize::widens_in_kernel;
+use crate::compiler::passes::pack::LEAST_WEIGHTS;
+use crate::compiler::passes::small_types::for_products;
 use crate::ir::{Instruction, Op, Value};
 use crate::ops::DotDimensions;
 use crate::tensor::{BinaryOp, Dims, ElementType, Shape};
 
 /// With more rows, a product waits on its arithmetic, and widening in the kernel would add to that.
 const MOST_ROWS: usize = 16;
-
-/// A smaller matrix stays in the first cache however wide it is.
-const LEAST_WEIGHTS: usize = 8 << 10;
 
 impl Simplifier<'_> {
     /// Takes `x · (widen(w) * scale)` to `(x · w) * scale`, if the scale is the same for all the terms of each sum.
@@ -42,7 +41,10 @@ impl Simplifier<'_> {
         };
         let found = factors.into_iter().find_map(|(wide, scale)| {
             let narrow = self.definition(wide).filter(|widening| widening.op == Op::Convert)?.operands[0];
-            let fits = widens_in_kernel(self.shape(narrow).element_type())
+            let element = self.shape(narrow).element_type();
+            let can_be_packed = element.is_small() && element.is_integer() && self.sites[narrow.index()].constant;
+            let fits = widens_in_kernel(for_products(element))
+                && !can_be_packed
                 && scale.is_none_or(|scale| self.is_uniform(scale, summed));
             fits.then_some((narrow, scale))
         });
@@ -50,7 +52,8 @@ impl Simplifier<'_> {
 
         let (mut roles, mut operands) = (roles.clone(), [operands[0], operands[1]]);
         *[&mut roles.lhs_contracting, &mut roles.rhs_contracting][side] = smallvec![summed];
-        operands[side] = narrow;
+        let stored = self.shape(narrow).with_element(for_products(self.shape(narrow).element_type()));
+        operands[side] = self.emit(Op::Convert, &[narrow], stored)?;
         let product = self.emit(Op::Dot(Box::new(roles)), &operands, shape.clone())?;
         let Some(scale) = scale else { return Ok(Some(product)) };
         let mut line = Dims::from_slice(self.shape(scale).dims());

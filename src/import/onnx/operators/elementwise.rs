@@ -6,7 +6,7 @@ use crate::import::onnx::node::Node;
 use crate::import::onnx::node::missing;
 use crate::ir::expand::activation;
 use crate::ir::expand::formula::{Formula, Term};
-use crate::ir::{Emitter, Op, Value};
+use crate::ir::{Emitter, Value};
 use crate::tensor::{BinaryOp, ElementType, Relation, UnaryOp};
 
 pub(super) fn unary(e: &mut Emitter, n: &Node<'_>, op: UnaryOp) -> Result<Value> {
@@ -34,24 +34,6 @@ pub(super) fn fold(e: &mut Emitter, n: &Node<'_>, op: BinaryOp) -> Result<Value>
 pub(super) fn mean(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let total = fold(e, n, BinaryOp::Add)?;
     e.compute(total / n.inputs_from(0)?.len())
-}
-
-pub(super) fn cast(e: &mut Emitter, n: &Node<'_>, to: Option<ElementType>) -> Result<Value> {
-    // These two apply only to floats of 8 bits.
-    n.without_effect(&["saturate", "round_mode"]);
-    Ok(e.convert(n.input(0)?, to.ok_or_else(|| missing("to"))?))
-}
-
-pub(super) fn bit_cast(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    let (x, to) = (n.input(0)?, n.element("to")?.ok_or_else(|| missing("to"))?);
-    let from = e.element(x);
-    ensure!(from.size() == to.size(), "{from} and {to} have different sizes");
-    // A predicate is stored as a byte that is 0 or 1.
-    Ok(if from == ElementType::Bool || to == ElementType::Bool {
-        e.convert(x, to)
-    } else {
-        e.retyped(Op::Bitcast, &[x], to)
-    })
 }
 
 pub(super) fn bit_shift(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {

@@ -1,6 +1,7 @@
 //! The operators of the default domain. Each is a function of the emitter, `e`, and of its node, `n`.
 
 mod attention;
+mod cast;
 mod constants;
 mod convolution;
 mod dequantised;
@@ -8,6 +9,7 @@ mod elementwise;
 mod indexing;
 mod losses;
 mod movement;
+mod n_bits;
 mod normalisation;
 mod packing;
 mod pooling;
@@ -38,6 +40,9 @@ pub(super) enum Operator {
     Scan,
 }
 
+/// The one operator of ONNX Runtime's own domain that loads.
+pub(super) const MATMUL_N_BITS: Operator = Operator::One(n_bits::matmul);
+
 /// The operator with this name, and whether it computes in `f32` when it is given 16-bit floats.
 pub(super) fn find(name: &str) -> Result<(Operator, bool)> {
     let found = rounding_once(name).map(|found| (found, false)).or_else(|| Some((of_several_steps(name)?, true)));
@@ -57,7 +62,7 @@ fn refusal(name: &str) -> &'static str {
             "text and encoded files are not supported: turn them into numbers before the model"
         }
         "Optional" => "optionals are not supported: use a plain tensor",
-        "DequantizePacked" => "GGUF blocks are not supported: quantise to 8 bits with `QuantizeLinear`",
+        "DequantizePacked" => "GGUF blocks are not supported: quantise with `QuantizeLinear` or `MatMulNBits`",
         _ if name.contains("Sequence") => {
             "sequences are not supported: use `Split`, `Concat` or `Scan` on plain tensors"
         }
@@ -114,10 +119,10 @@ fn rounding_once(name: &str) -> Option<Operator> {
         "GreaterOrEqual" => One(|e, n| compare(e, n, Relation::GreaterOrEqual)),
         "Less" => One(|e, n| compare(e, n, Relation::Less)),
         "LessOrEqual" => One(|e, n| compare(e, n, Relation::LessOrEqual)),
-        "BitCast" => One(elementwise::bit_cast),
+        "BitCast" => One(cast::bit_cast),
         "BitShift" => One(elementwise::bit_shift),
-        "Cast" => One(|e, n| elementwise::cast(e, n, n.element("to")?)),
-        "CastLike" => One(|e, n| elementwise::cast(e, n, Some(e.element(n.input(1)?)))),
+        "Cast" => One(|e, n| cast::cast(e, n, n.element("to")?)),
+        "CastLike" => One(|e, n| cast::cast(e, n, Some(e.element(n.input(1)?)))),
         "Clip" => One(elementwise::clip),
         "Dropout" => Many(elementwise::dropout),
         "Identity" | "OptionalGetElement" => One(|_, n| n.input(0)),

@@ -1,5 +1,6 @@
 //! Linear quantisation, and the products of quantised tensors.
 
+use super::cast::to_small_float;
 use super::convolution::{add_bias, geometry};
 use crate::diagnostic::ensure;
 use crate::import::Result;
@@ -47,24 +48,38 @@ fn to_steps(steps: Formula, zero: Option<Value>, element: ElementType) -> Formul
 }
 
 pub(super) fn quantize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
-    // It applies only to floats of 8 bits.
-    n.without_effect(&["saturate"]);
-    let x = n.input(0)?;
+    let (x, saturates) = (n.input(0)?, n.flag("saturate", true)?);
     let (scale, zero) =
         (parameter(e, n, n.input(1)?, x)?, n.optional(2).map(|zero| parameter(e, n, zero, x)).transpose()?);
     let (stated, given) = (n.element("output_dtype")?, zero.map(|zero| e.element(zero)));
     let element = stated.or(given).unwrap_or(U8);
     ensure!(
-        element.is_integer() && given.is_none_or(|given| given == element),
-        "it gives integers of the zero point's type"
+        is_quantised(element) && given.is_none_or(|given| given == element),
+        "it gives integers or floats of at most 8 bits, of the zero point's type"
     );
-    let precision = n.element("precision")?.or(Some(e.element(scale)).filter(|scale| scale.is_float())).unwrap_or(F32);
-    e.compute(to_steps(x.to(precision) / scale.to(precision), zero, element))
+    let of_scale = Some(e.element(scale)).filter(|&scale| !is_quantised(scale));
+    let precision = n.element("precision")?.or(of_scale).unwrap_or(F32);
+    let steps = x.to(precision) / scale.to(precision);
+    if element.is_integer() {
+        return e.compute(to_steps(steps, zero, element));
+    }
+    // In ONNX's reference, a zero point of 0 leaves a −0 as it is in the floats of 8 bits, and only in those.
+    let moved = match zero {
+        Some(zero) if element.bits() < 8 => steps.to(F32) + zero.to(F32),
+        Some(zero) => steps.to(F32) - (Formula::Integer(0) - zero.to(F32)),
+        None => steps,
+    };
+    let moved = e.compute(moved)?;
+    to_small_float(e, moved, element, saturates)
+}
+
+fn is_quantised(element: ElementType) -> bool {
+    element.is_integer() || element.is_small()
 }
 
 pub(super) fn dequantize(e: &mut Emitter, n: &Node<'_>) -> Result<Value> {
     let x = n.input(0)?;
-    ensure!(e.element(x).is_integer(), "it takes integers");
+    ensure!(is_quantised(e.element(x)), "it takes integers, or floats of at most 8 bits");
     let scale = parameter(e, n, n.input(1)?, x)?;
     let zero = n.optional(2).map(|zero| parameter(e, n, zero, x)).transpose()?;
     let steps = Steps { values: x, zero: zero.filter(|_| !is_zero(e, n, 2)) };

@@ -105,13 +105,18 @@ impl<'a> Entries<'a> {
             ("vhlo", code @ 2..=5) => [BF16, F16, F32, F64][code - 2],
             ("builtin", code @ 3..=6) => [BF16, F16, F32, F64][code - 3],
             ("vhlo", 9) | ("builtin", 1) => I64,
-            ("vhlo", code @ 11..=14) => [I8, I16, I32, I64][code - 11],
-            ("vhlo", code @ 16..=19) => [U8, U16, U32, U64][code - 16],
+            ("vhlo", code @ 10..=19) => [I4, I8, I16, I32, I64, U4, U8, U16, U32, U64][code - 10],
+            ("vhlo", code @ 6..=7) => [F8E4M3FN, F8E5M2][code - 6],
+            ("vhlo", code @ 27..=29) => [F8E4M3FNUZ, F8E5M2FNUZ, F8E4M3B11FNUZ][code - 27],
+            ("vhlo", code @ 31..=32) => [I2, U2][code - 31],
+            ("vhlo", code @ 35..=40) => [F8E4M3, F8E3M4, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E8M0FNU][code - 35],
+            ("builtin", code @ 22..=27) => [F8E5M2, F8E4M3, F8E4M3FN, F8E5M2FNUZ, F8E4M3FNUZ, F8E4M3B11FNUZ][code - 22],
+            ("builtin", code @ 28..=32) => [F8E3M4, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E8M0FNU][code - 28],
             // A width, and two bits of which the upper means unsigned.
             ("builtin", 0) => match reader.index().map(|both| (both >> 2, both & 2 != 0))? {
                 (1, _) => Bool,
-                (width @ (8 | 16 | 32 | 64), false) => [I8, I16, I32, I64][width.ilog2() as usize - 3],
-                (width @ (8 | 16 | 32 | 64), true) => [U8, U16, U32, U64][width.ilog2() as usize - 3],
+                (width @ (2 | 4 | 8 | 16 | 32 | 64), false) => [I2, I4, I8, I16, I32, I64][width.ilog2() as usize - 1],
+                (width @ (2 | 4 | 8 | 16 | 32 | 64), true) => [U2, U4, U8, U16, U32, U64][width.ilog2() as usize - 1],
                 (width, _) => return Ok(Type::unsupported_element(&format!("i{width}"))),
             },
             (dialect, code) => return self.compound_type(dialect, code, reader),
@@ -136,10 +141,6 @@ impl<'a> Entries<'a> {
             // The last is a future, which stands for the values that it will have.
             ("vhlo", 23) | ("builtin", 15) | ("vhlo", 42) => Type::Tuple(reader.list(|reader| self.type_(reader))?),
             ("vhlo", 24 | 30) | ("quant", _) => Type::quantised(),
-            ("vhlo", 6) => Type::unsupported_element("f8E4M3FN"),
-            ("vhlo", 7) => Type::unsupported_element("f8E5M2"),
-            ("vhlo", 10) => Type::unsupported_element("i4"),
-            ("vhlo", 15) => Type::unsupported_element("ui4"),
             _ => Type::unsupported_element(&format!("{dialect} type {code}")),
         })
     }

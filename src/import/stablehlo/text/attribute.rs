@@ -79,6 +79,10 @@ fn element(cursor: &mut Cursor<'_>) -> Result<Type> {
         "i16" | "si16" => I16,
         "ui8" => U8,
         "ui16" => U16,
+        "i4" | "si4" => I4,
+        "i2" | "si2" => I2,
+        "ui4" => U4,
+        "ui2" => U2,
         "f16" => F16,
         "bf16" => BF16,
         "stablehlo.token" | "mhlo.token" if is_dialect => return Ok(Type::Token),
@@ -91,7 +95,7 @@ fn element(cursor: &mut Cursor<'_>) -> Result<Type> {
             if cursor.at("<") {
                 cursor.skip_group()?;
             }
-            return Ok(if name.starts_with("quant.") { Type::quantised() } else { Type::unsupported_element(name) });
+            return Ok(if name.starts_with("quant.") { Type::quantised() } else { Type::other_element(name) });
         }
     }))
 }

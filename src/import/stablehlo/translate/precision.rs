@@ -83,8 +83,10 @@ fn round_to(emitter: &mut Emitter, operand: Value, precision: &str, attribute: &
         "f16" => F16,
         "bf16" => BF16,
         "tf32" => return Ok(expand::precision::round_to_tf32(emitter, operand)),
-
-        _ => return Err(Diagnostic::new(format!("its `{attribute}` is not supported: {precision}"))),
+        _ => match Type::other_element(precision) {
+            Type::Element(small) => small,
+            _ => return Err(Diagnostic::new(format!("its `{attribute}` is not supported: {precision}"))),
+        },
     };
     Ok(expand::precision::round_to(emitter, operand, narrow))
 }

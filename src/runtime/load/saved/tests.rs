@@ -77,6 +77,20 @@ fn a_file_of_format_3_runs_its_linear_algebra() {
 }
 
 #[test]
+fn a_file_of_format_3_converts_to_every_small_type_and_multiplies_by_packed_weights() {
+    let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3-small-types.thunkrt")).unwrap();
+    let executable = load(&file);
+    let mut runner = executable.runner(&Pool::inline()).unwrap();
+    runner.input_mut::<f32>(0).unwrap().fill(1.0);
+    runner.run().unwrap();
+    // Each column holds the numbers from −8 to 7, eight times over.
+    assert_eq!(runner.output::<f32>(0).unwrap(), [-64.0; 64]);
+    for (index, port) in executable.signature().outputs().iter().enumerate().skip(1) {
+        assert_eq!(port.shape().element_type().decode(runner.output::<u8>(index).unwrap()[0]), Some(1.0), "{port}");
+    }
+}
+
+#[test]
 fn a_file_of_format_3_knows_the_scopes_of_its_steps() {
     let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3.thunkrt")).unwrap();
     let mut runner = load(&file).runner(&Pool::inline()).unwrap();

@@ -40,6 +40,7 @@ struct Generator<'a> {
 
 /// A nest of up to about `points` points.
 pub(super) fn case(random: &mut Random, points: usize) -> Case {
+    let usual: Vec<_> = ElementType::ALL.iter().copied().filter(|element| !element.is_small()).collect();
     let types = match random.below(7) {
         5 => vec![I8, U8, Bool],
         6 => vec![I8, U8, I16, U16, Bool],
@@ -47,7 +48,7 @@ pub(super) fn case(random: &mut Random, points: usize) -> Case {
         1 => vec![F32, F64, F64, I32, I64, Bool],
         2 => vec![F32],
         3 => vec![random.pick(&[ElementType::C64, ElementType::C128]), F32],
-        _ => vec![random.pick(ElementType::ALL), random.pick(ElementType::ALL), random.pick(ElementType::ALL)],
+        _ => (0..3).map(|_| random.pick(&usual)).collect(),
     };
     let (mut extents, mut room) = (Dims::new(), points);
     for _ in 0..random.below(5) {
