@@ -176,7 +176,7 @@ pub fn memory_statistics(arguments: &mut ExecutableGetCompiledMemoryStats) -> Re
     for (port, tensor) in facts.ports.inputs.iter().zip(signature.inputs()) {
         let bytes = port.shape(tensor.shape())?.byte_len() as i64;
         arguments.arguments += bytes;
-        arguments.aliased += if port.is_donated || tensor.is_donated() { bytes } else { 0 };
+        arguments.aliased += if port.is_donated { bytes } else { 0 };
     }
     arguments.outputs = facts.outputs[0].iter().map(|output| output.shape.byte_len() as i64).sum();
     arguments.temporaries = memory.temporaries() as i64;

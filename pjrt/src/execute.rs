@@ -8,6 +8,7 @@ use crate::abi::arguments::LoadedExecutableExecute;
 use crate::abi::{self, Event, Given, Handle};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
+use crate::executable::Facts;
 use crate::shards;
 use crate::storage::Storage;
 
@@ -30,6 +31,8 @@ pub fn execute(arguments: &mut LoadedExecutableExecute) -> Result<()> {
         return Err(Error::invalid("there is no list for the results"));
     }
 
+    (0..devices).try_for_each(|device| check_donations(facts, buffers_of(device), kept))?;
+
     let give = |device: usize, (index, storage): (usize, Arc<Storage>)| {
         let buffer = Buffer::new(facts.outputs[device][index].clone(), storage);
         // SAFETY: each device's list has a place for each output.
@@ -50,6 +53,26 @@ pub fn execute(arguments: &mut LoadedExecutableExecute) -> Result<()> {
     if !arguments.events.is_null() {
         // SAFETY: there is a place for each device's event.
         (0..devices).for_each(|device| unsafe { arguments.events.add(device).write(Event::READY) });
+    }
+    Ok(())
+}
+
+/// A copy would make such a call work here, but XLA refuses it, and code that is developed here should run there too.
+fn check_donations(facts: &Facts, buffers: &[Handle<Buffer>], kept: &[i64]) -> Result<()> {
+    let is_taken = |index: usize| {
+        facts.ports.inputs.get(index).is_some_and(|port| port.is_donated) && !kept.contains(&(index as i64))
+    };
+    if !(0..buffers.len()).any(is_taken) {
+        return Ok(());
+    }
+    let mut uses: Vec<_> = buffers.iter().map(Handle::address).zip(0..).collect();
+    uses.sort_unstable();
+    for (&(buffer, first), &(other, second)) in uses.iter().zip(&uses[1..]) {
+        if buffer == other && (is_taken(first) || is_taken(second)) {
+            return Err(Error::invalid(format!(
+                "Attempt to donate a buffer that the call also uses: arguments {first} and {second} are the same buffer"
+            )));
+        }
     }
     Ok(())
 }
@@ -87,7 +110,7 @@ fn run(runner: &mut Runner, buffers: &[Handle<Buffer>], kept: &[i64]) -> Result<
             if !kept.contains(&(index as i64)) {
                 buffers[index].get()?.delete();
             }
-            // A view, another call, or another argument of this one may still be reading it.
+            // A view, another call, or a replica on another device may still be reading it.
             *storage = Some(Storage::unshared(donated).or_else(|shared| Storage::copy_of(&shared))?);
         }
     }

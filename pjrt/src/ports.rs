@@ -31,7 +31,7 @@ pub struct Port {
     pub starts: Vec<Option<Vec<usize>>>,
     /// Whether each device's output differs from the first device's.
     pub is_local: bool,
-    /// Whether a call takes the buffers, even if the program does not update the input in place.
+    /// Whether a call takes the buffers. It may, even if the program does not update the input in place.
     pub is_donated: bool,
 }
 
@@ -43,16 +43,17 @@ impl Ports {
                 let message = "thunkrt compiles for several devices only through JAX and the package thunkrt_jax";
                 return Err(Error::new(Code::Unimplemented, message));
             }
-            let whole = |ports: &[thunkrt::Port]| ports.iter().map(|port| Port::whole(port.shape())).collect();
+            let whole = |ports: &[thunkrt::Port]| ports.iter().map(Port::whole).collect();
             return Ok(Self { inputs: whole(signature.inputs()), outputs: whole(signature.outputs()) });
         };
         let wrong = |why: &str| Error::invalid(format!("the description of the program's ports is wrong: {why}"));
-        let ports: Self = serde_json::from_str(description).map_err(|error| wrong(&error.to_string()))?;
-        for (ports, tensors) in [(&ports.inputs, signature.inputs()), (&ports.outputs, signature.outputs())] {
+        let mut ports: Self = serde_json::from_str(description).map_err(|error| wrong(&error.to_string()))?;
+        for (ports, tensors) in [(&mut ports.inputs, signature.inputs()), (&mut ports.outputs, signature.outputs())] {
             if ports.len() != tensors.len() {
                 return Err(wrong("their number differs"));
             }
-            for (port, tensor) in ports.iter().zip(tensors) {
+            for (port, tensor) in ports.iter_mut().zip(tensors) {
+                port.is_donated |= tensor.is_donated();
                 if port.starts.len() != devices || !port.lies_within(tensor.shape()) {
                     return Err(wrong(&format!("{} has no such shards", tensor.shape())));
                 }
@@ -69,13 +70,14 @@ impl Ports {
             matches!(port.starts[..], [Some(_)])
                 && port.dims == tensor.shape().dims()
                 && port.layout.is_row_major()
-                && !port.is_donated
+                && port.is_donated == tensor.is_donated()
         })
     }
 }
 
 impl Port {
-    fn whole(shape: &Shape) -> Self {
+    fn whole(tensor: &thunkrt::Port) -> Self {
+        let shape = tensor.shape();
         Self {
             dims: shape.dims().to_vec(),
             layout: Layout::row_major(shape.rank()),
@@ -83,7 +85,7 @@ impl Port {
             sharding: Vec::new(),
             starts: vec![Some(vec![0; shape.rank()])],
             is_local: false,
-            is_donated: false,
+            is_donated: tensor.is_donated(),
         }
     }
 

@@ -33,7 +33,7 @@ pub fn run(
                 return Err(Error::invalid(format!("argument {index} must be {shape}, and is {}", buffer.shape())));
             }
             let (storage, layout) = (buffer.storage()?, &buffer.description.layout);
-            if (port.is_donated || tensor.is_donated()) && !kept.contains(&(index as i64)) {
+            if port.is_donated && !kept.contains(&(index as i64)) {
                 donated.push((device, buffer, storage.clone()));
             }
             if port.first_replica(device) != device {

@@ -48,7 +48,7 @@ def test_a_failed_run_raises_and_the_executable_works_on() -> None:
 
 def test_a_buffer_callback_works_on_the_program_s_memory() -> None:
     def add(_, result, start, term):
-        assert result.writeable and not term.writeable
+        assert result.writeable and not term.writeable and np.shares_memory(result, start)
         np.asarray(result)[...] += term
 
     x = jnp.arange(3.0)

@@ -77,6 +77,7 @@ def test_operations_outside_a_map(axis_type):
         return x * 2, x.T, x.sum(0), x.max(), jnp.zeros((0, 2)), jax.grad(lambda x: jnp.sin(x).sum())(x)
 
     assert_agrees(jax.jit(function), axis_type=axis_type)
+    assert_agrees(jax.jit(lambda x: lax.top_k(lax.composite(lax.square, "a.square")(x), 2)[0]), P("x"), axis_type)
     assert_agrees(lambda x: (x + 1).sum(1), axis_type=axis_type)
 
 

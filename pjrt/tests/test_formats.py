@@ -44,6 +44,10 @@ def test_dlpack_copies_only_if_it_may():
         jnp.from_dlpack(source[1:], copy=False)
 
 
+def test_dlpack_can_bring_a_constant_into_a_function():
+    np.testing.assert_array_equal(jax.jit(lambda x: x + jnp.from_dlpack(X.astype(np.float64)))(X), 2 * X)
+
+
 def test_dlpack_shares_arrays_between_the_back_ends():
     ours = jnp.asarray(X) + 1
     theirs = jnp.from_dlpack(ours, device=THEIRS, copy=False)

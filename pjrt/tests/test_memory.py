@@ -63,9 +63,12 @@ def test_a_numpy_view_outlives_donation_and_deletion() -> None:
     assert (views[0].sum(), views[1].sum()) == (0, 100_000)
 
 
-def test_a_buffer_can_be_donated_and_read_in_one_call() -> None:
+@pytest.mark.parametrize("donated", [0, 1, (0, 1)], ids=str)
+def test_a_buffer_cannot_be_donated_and_passed_again_in_one_call(donated: Any) -> None:
     x = jnp.arange(1000.0)
-    np.testing.assert_array_equal(jax.jit(lambda a, b: a + b[::-1], donate_argnums=0)(x, x), 999)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="same buffer"):
+        jax.jit(lambda a, b: (a + b, a - b), donate_argnums=donated)(x, x)
+    assert x[-1] == 999
 
 
 def test_dropped_buffers_are_freed() -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import thunkrt_jax
+
 OLDER = "jax.__version__ = '0.9.2'; "
 NEWER = "jax.__version__ = '9.9.9.dev1'; "
 
@@ -97,3 +99,16 @@ jax.jit(lambda x: jax.debug.print("{}", x))(3)
     runs = [python(code, JAX_PLATFORMS=name, **cache) for name in ("cpu", "thunkrt", "thunkrt")]
     assert [done.stdout for done in runs] == ["999000.0\n3\n"] * 2 + ["hit\n999000.0\nhit\n3\n"]
     assert runs[1].stderr == runs[2].stderr == ""
+
+
+def test_another_build_of_the_plugin_has_other_cache_keys(tmp_path: Path) -> None:
+    other = tmp_path / "other.so"
+    other.write_bytes(thunkrt_jax.LIBRARY.read_bytes() + b"\0")
+    code = """import pathlib, thunkrt_jax
+thunkrt_jax.LIBRARY = pathlib.Path({!r})
+jax.jit(lambda x: x + 1)(1)
+"""
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    for library in thunkrt_jax.LIBRARY, other:
+        python(code.format(str(library)), JAX_PLATFORMS="thunkrt", **cache)
+    assert len(list((tmp_path / "cache").glob("*-cache"))) == 2

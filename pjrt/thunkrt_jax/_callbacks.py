@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ctypes
+import dataclasses
 import itertools
 import math
 import secrets
 import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 TARGET = "thunkrt_python_callback"
@@ -35,21 +37,16 @@ class ArrayType(NamedTuple):
         return np.frombuffer((ctypes.c_byte * size).from_address(address), self.dtype).reshape(self.shape)
 
 
+@dataclasses.dataclass(eq=False)
 class Callback:
     """A function of arrays that a program can call by its number, for as long as this object lives.
 
     A type of None stands for a token, which the function takes or returns and the program has no buffer for.
     """
 
-    def __init__(
-        self,
-        function: Callable[..., Sequence[Any]],
-        operands: Sequence[ArrayType | None],
-        results: Sequence[ArrayType | None],
-    ) -> None:
-        self.function = function
-        self.operands = operands
-        self.results = results
+    function: Callable[..., Sequence[Any]]
+    operands: Sequence[ArrayType | None]
+    results: Sequence[ArrayType | None]
 
     def __call__(self, addresses: Any) -> None:
         buffers = (addresses[index] for index in itertools.count())
@@ -69,14 +66,30 @@ class Buffer(np.ndarray):
         return self.flags.writeable
 
 
+class ExecutionContext(NamedTuple):
+    """What `buffer_callback` gives its function first."""
+
+    stage: Any
+
+    @property
+    def stream(self) -> int:
+        raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available: thunkrt runs on the CPU")
+
+
+@dataclasses.dataclass(eq=False)
 class BufferCallback(Callback):
     """A function that is given the program's own memory, first to read and then to write, and returns nothing."""
 
+    # For each operand that a result starts as, the position of that result.
+    aliases: Mapping[int, int]
+
     def __call__(self, addresses: Any) -> None:
-        types = [type_ for type_ in (*self.operands, *self.results) if type_]
-        buffers = [type_.view(addresses[index]).view(Buffer) for index, type_ in enumerate(types)]
-        for buffer in buffers[: len(self.operands)]:
-            buffer.flags.writeable = False
+        count = len(self.operands)
+        buffers = []
+        for index, type_ in enumerate(filter(None, [*self.operands, *self.results])):
+            buffer = type_.view(addresses[count + self.aliases[index] if index in self.aliases else index]).view(Buffer)
+            buffer.flags.writeable = index >= count
+            buffers.append(buffer)
         self.function(*buffers)
 
 

@@ -33,7 +33,7 @@ def integer(value: int, bits: int = 64) -> Any:
     return ir.IntegerAttr.get(ir.IntegerType.get_signless(bits), value)
 
 
-def operations(module: Any, class_: type) -> list[Any]:
+def operations(module: Any, class_: type | None = None) -> list[Any]:
     found = []
 
     def visit(operation: Any) -> Any:

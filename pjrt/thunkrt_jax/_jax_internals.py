@@ -9,7 +9,6 @@ import contextlib
 import copy
 import functools
 import inspect
-import types
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -117,7 +116,8 @@ def _adapt_modules_before_compiling() -> None:
         _versions.try_newer(backend.devices()[0])
         call = signature.bind(backend, *args, **kwargs)
         given, functions = call.arguments, call.arguments["host_callbacks"]
-        module, ports, calls = _modules.adapt(given["computation"], given["devices"].size, bool(functions))
+        count = given["compile_options"].num_partitions
+        module, ports, calls = _modules.adapt(given["computation"], count, bool(functions))
         with module.context:
             callbacks = [_callback(functions[one.function], one) for one in calls]
         overrides: dict[str, Any] = {_ports.OPTION: ports} if ports else {}
@@ -158,7 +158,7 @@ def _stand_in_for_the_partitioner() -> None:
         # The tensors are whole, so the function itself applies.
         return mlir.lower_fun(core.jaxpr_as_fun(parameters["call"]), multiple_results=True)(context, *values)
 
-    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower, platform="cpu")
+    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower)
 
 
 def _exchange_by_dlpack() -> None:
@@ -184,7 +184,7 @@ def _exchange_by_dlpack() -> None:
     def place_array(original: Any, array: Any, device: Any, source: Any, *args: Any) -> Any:
         default = jax.config.jax_default_device
         default = jax.devices(default)[0] if default is None or isinstance(default, str) else default
-        if (ours := counterpart(source, device or default)) != source:
+        if (ours := counterpart(source, device or default)) != source and not isinstance(array, jax.core.Tracer):
             array = _jax.dlpack_managed_tensor_to_buffer(array.__dlpack__(), ours, None)
         return original(array, device, ours, *args)
 
@@ -235,8 +235,8 @@ def _callback(function: Callable[..., Any], call: Call) -> _callbacks.Callback:
     if any(one and jax.dtypes.canonicalize_dtype(one.dtype) != one.dtype for one in arrays):
         settings[config.enable_x64] = True
     shards = call.shards
-    if call.takes_buffers:
-        function = functools.partial(function, types.SimpleNamespace(stage=ffi.ExecutionStage.EXECUTE))
+    if call.aliases is not None:
+        function = functools.partial(function, _callbacks.ExecutionContext(ffi.ExecutionStage.EXECUTE))
 
     def with_settings(*arguments: Any) -> Any:
         with contextlib.ExitStack() as stack:
@@ -252,8 +252,8 @@ def _callback(function: Callable[..., Any], call: Call) -> _callbacks.Callback:
                 function(*[argument[place] for argument, place in zip(arguments, places)])
             return ()
 
-    kind = _callbacks.BufferCallback if call.takes_buffers else _callbacks.Callback
-    return kind(with_settings, arrays[: len(call.operands)], arrays[len(call.operands) :])
+    parts = with_settings, arrays[: len(call.operands)], arrays[len(call.operands) :]
+    return _callbacks.Callback(*parts) if call.aliases is None else _callbacks.BufferCallback(*parts, call.aliases)
 
 
 def _array_type(type_: Any) -> _callbacks.ArrayType | None:

@@ -30,7 +30,8 @@ class Call(NamedTuple):
     function: int
     operands: Sequence[Any]
     results: Sequence[Any]
-    takes_buffers: bool
+    # If it works on the program's memory, the position of the result that each aliased operand shares its own with.
+    aliases: dict[int, int] | None
     # If it is called for each device's shards, where those lie in each operand.
     shards: Sequence[Sequence[tuple[slice, ...]]] | None
 
@@ -125,9 +126,16 @@ def _replace_callbacks(module: Any, propagated: Any, count: int, running: int) -
         function = _function_of(call)
         operands, results = ([value.type for value in values] for values in (call.operands, call.results))
         places = list(zip(*shards[function])) if shards.get(function) else None
-        calls.append(Call(function, operands, results, call.call_target_name.value == _BUFFER_CALLBACK, places))
+        aliases = _aliases(call) if call.call_target_name.value == _BUFFER_CALLBACK else None
+        calls.append(Call(function, operands, results, aliases, places))
         _replace_callback(call, len(calls) - 1, _only_device(module, call) if running > 1 else None, running)
     return calls
+
+
+def _aliases(call: Any) -> dict[int, int]:
+    aliases = map(stablehlo.OutputOperandAlias, call.attributes.get("output_operand_aliases", ()))
+    # An only result has no position.
+    return {alias.operand_index: next(iter(alias.output_tuple_indices), 0) for alias in aliases}
 
 
 def _slices(propagated: Any, value: Any, count: int) -> list[tuple[slice, ...]]:

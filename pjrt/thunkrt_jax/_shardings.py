@@ -56,8 +56,36 @@ def replicated(rank: int, count: int) -> Sharding:
 def propagated(module: Any) -> Any:
     """A copy of the module in which every tensor that should be split has a sharding."""
     module = _ir.copy(module)
+    # Shardy stops at these ops, because XLA has replaced them by the time that it runs.
+    for operation in _ir.operations(module):
+        if operation.operation.name == "stablehlo.composite":
+            _replace_with_call(operation)
+        elif operation.operation.name.startswith("chlo."):
+            _pass_leading_dimensions(operation)
     passmanager.PassManager.parse("builtin.module(sdy-propagation-pipeline)").run(module.operation)
     return module
+
+
+def _replace_with_call(composite: Any) -> None:
+    with ir.InsertionPoint(composite):
+        types = [result.type for result in composite.results]
+        call = func.CallOp(types, composite.decomposition.value, list(composite.operands))
+    for old, new in zip(composite.results, call.results):
+        old.replace_all_uses_with(new)
+    composite.erase()
+
+
+def _pass_leading_dimensions(operation: Any) -> None:
+    """Links the first dimensions that all its tensors have alike: all for `erf`, and all but the last for `top_k`."""
+    shapes = [value.type.shape for value in [*operation.operands, *operation.results]]
+    sizes = [lengths[0] for lengths in itertools.takewhile(lambda lengths: len(set(lengths)) == 1, zip(*shapes))]
+    shared, mappings = len(sizes), []
+    for shape in shapes:
+        factors = [*range(shared), *range(len(sizes), len(sizes) + len(shape) - shared)]
+        sizes += shape[shared:]
+        mappings.append(sdy.TensorMappingAttr.get([sdy.DimMappingAttr.get([factor]) for factor in factors]))
+    count = len(operation.operands)
+    operation.attributes["sdy.sharding_rule"] = sdy.OpShardingRuleAttr.get(sizes, mappings[:count], mappings[count:])
 
 
 def mesh_of(module: Any, attribute: Any) -> Any:

@@ -102,6 +102,10 @@ impl<T> Handle<T> {
         unsafe { self.0.as_ref() }
     }
 
+    pub fn address(&self) -> usize {
+        self.0.addr()
+    }
+
     pub fn get(&self) -> Result<&T> {
         self.optional().ok_or_else(|| Error::invalid("a required pointer is null"))
     }
