@@ -7,6 +7,10 @@ struct ClosureGraphs;
 #[doc = include_str!("../docs/thunks.md")]
 struct Thunks;
 
+#[cfg(feature = "tensor")]
+#[doc = include_str!("../docs/foreign-functions.md")]
+struct ForeignFunctions;
+
 #[cfg(feature = "onnx")]
 #[doc = include_str!("../README.md")]
 struct Readme;

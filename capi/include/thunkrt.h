@@ -15,6 +15,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// A function such as XLA_FFI_DEFINE_HANDLER_SYMBOL defines. XLA's headers are needed only to write one.
+struct XLA_FFI_Error;
+struct XLA_FFI_CallFrame;
+typedef struct XLA_FFI_Error *(*thunkrt_ffi_function)(struct XLA_FFI_CallFrame *frame);
+
 // A flag for loading: generate no native code.
 #define THUNKRT_NO_NATIVE_CODE 1
 
@@ -202,6 +207,14 @@ typedef struct {
   bool fed_back;
 } thunkrt_port;
 
+// The functions of a handler that was written for `jax.ffi`, by stage. All but `execute` may be NULL.
+typedef struct {
+  thunkrt_ffi_function instantiate;
+  thunkrt_ffi_function prepare;
+  thunkrt_ffi_function initialize;
+  thunkrt_ffi_function execute;
+} thunkrt_ffi_handler;
+
 // A task's use of a buffer. Two tasks that use the same bytes run in the order in which they were added, unless both
 // only read.
 typedef struct {
@@ -387,6 +400,23 @@ thunkrt_status thunkrt_executable_find_input(const thunkrt_executable *executabl
 
 // Finds the number of the output with this name or path: `action` finds `result['action']` if that is unambiguous.
 thunkrt_status thunkrt_executable_find_output(const thunkrt_executable *executable, const char *name, size_t *index);
+
+// Runs a handler that was written for `jax.ffi` for the custom calls with this target. Its functions must stay loaded.
+thunkrt_status thunkrt_options_ffi_handler(thunkrt_options *options,
+                                           const char *target,
+                                           const thunkrt_ffi_handler *handler);
+
+// Loads a shared library for good, and adds the handlers that it registers itself with `XLA_FFI_REGISTER_HANDLER`. It
+// is an error if there are none.
+thunkrt_status thunkrt_options_ffi_library(thunkrt_options *options, const char *path);
+
+// Registers the type of a handler's state for the whole process, which must be done before a program that uses it is
+// loaded. `type_id` is the address of the type's own `XLA_FFI_TypeId`, and `type_info` that of its `XLA_FFI_TypeInfo`.
+thunkrt_status thunkrt_ffi_register_type(void *type_id, const void *type_info);
+
+// Sets what handlers get when they ask for `UserData` of the type whose own `XLA_FFI_TypeId` is at `type_id`. `data`
+// must outlive every executable and runner that is made with the options.
+thunkrt_status thunkrt_options_ffi_user_data(thunkrt_options *options, void *type_id, void *data);
 
 // Makes an empty graph.
 thunkrt_status thunkrt_graph_create(thunkrt_graph **graph);

@@ -324,6 +324,15 @@ public:
         return note(thunkrt_options_custom_call(get(), target, run, new Function(std::move(handler)),
                                                 detail::release<Function>));
     }
+    // These four take what was written for jax.ffi.
+    Options &ffi_handler(const char *target, thunkrt_ffi_function execute, thunkrt_ffi_function instantiate = nullptr,
+                         thunkrt_ffi_function prepare = nullptr, thunkrt_ffi_function initialize = nullptr) {
+        const thunkrt_ffi_handler handler{instantiate, prepare, initialize, execute};
+        return note(thunkrt_options_ffi_handler(get(), target, &handler));
+    }
+    Options &ffi_library(const char *path) { return note(thunkrt_options_ffi_library(get(), path)); }
+    Options &ffi_type(void *type_id, const void *type_info) { return note(thunkrt_ffi_register_type(type_id, type_info)); }
+    Options &ffi_user_data(void *type_id, void *data) { return note(thunkrt_options_ffi_user_data(get(), type_id, data)); }
     Status status() const { return failure_.status(); }
 
 private:

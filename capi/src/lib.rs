@@ -12,6 +12,7 @@ mod controls;
 mod custom_call;
 mod element;
 mod executable;
+mod ffi;
 mod graph;
 mod message;
 mod options;

@@ -23,24 +23,24 @@ pub struct Options {
     pub(crate) handlers: Handlers,
 }
 
+const ADVICE: &str = "register one with `thunkrt_options_custom_call`, or with `thunkrt_options_ffi_handler` if it was \
+    written for jax.ffi";
+
 impl Options {
+    /// An object has no signature until it has been loaded, and is refused if any input is frozen, whatever the value.
     pub(crate) fn for_object(&self) -> Result<CompileOptions, Failure> {
-        if !(self.shapes.is_empty() && self.dimensions.is_empty() && self.frozen.is_empty() && self.feeds.is_empty()) {
-            let reason = format_args!("an object's inputs are frozen, shaped and fed back by `thunkrt compile`");
-            return Err(Failure::argument(reason));
+        let mut options = self.apart_from_frozen();
+        for (key, _, data) in &self.frozen {
+            let value = Tensor::from_slice(&[data.len()], data).map_err(Failure::memory)?;
+            options = options.freeze(key.as_str(), value);
         }
-        Ok(CompileOptions::new().handlers(&self.handlers))
+        Ok(options)
     }
 
     pub(crate) fn for_program(&self, signature: &Signature) -> Result<CompileOptions, Failure> {
-        let (mut options, mut given) =
-            (CompileOptions::new().handlers(&self.handlers), vec![None; signature.inputs().len()]);
+        let (mut options, mut given) = (self.apart_from_frozen(), vec![None; signature.inputs().len()]);
         for (key, dims) in &self.shapes {
-            let index = signature.input_index(key.as_str())?;
-            (options, given[index]) = (options.shape(index, dims), Some(&dims[..]));
-        }
-        for (name, len) in &self.dimensions {
-            options = options.dimension(name, *len);
+            given[signature.input_index(key.as_str())?] = Some(&dims[..]);
         }
         for (key, element, data) in &self.frozen {
             let index = signature.input_index(key.as_str())?;
@@ -54,10 +54,21 @@ impl Options {
                 value.map_err(|error| Failure::argument(format_args!("cannot freeze input {index}: {error}")))?;
             options = options.freeze(index, value);
         }
+        Ok(options)
+    }
+
+    fn apart_from_frozen(&self) -> CompileOptions {
+        let mut options = CompileOptions::new().handlers(Handlers::new().advice(ADVICE)).handlers(&self.handlers);
+        for (key, dims) in &self.shapes {
+            options = options.shape(key.as_str(), dims);
+        }
+        for (name, len) in &self.dimensions {
+            options = options.dimension(name, *len);
+        }
         for (source, target) in &self.feeds {
             options = options.feed_back(source.as_str(), target.as_str());
         }
-        Ok(options)
+        options
     }
 }
 
@@ -144,8 +155,9 @@ pub unsafe extern "C" fn thunkrt_options_freeze_as(
     guard(|| {
         // SAFETY: the caller vouches for the string, and has passed a number.
         let (input, element) = unsafe { (owned(input, "input")?, element::element_type(element_type)?) };
+        let size = Shape::new(element, &[count]).map_err(Failure::argument)?.byte_len();
         // SAFETY: the caller vouches for the elements.
-        let data = unsafe { bytes(data, count * element.size(), "data") }?;
+        let data = unsafe { bytes(data, size, "data") }?;
         required(options, "options")?.frozen.push((input, Some(element), data.to_vec()));
         Ok(())
     })

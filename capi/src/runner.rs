@@ -59,6 +59,25 @@ unsafe fn copy_out(side: &str, index: usize, source: &[u8], data: *mut c_void, s
     Ok(())
 }
 
+/// A wrong type is reported before any reason that the bytes cannot be had.
+///
+/// # Safety
+///
+/// `element_type` is initialised.
+unsafe fn view_port(
+    side: &str,
+    index: usize,
+    port: &thunkrt::Port,
+    bytes: Result<&[u8], thunkrt::Error>,
+    element_type: MaybeUninit<Type>,
+    view: Option<&mut MaybeUninit<View>>,
+) -> Result<(), Failure> {
+    // SAFETY: the caller vouches for the number.
+    unsafe { check_type(port.shape().element_type(), element_type, format_args!("{side} {index} ({port})")) }?;
+    required(view, "view")?.write(View::new(port.shape(), bytes?.as_ptr().cast_mut()));
+    Ok(())
+}
+
 const NOT_A_PROGRAM: &str = "the runner is a graph's, and this function is for a program's";
 
 impl Runner {
@@ -189,9 +208,7 @@ pub unsafe extern "C" fn thunkrt_runner_view_input(
         let (runner, signature) = required(runner, "runner")?.program()?;
         let port = &signature.inputs()[signature.input_index(index)?];
         // SAFETY: C has passed a number.
-        unsafe { check_type(port.shape().element_type(), element_type, format_args!("input {index} ({port})")) }?;
-        required(view, "view")?.write(View::new(port.shape(), runner.input_bytes(index)?.as_ptr().cast_mut()));
-        Ok(())
+        unsafe { view_port("input", index, port, runner.input_bytes(index), element_type, view) }
     })
 }
 
@@ -207,9 +224,7 @@ pub unsafe extern "C" fn thunkrt_runner_view_output(
         let (runner, signature) = required(runner, "runner")?.program()?;
         let port = &signature.outputs()[signature.output_index(index)?];
         // SAFETY: C has passed a number.
-        unsafe { check_type(port.shape().element_type(), element_type, format_args!("output {index} ({port})")) }?;
-        required(view, "view")?.write(View::new(port.shape(), runner.output_bytes(index)?.as_ptr().cast_mut()));
-        Ok(())
+        unsafe { view_port("output", index, port, runner.output_bytes(index), element_type, view) }
     })
 }
 

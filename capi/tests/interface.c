@@ -79,6 +79,7 @@ static void options_fix_shapes_freeze_and_feed_back(const char *path) {
     FAILS(thunkrt_executable_from_bytes(TOTAL, strlen(TOTAL), 0, &executable), THUNKRT_ERROR_ARGUMENT, "is open");
     OK(thunkrt_options_create(&options));
     FAILS(thunkrt_options_shape(options, "x", NULL, 1), THUNKRT_ERROR_ARGUMENT, "`dims` is NULL");
+    FAILS(thunkrt_options_freeze_as(options, "x", THUNKRT_F32, x, SIZE_MAX / 4 + 2), THUNKRT_ERROR_ARGUMENT, "large");
     OK(thunkrt_options_freeze(options, "x", x, sizeof x));
     FAILS(thunkrt_executable_from_bytes_with(TOTAL, strlen(TOTAL), 0, options, &executable), THUNKRT_ERROR_ARGUMENT,
           "needs a shape");

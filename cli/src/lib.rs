@@ -4,6 +4,7 @@ mod bench;
 mod bind;
 mod compile;
 mod data;
+mod ffi;
 mod files;
 mod graph;
 mod input;

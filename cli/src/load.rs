@@ -11,6 +11,7 @@ use thunkrt::tensor::Tensor;
 use thunkrt::{CompileOptions, Executable, Leaf, Limits, Program, RunError, Runner};
 
 use crate::bind::{self, Inputs};
+use crate::ffi::FfiOptions;
 use crate::files;
 use crate::input::Input;
 use crate::ports::PortOptions;
@@ -51,6 +52,9 @@ pub struct Source {
     /// Accept a custom call that the embedding program will register. A run here that reaches it fails; may be repeated
     #[arg(long, value_name = "TARGET")]
     custom_call: Vec<String>,
+
+    #[command(flatten)]
+    ffi: FfiOptions,
 
     /// Change a limit, as in tensor-bytes=32GiB: nesting, rank, tensor-bytes, arena-bytes, operations or
     /// decompressed-bytes; may be repeated [env: THUNKRT_LIMITS]
@@ -113,6 +117,7 @@ impl Source {
         for target in &self.custom_call {
             options = options.custom_call(target, |_, _| Err(RunError::new("the command line has no handler for it")));
         }
+        options = options.handlers(&self.ffi.handlers()?);
         for selection in &self.freeze {
             let context = || format!("--freeze {selection}");
             let numbers: Vec<_> = match parse_range(selection, inputs.len()) {

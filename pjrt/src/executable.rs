@@ -14,6 +14,7 @@ use crate::callback;
 use crate::client::Client;
 use crate::device::{Device, lock};
 use crate::error::{Code, Error, Result};
+use crate::ffi;
 use crate::layout::Layout;
 use crate::memory::Place;
 use crate::options::{self, Options};
@@ -71,7 +72,7 @@ impl Executable {
         let Options { devices, compiler, ports, first_callback } = Options::parse(options)?;
         let devices = devices.into_iter().map(|id| client.device(id).cloned()).collect::<Result<Vec<_>>>()?;
         let (program, pool) = (Program::parse_with(code, Limits::from_env()?)?, client.runners.pool()?);
-        let compiler = callback::add_handler(compiler, first_callback);
+        let compiler = callback::add_handler(ffi::with_handlers(compiler), first_callback);
         let executable = compile::compile(program, &client.topology, &compiler, Some(&pool))?;
         // A program for one device can serve several, by computing all their shards.
         if devices.is_empty() || ![1, devices.len()].contains(&executable.device_count()) {

@@ -11,6 +11,7 @@ mod device;
 mod error;
 mod executable;
 mod execute;
+mod ffi;
 mod layout;
 mod memory;
 mod options;
@@ -23,6 +24,7 @@ mod table;
 use std::ffi::c_void;
 
 pub use callback::{Dispatcher, thunkrt_set_callback_dispatcher};
+pub use ffi::{thunkrt_register_ffi_target, thunkrt_register_ffi_type};
 
 /// The `PJRT_Api` table, which lives as long as the library is loaded.
 #[unsafe(no_mangle)]

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 from jax._src import xla_bridge
 
-from . import _callbacks, _versions
+from . import _callbacks, _ffi, _versions
 
 if TYPE_CHECKING:
     from ._modules import Call
@@ -39,6 +39,7 @@ def register(library: Path) -> None:
         )
         _callbacks.connect(library)
         _hide_replacements()
+        _follow_ffi_registrations(library)
         _adapt_modules_before_compiling()
         _stand_in_for_the_partitioner()
         _exchange_by_dlpack()
@@ -99,6 +100,24 @@ def _with_overrides(options: Any, overrides: dict[str, Any]) -> Any:
     options = copy.deepcopy(options)
     options.env_option_overrides = list((dict(options.env_option_overrides) | overrides).items())
     return options
+
+
+def _follow_ffi_registrations(library: Path) -> None:
+    """JAX holds them back until its own CPU back end starts, which is later, and then sends them all this way."""
+    from jaxlib import _jax
+
+    registry = _ffi.Registry(library)
+
+    @_replaces(_jax, "register_custom_call_target")
+    def register_target(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        original(*args, **kwargs)
+        registry.add_target(*args, **kwargs)
+
+    @_replaces(_jax, "register_custom_type")
+    def register_type(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        # XLA goes first, so that the type has the id that it gives.
+        original(*args, **kwargs)
+        registry.add_type(*args, **kwargs)
 
 
 def _adapt_modules_before_compiling() -> None:

@@ -4,6 +4,7 @@ mod arguments;
 mod arrays;
 mod errors;
 mod executable;
+mod ffi;
 mod load;
 mod runner;
 
@@ -14,6 +15,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::executable::Executable;
+    #[pymodule_export]
+    use crate::ffi::Handlers;
     #[pymodule_export]
     use crate::load::{Pool, Program};
     #[pymodule_export]

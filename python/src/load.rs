@@ -11,6 +11,7 @@ use thunkrt::{CompileOptions, Limits, Port, Signature};
 use crate::arguments::{OwnedKey, leaves};
 use crate::arrays::{Dense, dtype};
 use crate::errors::{ArgumentError, raise};
+use crate::ffi::Handlers;
 
 /// Threads that help runs along.
 #[pyclass(frozen, module = "thunkrt._native")]
@@ -109,6 +110,10 @@ impl Program {
 
     fn dimension(&self, name: &str, length: usize) -> PyResult<()> {
         self.edit(|options| options.dimension(name, length))
+    }
+
+    fn handlers(&self, handlers: &Handlers) -> PyResult<()> {
+        self.edit(|options| options.handlers(&handlers.0))
     }
 
     fn feed_back(&self, output: OwnedKey, input: OwnedKey) -> PyResult<()> {

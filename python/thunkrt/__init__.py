@@ -2,6 +2,7 @@
 
 from ._errors import ArgumentError, Cancelled, DeadlineMissed, Error, ProgramError, RunError
 from ._executable import Executable, Runner, load, signature
+from ._ffi import register_ffi_type
 from ._latencies import Latencies
 from ._native import VERSION
 from ._signature import Port, Signature
@@ -23,6 +24,7 @@ __all__ = [
     "Runner",
     "Signature",
     "load",
+    "register_ffi_type",
     "signature",
 ]
 

@@ -46,7 +46,9 @@ def convert(value: Any, wanted: np.dtype[Any], label: str) -> NDArray[Any]:
         array = np.asarray(value)
         dtype = array.dtype.newbyteorder("=")
         limits = _limits(wanted)
-        is_weak = not hasattr(value, "dtype") and ("i" if limits is not None else wanted.kind) in _WEAK.get(dtype.kind, "")
+        is_weak = not hasattr(value, "dtype") and ("i" if limits is not None else wanted.kind) in _WEAK.get(
+            dtype.kind, ""
+        )
         if is_weak or _NARROWED.get(dtype.name) == wanted.name:
             dtype = wanted
             if limits is not None and array.size:

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from . import _native
+from . import _ffi, _native
 from ._errors import ArgumentError
 from ._latencies import Latencies
 from ._signature import Signature
@@ -119,6 +119,8 @@ def load(
     threads: int | None = None,
     native_code: bool = True,
     drop_callbacks: bool = False,
+    ffi: Mapping[str, Any] | None = None,
+    ffi_libraries: Sequence[str | os.PathLike[str]] = (),
     limits: Mapping[str, int | str] | None = None,
 ) -> Executable:
     """Compiles an ONNX model, a JAX export or a saved executable, from a path or from bytes.
@@ -131,11 +133,14 @@ def load(
         threads: How many threads work on a run, the caller included. The default is every core.
         native_code: Whether to generate machine code.
         drop_callbacks: Whether to drop the Python callbacks that return no data, such as `jax.debug.print`.
+        ffi: For each custom call, its handler as `jax.ffi.register_ffi_target` takes it, or as a function of ctypes.
+        ffi_libraries: Shared libraries that register their own handlers, with `XLA_FFI_REGISTER_HANDLER`.
         limits: Other bounds on the program's size, as in `{"tensor-bytes": "32GiB"}`.
     """
     if threads is not None and threads < 1:
         raise ArgumentError(f"`threads` counts the caller, so it cannot be {threads}")
     program = _native.Program(source, _limits(limits), native_code, drop_callbacks)
+    program.handlers(_ffi.handlers(ffi or {}, ffi_libraries))
     for key, shape in (shapes or {}).items():
         program.shape(key, [_length(length) for length in shape])
     for name, length in (dims or {}).items():

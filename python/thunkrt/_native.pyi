@@ -1,5 +1,5 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 from typing_extensions import Self, disjoint_base
@@ -7,7 +7,7 @@ from typing_extensions import Self, disjoint_base
 from ._latencies import Latencies
 from ._signature import Signature
 
-__all__ = ["VERSION", "Executable", "Pool", "Program", "Runner", "command"]
+__all__ = ["VERSION", "Executable", "Handlers", "Pool", "Program", "Runner", "command"]
 
 VERSION: str
 
@@ -18,6 +18,14 @@ class Pool:
     def __new__(cls, threads: int | None) -> Self: ...
 
 @final
+class Handlers:
+    def __new__(cls) -> Self: ...
+    def add(self, target: str, stages: Mapping[str, int]) -> None: ...
+    def add_library(self, path: str | os.PathLike[str]) -> None: ...
+    @staticmethod
+    def register_type(type_id: int, type_info: int | None) -> None: ...
+
+@final
 class Program:
     def __new__(
         cls, source: str | os.PathLike[str] | bytes, limits: str, native_code: bool, drop_callbacks: bool
@@ -26,6 +34,7 @@ class Program:
     def is_open(self) -> bool: ...
     def shape(self, key: str | int, dims: Sequence[int]) -> None: ...
     def dimension(self, name: str, length: int) -> None: ...
+    def handlers(self, handlers: Handlers) -> None: ...
     def feed_back(self, output: str | int, input: str | int) -> None: ...
     def freeze(self, key: str | int, value: Any) -> None: ...
 

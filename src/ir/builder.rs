@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{Block, Emitter, FunctionId, Module, Op, Parameter, Value, Values, expand, verify};
 use crate::Error;
 use crate::diagnostic::Diagnostic;
-use crate::ops::{Devices, External};
+use crate::ops::{Convention, Devices, External};
 use crate::stack::{Deep, with_room};
 use crate::tensor::{BinaryOp, ElementType, Relation, Scalar, Shape, Tensor, UnaryOp};
 
@@ -236,7 +236,8 @@ impl ComputationBuilder {
     /// Calls the handler that is registered under `target`. It is taken to have no side effects.
     #[track_caller]
     pub fn custom_call(&mut self, target: &str, operands: &[Operand], results: &[Shape]) -> Vec<Operand> {
-        let op = Box::new(External::CustomCall { target: target.to_owned(), attributes: Vec::new() });
+        let convention = Some(Convention::row_major(operands.len(), results.len()));
+        let op = Box::new(External::CustomCall { target: target.to_owned(), attributes: Vec::new(), convention });
         self.emit_several(operands, results.len(), |emitter, operands| {
             Ok(emitter.push(Op::External { op, ordered: false }, operands, results.iter().cloned(), Vec::new()))
         })

@@ -1,6 +1,6 @@
 //! Ops that reach outside the program: to a handler, a queue or another device.
 
-use crate::tensor::BinaryOp;
+use crate::tensor::{BinaryOp, Dims, ElementType};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
@@ -8,6 +8,8 @@ pub(crate) enum External {
     CustomCall {
         target: String,
         attributes: Vec<(String, Attribute)>,
+        /// `None` for a Python callback, and in a file from a release that did not record it.
+        convention: Option<Convention>,
     },
     Infeed,
     Outfeed,
@@ -21,6 +23,32 @@ pub(crate) enum External {
     },
     /// Has one operand and one result. Parts are consecutive, equal ranges of their elements, in rank order.
     Collective(Collective),
+}
+
+/// How a custom call's operands and results are passed to a handler that follows XLA's foreign function interface. The
+/// call's own operands and results are these without the tokens, and are row-major.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Convention {
+    pub operands: Vec<Passing>,
+    pub results: Vec<Passing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "compiler", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) enum Passing {
+    Token,
+    /// The next tensor as it is.
+    RowMajor,
+    /// The next tensor with its dimensions in this order in memory, fastest first.
+    Permuted(Dims),
+}
+
+impl Convention {
+    /// That of a call with no tokens and no layouts.
+    pub(crate) fn row_major(operands: usize, results: usize) -> Self {
+        Self { operands: vec![Passing::RowMajor; operands], results: vec![Passing::RowMajor; results] }
+    }
 }
 
 /// A result of a custom call that holds a copy of an operand when the handler starts.
@@ -68,6 +96,16 @@ pub(crate) enum Attribute {
     Dictionary(
         #[cfg_attr(feature = "compiler", serde(deserialize_with = "super::partial::nested"))] Vec<(String, Attribute)>,
     ),
+    /// A number whose type is neither `i64` nor `f64`.
+    Number {
+        element: ElementType,
+        bits: u64,
+    },
+    /// An array of numbers of one type, as they lie in memory.
+    Numbers {
+        element: ElementType,
+        bytes: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -111,7 +149,7 @@ impl External {
     /// About how many words of memory its attributes take.
     pub(crate) fn words(&self) -> usize {
         match self {
-            Self::CustomCall { target, attributes } => target.len() / 8 + words_of_fields(attributes),
+            Self::CustomCall { target, attributes, .. } => target.len() / 8 + words_of_fields(attributes),
             Self::Collective(collective) => collective.groups.iter().map(|group| 3 + group.len() / 2).sum(),
             Self::Infeed | Self::Outfeed | Self::ReplicaId | Self::PartitionId | Self::RngState { .. } => 0,
         }
@@ -128,9 +166,11 @@ impl Attribute {
     fn words(&self) -> usize {
         4 + match self {
             Self::Bytes(bytes) => bytes.len() / 8,
+            // A handler in Rust is given an attribute for each.
+            Self::Numbers { element, bytes } => 4 * (bytes.len() / element.size()),
             Self::Array(items) => items.iter().map(Self::words).sum(),
             Self::Dictionary(fields) => words_of_fields(fields),
-            Self::Bool(_) | Self::Integer(_) | Self::Float(_) => 0,
+            Self::Bool(_) | Self::Integer(_) | Self::Float(_) | Self::Number { .. } => 0,
         }
     }
 }

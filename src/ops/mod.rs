@@ -22,7 +22,7 @@ mod top_k;
 
 pub(crate) use convolution::{ConvolutionDimensions, WindowDimension};
 pub(crate) use dot::{Activation, DotDimensions, product_nanoseconds};
-pub(crate) use external::{Alias, Attribute, Collective, CollectiveKind, Devices, External};
+pub(crate) use external::{Alias, Attribute, Collective, CollectiveKind, Convention, Devices, External, Passing};
 pub(crate) use fft::FftKind;
 pub(crate) use library::LibraryOp;
 pub(crate) use linalg::{LinalgOp, Transposition};

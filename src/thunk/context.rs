@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::declaration::RawMemory;
 use super::internals::scratch::ScratchSpace;
 use super::views::{Pointers, invalid};
-use super::{Device, Reads, SequencedThunk, Writes};
+use super::{Buffer, Device, Reads, SequencedThunk, Writes};
 use crate::sched::{Completion, Entry, NodeContext, Parent, RunError, nanoseconds};
 
 /// One call of a thunk: its buffers, its device and its run.
@@ -64,6 +64,16 @@ impl<'a> ThunkContext<'a> {
         // SAFETY: the table was laid out from this declaration, the scheduler keeps conflicting nodes away, and
         // `&mut self` rules out this call's other views.
         unsafe { self.pointers.views(self.thunk.declaration()) }
+    }
+
+    /// The addresses of the reads and then of the writes, provided that these are what this thunk declared.
+    pub(super) fn addresses(&self, reads: &[Buffer], writes: &[Buffer]) -> Result<&'a [*mut u8], RunError> {
+        let declaration = self.thunk.declaration();
+        if declaration.reads != reads || declaration.writes != writes {
+            return Err(invalid(format_args!("a thunk that wraps this one must declare just the same buffers")));
+        }
+        // SAFETY: the thunk's part of the table starts with these addresses, and does not change during a run.
+        Ok(unsafe { std::slice::from_raw_parts(self.pointers.0, reads.len() + writes.len()) })
     }
 
     /// The addresses of `raw`, provided that it is what this thunk declared. A wrapper could be running another.

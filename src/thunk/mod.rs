@@ -53,6 +53,7 @@ pub use declaration::Declaration;
 pub use device::Device;
 pub use extend::attributes::{Attribute, Attributes};
 pub use extend::custom_call::{Handlers, custom_call};
+pub use extend::ffi;
 pub use extend::function_library::{FunctionLibrary, RawArguments, Workgroup};
 pub use extend::kernel::{Kernel, KernelState, kernel};
 pub use extend::kernel_arguments::{Alignments, ArgumentKind, KernelArgument, KernelArguments};
@@ -79,6 +80,7 @@ pub use crate::sched::{Entry, Step};
 
 pub(crate) use collective::CollectiveThunk;
 pub(crate) use declaration::SliceUse;
+pub(crate) use extend::custom_call::CallSite;
 pub(crate) use extend::kernel_arguments::allocation_of;
 pub(crate) use extend::library::Libraries;
 pub(crate) use internals::code::Code;

@@ -145,7 +145,7 @@ impl<'m> Inliner<'m> {
     ) -> Option<Op> {
         if let Some((_, target)) = self.options.callbacks.iter().find(|(bound, _)| *bound == index) {
             let attributes = Alias::attribute(aliases).into_iter().collect();
-            let op = Box::new(External::CustomCall { target: target.clone(), attributes });
+            let op = Box::new(External::CustomCall { target: target.clone(), attributes, convention: None });
             return Some(Op::External { op, ordered: true });
         }
         if self.options.drop_callbacks && callback.results.is_empty() {

@@ -39,7 +39,7 @@ fn rows(cursor: &mut Cursor<'_>, shape: &Shape, dims: &[usize], brackets: [&str;
     Ok(())
 }
 
-fn scalar(cursor: &mut Cursor<'_>, element: ElementType) -> Result<Scalar> {
+pub(in crate::import) fn scalar(cursor: &mut Cursor<'_>, element: ElementType) -> Result<Scalar> {
     if element.is_complex() {
         cursor.expect("(")?;
         let real = scalar(cursor, element.real())?;

@@ -15,7 +15,7 @@ use crate::diagnostic::Limit;
 use crate::diagnostic::limits::MAX_DEVICES;
 use crate::diagnostic::limits::MOST_RANK;
 use crate::ir::constant_integers;
-use crate::tensor::{Dimension, ElementType, Shape, Strides, Tensor, write_open_shape};
+use crate::tensor::{Dimension, ElementType, Scalar, Shape, Strides, Tensor, write_open_shape};
 
 /// An index into [`SyntaxTree::types`].
 pub(in crate::import) type ValueId = u32;
@@ -239,6 +239,8 @@ pub(in crate::import) enum Attribute<'a> {
     Bool(bool),
     Integer(i64),
     Float(f64),
+    /// A number of another type than those two, which the handler of a custom call may insist on.
+    Number(Scalar),
     /// A string, a symbol or the name of an enumerator.
     String(Cow<'a, [u8]>),
     Integers(Strides),
@@ -270,6 +272,16 @@ impl<'a> Attribute<'a> {
         Self::String(Cow::Borrowed(text.as_bytes()))
     }
 
+    /// A real number or an integer.
+    pub fn number(scalar: Scalar) -> Option<Self> {
+        match scalar.element_type() {
+            ElementType::Bool => Some(Self::Bool(scalar.bits() != 0)),
+            ElementType::I64 => Some(Self::Integer(scalar.bits() as i64)),
+            ElementType::F64 => scalar.float().map(Self::Float),
+            element => (!element.is_complex()).then_some(Self::Number(scalar)),
+        }
+    }
+
     pub fn elided(advice: &str) -> Self {
         Self::Unsupported(format!("the values of this constant were left out of the file: {advice}").into())
     }
@@ -285,6 +297,7 @@ impl<'a> Attribute<'a> {
         match *self {
             Self::Integer(value) => Some(value),
             Self::Bool(value) => Some(value.into()),
+            Self::Number(scalar) => scalar.integer().map(|value| value as i64),
             _ => None,
         }
     }
@@ -292,6 +305,7 @@ impl<'a> Attribute<'a> {
     pub fn float(&self) -> Option<f64> {
         match *self {
             Self::Float(value) => Some(value),
+            Self::Number(scalar) if scalar.element_type().is_float() => scalar.float(),
             _ => self.integer().map(|value| value as f64),
         }
     }

@@ -137,6 +137,7 @@ same_fields! {
     Signature { parameters, results }
     Port { name, shape, allocation, fed_by }
     Devices { replicas, partitions }
+    Convention { operands, results }
     Place { line, column, source, stack }
     View { buffer, shape, offset, strides }
 
@@ -203,7 +204,7 @@ same_variants! {
     }
 
     External {
-        CustomCall { target, attributes },
+        CustomCall { target, attributes, convention },
         Infeed,
         Outfeed,
         ReplicaId,
@@ -211,7 +212,17 @@ same_variants! {
         RngState { delta },
         Collective(collective),
     }
-    Attribute { Bool(value), Integer(value), Float(bits), Bytes(bytes), Array(items), Dictionary(fields) }
+    Attribute {
+        Bool(value),
+        Integer(value),
+        Float(bits),
+        Bytes(bytes),
+        Array(items),
+        Dictionary(fields),
+        Number { element, bits },
+        Numbers { element, bytes },
+    }
+    Passing { Token, RowMajor, Permuted(minor_to_major) }
     CollectiveKind { AllReduce(op), AllGather, ReduceScatter(op), AllToAll, Permute, Broadcast }
 }
 

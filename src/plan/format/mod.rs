@@ -7,6 +7,7 @@ mod convert;
 mod tests;
 mod v1;
 mod v2;
+mod v3;
 mod wire;
 
 use std::io::{self, Read, Write};

@@ -52,7 +52,7 @@ fn the_file_of_each_format_holds_every_code_that_the_format_introduced() {
     let mut is_held = BTreeMap::new();
     let further = |name| std::fs::read(format!("{}/tests/saved/format-3-{name}.thunkrt", env!("CARGO_MANIFEST_DIR")));
     let files = (1..=NEWEST_FORMAT).map(|format| (format, file_of_format(format)));
-    for (format, file) in files.chain(["linalg", "small-types"].map(|name| (3, further(name).unwrap()))) {
+    for (format, file) in files.chain(["calls", "linalg", "small-types"].map(|name| (3, further(name).unwrap()))) {
         let (plan, warnings) = load(&file).unwrap();
         for (code, is_written) in Writer::encode(&convert::describe(&plan, &warnings).0).codes {
             *is_held.entry(code).or_insert(false) |= is_written && code.format == format;
@@ -93,7 +93,8 @@ fn the_deepest_program_is_read_and_deeper_nesting_is_refused_while_it_is_read() 
     let loops = |depth| (0..depth).fold(Work::Fail { message: String::new() }, repeat);
     let arrays = |depth| {
         let value = (0..depth).fold(Attribute::Bool(true), |inner, _| Attribute::Array(vec![inner]));
-        let op = External::CustomCall { target: String::new(), attributes: vec![(String::new(), value)] };
+        let op =
+            External::CustomCall { target: String::new(), attributes: vec![(String::new(), value)], convention: None };
         Work::External { op, operands: Vec::new(), results: Vec::new(), ordered: false }
     };
     let file_with = |work| {

@@ -5,11 +5,12 @@
 
 use smallvec::SmallVec;
 
+pub(super) use super::v3::{Convention, Passing};
 use super::wire::{Code, Malformed, Nested, Reader, Wire, Writer, choices, codes, records};
 use crate::ops::{Activation, FftKind, Signs, Transposition};
 use crate::tensor::{BinaryOp, ElementType, Relation, UnaryOp};
 
-type Dims = SmallVec<[usize; 4]>;
+pub(super) type Dims = SmallVec<[usize; 4]>;
 type Strides = SmallVec<[i64; 4]>;
 type BufferId = u32;
 type NodeId = u32;
@@ -209,7 +210,7 @@ records! {
 
 choices! {
     enum External {
-        0 => CustomCall { target: String, attributes: Vec<(String, Attribute)> },
+        0 => CustomCall { target: String, attributes: Vec<(String, Attribute)>, convention since 3: Option<Convention> },
         1 => Infeed,
         2 => Outfeed,
         3 => ReplicaId,
@@ -224,6 +225,8 @@ choices! {
         3 => Bytes { bytes: Vec<u8> },
         4 => Array { items: Nested<Vec<Attribute>> },
         5 => Dictionary { fields: Nested<Vec<(String, Attribute)>> },
+        6 since 3 => Number { element: ElementType, bits: u64 },
+        7 since 3 => Numbers { element: ElementType, bytes: Vec<u8> },
     }
     enum CollectiveKind {
         0 => AllReduce { op: BinaryOp },

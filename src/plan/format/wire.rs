@@ -247,13 +247,13 @@ macro_rules! choices {
     ($(
         $(#[$attribute:meta])*
         enum $name:ident {$(
-            $number:literal $(since $format:literal)? => $variant:ident $({ $($field:ident: $type:ty),* $(,)? })?
+            $number:literal $(since $format:literal)? => $variant:ident $({ $($field:ident $(since $later:literal)?: $type:ty),* $(,)? })?
         ),* $(,)?}
     )*) => {$(
         $(#[$attribute])*
         pub(super) enum $name { $($variant $({ $($field: $type),* })?),* }
 
-        codes! { enum $name { $($number $(since $format)? => $variant $({ $($field),* })?),* } }
+        codes! { enum $name { $($number $(since $format)? => $variant $({ $($field $(since $later)?),* })?),* } }
     )*};
 }
 
@@ -265,7 +265,7 @@ macro_rules! choices {
 macro_rules! codes {
     ($(
         enum $name:ident $(covers $all:path)? {$(
-            $number:literal $(since $format:literal)? => $variant:ident $({ $($field:ident),* })?
+            $number:literal $(since $format:literal)? => $variant:ident $({ $($field:ident $(since $later:literal)?),* })?
         ),* $(,)?}
     )*) => {$(
         const _: () = {
@@ -282,7 +282,7 @@ macro_rules! codes {
                     match self {
                         $(Self::$variant $({ $($field),* })? => {
                             writer.code(CODES, $number);
-                            $($(Wire::write($field, writer);)*)?
+                            $($(records!(@write writer, $field $(, $later)?);)*)?
                         })*
                         $(_ => unreachable!(concat!("every variant in ", stringify!($all), " has a code")),)?
                     }
@@ -291,7 +291,7 @@ macro_rules! codes {
                 fn read(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
                     // Each variant is read in a function of its own, which keeps the frames of a recursion small.
                     let read: fn(&mut Reader<'_>) -> Result<Self, Malformed> = match reader.code(CODES)? {
-                        $($number => |_reader| Ok(Self::$variant $({ $($field: Wire::read(_reader)?),* })?),)*
+                        $($number => |_reader| Ok(Self::$variant $({ $($field: records!(@read _reader $(, $later)?)),* })?),)*
                         _ => return Err(Malformed),
                     };
                     read(reader)

@@ -14,7 +14,9 @@ use crate::graph::Resource;
 use crate::ops::{Alias, External};
 use crate::plan::{LoopTest, Plan, Step, View, Work};
 use crate::runtime::{CompileOptions, Executable};
-use crate::thunk::{self, Buffer, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of};
+use crate::thunk::{
+    self, Buffer, CallSite, CodeThunk, Fail, Failure, Thunk, ThunkInfo, ThunkSequence, While, slice_of,
+};
 use crate::{Error, Limits};
 
 /// What a plan's steps can run on.
@@ -151,18 +153,19 @@ impl<'a> Sequencer<'a> {
     ) -> Result<(), Diagnostic> {
         let token = ordered.then(thunk::effects_token);
         match (op, operands, results) {
-            (External::CustomCall { target, attributes }, ..) => {
-                let (aliases, attributes): (Vec<_>, Vec<_>) =
+            (External::CustomCall { target, attributes, convention }, ..) => {
+                let (listed, attributes): (Vec<_>, Vec<_>) =
                     attributes.iter().cloned().partition(|(name, _)| name == Alias::ATTRIBUTE);
                 let damaged = || Diagnostic::new("the call has an alias that names no operand or no result");
-                for (_, listed) in &aliases {
-                    for Alias { result, operand } in Alias::all(listed).ok_or_else(damaged)? {
-                        let (source, target) = operands.get(operand).zip(results.get(result)).ok_or_else(damaged)?;
-                        next.sequence.push(next.info.clone(), thunk::copy(source, target)?);
-                    }
+                let aliases = listed.first().map_or(Some(Vec::new()), |(_, listed)| Alias::all(listed));
+                let aliases = &aliases.ok_or_else(damaged)?;
+                for &Alias { result, operand } in aliases {
+                    let (source, target) = operands.get(operand).zip(results.get(result)).ok_or_else(damaged)?;
+                    next.sequence.push(next.info.clone(), thunk::copy(source, target)?);
                 }
-                let attributes = thunk::Attributes::of_plan(&attributes);
-                next.after(token, thunk::custom_call(&self.options.handlers, target, attributes, operands, results))
+                let (attributes, convention) = (&attributes, convention.as_ref());
+                let site = CallSite { target, attributes, convention, aliases, operands, results };
+                next.after(token, self.options.handlers.link(&site))
             }
             (External::Infeed, [], _) => next.after(token, Ok(thunk::infeed(results))),
             (External::Outfeed, _, []) => next.after(token, Ok(thunk::outfeed(operands))),

@@ -5,6 +5,7 @@
 use std::fmt;
 
 use super::{Entry, Reply, RunScope, Step};
+use crate::sched::roles::Completer;
 use crate::sched::{Completion, NodeContext, RunError, StopSignal};
 
 impl<'a> NodeContext<'a> {
@@ -55,19 +56,25 @@ impl<'a> NodeContext<'a> {
     /// # Panics
     /// If this call of the node has already deferred.
     pub(crate) fn defer(&self) -> Completion {
-        self.suspend(false)
+        self.suspend(Completer::Anyone)
     }
 
     /// As [`Self::defer`], for a handle that only a running node of this run will complete. If the run comes to have
     /// nothing left but such waits, one node is resumed although its handle was never completed (P8).
     pub(crate) fn defer_to_peer(&self) -> Completion {
-        self.suspend(true)
+        self.suspend(Completer::Peer)
     }
 
-    fn suspend(&self, is_for_peer: bool) -> Completion {
+    /// As [`Self::defer`], for work that cannot be called off. The run does not end, even early, until the handle has
+    /// been completed, failed or dropped.
+    pub(crate) fn defer_unstoppable(&self) -> Completion {
+        self.suspend(Completer::Unstoppable)
+    }
+
+    fn suspend(&self, completer: Completer) -> Completion {
         let before = self.reply.replace(Reply::DEFERRED);
         assert!(!before.has_deferred(), "a task can defer only once");
-        Completion::new(self, is_for_peer)
+        Completion::new(self, completer)
     }
 
     pub(crate) fn as_parent(&self) -> Parent<'_> {

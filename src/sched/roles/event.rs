@@ -124,6 +124,18 @@ impl Driver<'_> {
     }
 }
 
+/// Who will complete a handle, which decides how long a run waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::sched) enum Completer {
+    /// Any thread. A run that stops revokes the handle.
+    Anyone,
+    /// A running node of the same run (P8).
+    Peer,
+    /// Code that is using the node's memory and cannot be stopped. The handle is inside from the start, so even a run
+    /// that stops waits for it.
+    Unstoppable,
+}
+
 /// Finishes a node later, from any thread. Dropping it unused fails the node.
 ///
 /// Completing only publishes the node and wakes a thread: the run resumes on the pool. When a run stops early it
@@ -133,6 +145,7 @@ pub(crate) struct Completion {
     run: Arc<Run>,
     node: u32,
     generation: u64,
+    is_inside: bool,
     place: Option<Arc<str>>,
 }
 
@@ -158,14 +171,18 @@ impl Drop for Inside<'_> {
 
 impl Completion {
     /// Makes the handle of the running node, and so makes any older one stale.
-    pub(in crate::sched) fn new(context: &NodeContext<'_>, is_for_peer: bool) -> Self {
+    pub(in crate::sched) fn new(context: &NodeContext<'_>, completer: Completer) -> Self {
         let (run, node) = (context.scope.run, context.node());
         let generation = run.event(node).flags() / GENERATION + 1;
-        let kind = if is_for_peer { FOR_PEER } else { 0 };
+        let kind = match completer {
+            Completer::Anyone => 0,
+            Completer::Peer => FOR_PEER,
+            Completer::Unstoppable => ACCESSING,
+        };
         // Relaxed: no other thread acts on an event that is settled, as this one is, or has the new handle yet.
         run.event(node).word.store((generation * GENERATION) | CALLING | kind, Relaxed);
         let run = run.this.upgrade().expect("a run's owner outlives the run");
-        Self { run, node, generation, place: context.scope.nodes.place(node) }
+        Self { run, node, generation, is_inside: kind == ACCESSING, place: context.scope.nodes.place(node) }
     }
 
     fn event(&self) -> &Event {
@@ -178,9 +195,11 @@ impl Completion {
 
     /// Gets inside the run, unless the handle has been revoked.
     fn enter(&mut self, outcome: u64) -> Option<Inside<'_>> {
-        let enter = |word| self.is_current(word).then_some(word | ACCESSING);
-        // Relaxed: whatever brought the handle to this thread also brought what the node wrote before letting it go.
-        self.event().word.fetch_update(Relaxed, Relaxed, enter).ok()?;
+        if !std::mem::take(&mut self.is_inside) {
+            let enter = |word| self.is_current(word).then_some(word | ACCESSING);
+            // Relaxed: whatever brought the handle to this thread also brought what the node wrote before letting it go.
+            self.event().word.fetch_update(Relaxed, Relaxed, enter).ok()?;
+        }
         Some(Inside { handle: self, run: InRun(&self.run), outcome })
     }
 

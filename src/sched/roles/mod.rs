@@ -34,6 +34,7 @@ mod tokens;
 
 pub(crate) use batch::{BatchSlot, Claimed};
 pub(crate) use call::{Caller, NodeContext, Stopped};
+pub(super) use event::Completer;
 pub(crate) use event::Completion;
 pub(crate) use holdings::{Holdings, known};
 pub(crate) use link::{HelpRequest, InboxLink, Inboxes, PoolId, SlotLink, Visitors};

@@ -4,6 +4,7 @@
 
 use crate::ops;
 use crate::sched::RunError;
+use crate::tensor::Scalar;
 use crate::thunk::views::invalid;
 
 /// A constant of a custom call. Rust's booleans, `i64`, `f64` and strings convert into one.
@@ -33,6 +34,29 @@ impl Attribute {
             ops::Attribute::Bytes(bytes) => Self::Bytes(bytes.clone()),
             ops::Attribute::Array(items) => Self::Array(items.iter().map(Self::of_plan).collect()),
             ops::Attribute::Dictionary(entries) => Self::Dictionary(Attributes::of_plan(entries)),
+            ops::Attribute::Number { element, bits } => Self::of_scalar(Scalar::from_bits(*element, (*bits).into())),
+            ops::Attribute::Numbers { element, bytes } => {
+                let scalars = bytes.chunks_exact(element.size()).map(|bytes| Scalar::from_bytes(*element, bytes));
+                Self::Array(scalars.map(Self::of_scalar).collect())
+            }
+        }
+    }
+
+    fn of_scalar(scalar: Scalar) -> Self {
+        match scalar.integer() {
+            Some(value) => Self::Integer(value as i64),
+            None => Self::Float(scalar.float().unwrap_or(f64::NAN)),
+        }
+    }
+
+    fn to_plan(&self) -> ops::Attribute {
+        match self {
+            Self::Bool(value) => ops::Attribute::Bool(*value),
+            Self::Integer(value) => ops::Attribute::Integer(*value),
+            Self::Float(value) => ops::Attribute::Float(value.to_bits()),
+            Self::Bytes(bytes) => ops::Attribute::Bytes(bytes.clone()),
+            Self::Array(items) => ops::Attribute::Array(items.iter().map(Self::to_plan).collect()),
+            Self::Dictionary(entries) => ops::Attribute::Dictionary(entries.to_plan()),
         }
     }
 }
@@ -59,8 +83,12 @@ impl Attributes {
         Self::default()
     }
 
-    pub(crate) fn of_plan(entries: &[(String, ops::Attribute)]) -> Self {
+    pub(super) fn of_plan(entries: &[(String, ops::Attribute)]) -> Self {
         Self(entries.iter().map(|(name, value)| (name.clone(), Attribute::of_plan(value))).collect())
+    }
+
+    pub(super) fn to_plan(&self) -> Vec<(String, ops::Attribute)> {
+        self.0.iter().map(|(name, value)| (name.clone(), value.to_plan())).collect()
     }
 
     /// Sets an attribute.

@@ -1,4 +1,4 @@
-//! Calls to Rust handlers that are registered by name.
+//! Calls to handlers that are registered by name.
 
 #![forbid(unsafe_code)]
 
@@ -6,16 +6,41 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::ffi::UserData;
+use crate::ops::{self, Alias, Convention};
 use crate::sched::{Entry, RunError, Step};
-use crate::thunk::{Attributes, Buffer, Declaration, Thunk, ThunkContext, ThunkKind};
+use crate::thunk::internals::instance::DynThunk;
+use crate::thunk::{Attributes, Buffer, Declaration, Device, FailedRun, Instance, Thunk, ThunkContext, ThunkKind};
 use crate::{Error, ErrorKind};
 
-type Handler = Box<dyn Fn(ThunkContext<'_>, &Attributes) -> Result<Step, RunError> + Send + Sync>;
-type Factory = Arc<dyn Fn(&Attributes, &[Buffer], &[Buffer]) -> Result<Handler, Error> + Send + Sync>;
+type Closure = Box<dyn Fn(ThunkContext<'_>) -> Result<Step, RunError> + Send + Sync>;
+type Factory = Arc<dyn Fn(&CallSite<'_>, &Handlers) -> Result<Callee, Error> + Send + Sync>;
+
+/// All that is known of one custom call when it is linked.
+pub(crate) struct CallSite<'a> {
+    pub target: &'a str,
+    pub attributes: &'a [(String, ops::Attribute)],
+    pub convention: Option<&'a Convention>,
+    /// Each of these results has been given a copy of its operand.
+    pub aliases: &'a [Alias],
+    pub operands: &'a [Buffer],
+    pub results: &'a [Buffer],
+}
+
+/// What a call site runs.
+pub(super) enum Callee {
+    Closure(Closure),
+    /// A handler with a state for each runner.
+    Stateful(Arc<dyn DynThunk>),
+}
 
 /// Custom-call handlers by target name. A later one replaces an earlier one of the same name.
 #[derive(Clone, Default)]
-pub struct Handlers(BTreeMap<String, Factory>);
+pub struct Handlers {
+    factories: BTreeMap<String, Factory>,
+    advice: Option<String>,
+    pub(super) user_data: Vec<UserData>,
+}
 
 impl Handlers {
     /// No handlers.
@@ -33,13 +58,10 @@ impl Handlers {
         handler: impl Fn(ThunkContext<'_>, &Attributes) -> Result<Step, RunError> + Send + Sync + 'static,
     ) -> &mut Self {
         let handler = Arc::new(handler);
-        let factory = move |_: &Attributes, _: &[Buffer], _: &[Buffer]| {
-            let handler = handler.clone();
-            Ok(Box::new(move |context: ThunkContext<'_>, attributes: &Attributes| handler(context, attributes))
-                as Handler)
-        };
-        self.0.insert(target.into(), Arc::new(factory));
-        self
+        self.insert(target.into(), move |site, _| {
+            let (handler, attributes) = (handler.clone(), Attributes::of_plan(site.attributes));
+            Ok(Callee::Closure(Box::new(move |context| handler(context, &attributes))))
+        })
     }
 
     /// Adds a function that makes a handler for each call site when loading, from its attributes, operands and
@@ -52,22 +74,50 @@ impl Handlers {
     where
         H: Fn(ThunkContext<'_>) -> Result<Step, RunError> + Send + Sync + 'static,
     {
-        let factory = move |attributes: &Attributes, operands: &[Buffer], results: &[Buffer]| {
-            let handler = factory(attributes, operands, results)?;
-            Ok(Box::new(move |context: ThunkContext<'_>, _: &Attributes| handler(context)) as Handler)
-        };
-        self.0.insert(target.into(), Arc::new(factory));
+        self.insert(target.into(), move |site, _| {
+            Ok(Callee::Closure(Box::new(factory(&Attributes::of_plan(site.attributes), site.operands, site.results)?)))
+        })
+    }
+
+    /// Says how your users can register a handler. The error about a target that has none ends with this, in place of
+    /// the names of this library's methods.
+    pub fn advice(&mut self, advice: impl Into<String>) -> &mut Self {
+        self.advice = Some(advice.into());
+        self
+    }
+
+    pub(super) fn insert(
+        &mut self,
+        target: String,
+        factory: impl Fn(&CallSite<'_>, &Self) -> Result<Callee, Error> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.factories.insert(target, Arc::new(factory));
         self
     }
 
     pub(crate) fn add_all(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
+        self.factories.extend(other.factories.clone());
+        self.user_data.extend(&other.user_data);
+        self.advice = other.advice.clone().or(self.advice.take());
+    }
+
+    /// The thunk of a call site.
+    pub(crate) fn link(&self, site: &CallSite<'_>) -> Result<impl Thunk + use<>, Error> {
+        let target = site.target;
+        let factory = self.factories.get(target).ok_or_else(|| {
+            let in_rust = "register one with CompileOptions::custom_call, Handlers::add or Handlers::add_ffi";
+            let advice = self.advice.as_deref().unwrap_or(in_rust);
+            Error::new(ErrorKind::NotFound, format!("the custom call `{target}` has no handler: {advice}"))
+        })?;
+        let callee = factory(site, self)
+            .map_err(|error| Error::new(error.kind(), format!("the custom call `{target}` was refused: {error}")))?;
+        Ok(CustomCall { callee, operands: site.operands.to_vec(), results: site.results.to_vec() })
     }
 }
 
 impl fmt::Debug for Handlers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.factories.keys()).finish()
     }
 }
 
@@ -83,24 +133,18 @@ pub fn custom_call(
     operands: &[Buffer],
     results: &[Buffer],
 ) -> Result<impl Thunk + use<>, Error> {
-    let factory = handlers.0.get(target).ok_or_else(|| {
-        let advice = "register one with CompileOptions::custom_call or Handlers::add";
-        Error::new(ErrorKind::NotFound, format!("the custom call `{target}` has no handler: {advice}"))
-    })?;
-    let handler = factory(&attributes, operands, results)
-        .map_err(|error| Error::new(error.kind(), format!("the custom call `{target}` was refused: {error}")))?;
-    Ok(CustomCall { handler, attributes, operands: operands.to_vec(), results: results.to_vec() })
+    let (attributes, convention) = (&attributes.to_plan(), Convention::row_major(operands.len(), results.len()));
+    handlers.link(&CallSite { target, attributes, convention: Some(&convention), aliases: &[], operands, results })
 }
 
 struct CustomCall {
-    handler: Handler,
-    attributes: Attributes,
+    callee: Callee,
     operands: Vec<Buffer>,
     results: Vec<Buffer>,
 }
 
 impl Thunk for CustomCall {
-    type State = ();
+    type State = Option<Box<dyn Instance>>;
 
     fn kind(&self) -> ThunkKind {
         ThunkKind::CustomCall
@@ -110,10 +154,27 @@ impl Thunk for CustomCall {
         declaration.buffers(&self.operands, &self.results);
     }
 
-    fn execute(&self, (): &mut (), context: ThunkContext<'_>) -> Result<Step, RunError> {
-        match context.entry() {
-            Entry::Completed => Ok(Step::Done),
-            _ => (self.handler)(context, &self.attributes),
+    fn prepare(&self, device: &Device) -> Result<Self::State, Error> {
+        match &self.callee {
+            Callee::Closure(_) => Ok(None),
+            Callee::Stateful(callee) => callee.clone().instantiate(device).map(Some),
+        }
+    }
+
+    fn execute(&self, state: &mut Self::State, context: ThunkContext<'_>) -> Result<Step, RunError> {
+        match (&self.callee, state) {
+            (Callee::Closure(_), _) if context.entry() == Entry::Completed => Ok(Step::Done),
+            (Callee::Closure(closure), _) => closure(context),
+            (Callee::Stateful(_), Some(instance)) => instance.execute(context),
+            (Callee::Stateful(_), None) => {
+                Err(RunError::new("the thunk that wraps this custom call did not prepare it"))
+            }
+        }
+    }
+
+    fn recover(&self, state: &mut Self::State, run: &FailedRun<'_>) {
+        if let Some(instance) = state {
+            instance.recover(run);
         }
     }
 }

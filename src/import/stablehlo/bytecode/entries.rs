@@ -256,12 +256,7 @@ impl<'a> Entries<'a> {
     fn number(&mut self, reader: &mut ByteReader<'a>) -> Result<Attribute<'a>> {
         let Type::Element(element) = self.type_(reader)? else { return Ok(Attribute::Opaque) };
         let bits = if element.size() == 1 { reader.byte()?.into() } else { reader.signed()? as u128 };
-        let scalar = Scalar::from_bits(element, bits);
-        Ok(match (scalar.integer(), scalar.float()) {
-            (Some(value), _) if element == ElementType::Bool => Attribute::Bool(value != 0),
-            (Some(value), _) => Attribute::Integer(value as i64),
-            (_, float) => float.map_or(Attribute::Opaque, Attribute::Float),
-        })
+        Ok(Attribute::number(Scalar::from_bits(element, bits)).unwrap_or(Attribute::Opaque))
     }
 
     /// A location for each attribute, so that an attribute's index is its location's id.

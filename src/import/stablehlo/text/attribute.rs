@@ -11,7 +11,7 @@ use crate::import::xla_common::cursor::{ANGLE, CURLY, Cursor, ROUND, SQUARE, is_
 use crate::import::xla_common::literal;
 use crate::import::xla_common::sharding::{Mesh, MeshAxis, MeshGroups, REDUCTIONS, Sharding};
 use crate::import::xla_common::syntax::{Attribute, Fields, Type};
-use crate::tensor::{BinaryOp, ElementType, Shape, Strides, Tensor};
+use crate::tensor::{BinaryOp, ElementType, Scalar, Shape, Strides, Tensor};
 
 pub(in crate::import) fn parse_type(cursor: &mut Cursor<'_>) -> Result<Type> {
     if cursor.eat_word("tensor") {
@@ -153,22 +153,7 @@ fn keyword_attribute<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
         "false" => Attribute::Bool(false),
         "unit" => Attribute::Unit,
         "dense" => dense(cursor)?,
-        "array" => {
-            cursor.expect("<")?;
-            element(cursor)?;
-            let items: Vec<_> = match cursor.eat(">") {
-                true => Vec::new(),
-                false => cursor.list([":", ">"], |cursor| match cursor.peek() {
-                    b't' | b'f' => Ok(Attribute::Bool(cursor.word() == "true")),
-                    _ => number(cursor, false),
-                })?,
-            };
-            items
-                .iter()
-                .map(Attribute::integer)
-                .collect::<Option<_>>()
-                .map_or_else(|| Attribute::Array(items.into()), Attribute::Integers)
-        }
+        "array" => dense_array(cursor)?,
         "dense_resource" => {
             cursor.skip_group()?;
             cursor.expect(":")?;
@@ -194,10 +179,24 @@ pub(super) fn number<'a>(cursor: &mut Cursor<'a>, typed: bool) -> Result<Attribu
         _ if text.contains('.') => ElementType::F64,
         _ => ElementType::I64,
     };
-    let scalar = literal::parse_scalar(&text, element);
-    let float = scalar.and_then(|scalar| scalar.float()).map(Attribute::Float);
-    let integer = scalar.and_then(|scalar| scalar.integer()).map(|value| Attribute::Integer(value as i64));
-    float.or(integer).ok_or_else(|| start.expected(&format!("a value of type {element}")))
+    let number = literal::parse_scalar(&text, element).and_then(Attribute::number);
+    number.ok_or_else(|| start.expected(&format!("a value of type {element}")))
+}
+
+/// What follows the word in `array<i64: 1, 2>`.
+fn dense_array<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {
+    cursor.expect("<")?;
+    let Type::Element(element) = element(cursor)? else { return Err(cursor.error("an array must hold numbers")) };
+    let scalars: SmallVec<[Scalar; 6]> = match cursor.eat(">") {
+        true => SmallVec::new(),
+        false => cursor.list([":", ">"], |cursor| literal::scalar(cursor, element))?,
+    };
+    if element == ElementType::I64 {
+        return Ok(Attribute::Integers(scalars.iter().map(|scalar| scalar.bits() as i64).collect()));
+    }
+    let bytes: Vec<u8> = scalars.iter().flat_map(|scalar| scalar.to_bytes().into_iter().take(element.size())).collect();
+    let shape = Shape::new(element, &[scalars.len()])?;
+    Ok(Attribute::Dense(shape.clone(), Arc::new(Tensor::from_bytes(shape, &bytes)?)))
 }
 
 fn dense<'a>(cursor: &mut Cursor<'a>) -> Result<Attribute<'a>> {

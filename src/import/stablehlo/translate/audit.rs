@@ -49,11 +49,12 @@ fn is_harmless(owner: &str, name: &str) -> bool {
         // There is one queue each way, and the specification leaves the meaning of these to the implementation.
         ("infeed", "infeed_config") | ("outfeed", "outfeed_config") => true,
 
-        // A layout says where elements lie in memory, and every op and handler is given them by index.
+        // A layout says where elements lie in memory, and every op is given them by index. A call that needs a
+        // handler records its own.
         (_, "layout" | "result_layout" | "source_layout" | "xla_shape" | "constrain_layout") => true,
         ("custom_call", "operand_layouts" | "result_layouts" | "result_tilings") => true,
         ("module", "entry_computation_layout") => true,
-        // Handlers have one calling convention.
+        // The handler that is registered decides how it is called.
         ("custom_call", "api_version") => true,
         // These are read for a handler. A built-in target has no effect but its results, and writes all of them.
         ("custom_call", "has_side_effect" | "output_operand_aliases") => true,

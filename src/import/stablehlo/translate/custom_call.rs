@@ -56,10 +56,9 @@ fn call_handler<'p>(
     let is_ordered = node.flag("has_side_effect")? || node.operand_types().any(|type_| *type_ == Type::Token);
     let mut attributes = handler::attributes(node, config.fields())?;
     attributes.extend(Alias::attribute(&handler::aliases(&translation.emitter, node)?));
-    Ok(node.emit(
-        &mut translation.emitter,
-        Op::external(External::CustomCall { target: target.to_owned(), attributes }, is_ordered),
-    ))
+    let convention = Some(handler::convention(&translation.emitter, node)?);
+    let call = External::CustomCall { target: target.to_owned(), attributes, convention };
+    Ok(node.emit(&mut translation.emitter, Op::external(call, is_ordered)))
 }
 
 /// Returns `None` if the target needs a handler.

@@ -67,9 +67,9 @@ fn composed(emitter: &mut Emitter, node: &OpNode<'_>, name: &str) -> Result<Opti
         "is_neg_inf" => expand::elementwise::equals(emitter, only_operand()?, f64::NEG_INFINITY)?,
         "constant_like" => {
             let shape = node.shape()?;
-            let value = node.required("value", |value| match *value {
-                Attribute::Float(float) => Some(Scalar::from_float(shape.element_type(), float)),
-                _ => Some(Scalar::from_integer(shape.element_type(), value.integer()?.into())),
+            let value = node.required("value", |value| match value.integer() {
+                Some(integer) => Some(Scalar::from_integer(shape.element_type(), integer.into())),
+                None => Some(Scalar::from_float(shape.element_type(), value.float()?)),
             })?;
             emitter.splat(value, shape.dims())?
         }

@@ -1,15 +1,58 @@
-//! What the handler of a custom call is given: its configuration, and results that start as operands.
+//! What the handler of a custom call is given: its configuration, its layouts, and results that start as operands.
 
 use std::ops::Range;
 
 use super::audit::refuse_unread;
-use super::node::OpNode;
+use super::node::{OpNode, naturals};
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::xla_common::syntax::{ALIAS_FIELDS, Attribute, Attributes, SyntaxTree, Type, ValueId};
 use crate::ir::{Emitter, ensure};
 use crate::ops;
-use crate::ops::Alias;
+use crate::ops::{Alias, Convention, Passing, are_dimensions};
+use crate::tensor::Shape;
+
+/// Where the call has tokens, and the layouts that it states.
+pub(super) fn convention(emitter: &Emitter, node: &OpNode<'_>) -> Result<Convention> {
+    let operands = node.operands.iter().map(|&operand| emitter.shape(operand));
+    let result_types = node.operation.results.clone().map(|result| node.program.type_of(result));
+    Ok(Convention {
+        operands: passings(node, "operand_layouts", node.operand_types(), operands)?,
+        results: passings(node, "result_layouts", result_types, node.shapes.iter())?,
+    })
+}
+
+/// `shapes` are those of the tensors in `types`, without any at the end that only give sizes.
+fn passings<'a>(
+    node: &OpNode<'_>,
+    name: &str,
+    types: impl Iterator<Item = &'a Type>,
+    mut shapes: impl Iterator<Item = &'a Shape>,
+) -> Result<Vec<Passing>> {
+    fn note_tokens(type_: &Type, is_token: &mut Vec<bool>) {
+        match type_ {
+            Type::Tuple(members) => members.iter().for_each(|member| note_tokens(member, is_token)),
+            _ => is_token.push(*type_ == Type::Token),
+        }
+    }
+    let (mut is_token, mut passings) = (Vec::new(), Vec::new());
+    types.for_each(|type_| note_tokens(type_, &mut is_token));
+    let layouts = node.optional(name, Attribute::list)?.unwrap_or_default();
+    ensure!(layouts.is_empty() || layouts.len() == is_token.len(), "`{name}` must have {} layouts", is_token.len());
+    for (position, is_token) in is_token.into_iter().enumerate() {
+        if is_token {
+            passings.push(Passing::Token);
+        } else if let Some(shape) = shapes.next() {
+            let order = layouts.get(position).map_or(Some(Default::default()), Attribute::integers);
+            let order = naturals(&order.ok_or_else(|| Diagnostic::new(format!("`{name}` must hold layouts")))?, name)?;
+            // HLO may leave a layout out.
+            let is_order = order.is_empty() || order.len() == shape.rank() && are_dimensions(&order, shape.rank());
+            ensure!(is_order, "`{name}` has {order:?}, which does not order the dimensions of {shape}");
+            passings.push(if order.iter().rev().is_sorted() { Passing::RowMajor } else { Passing::Permuted(order) });
+        }
+    }
+    Ok(passings)
+}
 
 /// A call's `output_operand_aliases`, with their tuples flattened.
 pub(super) fn aliases(emitter: &Emitter, node: &OpNode<'_>) -> Result<Vec<Alias>> {
@@ -101,6 +144,9 @@ fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<op
         Attribute::Bool(value) => ops::Attribute::Bool(*value),
         Attribute::Integer(value) => ops::Attribute::Integer(*value),
         Attribute::Float(value) => ops::Attribute::Float(value.to_bits()),
+        Attribute::Number(scalar) => {
+            ops::Attribute::Number { element: scalar.element_type(), bits: scalar.bits() as u64 }
+        }
         Attribute::String(bytes) => ops::Attribute::Bytes(bytes.to_vec()),
         Attribute::Integers(values) => {
             ops::Attribute::Array(values.iter().copied().map(ops::Attribute::Integer).collect())
@@ -112,13 +158,9 @@ fn handler_attribute(attribute: &Attribute<'_>, budget: &mut usize) -> Result<op
             let field = |(name, value): &(&str, _)| Ok(((*name).to_owned(), handler_attribute(value, budget)?));
             ops::Attribute::Dictionary(fields.iter().map(field).collect::<Result<_>>()?)
         }
-        Attribute::Dense(shape, data) => {
-            let element = |position| {
-                let scalar = data.scalar_at(if data.shape().rank() == 0 { 0 } else { position });
-                let integer = scalar.integer().map(|value| ops::Attribute::Integer(value as i64));
-                integer.or(scalar.float().map(|value| ops::Attribute::Float(value.to_bits())))
-            };
-            ops::Attribute::Array((0..shape.len()).map(element).collect::<Option<_>>().ok_or_else(unsupported)?)
+        Attribute::Dense(shape, data) if !shape.element_type().is_complex() => {
+            let copies = if data.shape().rank() == 0 { shape.len() } else { 1 };
+            ops::Attribute::Numbers { element: shape.element_type(), bytes: data.bytes().repeat(copies) }
         }
         _ => return Err(unsupported()),
     })

@@ -101,6 +101,15 @@ fn a_file_of_format_3_knows_the_scopes_of_its_steps() {
     assert_eq!(runner.profile()[0].info().stack().collect::<Vec<_>>(), ["control", "limit", "norm"]);
 }
 
+#[test]
+fn a_handler_in_rust_sees_the_typed_call_of_format_3_in_plain_numbers_and_rows() {
+    let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/saved/format-3-calls.thunkrt")).unwrap();
+    let mut runner = load(&file).runner(&Pool::inline()).unwrap();
+    runner.input_mut::<f32>(0).unwrap().copy_from_slice(&[2.0, 4.0, 6.0, 8.0]);
+    runner.run().unwrap();
+    assert_eq!(runner.output::<f32>(0).unwrap(), [-3.0, -6.0, -9.0, -12.0]);
+}
+
 #[cfg(feature = "compiler")]
 #[test]
 fn saving_keeps_the_bits_and_the_frozen_inputs() {
