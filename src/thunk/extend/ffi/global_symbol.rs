@@ -93,11 +93,11 @@ fn object() -> Object {
 
 /// The path of a library that defines the symbol. Its file stays open, so that no other library can get the same path.
 pub(super) fn definition() -> io::Result<PathBuf> {
-    // SAFETY: the name is terminated, and a descriptor that the call returns is ours alone.
-    let mut file = match unsafe { libc::memfd_create(c"XLA_FFI_GetApi".as_ptr(), libc::MFD_CLOEXEC) } {
+    // SAFETY: the name is terminated. The system is called directly, so that an older C library can still link this.
+    let mut file = match unsafe { libc::syscall(libc::SYS_memfd_create, c"ffi".as_ptr(), libc::MFD_CLOEXEC) } {
         ..0 => return Err(io::Error::last_os_error()),
-        // SAFETY: as above.
-        descriptor => unsafe { File::from_raw_fd(descriptor) },
+        // SAFETY: the descriptor is new, and ours alone.
+        descriptor => unsafe { File::from_raw_fd(descriptor as libc::c_int) },
     };
     // SAFETY: an object consists of integers, with no padding between them.
     file.write_all(&unsafe { std::mem::transmute::<Object, [u8; size_of::<Object>()]>(object()) })?;
