@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
-published=(thunkrt-kernels thunkrt thunkrt-cli)
+published=(thunkrt-kernels thunkrt thunkrt-vendors thunkrt-cli)
 version=$(cargo pkgid --package thunkrt | sed 's/.*[#@]//')
 most_bytes=$((1 << 20))
 

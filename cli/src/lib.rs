@@ -18,6 +18,7 @@ mod run;
 mod threads;
 mod trace;
 mod units;
+mod vendor;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

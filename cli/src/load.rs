@@ -15,6 +15,7 @@ use crate::ffi::FfiOptions;
 use crate::files;
 use crate::input::Input;
 use crate::ports::PortOptions;
+use crate::vendor::VendorLibrary;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -44,6 +45,10 @@ pub struct Source {
     /// Fold no constants [env: THUNKRT_NO_FOLD=1]
     #[arg(long)]
     no_fold: bool,
+
+    /// Run products and convolutions on onednn or xnnpack, loaded from PATH if that is given. Runs may then allocate; may be repeated
+    #[arg(long, value_name = "NAME[=PATH]", value_parser = VendorLibrary::parse)]
+    library: Vec<VendorLibrary>,
 
     /// Drop Python callbacks that return no data, such as jax.debug.print
     #[arg(long)]
@@ -118,6 +123,9 @@ impl Source {
             options = options.custom_call(target, |_, _| Err(RunError::new("the command line has no handler for it")));
         }
         options = options.handlers(&self.ffi.handlers()?);
+        for library in &self.library {
+            options = library.add_to(options).context("--library")?;
+        }
         for selection in &self.freeze {
             let context = || format!("--freeze {selection}");
             let numbers: Vec<_> = match parse_range(selection, inputs.len()) {

@@ -21,6 +21,11 @@ pub trait Library: Send + Sync + 'static {
     ///
     /// If the library takes such subgraphs, but this one is malformed or cannot be prepared.
     fn claim(&self, subgraph: &Subgraph) -> Result<Option<Self::Fusion>, Error>;
+
+    /// The kind that its fusions have in profiles, traces and pictures.
+    fn kind(&self) -> ThunkKind {
+        ThunkKind::LibraryFusion
+    }
 }
 
 /// Has a library prepare a subgraph now, to run as one thunk.
@@ -35,7 +40,7 @@ pub fn library_fusion<L: Library>(library: &L, subgraph: &Subgraph) -> Result<im
 }
 
 fn claim<L: Library>(library: &L, subgraph: &Subgraph) -> Result<Option<Adapted<L::Fusion>>, Error> {
-    Ok(library.claim(subgraph)?.map(|thunk| Adapted { thunk, kind: ThunkKind::LibraryFusion, resources: Vec::new() }))
+    Ok(library.claim(subgraph)?.map(|thunk| Adapted { thunk, kind: library.kind(), resources: Vec::new() }))
 }
 
 /// A [`Library`] of any type. If it claims the subgraph, it appends its fusion and returns true.
