@@ -1,5 +1,8 @@
 //! Convolutions with many groups and little in each, whose products would be too narrow. Vectors run across the
 //! groups instead, and windows are clipped to the input, so padding needs no copy.
+//!
+//! The same loops serve a first layer, whose few features would make a product too shallow. Vectors then run across the
+//! filters, which all read the same input.
 
 use std::ops::Range;
 
@@ -10,7 +13,7 @@ use super::{Part, Plan, Work};
 use crate::dot::calls::{Buffer, Immediate};
 use crate::dot::epilogue::Finisher;
 use crate::dot::matrix::{BIAS, Contraction, Dimension, LHS, OUTPUT, RHS};
-use crate::dot::micro::depthwise::Call;
+use crate::dot::micro::depthwise::{self, Call};
 use crate::dot::micro::{KernelFn, Repeat, Strides};
 use crate::dot::pack::{Block, Mover};
 use crate::dot::product::{chunks_for, share};
@@ -21,24 +24,55 @@ use crate::routine::Stage;
 /// The loops over taps that the kernel has. A group's features take one.
 const LOOPS: usize = 3;
 
-pub(super) fn suits(geometry: &Geometry) -> bool {
-    let (features, filters) = (geometry.features.size, geometry.filters.size);
-    geometry.groups.size >= 3
-        && (filters == 1 && features > 0 || filters < 8 && features == 1)
-        && (1..=LOOPS - usize::from(features > 1)).contains(&geometry.space.len())
+/// The longest sum of a first layer. The weights for a pass over the pixels then take at most 16 KiB.
+const MOST_SHARED_TERMS: usize = 64;
+/// In a narrower image too many pixels are at an edge, where windows are clipped and go in smaller groups.
+const LEAST_SHARED_WIDTH: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Kernel {
+    function: KernelFn<Call>,
+    shares_input: bool,
 }
 
-pub(super) fn plan(geometry: &Geometry, kernel_sizes: &[usize], settings: &Settings) -> Result<Plan, ProductError> {
+/// The kernel, if the convolution suits one.
+pub(super) fn choose(geometry: &Geometry, kernel_sizes: &[usize], settings: &Settings) -> Option<Kernel> {
+    let &Settings { isa, accumulator, .. } = settings;
+    let (features, filters) = (geometry.features.size, geometry.filters.size);
+    if geometry.groups.size >= 3
+        && (filters == 1 && features > 0 || filters < 8 && features == 1)
+        && (1..=LOOPS - usize::from(features > 1)).contains(&geometry.space.len())
+    {
+        return Some(Kernel { function: depthwise::kernel(isa, accumulator), shares_input: false });
+    }
+    let &[rows @ (2..), columns @ (2..)] = kernel_sizes else { return None };
+    let is_first_layer = geometry.groups.size == 1
+        && (1..=MOST_SHARED_TERMS).contains(&features.saturating_mul(rows).saturating_mul(columns))
+        && filters >= 2 * settings.kernels().lanes
+        && matches!(&geometry.phases[1][..], [phase] if phase.outputs.count >= LEAST_SHARED_WIDTH)
+        && [LHS, OUTPUT].iter().all(|&tensor| accumulator.has_the_bits_of(geometry.types[tensor]))
+        && geometry.filters.strides[OUTPUT] == accumulator.size() as isize;
+    let function = depthwise::sharing_kernel(isa, accumulator).filter(|_| is_first_layer)?;
+    Some(Kernel { function, shares_input: true })
+}
+
+pub(super) fn plan(
+    kernel: Kernel,
+    geometry: &Geometry,
+    kernel_sizes: &[usize],
+    settings: &Settings,
+) -> Result<Plan, ProductError> {
     let mut geometry = geometry.clone();
     let (groups, filters, size) = (geometry.groups, geometry.filters, settings.accumulator.size() as isize);
     let input_sizes: Vec<usize> = geometry.space.iter().map(|dimension| dimension.size).collect();
 
-    // Both operands need an element for each channel of the output, side by side.
+    // Both operands need an element for each channel of the output, side by side, unless the input is shared.
     let (mut stagings, mut start) = ([None, None], 0);
     for (operand, sizes) in [(LHS, input_sizes.as_slice()), (RHS, kernel_sizes)] {
         let adjacent = groups.strides[operand] == size * filters.size as isize
             && (filters.size == 1 || filters.strides[operand] == size);
-        if adjacent && settings.accumulator.has_the_bits_of(geometry.types[operand]) {
+        let is_shared = kernel.shares_input && operand == LHS;
+        if (adjacent || is_shared) && settings.accumulator.has_the_bits_of(geometry.types[operand]) {
             continue;
         }
         let batch = Dimension { size: if operand == LHS { geometry.batch.size } else { 1 }, ..geometry.batch };
@@ -53,7 +87,7 @@ pub(super) fn plan(geometry: &Geometry, kernel_sizes: &[usize], settings: &Setti
         stagings[operand] = Some(staging);
     }
     let part = |phases: &Vec<Phase>| {
-        let (depthwise, offsets) = Depthwise::new(&geometry, phases, settings);
+        let (depthwise, offsets) = Depthwise::new(kernel, &geometry, phases, settings);
         Part { offsets, work: Work::Depthwise(Box::new(depthwise)) }
     };
     Ok(Plan { stagings, parts: combinations(&geometry.phases).iter().map(part).collect() })
@@ -109,17 +143,19 @@ impl Axis {
 }
 
 pub(super) struct Depthwise {
-    kernel: KernelFn<Call>,
+    kernel: Kernel,
     channels: usize,
     features: Repeat,
     /// The batch and the spatial dimensions. The last two are the rows and the columns of a plane.
     axes: Vec<Axis>,
-    /// A plane is done in patches of these rows and columns, which stay in cache for the epilogue. A patch is whole
-    /// rows, or part of one.
+    /// A plane is done in patches of these rows and columns, which stay in cache for each pass over them. A patch is
+    /// whole rows, or part of one.
     patch: [usize; 2],
     patches: usize,
     output: Mover,
     finisher: Option<Finisher>,
+    /// Whether the kernel applies the epilogue itself.
+    fused: bool,
     /// Where a patch is summed, unless that is the output.
     sums: Option<Block>,
     bias: Block,
@@ -128,7 +164,7 @@ pub(super) struct Depthwise {
 }
 
 impl Depthwise {
-    fn new(geometry: &Geometry, phases: &[Phase], settings: &Settings) -> (Self, [isize; 4]) {
+    fn new(kernel: Kernel, geometry: &Geometry, phases: &[Phase], settings: &Settings) -> (Self, [isize; 4]) {
         let &Settings { accumulator, caches, .. } = settings;
         let (kernels, loops, batch) = (settings.kernels(), geometry.loops(phases), geometry.batch);
         let repeat = |taps: &Dimension| Repeat { count: taps.size, a: taps.strides[LHS], b: taps.strides[RHS], c: 0 };
@@ -163,16 +199,21 @@ impl Depthwise {
             && c.rows.run >= height * width;
 
         let strides = Strides { row: (channels * accumulator.size()) as isize, column: accumulator.size() as isize };
-        let fitting = (caches.l1 / 2 / strides.row as usize).max(16);
-        let patch = [even_blocks(height, fitting / width, 1), even_blocks(width, fitting, 1)];
-        let patches = pixels / (height * width) * height.div_ceil(patch[0]) * width.div_ceil(patch[1]);
-        let finisher = Finisher::new(matrices.bias, settings);
-        let bytes = (patch[0] * patch[1] * strides.row as usize).next_multiple_of(LINE);
         let window: f64 = loops.taps.iter().chain([&geometry.features]).map(|taps| taps.size as f64).product();
         let nanoseconds =
             pixels as f64 * channels.div_ceil(kernels.lanes) as f64 * (0.8 * window + 5.0) / CYCLES_PER_NANOSECOND;
+        let finisher = Finisher::new(matrices.bias, settings);
+        let fused = finisher.as_ref().is_none_or(Finisher::is_by_column);
+        let mut fitting = (caches.l1 / 2 / strides.row as usize).max(16);
+        if fused && direct {
+            // No sum is read back. A taller patch shares more rows of the input, and has fewer lone pixels at its sides.
+            fitting = fitting.max((caches.l2 / 8 / strides.row as usize).min(pixels / chunks_for(nanoseconds)));
+        }
+        let patch = [even_blocks(height, fitting / width, 1), even_blocks(width, fitting, 1)];
+        let patches = pixels / (height * width) * height.div_ceil(patch[0]) * width.div_ceil(patch[1]);
+        let bytes = (patch[0] * patch[1] * strides.row as usize).next_multiple_of(LINE);
         let depthwise = Self {
-            kernel: kernels.depthwise,
+            kernel,
             channels,
             features,
             axes,
@@ -181,6 +222,7 @@ impl Depthwise {
             output: Mover::writer(c, settings),
             scratch: if direct && !finisher.as_ref().is_some_and(Finisher::needs_scratch) { 0 } else { 2 * bytes },
             finisher,
+            fused,
             sums: (!direct).then_some(Block { start: Buffer::Scratch.at(0), strides }),
             bias: Block { start: Buffer::Scratch.at(bytes as isize), strides },
             stage: Stage { chunks: chunks_for(nanoseconds).min(patches), nanoseconds: nanoseconds.ceil() as u64 },
@@ -199,6 +241,7 @@ impl Depthwise {
             Immediate::new([tensors[LHS], tensors[RHS], tensors[BIAS], tensors[OUTPUT], scratch, owned])
         };
         let [outer @ .., down, across] = self.axes.as_slice() else { unreachable!("there is a spatial dimension") };
+        let epilogue = self.finisher.as_ref().filter(|_| self.fused).map(|finisher| finisher.by_column(tensors[BIAS]));
         let counts = [down.len.div_ceil(self.patch[0]), across.len.div_ceil(self.patch[1])];
         for patch in share(self.patches, self.stage.chunks, chunks) {
             let plane = patch / counts[1] / counts[0];
@@ -235,23 +278,37 @@ impl Depthwise {
                     } else {
                         (horizontal, vertical)
                     };
-                    let call =
-                        Call { channels: self.channels, lines, pixels, taps: [outermost, row.taps, column.taps] };
+                    let taps = [outermost, row.taps, column.taps];
+                    let taps = if self.kernel.shares_input { features_innermost(taps) } else { taps };
+                    let call = Call { channels: self.channels, lines, pixels, taps, epilogue };
                     let [input, kernel] = [0, 1]
                         .map(|at| starts[at].wrapping_offset(row.skipped[at]).wrapping_offset(column.skipped[at]));
                     let output =
                         sink.address(c.at((row.pixels.start - top) * columns.len() + column.pixels.start - left, 0));
                     // SAFETY: the windows were clipped to the input, and these pixels belong to this patch.
-                    unsafe { (self.kernel)(&call, input, kernel, output) };
+                    unsafe { (self.kernel.function)(&call, input, kernel, output) };
                 }
             }
 
-            if let Some(finisher) = &self.finisher {
+            if let Some(finisher) = self.finisher.as_ref().filter(|_| !self.fused) {
                 finisher.apply(sink, pixels.clone(), 0..self.channels, c, self.bias);
             }
             if self.sums.is_some() {
                 self.output.transfer(sink, Buffer::C.at(0), pixels, 0..self.channels, c);
             }
         }
+    }
+}
+
+/// Takes the features of each tap together. With channels last, a row of taps and its features are then one long loop.
+#[inline]
+fn features_innermost([features, rows, columns]: [Repeat; 3]) -> [Repeat; 3] {
+    let span = |step: isize| step.wrapping_mul(features.count as isize);
+    if features.count == 1 {
+        [features, rows, columns]
+    } else if [columns.a, columns.b] == [features.a, features.b].map(span) {
+        [Repeat::ONCE, rows, Repeat { count: columns.count * features.count, ..features }]
+    } else {
+        [rows, columns, features]
     }
 }

@@ -101,8 +101,9 @@ impl Convolution {
         }
         let geometry =
             Geometry::new(dimensions, &windows, [input, kernel, options.bias.as_ref().unwrap_or(output), output])?;
-        let plan = if depthwise::suits(&geometry) {
-            depthwise::plan(&geometry, &windows.iter().map(|window| window.kernel).collect::<Vec<_>>(), &settings)
+        let kernel_sizes: Vec<_> = windows.iter().map(|window| window.kernel).collect();
+        let plan = if let Some(kernel) = depthwise::choose(&geometry, &kernel_sizes, &settings) {
+            depthwise::plan(kernel, &geometry, &kernel_sizes, &settings)
         } else {
             // SAFETY: the instruction set and the constant were checked.
             unsafe { general::plan(&geometry, &settings, constants[RHS]) }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::calls::{Buffer, Sink};
 use super::matrix::Matrix;
+use super::micro::depthwise::Epilogue;
 use super::micro::{Call, KernelFn, Strides};
 use super::pack::{Block, Mover};
 use super::{Activation, Aligned, Settings};
@@ -15,6 +16,7 @@ const NO_BIAS: isize = 8;
 
 pub(crate) struct Finisher {
     kernel: KernelFn,
+    rectify: bool,
     bias: Option<Mover>,
     /// Whether the kernel can read the bias where it is.
     in_place: bool,
@@ -35,8 +37,10 @@ impl Finisher {
             constants.bytes_mut()[at as usize..][..bytes.len()].copy_from_slice(&bytes);
         }
         let uniform = bias.columns.stride == 0 && !accumulator.is_complex();
+        let rectify = activation == Some(Activation::Relu);
         Some(Self {
-            kernel: settings.kernels().finish[usize::from(activation == Some(Activation::Relu))],
+            kernel: settings.kernels().finish[usize::from(rectify)],
+            rectify,
             in_place: bias.is_usable(accumulator) && (uniform || bias.is_contiguous(&bias.columns)),
             bias: biased.then(|| Mover::reader(bias, settings)),
             constants,
@@ -45,6 +49,19 @@ impl Finisher {
 
     pub fn needs_scratch(&self) -> bool {
         self.bias.is_some() && !self.in_place
+    }
+
+    /// Whether any bias is one row of adjacent elements, so that a depthwise kernel can apply all this in its registers.
+    pub fn is_by_column(&self) -> bool {
+        self.bias.as_ref().is_none_or(|Mover { matrix, .. }| {
+            self.in_place && matrix.rows.stride == 0 && matrix.is_contiguous(&matrix.columns)
+        })
+    }
+
+    /// The epilogue for such a kernel, given where the bias is.
+    pub fn by_column(&self, bias: *const u8) -> Epilogue {
+        let scale = self.constants.address().wrapping_offset(SCALE);
+        Epilogue { scale, bias: self.bias.is_some().then_some(bias), rectify: self.rectify }
     }
 
     /// Applies the epilogue to `c`, which holds these rows and columns. `scratch` has room for as many.

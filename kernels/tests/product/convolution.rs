@@ -174,6 +174,37 @@ proptest! {
 }
 
 #[test]
+fn depthwise_layers_agree_for_every_mix_of_vectors_and_pixels() {
+    let random = &mut Random::new(3);
+    for (feature_groups, width) in [64, 70, 90, 100, 120, 131].into_iter().zip(4..) {
+        let windows = vec![Window::same(3, 3), Window::same(width + 2, 3 + width % 2 * 2)];
+        let shape = Shape { sizes: [1; 3], feature_groups, batch_groups: 1, windows };
+        for element in [F32, F32, F32, F64] {
+            check(random, &shape, &features_last(2), (element, element), true);
+        }
+    }
+}
+
+#[test]
+fn first_layers_agree() {
+    let random = &mut Random::new(4);
+    for round in 0..24 {
+        let across =
+            Window { stride: 1 + round % 2, kernel_dilation: 1 + round % 5 / 4, ..Window::same(35 + round, 3) };
+        let down = if round % 3 == 0 { Window::same(3, 3) } else { Window::random(random, 4) };
+        let sizes = [1 + round % 2, 1 + round % 4, random.pick(&[32, 40, 70])];
+        let shape = Shape { sizes, feature_groups: 1, batch_groups: 1, windows: vec![down, across] };
+        // The input and the kernel may lie in any order.
+        let mut roles = features_last(2);
+        if random.one_in(2) {
+            roles[..2].fill_with(|| random.permutation(4));
+        }
+        let element = random.pick(&[F32, F32, F64]);
+        check(random, &shape, &roles, (element, element), true);
+    }
+}
+
+#[test]
 fn layers_of_networks_agree_across_chunks() {
     let random = &mut Random::new(1);
     let (same, image) = (Window::same, |window: Window| vec![window, Window { input: window.input + 1, ..window }]);

@@ -1,6 +1,6 @@
 //! The kernels that planning may choose among. A program that names only a small catalogue links only its kernels.
 
-use super::{KernelFn, Kernels, NarrowKernels, converter};
+use super::{KernelFn, Kernels, NarrowKernels, choose, converter};
 use crate::dot::Settings;
 use crate::{ElementType, Isa};
 
@@ -15,6 +15,5 @@ impl Catalogue {
     pub const ALL: &Self = &Self { kernels: Kernels::get, narrow: NarrowKernels::get, converter };
 
     /// For products of which every tensor is `f32`.
-    pub const F32: &Self =
-        &Self { kernels: Kernels::among::<false>, narrow: |_, _, _| None, converter: |_, _, _| None };
+    pub const F32: &Self = &Self { kernels: choose::<_, false>, narrow: |_, _, _| None, converter: |_, _, _| None };
 }

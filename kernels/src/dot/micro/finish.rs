@@ -36,7 +36,7 @@ impl<V: Vector, const PARTS: usize, const RECTIFY: bool> Kernel for Finish<V, PA
 
 /// Rounds twice, as separate operations would.
 #[inline(always)]
-unsafe fn apply<V: Vector, const RECTIFY: bool>(product: V, scale: V, bias: V) -> V {
+pub(super) unsafe fn apply<V: Vector, const RECTIFY: bool>(product: V, scale: V, bias: V) -> V {
     let sum = product.mul(scale).add(bias);
     if const { RECTIFY } { sum.rectify() } else { sum }
 }

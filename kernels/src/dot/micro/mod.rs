@@ -146,52 +146,63 @@ pub(crate) struct Kernels {
     pub copy: KernelFn,
     /// Without and with a rectifier.
     pub finish: [KernelFn; 2],
-    pub depthwise: KernelFn<depthwise::Call>,
+}
+
+/// Kernels that exist for each instruction set and type of accumulator. A program links only the families that it names.
+trait Family {
+    /// `C` is the vector to copy with.
+    fn of<V: Vector, const PARTS: usize, const TUNED: bool, C: Transpose>() -> Self;
+}
+
+impl Family for &'static Kernels {
+    fn of<V: Vector, const PARTS: usize, const TUNED: bool, C: Transpose>() -> Self {
+        &const { Kernels::new::<V, PARTS, TUNED, C>() }
+    }
+}
+
+/// Unless `ALL`, `accumulator` is `F32`, and the kernels of no other type are named.
+fn choose<F: Family, const ALL: bool>(isa: Isa, accumulator: ElementType) -> F {
+    macro_rules! choose {
+        ($target:ty: $f32:ty, $f64:ty, $i32:ty; $tuned:literal, copy with $singles:ty, $doubles:ty) => {
+            match if ALL { accumulator } else { ElementType::F32 } {
+                ElementType::F32 => F::of::<On<$target, $f32>, 1, $tuned, $singles>(),
+                ElementType::F64 => F::of::<On<$target, $f64>, 1, $tuned, $doubles>(),
+                ElementType::C64 => F::of::<On<$target, $f32>, 2, $tuned, $doubles>(),
+                ElementType::C128 => F::of::<On<$target, $f64>, 2, $tuned, $doubles>(),
+                ElementType::I32 => F::of::<On<$target, $i32>, 1, false, $singles>(),
+                _ => F::of::<On<Portable, i64x2>, 1, false, Doubles>(),
+            }
+        };
+    }
+    type Singles = On<Portable, f32x4>;
+    type Doubles = On<Portable, f64x2>;
+    #[cfg(target_arch = "aarch64")]
+    use crate::simd::neon::Neon;
+    #[cfg(target_arch = "x86_64")]
+    use {
+        crate::simd::x86::{Avx2, Avx512},
+        wide::{f32x8, f64x4, i32x8},
+    };
+    match isa {
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx512 => choose!(Avx512: f32x16, f64x8, i32x16; true, copy with On<Avx2, f32x8>, On<Avx2, f64x4>),
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2 => choose!(Avx2: f32x8, f64x4, i32x8; true, copy with On<Avx2, f32x8>, On<Avx2, f64x4>),
+        #[cfg(target_arch = "aarch64")]
+        Isa::Neon => choose!(Neon: f32x4, f64x2, i32x4; true, copy with Singles, Doubles),
+        // Optimising its large tiles would cost every user's build half a minute, and only tests want them.
+        #[cfg(debug_assertions)]
+        Isa::Portable512 => choose!(Portable512: f32x16, f64x8, i32x16; true, copy with Singles, Doubles),
+        #[cfg(not(debug_assertions))]
+        Isa::Portable512 => choose!(Portable512: f32x16, f64x8, i32x16; false, copy with Singles, Doubles),
+        _ => choose!(Portable: f32x4, f64x2, i32x4; false, copy with Singles, Doubles),
+    }
 }
 
 impl Kernels {
     /// `accumulator` is `I32`, `I64`, `F32`, `F64`, `C64` or `C128`.
     pub fn get(isa: Isa, accumulator: ElementType) -> &'static Self {
-        Self::among::<true>(isa, accumulator)
-    }
-
-    /// Unless `ALL`, `accumulator` is `F32`, and the kernels of no other type are named.
-    fn among<const ALL: bool>(isa: Isa, accumulator: ElementType) -> &'static Self {
-        macro_rules! choose {
-            ($target:ty: $f32:ty, $f64:ty, $i32:ty; $tuned:literal, copy with $singles:ty, $doubles:ty) => {
-                match if ALL { accumulator } else { ElementType::F32 } {
-                    ElementType::F32 => &const { Self::new::<On<$target, $f32>, 1, $tuned, $singles>() },
-                    ElementType::F64 => &const { Self::new::<On<$target, $f64>, 1, $tuned, $doubles>() },
-                    ElementType::C64 => &const { Self::new::<On<$target, $f32>, 2, $tuned, $doubles>() },
-                    ElementType::C128 => &const { Self::new::<On<$target, $f64>, 2, $tuned, $doubles>() },
-                    ElementType::I32 => &const { Self::new::<On<$target, $i32>, 1, false, $singles>() },
-                    _ => &const { Self::new::<On<Portable, i64x2>, 1, false, Doubles>() },
-                }
-            };
-        }
-        type Singles = On<Portable, f32x4>;
-        type Doubles = On<Portable, f64x2>;
-        #[cfg(target_arch = "aarch64")]
-        use crate::simd::neon::Neon;
-        #[cfg(target_arch = "x86_64")]
-        use {
-            crate::simd::x86::{Avx2, Avx512},
-            wide::{f32x8, f64x4, i32x8},
-        };
-        match isa {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => choose!(Avx512: f32x16, f64x8, i32x16; true, copy with On<Avx2, f32x8>, On<Avx2, f64x4>),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => choose!(Avx2: f32x8, f64x4, i32x8; true, copy with On<Avx2, f32x8>, On<Avx2, f64x4>),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon => choose!(Neon: f32x4, f64x2, i32x4; true, copy with Singles, Doubles),
-            // Optimising its large tiles would cost every user's build half a minute, and only tests want them.
-            #[cfg(debug_assertions)]
-            Isa::Portable512 => choose!(Portable512: f32x16, f64x8, i32x16; true, copy with Singles, Doubles),
-            #[cfg(not(debug_assertions))]
-            Isa::Portable512 => choose!(Portable512: f32x16, f64x8, i32x16; false, copy with Singles, Doubles),
-            _ => choose!(Portable: f32x4, f64x2, i32x4; false, copy with Singles, Doubles),
-        }
+        choose::<_, true>(isa, accumulator)
     }
 
     /// Unless `TUNED`, there are only a few small tiles, which keeps the build short.
@@ -233,7 +244,6 @@ impl Kernels {
                 entry::<C, copy::Copier<C, 2>>()
             },
             finish: [entry::<V, finish::Finish<V, PARTS, false>>(), entry::<V, finish::Finish<V, PARTS, true>>()],
-            depthwise: entry::<V, depthwise::Depthwise<V, PARTS>>(),
         }
     }
 
