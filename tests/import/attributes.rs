@@ -83,7 +83,7 @@ fn a_value_that_is_not_understood_does_not_count_as_a_default() {
     }
     let repeated = text("linear_algebra/program.hlo")
         .replace("constraints={f32[2,3,3]{1,2,0}}", "constraints={f32[2,3,3]{1,1,0}}");
-    assert_says(repeated, &["`operand_layouts`", "rank 3"]);
+    assert_says(repeated, &["`operand_layouts`", "does not order"]);
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::audit::refuse_unread;
-use super::node::{OpNode, naturals};
+use super::layouts;
+use super::node::OpNode;
 use crate::diagnostic::Diagnostic;
 use crate::import::Result;
 use crate::import::xla_common::syntax::{ALIAS_FIELDS, Attribute, Attributes, SyntaxTree, Type, ValueId};
 use crate::ir::{Emitter, ensure};
 use crate::ops;
-use crate::ops::{Alias, Convention, Passing, are_dimensions};
+use crate::ops::{Alias, Convention, Passing};
 use crate::tensor::Shape;
 
 /// Where the call has tokens, and the layouts that it states.
@@ -43,11 +44,7 @@ fn passings<'a>(
         if is_token {
             passings.push(Passing::Token);
         } else if let Some(shape) = shapes.next() {
-            let order = layouts.get(position).map_or(Some(Default::default()), Attribute::integers);
-            let order = naturals(&order.ok_or_else(|| Diagnostic::new(format!("`{name}` must hold layouts")))?, name)?;
-            // HLO may leave a layout out.
-            let is_order = order.is_empty() || order.len() == shape.rank() && are_dimensions(&order, shape.rank());
-            ensure!(is_order, "`{name}` has {order:?}, which does not order the dimensions of {shape}");
+            let order = layouts::order(layouts.get(position), name, shape)?;
             passings.push(if order.iter().rev().is_sorted() { Passing::RowMajor } else { Passing::Permuted(order) });
         }
     }

@@ -1,4 +1,4 @@
-//! Calls of library ops whose operands and results lie in memory as the call's layouts say.
+//! The layouts that a custom call states, and calls of library ops that honour them.
 
 use super::node::{OpNode, naturals};
 use crate::diagnostic::Diagnostic;
@@ -6,7 +6,7 @@ use crate::import::Result;
 use crate::import::xla_common::syntax::Attribute;
 use crate::ir::{Emitter, Op, Value, Values, ensure};
 use crate::ops::{LibraryOp, are_dimensions};
-use crate::tensor::Dims;
+use crate::tensor::{Dims, Shape};
 
 /// Emits an op that stands for a routine of XLA's, which reads matrices by columns if `by_columns`, and all else by rows.
 /// The routine sees only memory, so a tensor that is laid out in any other way stands for another tensor.
@@ -16,7 +16,11 @@ pub(super) fn call(emitter: &mut Emitter, node: &OpNode<'_>, op: LibraryOp, by_c
         let layouts = node.optional(name, Attribute::list)?.unwrap_or_default();
         let one = |(position, &value): (usize, &Value)| {
             let rank = emitter.shape(value).rank();
-            let Some(stated) = slowest_first(layouts.get(position), name, rank)? else { return Ok(value) };
+            let mut stated = order(layouts.get(position), name, emitter.shape(value))?;
+            if stated.is_empty() {
+                return Ok(value);
+            }
+            stated.reverse();
             let mut assumed: Dims = (0..rank).collect();
             if by_columns && rank == matrix_rank && rank >= 2 {
                 assumed.swap(rank - 2, rank - 1);
@@ -31,23 +35,17 @@ pub(super) fn call(emitter: &mut Emitter, node: &OpNode<'_>, op: LibraryOp, by_c
     rearrange(emitter, &results, "result_layouts", true)
 }
 
-/// The order of the dimensions in memory, if it is stated.
-fn slowest_first(layout: Option<&Attribute<'_>>, name: &str, rank: usize) -> Result<Option<Dims>> {
-    let Some(layout) = layout else { return Ok(None) };
-    let mut order =
-        naturals(&layout.integers().ok_or_else(|| Diagnostic::new(format!("`{name}` must hold layouts")))?, name)?;
-    if order.is_empty() {
-        return Ok(None);
-    }
-    ensure!(
-        order.len() == rank && are_dimensions(&order, rank),
-        "`{name}` holds {order:?} for a tensor of rank {rank}"
-    );
-    order.reverse();
-    Ok(Some(order))
+/// The dimensions in memory order, fastest first, or none if that is not stated. HLO may leave a layout out.
+pub(super) fn order(layout: Option<&Attribute<'_>>, name: &str, shape: &Shape) -> Result<Dims> {
+    let order = layout.map_or(Some(Default::default()), Attribute::integers);
+    let order = naturals(&order.ok_or_else(|| Diagnostic::new(format!("`{name}` must hold layouts")))?, name)?;
+    let is_order = order.is_empty() || order.len() == shape.rank() && are_dimensions(&order, shape.rank());
+    ensure!(is_order, "`{name}` has {order:?}, which does not order the dimensions of {shape}");
+    Ok(order)
 }
 
 /// The tensor of the same shape whose memory, in the order `to`, is that of `value` in the order `from`.
+/// Both list the slowest dimension first.
 fn reinterpret(emitter: &mut Emitter, value: Value, from: &[usize], to: &[usize]) -> Result<Value> {
     if from == to {
         return Ok(value);
