@@ -75,7 +75,7 @@ def common(x: jax.Array, y: jax.Array) -> dict[str, Any]:
 def test_floats_compute_as_on_xla(name: str) -> None:
     def function(x: jax.Array, y: jax.Array) -> dict[str, Any]:
         unary = {op.__name__: op(x) for op in [lax.neg, lax.abs, lax.sign, lax.sqrt, lax.is_finite]}
-        return common(x, y) | unary | {"top": lax.top_k(jnp.where(y == y, y, y[1])[:256], 9)[0]}
+        return common(x, y) | unary | {"top": lax.top_k(jnp.where(jnp.isnan(y), y[1], y)[:256], 9)[0]}
 
     values = every_value(name)
     if name == "float8_e8m0fnu":
@@ -94,6 +94,13 @@ def test_integers_compute_as_on_xla(name: str) -> None:
 
     values = every_value(name)
     assert_same(function, np.repeat(values, len(values)), np.tile(values, len(values)))
+
+
+def test_a_function_of_several_steps_is_rounded_once() -> None:
+    values = every_value("float8_e4m3fn")
+    for op in lax.erf, lax.atanh, lax.asinh:
+        expected = op(values.astype(np.float32)).astype(values.dtype)
+        np.testing.assert_array_equal(op(values).astype(np.float32), expected.astype(np.float32))
 
 
 def test_a_scan_multiplies_by_constant_weights_of_four_bits() -> None:

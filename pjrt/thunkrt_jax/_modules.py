@@ -10,7 +10,7 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy, stablehlo
 
-from . import _callbacks, _ir, _ports, _shardings
+from . import _callbacks, _ir, _ports, _shardings, _small_floats
 
 _PARTITIONED_CALLBACK = "xla_ffi_partitioned_python_cpu_callback"
 _BUFFER_CALLBACK = "xla_buffer_python_cpu_callback"
@@ -51,11 +51,12 @@ def adapt(module: Any, count: int, has_callbacks: bool) -> Adapted:
         has_tokens = any(map(_ir.is_token, [*main.type.inputs, *main.type.results]))
         has_closed_over_arrays = any(_CLOSED_OVER in attributes for attributes in arguments)
         has_ports = _ports.need_describing(arguments + results, count)
-        if not (has_tokens or has_closed_over_arrays or has_ports or has_callbacks):
+        if not (has_tokens or has_closed_over_arrays or has_ports or has_callbacks or _small_floats.functions(module)):
             return Adapted(module, None, [])
 
         propagated = _shardings.propagated(module) if count > 1 else module
         module = _ir.copy(module)
+        _small_floats.widen(module)
         running = 1
         if count > 1:
             running = _replicate(module, count)

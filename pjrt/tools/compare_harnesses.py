@@ -16,15 +16,12 @@ from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 from harness_worker import Outcome, read_journal
 
 # The largest error allowed in an element, as a share of its magnitude plus the result's median magnitude.
 TOLERANCES = {"bfloat16": 2e-2, "float16": 3e-3, "float32": 2e-5, "complex64": 2e-5}
 TOLERANCE_64 = 1e-11
-# With the median beside it, this lets a float of 8 bits or fewer be off by about one in its last place.
-SMALL_FLOAT_ULPS = 0.5
 # The rounding of these grows with their size and conditioning, and goes by the largest element.
 FACTORISATIONS = {"cholesky", "custom_linear_solve", "eig", "eigh", "fft", "lu", "qr", "svd", "triangular_solve"}
 FACTORISATION_SLACK = 5
@@ -83,7 +80,8 @@ def difference(group: str, expected: list[np.ndarray], found: list[np.ndarray]) 
             continue
         tolerance = TOLERANCES.get(want.dtype.name, TOLERANCE_64)
         if want.dtype.itemsize == 1:
-            tolerance = float(ml_dtypes.finfo(want.dtype).eps) * SMALL_FLOAT_ULPS
+            # A float of 8 bits or fewer may be a neighbour of the expected one, and must otherwise be equal.
+            got = np.where(np.isfinite(want) & np.isfinite(got) & (np.nextafter(want, got) == got), want, got)
         wide = np.complex128 if want.dtype.kind == "c" else np.float64
         want, got = want.astype(wide), got.astype(wide)
         finite = np.isfinite(want)
@@ -107,6 +105,19 @@ def cause(expected: Outcome, found: Outcome) -> str | None:
     return f"{expected.group}: {found.status} {message[:200]}".strip()
 
 
+def agreeing_when_widened(differing: dict[str, Outcome], scratch: Path) -> list[str]:
+    """The cases of small types whose results are those of the CPU back end in a wider type, converted once.
+
+    XLA rounds each step of an op that it expands, such as a triangular solve, to the few bits of a small type.
+    """
+    choice = ["--widened", f"--matching=^({'|'.join(map(re.escape, differing))})$"]
+    widened = outcomes_on("cpu", scratch / "widened.journal", scratch / "widened", choice) if differing else {}
+    for name, outcome in widened.items():
+        with np.errstate(all="ignore"):
+            outcome.results = [wide.astype(ours.dtype) for wide, ours in zip(outcome.results, differing[name].results)]
+    return [name for name, one in widened.items() if one.status == "ran" and not cause(one, differing[name])]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="run only this many cases, chosen at random")
@@ -127,13 +138,15 @@ def main() -> int:
         expected = outcomes_on("cpu", cache / f"cpu-{version('jax')}-x{bits}.journal", selection, choice)
         found = outcomes_on("thunkrt", options.journal or Path(scratch, "thunkrt.journal"), selection, choice)
         names = selection.read_text().split()
+        compared = [name for name in names if expected[name].status == "ran"]
+        reasons = {name: reason for name in compared if (reason := cause(expected[name], found[name]))}
+        ran = {name: found[name] for name in reasons if found[name].status == "ran"}
+        widened = agreeing_when_widened(ran, Path(scratch))
 
-    compared = [name for name in names if expected[name].status == "ran"]
     crashed = [name for name in names if found[name].status == "crashed"]
     causes = defaultdict(list)
-    for name in compared:
-        if reason := cause(expected[name], found[name]):
-            causes[reason].append(name)
+    for name, reason in reasons.items():
+        causes[f"{reason} (but agrees in a wider type)" if name in widened else reason].append(name)
     for reason, cases in sorted(causes.items(), key=lambda item: (-len(item[1]), item[0])):
         print(f"{len(cases):5}  {reason}")
         for name in sorted(cases)[: None if options.list else 1]:
@@ -141,9 +154,12 @@ def main() -> int:
     for name in crashed:
         print(f"crashed: {name}")
 
-    agreed = len(compared) - sum(map(len, causes.values()))
+    agreed = len(compared) - len(reasons) + len(widened)
     print(f"{len(names)} cases, of which {len(names) - len(compared)} fail on the CPU back end")
-    print(f"{agreed} of {len(compared)} agree ({agreed / max(len(compared), 1):.2%}); {len(crashed)} crashed")
+    share = agreed / max(len(compared), 1)
+    print(
+        f"{agreed} of {len(compared)} agree ({share:.2%}), {len(widened)} only in a wider type; {len(crashed)} crashed"
+    )
     return 0 if compared and not crashed and agreed >= options.share * len(compared) else 1
 
 

@@ -68,36 +68,41 @@ class Narrowed:
     harness: Any
     wide: str
     small: str
+    # The type in which the converted values are given to it.
+    computed: str
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.harness, name)
 
-    def dyn_args_maker(self, random: np.random.RandomState) -> Any:
-        import jax
+    def _narrowed(self, argument: Any) -> Any:
+        if isinstance(argument, (np.ndarray, np.generic)):
+            return argument.astype(self.small).astype(self.computed) if argument.dtype == self.wide else argument
+        is_type = isinstance(argument, np.dtype) or (isinstance(argument, type) and issubclass(argument, np.generic))
+        return np.dtype(self.computed) if is_type and np.dtype(argument) == self.wide else argument
 
-        def narrowed(leaf: Any) -> Any:
-            return np.asarray(leaf).astype(self.small) if getattr(leaf, "dtype", None) == self.wide else leaf
+    def dyn_args_maker(self, random: np.random.RandomState) -> list[Any]:
+        return list(map(self._narrowed, self.harness.dyn_args_maker(random)))
 
-        arguments = jax.tree.map(narrowed, self.harness.dyn_args_maker(random))
-        if not any(getattr(leaf, "dtype", None) == self.small for leaf in jax.tree.leaves(arguments)):
-            raise TypeError(f"no argument is of {self.wide}")
-        return arguments
+    def dyn_fun(self, *arguments: Any) -> Any:
+        return self.harness.fun(*map(self._narrowed, self.harness._args_from_dynargs(arguments)))
 
 
-def narrowed_harnesses(named: dict[str, Any]) -> dict[str, Narrowed]:
+def narrowed_harnesses(named: dict[str, Any], widened: bool) -> dict[str, Narrowed]:
     groups = defaultdict(list)
     for name, harness in sorted(named.items()):
         if harness.dtype is not None:
             groups[np.dtype(harness.dtype).name, harness.group_name].append(name)
     return {
-        f"{name}_as_{small}": Narrowed(named[name], wide, small)
+        f"{name}_as_{small}": Narrowed(
+            named[name], wide, small, wide.replace("bfloat16", "float32") if widened else small
+        )
         for (wide, group), names in groups.items()
         for small in SMALL_TYPES.get(wide, ())
         for name in random.Random(group + small).sample(names, min(len(names), CASES_PER_SMALL_TYPE))
     }
 
 
-def all_harnesses() -> dict[str, Any]:
+def all_harnesses(widened: bool) -> dict[str, Any]:
     """By name. JAX gives a few cases the same name, so repeats are numbered."""
     sys.argv[1:] = []  # Importing the harnesses parses the command line.
     np.random.seed(0)  # It also draws some arguments from the global generator.
@@ -109,7 +114,20 @@ def all_harnesses() -> dict[str, Any]:
         seen[harness.fullname] += 1
         repeat = seen[harness.fullname]
         named[harness.fullname + (f"#{repeat}" if repeat > 1 else "")] = harness
-    return named | narrowed_harnesses(named)
+    return narrowed_harnesses(named, widened) | ({} if widened else named)
+
+
+def without_freedom(harness: Any, arguments: list[Any], results: list[np.ndarray]) -> list[np.ndarray]:
+    """Takes out of the results what a back end may choose: the order of ties, in a sort that is not stable."""
+    if harness.group_name == "approx_top_k":
+        values, positions = results
+        are_distinct = (np.diff(np.sort(positions)) > 0).all()
+        return [values, np.take_along_axis(arguments[0], positions, -1), np.array(are_distinct)]
+    if harness.group_name == "sort" and not harness.params["is_stable"] and len(results) > harness.params["num_keys"]:
+        axis, keys = harness.params["dimension"], harness.params["num_keys"]
+        order = np.lexsort([result.astype(np.float64) for result in reversed(results)], axis)
+        return results[:keys] + [np.take_along_axis(result, order, axis) for result in results[keys:]]
+    return results
 
 
 def run(name: str, harness: Any) -> Outcome:
@@ -121,8 +139,8 @@ def run(name: str, harness: Any) -> Outcome:
 
     try:
         arguments = harness.dyn_args_maker(np.random.RandomState(zlib.crc32(name.encode())))
-        results = jax.tree.leaves(jax.jit(harness.dyn_fun)(*arguments))
-        return Outcome(harness.group_name, "ran", results=[as_data(result) for result in results])
+        results = list(map(as_data, jax.tree.leaves(jax.jit(harness.dyn_fun)(*arguments))))
+        return Outcome(harness.group_name, "ran", results=without_freedom(harness, arguments, results))
     except Exception as error:
         return Outcome(harness.group_name, "raised", f"{type(error).__name__}: {error}")
 
@@ -134,10 +152,11 @@ def main() -> None:
     parser.add_argument("--sample", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--matching", default="")
+    parser.add_argument("--widened", action="store_true", help="run the cases of small types, in wider ones")
     options = parser.parse_args()
 
     warnings.simplefilter("ignore")
-    harnesses = all_harnesses()
+    harnesses = all_harnesses(options.widened)
     names = sorted(name for name in harnesses if re.search(options.matching, name))
     random.Random(options.seed).shuffle(names)
     names = names[: options.sample]

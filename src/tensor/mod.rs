@@ -21,7 +21,9 @@ pub(crate) use dimension::write_open_shape;
 pub(crate) use scalar::Scalar;
 pub(crate) use shape::{Dims, Strides, row_major_strides};
 pub(crate) use thunkrt_kernels::ops::{BinaryOp, Comparison, Cost, Relation, UnaryOp};
-pub(crate) use thunkrt_kernels::small_float::{SmallFloat, Specials};
+pub(crate) use thunkrt_kernels::small_float::SmallFloat;
+#[cfg(feature = "compiler")]
+pub(crate) use thunkrt_kernels::small_float::Specials;
 
 /// Whether a type is a float of 16 bits. A nest converts those to `f32` for its arithmetic, as the compiler has done
 /// already with the small types.

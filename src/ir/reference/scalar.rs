@@ -184,6 +184,8 @@ pub(super) fn binary(op: BinaryOp, x: Scalar, y: Scalar, to: ElementType) -> Sca
             Some(_) => x,
         },
         NextAfter => next_after(x, y),
+        // A result that is too small for `f32` becomes zero there, and so NaN.
+        _ if to == ElementType::F8E8M0FNU => convert(binary(op, regular(x), regular(y), ElementType::F32), to),
         _ if to.is_complex() => from_complex(to, complex_binary(op, complex(x), complex(y))),
         _ if to.is_float() => from_float(to, real_binary(op, float(x), float(y))),
         _ => Scalar::from_integer(to, integer_binary(op, x, y)),
