@@ -1,9 +1,8 @@
-//! Shortens the ways in which JAX spells `%`, `//`, the comparisons of `searchsorted` and the power of a spectrum.
+//! Shortens the ways in which JAX spells `%`, `//` and the comparisons of `searchsorted`.
 
 use super::arithmetic::Simpler;
 use super::{ScopeKind, Simplifier};
 use crate::compiler::analysis::is_view;
-use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Value};
 use crate::tensor::{BinaryOp, Comparison, ElementType, Relation, Scalar, UnaryOp};
 
@@ -19,7 +18,6 @@ impl Simplifier<'_> {
                 _ => Ok(None),
             },
             (Op::Binary(BinaryOp::And), &[a, b]) => self.negative_remainder(a, b),
-            (Op::Binary(BinaryOp::Multiply), &[a, b]) if a == b => self.squared_modulus(a),
             (Op::Select, &[predicate, corrected, plain]) => match self.floored(predicate, corrected, plain) {
                 Some((op, dividend, number)) => self.binary_with(op, dividend, number).map(Some),
                 None => Ok(None),
@@ -38,26 +36,6 @@ impl Simplifier<'_> {
 
     fn compared(&self, value: Value, relation: Relation) -> Option<[Value; 2]> {
         self.operands_of(value, Op::Compare(Comparison { relation, total_order: false }))
-    }
-
-    /// The square of a complex number's size is a sum of squares, with no root to take and to round.
-    fn squared_modulus(&mut self, size: Value) -> Simpler {
-        let number = self.operands_of(size, Op::Unary(UnaryOp::Abs));
-        let Some([number]) = number.filter(|&[number]| self.shape(number).element_type().is_complex()) else {
-            return Ok(None);
-        };
-        let shape = self.shape(size).clone();
-        let infinity = self.like(size, Scalar::from_float(shape.element_type(), f64::INFINITY))?;
-        let mut of_part = |part| -> Result<_, Diagnostic> {
-            let part = self.emit(Op::Unary(part), &[number], shape.clone())?;
-            let size = self.emit(Op::Unary(UnaryOp::Abs), &[part], shape.clone())?;
-            Ok((self.binary(BinaryOp::Multiply, part, part)?, self.compare(Relation::Equal, size, infinity)?))
-        };
-        let (real, imaginary) = (of_part(UnaryOp::Real)?, of_part(UnaryOp::Imag)?);
-        let sum = self.binary(BinaryOp::Add, real.0, imaginary.0)?;
-        // An infinite part makes the size infinite, even beside a NaN.
-        let is_infinite = self.binary(BinaryOp::Or, real.1, imaginary.1)?;
-        self.select(is_infinite, infinity, sum).map(Some)
     }
 
     /// The dividend and the divisor of a remainder of signed integers, if the divisor is a positive constant.
