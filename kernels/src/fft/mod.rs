@@ -1,13 +1,15 @@
-//! Fourier transforms of trailing dimensions, on `rustfft` and `realfft`. Each dimension is a stage.
+//! Fourier transforms of trailing dimensions, on `rustfft`. Each dimension is a stage.
+
+mod real;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use num_complex::Complex;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
+use self::real::RealFft;
 use crate::batch::{Batch, Pieces, operand, piece, result};
 use crate::routine::{Memory, Routine, Scratch, Stage};
 
@@ -52,8 +54,8 @@ enum Lines<T> {
         fft: Arc<dyn Fft<T>>,
         stride: usize,
     },
-    FromReal(Arc<dyn RealToComplex<T>>),
-    ToReal(Arc<dyn ComplexToReal<T>>),
+    FromReal(RealFft<T>),
+    ToReal(RealFft<T>),
 }
 
 /// The transforms along one dimension.
@@ -71,7 +73,7 @@ struct Passes<T> {
     passes: Vec<Pass<T>>,
     stages: Vec<Stage>,
     scratch: Scratch,
-    /// What the pass over the last dimension multiplies by.
+    /// What the pass over complex rows multiplies by.
     scale: Option<T>,
 }
 
@@ -84,7 +86,7 @@ impl<T: FftNum + Pod> Passes<T> {
         };
         let inverse = matches!(transform, Transform::Inverse | Transform::ComplexToReal);
         let direction = if inverse { FftDirection::Inverse } else { FftDirection::Forward };
-        let mut planner = FftPlanner::new();
+        let (mut planner, scale) = (FftPlanner::new(), 1.0 / points as f64);
         let nanoseconds = |len: usize| 10 + (len * size_of::<T>()) as u64 * u64::from(len.ilog2() + 2) / 24;
 
         // A real result is too small to hold the spectrum, and the operand may not be written.
@@ -95,13 +97,10 @@ impl<T: FftNum + Pod> Passes<T> {
                 let fft = planner.plan_fft(last, direction);
                 (Lines::Rows(fft.clone()), last, 0, fft.get_inplace_scratch_len())
             }
-            Transform::RealToComplex => {
-                let fft = RealFftPlanner::new().plan_fft_forward(last);
-                (Lines::FromReal(fft.clone()), last / 2 + 1, last / 2 + 1, fft.get_scratch_len())
-            }
-            Transform::ComplexToReal => {
-                let fft = RealFftPlanner::new().plan_fft_inverse(last);
-                (Lines::ToReal(fft.clone()), last / 2 + 1, last / 2 + 1, fft.get_scratch_len())
+            Transform::RealToComplex | Transform::ComplexToReal => {
+                let fft = RealFft::new(&mut planner, last, direction, scale);
+                let (bins, (staging, work)) = (fft.bins(), fft.scratch());
+                (if to_real { Lines::ToReal(fft) } else { Lines::FromReal(fft) }, bins, staging, work)
             }
         };
         let rows = batch * points / last;
@@ -127,14 +126,8 @@ impl<T: FftNum + Pod> Passes<T> {
         Self {
             stages: passes.iter().map(|pass| pass.batch.stage).collect(),
             scratch: Scratch { shared, private: private.unwrap_or(0) },
-            scale: T::from_f64(1.0 / points as f64).filter(|_| inverse),
+            scale: T::from_f64(scale).filter(|_| inverse),
             passes,
-        }
-    }
-
-    fn rescale(&self, parts: &mut [T]) {
-        if let Some(scale) = self.scale {
-            parts.iter_mut().for_each(|part| *part = *part * scale);
         }
     }
 }
@@ -167,28 +160,19 @@ impl<T: FftNum + Pod> Routine for Passes<T> {
                     let (from, to) = unsafe { (operand(memory, 0, job, fft.len()), result(memory, 1, job, fft.len())) };
                     to.copy_from_slice(from);
                     fft.process_with_scratch(to, work);
-                    self.rescale(bytemuck::cast_slice_mut(to));
+                    if let Some(scale) = self.scale {
+                        to.iter_mut().for_each(|number| *number = number.scale(scale));
+                    }
                 }
                 Lines::FromReal(fft) => {
-                    let (len, bins) = (fft.len(), pass.staging);
                     // SAFETY: the caller passes the planned buffers, and this job's line of each is this thread's alone.
-                    let (from, to) = unsafe { (operand(memory, 0, job, len), result(memory, 1, job, bins)) };
-                    let samples = &mut bytemuck::cast_slice_mut::<_, T>(staging)[..len];
-                    samples.copy_from_slice(from);
-                    fft.process_with_scratch(samples, to, work).expect("the lengths are the planned ones");
+                    let (from, to) = unsafe { (operand(memory, 0, job, fft.len), result(memory, 1, job, fft.bins())) };
+                    fft.forward(from, to, staging, work);
                 }
                 Lines::ToReal(fft) => {
-                    let (len, bins) = (fft.len(), pass.staging);
                     // SAFETY: this pass writes only the result, and the row is this thread's.
-                    let (from, to) = unsafe { (operand(memory, 0, job, bins), result(memory, 1, job, len)) };
-                    staging.copy_from_slice(from);
-                    // The bins that are their own mirror images are real, whatever the operand says.
-                    staging[0].im = T::zero();
-                    if len % 2 == 0 {
-                        staging[bins - 1].im = T::zero();
-                    }
-                    fft.process_with_scratch(staging, to, work).expect("the lengths are the planned ones");
-                    self.rescale(to);
+                    let (from, to) = unsafe { (operand(memory, 0, job, fft.bins()), result(memory, 1, job, fft.len)) };
+                    fft.inverse(from, to, staging, work);
                 }
                 Lines::Columns { fft, stride } => {
                     let (len, groups) = (fft.len(), stride.div_ceil(COLUMNS));
