@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-built=$(cargo test --package thunkrt --no-default-features --features compiler,mpi --test mpi --no-run \
+built=$(cargo test -p thunkrt-unify -p thunkrt --no-default-features --features compiler,mpi --test mpi --no-run \
     --message-format json-render-diagnostics)
 binary=$(printf '%s\n' "$built" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -n 1)
 
