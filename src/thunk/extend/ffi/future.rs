@@ -27,6 +27,7 @@ impl Suspension {
 
     /// If not, the handler has finished, and this thread sees all that it did.
     pub(super) fn is_waiting(&self) -> bool {
+        // Pairs with the store in `Future::arrive`.
         self.is_waiting.load(Acquire)
     }
 }
@@ -96,7 +97,7 @@ impl Pending {
 
     /// The handler's outcome, if it has one by now.
     pub(super) fn poll(self) -> Result<Status, Self> {
-        // SAFETY: the future lives until our side has arrived.
+        // SAFETY: the future lives until our side has arrived. The load pairs with the exchange in `arrive`.
         if !unsafe { self.0.as_ref() }.has_one_half.load(Acquire) {
             return Err(self);
         }
@@ -118,6 +119,7 @@ impl Pending {
 
     /// Has the handler's outcome finish a suspended thunk.
     pub(super) fn then(self, completion: Completion, suspension: Arc<Suspension>) {
+        // Relaxed: the exchange in `arrive` puts it before the handler's store.
         suspension.is_waiting.store(true, Relaxed);
         // SAFETY: this half is ours until we have arrived, and the future is not freed before that.
         unsafe {

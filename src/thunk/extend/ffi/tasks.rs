@@ -18,7 +18,7 @@ use crate::sync::clock;
 /// A task waits for a taker for this fraction of the time that a task takes, which bounds what waiting can cost.
 const PATIENCE_DIVISOR: u64 = 8;
 
-/// How many tasks a call of a handler had, and how many nanoseconds they took in all.
+/// How many tasks a call of a handler had, and how many nanoseconds they took in all. It only guides, so is relaxed.
 #[derive(Default)]
 pub(super) struct Load {
     count: AtomicU64,
@@ -56,8 +56,9 @@ struct Offer {
 pub(super) struct Tasks {
     /// The handler while it runs, and each task from when it is scheduled until it returns.
     unfinished: AtomicUsize,
+    /// Storing an offer pairs with the exchange that takes it, and its `is_taken` then hands the stack back.
     offer: AtomicPtr<Offer>,
-    /// The threads that are in [`Self::serve`].
+    /// The threads that are in [`Self::serve`]. This and the fields below only say whether to wait, so they are relaxed.
     servers: AtomicUsize,
     /// Whether threads have been called, and no offer has yet gone unanswered.
     expects_servers: AtomicBool,
@@ -78,6 +79,7 @@ impl Tasks {
 
     /// Notes that the handler has returned, and works until its tasks have too.
     pub(super) fn close(&self) {
+        // Pairs with the end of `run`, so that what finished tasks wrote is seen.
         if self.unfinished.fetch_sub(1, AcqRel) > 1 {
             self.serve(u64::MAX);
         }
