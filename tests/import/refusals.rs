@@ -40,7 +40,9 @@ fn everything_unsupported_is_listed_at_once_with_advice() {
         %d = stablehlo.reshape %x : (tensor<2x3xf32>) -> tensor<?xf32>
         %e = "other.frobnicate"(%x) : (tensor<2x3xf32>) -> tensor<f32>
         %f = stablehlo.custom_call @my_kernel(%e) : (tensor<f32>) -> tensor<f32>
-        %g = stablehlo.custom_call @lapack_sgges_ffi(%x) : (tensor<2x3xf32>) -> tensor<f32>
+        %g = stablehlo.custom_call @lapack_spotrf(%x) : (tensor<2x3xf32>) -> tensor<f32>
+        %i = stablehlo.custom_call @blas_daxpy(%x) : (tensor<2x3xf32>) -> tensor<f32>
+        %j = stablehlo.custom_call @hip_torque(%x) : (tensor<2x3xf32>) -> tensor<f32>
         %h = stablehlo.custom_call @cusolver_getrf_ffi(%x) : (tensor<2x3xf32>) -> tensor<f32>"#,
     );
     let expected = [
@@ -50,7 +52,9 @@ fn everything_unsupported_is_listed_at_once_with_advice() {
         ["dynamic shapes", "fixed sizes"],
         ["other.frobnicate", "custom call"],
         ["my_kernel", "register a handler"],
-        ["LAPACK routine", "outside the program"],
+        ["obsolete LAPACK", "export again"],
+        ["blas_daxpy", "register a handler"],
+        ["hip_torque", "register a handler"],
         ["GPU", "platforms="],
     ];
     let error = Program::parse(program.as_bytes()).unwrap_err();

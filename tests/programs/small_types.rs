@@ -200,6 +200,15 @@ fn constant_weights_stay_packed_with_their_scales_and_zero_points() {
     assert_product(I4, 3, scaled, true);
     assert_product(I2, 1, centred, true);
     assert_product(U4, 6, centred, true);
+    // Scales repeat 32 times along rows of 112, of which 96 are taken, so only 16 in a row are sure to be equal.
+    let sliced = "%flat = stablehlo.reshape %s : (tensor<4x90xf32>) -> tensor<360xf32>
+        %few = stablehlo.slice %flat [0:315] : (tensor<360xf32>) -> tensor<315xf32>
+        %runs = stablehlo.broadcast_in_dim %few, dims = [0] : (tensor<315xf32>) -> tensor<315x32xf32>
+        %rows = stablehlo.reshape %runs : (tensor<315x32xf32>) -> tensor<90x112xf32>
+        %taken = stablehlo.slice %rows [0:90, 0:96] : (tensor<90x112xf32>) -> tensor<90x96xf32>
+        %scales = stablehlo.transpose %taken, dims = [1, 0] : (tensor<90x96xf32>) -> $W
+        %w = stablehlo.multiply %scales, %wide : $W";
+    assert_product(I4, 4, sliced, true);
     // A block of 12 is no whole number of words, and a zero point that is a fraction cannot be subtracted exactly.
     assert_product(U4, 8, centred, false);
     assert_product(U4, 3, "%w = stablehlo.subtract %wide, %scale : $W", false);

@@ -135,9 +135,11 @@ fn bits(word: &str, element: ElementType) -> Result<u128, String> {
 /// `None` if a finite number overflows, or the type has no such infinity or NaN.
 fn float_bits(value: f64, element: ElementType) -> Option<u128> {
     if let Some(byte) = element.encode(value) {
-        // A type that has no infinity and no NaN saturates. Mere rounding never takes a third off a number above 1.
+        // A type that has no infinity and no NaN saturates. Half the number shows what it would have rounded to.
+        let round = |value: f64| element.decode(element.encode(value)?);
         let stored = element.decode(byte)?;
-        let is_near = stored.is_finite() && value.abs() < 1.5 * stored.abs().max(1.0);
+        let saturates = stored.abs() == round(f64::MAX)? && 2.0 * round(value.abs() / 2.0)? > stored.abs();
+        let is_near = value.is_finite() && stored.is_finite() && !saturates;
         return (is_near || stored == value || stored.is_nan() && value.is_nan()).then_some(byte.into());
     }
     let (bits, is_finite) = match element {
@@ -147,4 +149,11 @@ fn float_bits(value: f64, element: ElementType) -> Option<u128> {
         _ => (value.to_bits().into(), value.is_finite()),
     };
     (is_finite == value.is_finite()).then_some(bits)
+}
+
+#[test]
+fn a_number_that_a_saturating_type_would_clamp_does_not_fit() {
+    let element = ElementType::F4E2M1FN;
+    assert_eq!(float_bits(-6.9, element), float_bits(-6.0, element));
+    assert!(float_bits(6.0, element).is_some() && float_bits(7.5, element).is_none());
 }

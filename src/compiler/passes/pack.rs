@@ -231,12 +231,16 @@ fn uniform_run(views: &[Step], stride: usize) -> usize {
     let source_axis = match op {
         Op::Broadcast { dimensions } => dimensions.iter().position(|&to| to == axis).filter(|&axis| from[axis] > 1),
         Op::Transpose { permutation } => Some(permutation[axis]),
-        Op::Slice { starts, strides } if starts[axis] == 0 && strides[axis] == 1 => Some(axis),
+        Op::Slice { starts, strides } if starts[axis] == 0 && strides[axis] == 1 && from[axis].is_multiple_of(step) => {
+            Some(axis)
+        }
         _ => return 1,
     };
     let steps = to[axis] / step;
-    let run = source_axis
-        .map_or(steps, |axis| gcd(steps, uniform_run(earlier, step * row_major_strides(from)[axis] as usize)));
+    // A slice's lines start where its operand's do, so a run must divide those too.
+    let run = source_axis.map_or(steps, |axis| {
+        gcd(gcd(steps, from[axis] / step), uniform_run(earlier, step * row_major_strides(from)[axis] as usize))
+    });
     // A run that fills this axis may go on along the next one out.
     if run == steps { run * uniform_run(views, stride * steps) } else { run }
 }

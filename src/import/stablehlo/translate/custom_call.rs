@@ -17,13 +17,17 @@ use crate::tensor::{Scalar, UnaryOp};
 
 /// How the targets that JAX calls on GPUs and TPUs begin.
 const ACCELERATOR_PREFIXES: &[&str] = &[
-    "cu_",
+    "cu_cholesky_update",
+    "cu_lu_pivots",
+    "cu_threefry",
     "cusolver",
     "cublas",
     "cusparse",
     "__cudnn",
     "__gpu$",
-    "hip_",
+    "hip_cholesky_update",
+    "hip_lu_pivots",
+    "hip_threefry",
     "hipsolver",
     "hipblas",
     "mosaic_gpu",
@@ -125,7 +129,7 @@ fn built_in<'p>(
         "tridiagonal_solve_perturbed_ffi" => lapack::call(emitter, node, LinalgOp::PerturbedTridiagonalSolve),
         "cpu_csr_sparse_dense_ffi" => layouts::call(emitter, node, LibraryOp::SparseProduct, false),
         _ if let Some(routine) = target.strip_prefix("lapack_").or(target.strip_prefix("blas_")) => {
-            lapack::translate(emitter, node, routine, config)
+            return lapack::translate(emitter, node, routine, config);
         }
         _ if let Some(result) =
             target.strip_prefix("mhlo.").and_then(|name| elementwise::native(emitter, node, name)) =>

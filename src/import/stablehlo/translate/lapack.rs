@@ -5,25 +5,35 @@ use smallvec::smallvec;
 use super::config::CallConfig;
 use super::layouts;
 use super::node::{OpNode, natural};
-use crate::diagnostic::Diagnostic;
 use crate::import::Result;
-use crate::ir::{Emitter, Values};
+use crate::ir::{Emitter, Values, ensure};
 use crate::ops::{LibraryOp, LinalgOp, Transposition};
 use crate::tensor::BinaryOp;
 
-/// `routine` is the target without its library's prefix, such as `spotrf_ffi`.
+/// `routine` is the target without its library's prefix, such as `spotrf_ffi`. `None` if it is none that JAX calls.
 pub(super) fn translate(
     emitter: &mut Emitter,
     node: &OpNode<'_>,
     routine: &str,
     config: &CallConfig<'_>,
-) -> Result<Values> {
-    let name = routine.strip_suffix("_ffi").and_then(|typed| typed.get(1..));
-    let name =
-        name.ok_or_else(|| Diagnostic::new("this is an obsolete LAPACK call: export again with JAX 0.6 or later"))?;
+) -> Result<Option<Values>> {
+    let typed = routine.strip_suffix("_ffi");
+    let name = typed.unwrap_or(routine).strip_prefix(['s', 'd', 'c', 'z']).unwrap_or_default();
+    let Some(op) = operation(name, config).transpose() else { return Ok(None) };
+    ensure!(typed.is_some(), "this is an obsolete LAPACK call: export again with JAX 0.6 or later");
+    if let (&[a, b, alpha], "trsm") = (&node.operands[..], name) {
+        // Older exports scale the right-hand side.
+        let alpha = emitter.spread(alpha, &emitter.dims(b))?;
+        let scaled = emitter.binary(BinaryOp::Multiply, b, alpha);
+        return call(emitter, &node.with_operands(smallvec![a, scaled]), op?).map(Some);
+    }
+    call(emitter, node, op?).map(Some)
+}
+
+fn operation(name: &str, config: &CallConfig<'_>) -> Result<Option<LinalgOp>> {
     let lower = || config.letter("uplo", "LU").map(|letter| letter == 'L');
     let wanted = |name| config.letter(name, "VN").map(|letter| letter == 'V');
-    let op = match name {
+    Ok(Some(match name {
         "potrf" => LinalgOp::Cholesky { lower: lower()? },
         "getrf" => LinalgOp::Lu,
         "geqrf" => LinalgOp::Qr,
@@ -58,15 +68,8 @@ pub(super) fn translate(
             end: natural(config.integer("high")?, "high")?,
         },
         "sytrd" | "hetrd" => LinalgOp::Tridiagonal { lower: lower()? },
-        _ => return Err(Diagnostic::new("this LAPACK routine is not supported: compute it outside the program")),
-    };
-    if let (&[a, b, alpha], "trsm") = (&node.operands[..], name) {
-        // Older exports scale the right-hand side.
-        let alpha = emitter.spread(alpha, &emitter.dims(b))?;
-        let scaled = emitter.binary(BinaryOp::Multiply, b, alpha);
-        return call(emitter, &node.with_operands(smallvec![a, scaled]), op);
-    }
-    call(emitter, node, op)
+        _ => return Ok(None),
+    }))
 }
 
 pub(super) fn call(emitter: &mut Emitter, node: &OpNode<'_>, op: LinalgOp) -> Result<Values> {
