@@ -8,7 +8,7 @@ use super::buffers::{Buffers, Element};
 use super::scalars::{Scalars, Val};
 use crate::codegen::prepare::multiply_add::factors_of_term;
 use crate::ops::Signs;
-use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, StoreMode};
+use crate::plan::{Access, Affine, BufferId, Expr, Indirect, Nest, NodeId, StoreMode};
 use crate::tensor::BinaryOp;
 use crate::tensor::ElementType::{self, I64};
 
@@ -28,12 +28,19 @@ struct Point<'a> {
     chain: usize,
     /// Whether the nest is unrolled, so that what follows may wait on this point alone.
     is_alone: bool,
+    /// Whether data chooses if an access happens, by making its index negative. A branch on that could not be predicted.
+    is_masked: bool,
 }
 
 impl<'a> Point<'a> {
     fn new(nest: &'a Nest, buffers: &'a [BufferId], is_alone: bool) -> Self {
         let chains = vec![Vec::new(); nest.stores.len()];
-        Self { nest, buffers, coordinates: Vec::new(), nodes: Vec::new(), chains, chain: 0, is_alone }
+        let expr = |node: NodeId| &nest.nodes[node.index()].expr;
+        let is_negative = |node| matches!(expr(node), Expr::Constant(index) if index.integer() < Some(0));
+        let mut indices = nest.accesses().flat_map(|(access, ..)| &access.indirect);
+        let is_masked =
+            indices.any(|term| matches!(*expr(term.index), Expr::Select(_, a, b) if is_negative(a) || is_negative(b)));
+        Self { nest, buffers, coordinates: Vec::new(), nodes: Vec::new(), chains, chain: 0, is_alone, is_masked }
     }
 }
 
@@ -124,6 +131,9 @@ impl NestEmitter<'_, '_, '_> {
                 Expr::Load(access) => {
                     let element = self.element(access, node.element, point);
                     self.buffers.read(self.scalars, element)
+                }
+                &Expr::Select(predicate, a, b) if point.is_masked && node.element.is_float() => {
+                    self.scalars.select_without_branch([predicate, a, b].map(|operand| point.nodes[operand.index()]))
                 }
                 expr => {
                     let mut expr = expr.clone();
@@ -225,7 +235,10 @@ impl NestEmitter<'_, '_, '_> {
 
     fn element(&mut self, access: &Access, of: ElementType, point: &Point) -> Element {
         let clamp = |term: &Indirect| {
-            (self.scalars.clamp(point.nodes[term.index.index()], term.max, point.is_alone), term.stride)
+            (
+                self.scalars.clamp(point.nodes[term.index.index()], term.max, point.is_alone && !point.is_masked),
+                term.stride,
+            )
         };
         let indirect: Vec<_> = access.indirect.iter().map(clamp).collect();
         let (position, displacement) = self.affine(&access.position, point, indirect, of.size() as i64);

@@ -1,10 +1,11 @@
 //! Operations on floats that Cranelift lacks, or for which it would branch on the data.
 
-use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData};
 use thunkrt_kernels::maths::Lanes;
 
 use super::Scalars;
+use super::arithmetic::machine_type;
 use super::maths::Lane;
 use super::values::Val;
 use crate::codegen::native::Maths;
@@ -20,6 +21,22 @@ impl Scalars<'_> {
         let is_ordered = self.builder.ins().fcmp(FloatCC::LessThan, low, high);
         let picked = self.builder.ins().select(is_ordered, a, b);
         self.values.computed(picked, element)
+    }
+
+    /// Selects between the bits of two floats, since on x86 Cranelift branches to select between floats.
+    pub(in crate::codegen::cranelift) fn select_without_branch(&mut self, [predicate, a, b]: [Val; 3]) -> Val {
+        if self.values.truth(predicate).is_some() || !self.is_x86() {
+            return self.select(predicate, a, b);
+        }
+        let (element, predicate) = (self.values.element(a), self.operand(predicate));
+        let (float, flags) = (machine_type(element), MemFlagsData::new());
+        let [a, b] = [a, b].map(|val| {
+            let value = self.operand(val);
+            self.builder.ins().bitcast(float.as_int(), flags, value)
+        });
+        let bits = self.builder.ins().select(predicate, a, b);
+        let selected = self.builder.ins().bitcast(float, flags, bits);
+        self.values.computed(selected, element)
     }
 
     /// `And` or `Or` of two floats' bits, which stay in the floats' registers.
